@@ -1,0 +1,1 @@
+"""Memories, map, gate, layer, hierarchy and model files. Nothing here knows of ROS."""

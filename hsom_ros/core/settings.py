@@ -1,0 +1,148 @@
+"""Settings, each defined once. YAML keys, ROS parameters and flags follow from the definition."""
+
+import dataclasses
+import math
+import numbers
+import types
+import typing
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any, NamedTuple, TypeVar
+
+from hsom_ros.core.errors import InputError, suggest
+
+SettingsT = TypeVar("SettingsT", bound="Settings")
+
+
+def setting(
+    default: Any,
+    description: str,
+    *,
+    low: float | None = None,
+    high: float | None = None,
+    unit: str = "",
+    choices: Sequence[str] = (),
+) -> Any:
+    """Define a field of a `Settings` dataclass. `low` and `high` are inclusive."""
+    facts = {"description": description, "low": low, "high": high, "unit": unit}
+    return dataclasses.field(default=default, metadata={**facts, "choices": tuple(choices)})
+
+
+class Definition(NamedTuple):
+    """All that is known of one setting. `kind` is the type of one value."""
+
+    name: str
+    default: Any
+    kind: type
+    optional: bool
+    repeated: bool
+    description: str
+    low: float | None
+    high: float | None
+    unit: str
+    choices: tuple[str, ...]
+
+    @property
+    def nested(self) -> bool:
+        return issubclass(self.kind, Settings)
+
+    def check(self, value: Any) -> Any:
+        """Return `value` as this setting's type, or say why it cannot be."""
+        if value is None and self.optional:
+            return None
+        if not self.repeated:
+            return self._check_one(value, self.name)
+        if isinstance(value, str):
+            value = [value]
+        if not isinstance(value, Sequence):
+            raise InputError(f"{self.name} must be a list, not {value!r:.60}.")
+        return tuple(self._check_one(item, f"{self.name}[{i}]") for i, item in enumerate(value))
+
+    def _check_one(self, value: Any, name: str) -> Any:
+        if issubclass(self.kind, Settings):
+            try:
+                return value if isinstance(value, self.kind) else self.kind.from_mapping(value)
+            except InputError as error:
+                raise InputError(f"In {name}: {error}") from None
+        if self.kind is bool:
+            if str(value).lower() not in ("true", "false"):
+                raise InputError(f"{name} must be true or false, not {value!r:.60}.")
+            return str(value).lower() == "true"
+        if self.kind is str:
+            return self._check_text(value, name)
+        return self._check_number(value, name)
+
+    def _check_text(self, value: Any, name: str) -> str:
+        if not isinstance(value, str):
+            raise InputError(f"{name} must be text, not {value!r:.60}. Put it in quotes.")
+        if not self.choices:
+            return value
+        if value.lower() not in self.choices:
+            raise InputError(f"{name} cannot be {value!r:.60}. {suggest(value, self.choices)}")
+        return value.lower()
+
+    def _check_number(self, value: Any, name: str) -> float:
+        # Text is let in because YAML reads 1e-3 as text, and launch arguments are always text.
+        readable = isinstance(value, (str, numbers.Real)) and not isinstance(value, bool)
+        try:
+            number = float(value) if readable else math.nan
+        except (ValueError, OverflowError):
+            number = math.nan
+        if not math.isfinite(number) or (self.kind is int and not number.is_integer()):
+            wanted = "a whole number" if self.kind is int else "a finite number"
+            raise InputError(f"{name} must be {wanted}, not {value!r:.60}.")
+        if self.low is not None and number < self.low:
+            raise InputError(f"{name} must be at least {self.low}, not {value}.")
+        if self.high is not None and number > self.high:
+            raise InputError(f"{name} must be at most {self.high}, not {value}.")
+        return self.kind(number)
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """Base of frozen dataclasses whose fields come from `setting`. Checked on creation.
+
+    A field is a bool, int, float, str or another `Settings`, a `tuple[..., ...]` of one of
+    those, or any of these `| None`.
+    """
+
+    def __post_init__(self) -> None:
+        for name, definition in definitions(type(self)).items():
+            object.__setattr__(self, name, definition.check(getattr(self, name)))
+
+    @classmethod
+    def from_mapping(cls: type[SettingsT], values: Any) -> SettingsT:
+        """Build from plain data, such as a YAML file's. A misspelt key is an error."""
+        if not isinstance(values, Mapping):
+            raise InputError(f"Expected lines of 'setting: value', not {values!r:.60}.")
+        known = definitions(cls)
+        named: dict[str, Any] = {}
+        for key, value in values.items():
+            name = str(key).lower().replace("-", "_")
+            if name not in known:
+                raise InputError(f"There is no setting {key!r:.60}. {suggest(name, known)}")
+            if name in named:
+                raise InputError(f"The setting {name!r} is given twice.")
+            named[name] = value
+        return cls(**named)
+
+    def to_mapping(self) -> dict[str, Any]:
+        """Return plain data that `from_mapping` reads back and JSON can hold."""
+        return dataclasses.asdict(self)
+
+
+@cache
+def definitions(settings: type) -> dict[str, Definition]:
+    """Return the definition of each field of a `Settings` class, in order."""
+    hints = typing.get_type_hints(settings)
+    found = {}
+    for field in dataclasses.fields(settings):
+        kind = hints[field.name]
+        optional = typing.get_origin(kind) in (types.UnionType, typing.Union)
+        kind = typing.get_args(kind)[0] if optional else kind
+        repeated = typing.get_origin(kind) is tuple
+        kind = typing.get_args(kind)[0] if repeated else kind
+        found[field.name] = Definition(
+            field.name, field.default, kind, optional, repeated, **field.metadata
+        )
+    return found
