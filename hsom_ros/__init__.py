@@ -1,1 +1,49 @@
 """Hierarchical self-organising maps that learn the rhythm of a robot's signals."""
+
+import os
+from importlib import import_module
+from typing import Any
+
+import gymnasium
+
+from hsom_ros.core.errors import InputError
+
+__version__ = "0.1.0"
+
+# Each name is imported on first use: numba and scikit-learn would slow every command's start.
+_HOMES = {
+    "Hierarchy": "core.hierarchy",
+    "Layer": "core.layer",
+    "LayerConfig": "core.config",
+    "SequenceClassifier": "models.classifier.estimator",
+    "StreamConfig": "models.stream.config",
+    "StreamModel": "models.stream.model",
+    "ThesisAgent": "models.thesis_agent.agent",
+}
+__all__ = ["InputError", "load", *_HOMES]  # noqa: PLE0604
+
+gymnasium.register("hsom_ros/TigerMaze-v0", "hsom_ros.envs.tiger_maze:TigerMaze")
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Open a file that any model's `save` wrote."""
+    from hsom_ros.core.modelfile import read_model
+
+    saved = read_model(path)
+    kind = __getattr__(saved.kind) if saved.kind in _HOMES else None
+    if not hasattr(kind, "restore"):
+        raise InputError(f"{path} holds a {saved.kind!r}, which this hsom_ros does not know.")
+    try:
+        return kind.restore(saved)  # type: ignore[union-attr]
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path} does not hold a whole {saved.kind}: {error}") from None

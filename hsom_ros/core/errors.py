@@ -1,5 +1,6 @@
 """The error that users see."""
 
+import reprlib
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -13,3 +14,10 @@ def suggest(name: str, known: Iterable[str]) -> str:
     names = list(known)
     nearest = get_close_matches(name.lower(), names, n=1)
     return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(names)}."
+
+
+def brief(value: object) -> str:
+    """Return enough of `value` to recognise it, on one line, however large it is."""
+    shortener = reprlib.Repr()
+    shortener.maxlevel, shortener.maxstring = 2, 60
+    return " ".join(shortener.repr(value).splitlines())

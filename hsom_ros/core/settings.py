@@ -9,9 +9,11 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
-from hsom_ros.core.errors import InputError, suggest
+from hsom_ros.core.errors import InputError, brief, suggest
 
 SettingsT = TypeVar("SettingsT", bound="Settings")
+
+_TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
 def setting(
@@ -46,6 +48,14 @@ class Definition(NamedTuple):
     def nested(self) -> bool:
         return issubclass(self.kind, Settings)
 
+    @property
+    def help(self) -> str:
+        """The description, with the unit and the default."""
+        facts = [self.unit] if self.unit else []
+        if self.default not in (None, (), ""):
+            facts.append(f"default: {self.default}")
+        return f"{self.description} [{'; '.join(facts)}]" if facts else self.description
+
     def check(self, value: Any) -> Any:
         """Return `value` as this setting's type, or say why it cannot be."""
         if value is None and self.optional:
@@ -55,7 +65,7 @@ class Definition(NamedTuple):
         if isinstance(value, str):
             value = [value]
         if not isinstance(value, Sequence):
-            raise InputError(f"{self.name} must be a list, not {value!r:.60}.")
+            raise InputError(f"{self.name} must be a list, not {brief(value)}.")
         return tuple(self._check_one(item, f"{self.name}[{i}]") for i, item in enumerate(value))
 
     def _check_one(self, value: Any, name: str) -> Any:
@@ -65,24 +75,25 @@ class Definition(NamedTuple):
             except InputError as error:
                 raise InputError(f"In {name}: {error}") from None
         if self.kind is bool:
-            if str(value).lower() not in ("true", "false"):
-                raise InputError(f"{name} must be true or false, not {value!r:.60}.")
-            return str(value).lower() == "true"
+            word = str(value).lower() if isinstance(value, (str, bool)) else None
+            if word not in _TRUTH:
+                raise InputError(f"{name} must be true or false, not {brief(value)}.")
+            return _TRUTH[word]
         if self.kind is str:
             return self._check_text(value, name)
         return self._check_number(value, name)
 
     def _check_text(self, value: Any, name: str) -> str:
         if not isinstance(value, str):
-            raise InputError(f"{name} must be text, not {value!r:.60}. Put it in quotes.")
+            raise InputError(f"{name} must be text, not {brief(value)}.")
         if not self.choices:
             return value
         if value.lower() not in self.choices:
-            raise InputError(f"{name} cannot be {value!r:.60}. {suggest(value, self.choices)}")
+            raise InputError(f"{name} cannot be {brief(value)}. {suggest(value, self.choices)}")
         return value.lower()
 
     def _check_number(self, value: Any, name: str) -> float:
-        # Text is let in because YAML reads 1e-3 as text, and launch arguments are always text.
+        # Text is let in because config files, flags and launch arguments all give text.
         readable = isinstance(value, (str, numbers.Real)) and not isinstance(value, bool)
         try:
             number = float(value) if readable else math.nan
@@ -90,7 +101,7 @@ class Definition(NamedTuple):
             number = math.nan
         if not math.isfinite(number) or (self.kind is int and not number.is_integer()):
             wanted = "a whole number" if self.kind is int else "a finite number"
-            raise InputError(f"{name} must be {wanted}, not {value!r:.60}.")
+            raise InputError(f"{name} must be {wanted}, not {brief(value)}.")
         if self.low is not None and number < self.low:
             raise InputError(f"{name} must be at least {self.low}, not {value}.")
         if self.high is not None and number > self.high:
@@ -114,17 +125,29 @@ class Settings:
     def from_mapping(cls: type[SettingsT], values: Any) -> SettingsT:
         """Build from plain data, such as a YAML file's. A misspelt key is an error."""
         if not isinstance(values, Mapping):
-            raise InputError(f"Expected lines of 'setting: value', not {values!r:.60}.")
+            raise InputError(f"Expected lines of 'setting: value', not {brief(values)}.")
         known = definitions(cls)
         named: dict[str, Any] = {}
         for key, value in values.items():
             name = str(key).lower().replace("-", "_")
             if name not in known:
-                raise InputError(f"There is no setting {key!r:.60}. {suggest(name, known)}")
+                raise InputError(f"There is no setting {brief(key)}. {suggest(name, known)}")
             if name in named:
                 raise InputError(f"The setting {name!r} is given twice.")
             named[name] = value
         return cls(**named)
+
+    def overridden(self: SettingsT, changes: Mapping[str, Any]) -> SettingsT:
+        """Return a copy with `changes`. A name with dots reaches into a section."""
+        values = self.to_mapping()
+        for path, value in changes.items():
+            *sections, name = path.split(".")
+            section = values
+            for key in sections:
+                section[key] = section.get(key) or {}
+                section = section[key]
+            section[name] = value
+        return self.from_mapping(values)
 
     def to_mapping(self) -> dict[str, Any]:
         """Return plain data that `from_mapping` reads back and JSON can hold."""

@@ -1,0 +1,16 @@
+"""What a tick can ask of a layer. Flags combine with `|`."""
+
+RESET = 1
+"""Clear the short-term memory and the gate before this tick. What is learned stays."""
+
+FROZEN = 2
+"""Learn nothing on this tick."""
+
+QUIET = 4
+"""Let the memory take the input, but neither match, fire nor learn."""
+
+SKIP = 8
+"""Sit this tick out: the layer is silent and its memory stands still."""
+
+SILENCE = -1
+"""The spike of a layer that did not fire."""

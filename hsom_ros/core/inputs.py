@@ -1,0 +1,53 @@
+"""Checks on what users pass to a model. They run before anything is changed."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+
+from hsom_ros.core.arrays import Array
+from hsom_ros.core.errors import InputError, brief
+
+
+def whole_number(name: str, value: Any, low: int, high: int) -> int:
+    """Return `value` as an int from `low` to `high`."""
+    if not isinstance(value, numbers.Integral) or not low <= int(value) <= high:
+        raise InputError(f"{name} must be a whole number from {low} to {high}, not {brief(value)}.")
+    return int(value)
+
+
+def as_numbers(values: Any) -> Array:
+    """Return `values` as an array of real numbers, in the type that they came in."""
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise InputError("The input's rows are not all of one length.") from None
+    if array.dtype.kind not in "biuf":
+        raise InputError(
+            f"The input must hold real numbers, with NaN for missing, not {array.dtype} values."
+        )
+    return array
+
+
+def as_floats(array: Array) -> Array:
+    """Return `array` in the one layout that kernels are compiled for."""
+    floats = np.ascontiguousarray(array, np.float64)
+    return floats if floats.flags.writeable else floats.copy()
+
+
+def as_row(values: Any, channels: int) -> Array:
+    """Return one sample as float64. With one channel, a bare number will do."""
+    row = as_floats(as_numbers(values))
+    if row.shape != (channels,):
+        raise InputError(f"A sample must have shape ({channels},), not {np.shape(values)}.")
+    return row
+
+
+def as_rows(values: Any, channels: int) -> Array:
+    """Return samples as float64 (ticks, channels). With one channel, a flat list will do."""
+    rows = as_numbers(values)
+    if rows.ndim == 1 and (channels == 1 or rows.size == 0):
+        rows = rows.reshape(-1, channels)
+    if rows.ndim != 2 or rows.shape[1] != channels:
+        raise InputError(f"Samples must have shape (ticks, {channels}), not {rows.shape}.")
+    return as_floats(rows)

@@ -1,0 +1,56 @@
+"""How wide and how strong a lesson is, as a layer grows older."""
+
+import math
+from typing import NamedTuple
+
+from hsom_ros.core.arrays import Array, registers
+from hsom_ros.core.compiling import kernel
+from hsom_ros.core.config import SCHEDULES, LayerConfig
+
+_LIFELONG, _THESIS, _MEAN = (SCHEDULES.index(name) for name in ("lifelong", "thesis", "mean"))
+# So narrow that no neighbour moves.
+_WINNER_ONLY = 0.01
+
+
+class Schedule(NamedTuple):
+    current: Array  # Ticks spent learning, and the width and rate that the schedule starts from.
+    kind: int
+    final_width: float
+    final_rate: float
+    settle: float
+    width_decay: float
+    rate_decay: float
+    run_length: int
+
+
+def new_schedule(config: LayerConfig) -> Schedule:
+    side = max(config.rows, config.columns)
+    width = max(0.8, side / 4) if config.width is None else config.width
+    return Schedule(
+        current=registers(ticks=0, width=width, rate=config.rate),
+        kind=SCHEDULES.index(config.schedule),
+        final_width=min(width, config.final_width),
+        final_rate=min(config.rate, config.final_rate),
+        settle=float(config.settle or 100 + 2 * config.nodes),
+        width_decay=config.decay if config.width_decay is None else config.width_decay,
+        rate_decay=config.decay,
+        run_length=config.run_length,
+    )
+
+
+@kernel(inline=True)
+def width_and_rate(schedule: Schedule, map_lessons: int, node_lessons: int) -> tuple[float, float]:
+    """Return them for the next lesson, given how many the map and its centre node have had."""
+    current = schedule.current[0]
+    width, rate = current["width"], current["rate"]
+    if schedule.kind == _LIFELONG:
+        youth = 1 / (1 + map_lessons / schedule.settle)
+        width = schedule.final_width + (width - schedule.final_width) * youth * youth
+        rate = schedule.final_rate + (rate - schedule.final_rate) * youth
+    elif schedule.kind == _THESIS:
+        progress = min(1.0, current["ticks"] / schedule.run_length)
+        width *= math.exp(-schedule.width_decay * progress)
+        rate *= math.exp(-schedule.rate_decay * progress)
+    elif schedule.kind == _MEAN:
+        width, rate = _WINNER_ONLY, max(schedule.final_rate, 1 / (node_lessons + 1))
+    return width, rate

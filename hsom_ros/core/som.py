@@ -1,0 +1,297 @@
+"""The self-organising map: match, learn and recruit.
+
+Weights are stored entry by entry, with all nodes side by side, so every loop runs across nodes.
+A dense map compares them with the query directly. A sparse map serves queries that are mostly
+zero, and touches only the rest: node i stands for `scales[i] * weights[:, i]`, so shrinking it
+is one multiplication, and its squared length is kept in `norms[i]`.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from hsom_ros.core.arrays import Array, aligned_zeros, registers
+from hsom_ros.core.compiling import kernel
+from hsom_ros.core.lanes import (
+    LANES,
+    first_equal,
+    load,
+    multiply_add,
+    padded,
+    row_width,
+    smallest,
+    store,
+    where_above,
+)
+from hsom_ros.core.query import Query
+
+INITIAL_WEIGHT = 0.1
+# Below this a scale is multiplied into its weights, before they can overflow.
+_SMALLEST_SCALE = 1e-20
+# Weights stop short of zero by this much. Nearer, their squares are denormal, and slow.
+_TINY = 1e-17
+
+
+class Map(NamedTuple):
+    weights: Array  # (entries, nodes and padding)
+    scales: Array
+    norms: Array
+    distances: Array  # Squared, from the last match. Infinite for a node that is not in use.
+    pulls: Array  # Scratch: how far each node moves in this lesson.
+    falloff: Array  # Scratch: the neighbourhood along one side of the grid.
+    lessons: Array  # How often each node was the centre of a lesson.
+    last_won: Array  # The value of `matches` when each node last won.
+    counters: Array
+    rows: int
+    columns: int
+    matched: int  # Only the entries before this one are ever matched.
+    sparse: bool
+    least_pull: float  # A smaller pull is lost in rounding, so it is not applied.
+
+
+def new_map(
+    rows: int,
+    columns: int,
+    entries: int,
+    dtype: DTypeLike,
+    *,
+    matched: int | None = None,
+    sparse: bool = False,
+    empty: bool = False,
+) -> Map:
+    """Return a map of zero weights. An `empty` one uses no node until it recruits."""
+    nodes = rows * columns
+    scales, norms, distances, pulls = aligned_zeros((4, padded(nodes)), dtype)
+    scales[:] = 1
+    return Map(
+        weights=aligned_zeros((entries, row_width(nodes)), dtype),
+        scales=scales,
+        norms=norms,
+        distances=distances,
+        pulls=pulls,
+        falloff=np.zeros(max(rows, columns)),
+        lessons=np.zeros(nodes, np.int64),
+        last_won=np.zeros(nodes, np.int64),
+        counters=registers(used=0 if empty else nodes, matches=0, lessons=0),
+        rows=rows,
+        columns=columns,
+        matched=entries if matched is None else matched,
+        sparse=sparse,
+        least_pull=float(np.finfo(dtype).eps) * 4,
+    )
+
+
+def read_weights(som: Map) -> Array:
+    """Return a copy of the weights, as (nodes, entries)."""
+    nodes = som.rows * som.columns
+    return (som.weights[:, :nodes] * som.scales[:nodes]).T
+
+
+def write_weights(som: Map, weights: Array) -> None:
+    """Replace the weights by those given as (nodes, entries)."""
+    nodes = som.rows * som.columns
+    som.weights[:, :nodes] = weights.T
+    som.scales[:] = 1
+    matched = som.weights[: som.matched, :nodes]
+    som.norms[:nodes] = np.einsum("en,en->n", matched, matched, dtype=np.float64)
+
+
+@kernel(inline=True)
+def _term(total: Any, weights: Any, value: float, sparse: bool) -> Any:
+    if sparse:
+        return multiply_add(weights, value, total)
+    gap = weights - value
+    return multiply_add(gap, gap, total)
+
+
+@kernel(inline=True)
+def _sum_terms(
+    weights: Array, query: Query, count: int, totals: Array, first: int, end: int, sparse: bool
+) -> None:
+    """Sum products (sparse) or squared gaps (dense) over the query, for nodes first..end."""
+    entries, values = query
+    for node in range(first, end, LANES):
+        store(totals, node, 0.0)
+    # Four entries a pass: the totals then cross the cache a quarter as often.
+    whole = count - count % 4
+    for k in range(0, whole, 4):
+        a, b, c, d = entries[k], entries[k + 1], entries[k + 2], entries[k + 3]
+        at_a, at_b, at_c, at_d = values[k], values[k + 1], values[k + 2], values[k + 3]
+        for node in range(first, end, LANES):
+            total = _term(load(totals, node), load(weights, (a, node)), at_a, sparse)
+            total = _term(total, load(weights, (b, node)), at_b, sparse)
+            total = _term(total, load(weights, (c, node)), at_c, sparse)
+            store(totals, node, _term(total, load(weights, (d, node)), at_d, sparse))
+    for k in range(whole, count):
+        a, at_a = entries[k], values[k]
+        for node in range(first, end, LANES):
+            store(totals, node, _term(load(totals, node), load(weights, (a, node)), at_a, sparse))
+
+
+@kernel(inline=True)
+def _squared_length(query: Query, count: int) -> float:
+    total = 0.0
+    for k in range(count):
+        total += query.values[k] * query.values[k]
+    return total
+
+
+@kernel(inline=True)
+def match(som: Map, query: Query, count: int) -> int:
+    """Fill `distances` and return the nearest node: the lowest of a tie, -1 if none is in use."""
+    used = som.counters[0]["used"]
+    distances = som.distances
+    if used == 0:
+        return -1
+    if som.sparse:
+        _sum_terms(som.weights, query, count, distances, 0, used, True)
+        length = _squared_length(query, count)
+        for node in range(0, used, LANES):
+            product = load(distances, node) * load(som.scales, node)
+            distance = multiply_add(product, -2.0, load(som.norms, node) + length)
+            store(distances, node, where_above(distance, 0.0, distance, 0.0))
+    else:
+        _sum_terms(som.weights, query, count, distances, 0, used, False)
+    for node in range(used, distances.size):
+        distances[node] = np.inf
+    nearest = load(distances, 0)
+    for node in range(LANES, used, LANES):
+        other = load(distances, node)
+        nearest = where_above(nearest, other, other, nearest)
+    least = smallest(nearest)
+    for node in range(0, used, LANES):
+        lane = first_equal(load(distances, node), least)
+        if lane < LANES:
+            return node + lane
+    return 0
+
+
+@kernel(inline=True)
+def _spread_pull(som: Map, centre: int, width: float, rate: float) -> tuple[int, int]:
+    """Fill `pulls` with a Gaussian around `centre`. Return the range of nodes that it reaches."""
+    falloff = som.falloff
+    # exp(-d^2 / 2w^2) for d = 0, 1, 2... from one exponential.
+    ratio = math.exp(-0.5 / (width * width))
+    ratio_step = ratio * ratio
+    falloff[0] = 1.0
+    reach = 0
+    while reach + 1 < falloff.size and rate * falloff[reach] * ratio > som.least_pull:
+        falloff[reach + 1] = falloff[reach] * ratio
+        ratio *= ratio_step
+        reach += 1
+    centre_row, centre_column = divmod(centre, som.columns)
+    top, bottom = max(0, centre_row - reach), min(som.rows, centre_row + reach + 1)
+    left, right = max(0, centre_column - reach), min(som.columns, centre_column + reach + 1)
+    first = (top * som.columns + left) // LANES * LANES
+    end = (bottom - 1) * som.columns + right
+    for node in range(first, end, LANES):
+        store(som.pulls, node, 0.0)
+    for row in range(top, bottom):
+        row_pull = rate * falloff[abs(row - centre_row)]
+        for column in range(left, right):
+            som.pulls[row * som.columns + column] = row_pull * falloff[abs(column - centre_column)]
+    return first, end
+
+
+@kernel(inline=True)
+def _pull_dense(som: Map, query: Query, count: int, first: int, end: int) -> None:
+    for k in range(count):
+        entry, target = query.entries[k], query.values[k] + _TINY
+        for node in range(first, end, LANES):
+            weight = load(som.weights, (entry, node))
+            moved = multiply_add(load(som.pulls, node), target - weight, weight)
+            store(som.weights, (entry, node), moved)
+
+
+@kernel(inline=True)
+def _fold_scales(som: Map, first: int) -> None:
+    """Multiply the scales of one group of lanes into its weights."""
+    scale = load(som.scales, first)
+    for entry in range(som.weights.shape[0]):
+        weight = load(som.weights, (entry, first)) * scale
+        weight = where_above(weight * weight, _TINY * _TINY, weight, 0.0)
+        store(som.weights, (entry, first), weight)
+    store(som.scales, first, 1.0)
+
+
+@kernel(inline=True)
+def _pull_sparse(som: Map, query: Query, count: int, first: int, end: int) -> None:
+    matched = count
+    while matched > 0 and query.entries[matched - 1] >= som.matched:
+        matched -= 1
+    length = _squared_length(query, matched)
+    for node in range(first, end, LANES):
+        pull, scale = load(som.pulls, node), load(som.scales, node)
+        keep = 1.0 - pull
+        product = pull * 0.0
+        for k in range(matched):
+            weight = load(som.weights, (query.entries[k], node))
+            product = multiply_add(weight, query.values[k], product)
+        added = pull * multiply_add(keep * 2.0, product * scale, pull * length)
+        store(som.norms, node, multiply_add(keep * keep, load(som.norms, node), added))
+        store(som.scales, node, scale * keep)
+        if smallest(scale * keep) < _SMALLEST_SCALE:
+            _fold_scales(som, node)
+        store(som.pulls, node, pull / load(som.scales, node))
+    for k in range(count):
+        entry, target = query.entries[k], query.values[k]
+        for node in range(first, end, LANES):
+            moved = multiply_add(load(som.pulls, node), target, load(som.weights, (entry, node)))
+            store(som.weights, (entry, node), moved)
+
+
+@kernel(inline=True)
+def learn(som: Map, query: Query, count: int, centre: int, width: float, rate: float) -> None:
+    """Move `centre` by `rate` toward the query, and its neighbours less. Skipped if either is 0.
+
+    A sparse query lists its matched entries before the others.
+    """
+    if width <= 0 or rate <= 0:
+        return
+    first, end = _spread_pull(som, centre, width, rate)
+    if som.sparse:
+        _pull_sparse(som, query, count, first, end)
+    else:
+        _pull_dense(som, query, count, first, end)
+    som.lessons[centre] += 1
+    som.counters[0]["lessons"] += 1
+
+
+@kernel(inline=True)
+def note_win(som: Map, node: int) -> None:
+    """Record that `node` is not idle."""
+    som.counters[0]["matches"] += 1
+    som.last_won[node] = som.counters[0]["matches"]
+
+
+@kernel(inline=True)
+def recruit(som: Map, query: Query, count: int, reuse_after: int) -> int:
+    """Copy the query into a free node, or else into the longest idle, and return that node.
+
+    A node is idle once others have won `reuse_after` times since it did; never, if that is
+    negative. Returns -1 if no node can be had. Entries that are not listed become zero.
+    """
+    counters = som.counters[0]
+    node = counters["used"]
+    if node < som.lessons.size:
+        counters["used"] += 1
+    elif reuse_after < 0:
+        return -1
+    else:
+        node = 0
+        for other in range(som.last_won.size):
+            if som.last_won[other] < som.last_won[node]:
+                node = other
+        if counters["matches"] - som.last_won[node] < reuse_after:
+            return -1
+    for entry in range(som.weights.shape[0]):
+        som.weights[entry, node] = 0
+    for k in range(count):
+        som.weights[query.entries[k], node] = query.values[k]
+    som.scales[node] = 1
+    som.norms[node] = _squared_length(query, count)
+    som.distances[node] = 0
+    som.lessons[node] = 1
+    return node
