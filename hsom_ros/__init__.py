@@ -20,7 +20,7 @@ _HOMES = {
     "StreamModel": "models.stream.model",
     "ThesisAgent": "models.thesis_agent.agent",
 }
-__all__ = ["InputError", "load", *_HOMES]  # noqa: PLE0604
+__all__ = ["InputError", "load", *_HOMES]
 
 gymnasium.register("hsom_ros/TigerMaze-v0", "hsom_ros.envs.tiger_maze:TigerMaze")
 

@@ -27,7 +27,7 @@ class _Loader(yaml.SafeLoader):
 
 # YAML would read 010 as eight, 1:30 as ninety, and a channel named "on" as true.
 for _tag in ("int", "float", "bool", "timestamp"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_scalar)
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
 
 
 def read_config(

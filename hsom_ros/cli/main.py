@@ -2,6 +2,7 @@
 
 import logging
 import pkgutil
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -41,7 +42,7 @@ class _StderrHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         from tqdm import tqdm
 
-        tqdm.write(self.format(record), file=click.get_text_stream("stderr"))
+        tqdm.write(self.format(record), file=sys.stderr)
 
 
 @click.group(

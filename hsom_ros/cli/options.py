@@ -28,9 +28,8 @@ def settings_options(kind: type[Settings], *names: str) -> Callable[[Command], C
             overrides = {path: value for path, value in given.items() if value not in (None, ())}
             return command(settings=read_config(kind, config, overrides), **arguments)
 
-        decorated = click.option("--config", metavar="FILE", help="A YAML file of settings.")(
-            with_settings
-        )
+        config_option = click.option("--config", metavar="FILE", help="A YAML file of settings.")
+        decorated: Command = config_option(with_settings)
         for path in reversed(paths):
             decorated = _option(_definition_at(kind, path))(decorated)
         return decorated

@@ -54,12 +54,12 @@ class LayerConfig(Settings):
     )
     rate: float = setting(0.5, "Starting learning rate. 0 leaves nodes as they are.", low=0, high=1)
     final_width: float = setting(
-        0.3, "Width that lifelong settles to.", low=0.01, high=1024, unit="nodes"
+        0.35, "Width that lifelong settles to.", low=0.01, high=1024, unit="nodes"
     )
-    final_rate: float = setting(0.05, "Rate that lifelong and mean settle to.", low=0, high=1)
+    final_rate: float = setting(0.08, "Rate that lifelong and mean settle to.", low=0, high=1)
     settle: int | None = setting(
         None,
-        "Lessons after which lifelong's rate is half way down. Unset, 100 and 2 for each node.",
+        "Lessons after which lifelong's rate is half way down. Unset, 250 plus the nodes.",
         low=1,
         high=10**12,
     )

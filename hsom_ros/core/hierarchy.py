@@ -93,7 +93,7 @@ class Hierarchy(Model):
         return net
 
     def arrays(self) -> dict[str, Array]:
-        arrays = {}
+        arrays: dict[str, Array] = {}
         for number, layer in enumerate(self.layers, 1):
             arrays |= prefixed(f"layer_{number}", layer.arrays())
         return arrays

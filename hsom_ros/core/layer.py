@@ -11,9 +11,10 @@ from hsom_ros.core.config import MAX_CHANNELS, MAX_MAGNITUDE, LayerConfig
 from hsom_ros.core.errors import InputError
 from hsom_ros.core.flags import FROZEN, RESET, SILENCE, SKIP
 from hsom_ros.core.inputs import as_numbers, as_row, as_rows, whole_number
+from hsom_ros.core.pairing import match_pair, new_pairing, use_later
 from hsom_ros.core.som import INITIAL_WEIGHT, read_weights, write_weights
 from hsom_ros.core.tape import read_tape
-from hsom_ros.core.tick import layer_step, new_layer_state
+from hsom_ros.core.tick import LayerState, layer_step, new_layer_state
 from hsom_ros.core.wave import read_wave
 
 _NO_VALUES = np.zeros(0)
@@ -90,7 +91,7 @@ class Layer:
         each_flags = np.empty(ticks, np.int64)
         each_flags[:] = flags if self.learning else np.bitwise_or(flags, FROZEN)
         run = LayerRun(np.empty(ticks, np.int64), np.empty(ticks, np.int64), np.empty(ticks))
-        _run(self._held, rows, spikes, each_flags, *run)
+        _run(self._held, rows, spikes, each_flags, new_pairing(self.state), run)
         return run
 
     def reset(self) -> None:
@@ -199,9 +200,8 @@ class Layer:
             )
 
     def _refuse_spike(self, found: Any) -> NoReturn:
-        raise InputError(
-            f"A spike is a channel from 0 to {self.n_inputs - 1}, or -1 for none, not {found!s:.60}."
-        )
+        last = self.n_inputs - 1
+        raise InputError(f"A spike is from 0 to {last}, or -1 for none, not {found!s:.60}.")
 
 
 @kernel
@@ -224,18 +224,21 @@ def _step(held: Any, values: Array, spike: int, flags: int, lowest: float) -> in
 
 
 @kernel(allocates=True, nogil=True)
-def _run(
-    held: Any,
-    rows: Array,
-    inputs: Array,
-    flags: Array,
-    spikes: Array,
-    winners: Array,
-    distances: Array,
+def _run(held: Any, rows: Array, spikes: Array, flags: Array, pairing: Any, run: LayerRun) -> None:
+    _run_ticks(held.state, rows, spikes, flags, pairing, run)
+
+
+@kernel(inline=True)
+def _run_ticks(
+    layer: LayerState, rows: Array, spikes: Array, flags: Array, pairing: Any, run: LayerRun
 ) -> None:
-    layer = held.state
     latest = layer.latest[0]
+    window, later = pairing
+    paired = False
     for tick in range(len(rows)):
-        spike = inputs[tick] if inputs.size else SILENCE
-        spikes[tick] = layer_step(layer, rows[tick], spike, flags[tick])
-        winners[tick], distances[tick] = latest["winner"], latest["distance"]
+        if paired:
+            use_later(layer, later)
+        paired = not paired and match_pair(layer, rows[tick:], flags[tick:], window, later)
+        spike = spikes[tick] if spikes.size else SILENCE
+        run.spikes[tick] = layer_step(layer, rows[tick], spike, flags[tick])
+        run.winners[tick], run.distances[tick] = latest["winner"], latest["distance"]

@@ -6,7 +6,6 @@ import zipfile
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -39,17 +38,21 @@ def write_model(path: PathLike, model: ModelFile) -> None:
 def read_model(path: PathLike) -> ModelFile:
     """Read a model file, or say why it is not one."""
     try:
-        with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-            size = sum(member.file_size for member in archive.zip.infolist())
+        with zipfile.ZipFile(path) as archive:
+            size = sum(member.file_size for member in archive.infolist())
             if size > MAX_UNPACKED_BYTES:
                 raise InputError(f"{path} unpacks to {size} bytes; the limit is 8 GiB.")
-            header = json.loads(archive["header"].item())
+            header = json.loads(_read_array(archive, "header.npy").item())
             if header["format"] > FORMAT_VERSION:
                 raise InputError(
                     f"{path} has format {header['format']}, but this hsom_ros reads up to "
                     f"{FORMAT_VERSION}. Upgrade hsom_ros to open it."
                 )
-            arrays = {name: archive[name] for name in archive.files if name != "header"}
+            arrays = {
+                name.removesuffix(".npy"): _read_array(archive, name)
+                for name in archive.namelist()
+                if name != "header.npy"
+            }
             return ModelFile(header["kind"], header["description"], arrays)
     except InputError:
         raise
@@ -57,6 +60,11 @@ def read_model(path: PathLike) -> ModelFile:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is cut short, corrupt or not a model file: {error}") from None
+
+
+def _read_array(archive: zipfile.ZipFile, name: str) -> Array:
+    with archive.open(name) as member:
+        return np.lib.format.read_array(member, allow_pickle=False)
 
 
 def prefixed(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:

@@ -31,7 +31,7 @@ def new_schedule(config: LayerConfig) -> Schedule:
         kind=SCHEDULES.index(config.schedule),
         final_width=min(width, config.final_width),
         final_rate=min(config.rate, config.final_rate),
-        settle=float(config.settle or 100 + 2 * config.nodes),
+        settle=float(config.settle or 250 + config.nodes),
         width_decay=config.decay if config.width_decay is None else config.width_decay,
         rate_decay=config.decay,
         run_length=config.run_length,

@@ -154,9 +154,13 @@ class Settings:
         return dataclasses.asdict(self)
 
 
-@cache
 def definitions(settings: type) -> dict[str, Definition]:
     """Return the definition of each field of a `Settings` class, in order."""
+    return _definitions(settings)
+
+
+@cache
+def _definitions(settings: Any) -> dict[str, Definition]:
     hints = typing.get_type_hints(settings)
     found = {}
     for field in dataclasses.fields(settings):

@@ -44,6 +44,7 @@ class Map(NamedTuple):
     lessons: Array  # How often each node was the centre of a lesson.
     last_won: Array  # The value of `matches` when each node last won.
     counters: Array
+    ahead: Array  # Scratch for `pairing`: whether `distances` is filled, and who has moved since.
     rows: int
     columns: int
     matched: int  # Only the entries before this one are ever matched.
@@ -75,6 +76,7 @@ def new_map(
         lessons=np.zeros(nodes, np.int64),
         last_won=np.zeros(nodes, np.int64),
         counters=registers(used=0 if empty else nodes, matches=0, lessons=0),
+        ahead=registers(measured=0, moved_first=0, moved_end=0),
         rows=rows,
         columns=columns,
         matched=entries if matched is None else matched,
@@ -99,7 +101,8 @@ def write_weights(som: Map, weights: Array) -> None:
 
 
 @kernel(inline=True)
-def _term(total: Any, weights: Any, value: float, sparse: bool) -> Any:
+def add_term(total: Any, weights: Any, value: float, sparse: bool) -> Any:
+    """Add one entry's product (sparse) or squared gap (dense) to the lanes of `total`."""
     if sparse:
         return multiply_add(weights, value, total)
     gap = weights - value
@@ -110,8 +113,14 @@ def _term(total: Any, weights: Any, value: float, sparse: bool) -> Any:
 def _sum_terms(
     weights: Array, query: Query, count: int, totals: Array, first: int, end: int, sparse: bool
 ) -> None:
-    """Sum products (sparse) or squared gaps (dense) over the query, for nodes first..end."""
+    """Sum the terms over the query, for nodes first..end."""
     entries, values = query
+    if end - first <= LANES:  # A small map's totals never leave the registers.
+        total = load(weights, (0, first)) * 0.0
+        for k in range(count):
+            total = add_term(total, load(weights, (entries[k], first)), values[k], sparse)
+        store(totals, first, total)
+        return
     for node in range(first, end, LANES):
         store(totals, node, 0.0)
     # Four entries a pass: the totals then cross the cache a quarter as often.
@@ -120,14 +129,16 @@ def _sum_terms(
         a, b, c, d = entries[k], entries[k + 1], entries[k + 2], entries[k + 3]
         at_a, at_b, at_c, at_d = values[k], values[k + 1], values[k + 2], values[k + 3]
         for node in range(first, end, LANES):
-            total = _term(load(totals, node), load(weights, (a, node)), at_a, sparse)
-            total = _term(total, load(weights, (b, node)), at_b, sparse)
-            total = _term(total, load(weights, (c, node)), at_c, sparse)
-            store(totals, node, _term(total, load(weights, (d, node)), at_d, sparse))
+            total = add_term(load(totals, node), load(weights, (a, node)), at_a, sparse)
+            total = add_term(total, load(weights, (b, node)), at_b, sparse)
+            total = add_term(total, load(weights, (c, node)), at_c, sparse)
+            store(totals, node, add_term(total, load(weights, (d, node)), at_d, sparse))
     for k in range(whole, count):
         a, at_a = entries[k], values[k]
         for node in range(first, end, LANES):
-            store(totals, node, _term(load(totals, node), load(weights, (a, node)), at_a, sparse))
+            store(
+                totals, node, add_term(load(totals, node), load(weights, (a, node)), at_a, sparse)
+            )
 
 
 @kernel(inline=True)
@@ -153,7 +164,11 @@ def match(som: Map, query: Query, count: int) -> int:
             distance = multiply_add(product, -2.0, load(som.norms, node) + length)
             store(distances, node, where_above(distance, 0.0, distance, 0.0))
     else:
-        _sum_terms(som.weights, query, count, distances, 0, used, False)
+        ahead = som.ahead[0]
+        first, end = (ahead["moved_first"], ahead["moved_end"]) if ahead["measured"] else (0, used)
+        ahead["measured"] = 0
+        if first < end:
+            _sum_terms(som.weights, query, count, distances, first, end, False)
     for node in range(used, distances.size):
         distances[node] = np.inf
     nearest = load(distances, 0)
@@ -255,6 +270,7 @@ def learn(som: Map, query: Query, count: int, centre: int, width: float, rate: f
         _pull_sparse(som, query, count, first, end)
     else:
         _pull_dense(som, query, count, first, end)
+        som.ahead[0]["moved_first"], som.ahead[0]["moved_end"] = first, end
     som.lessons[centre] += 1
     som.counters[0]["lessons"] += 1
 

@@ -93,7 +93,7 @@ def _start_forecast(tape: Tape, som: Map, node: int) -> None:
     tape.fired[tape.length - 1] = node
 
 
-@kernel(no_cpython_wrapper=True)
+@kernel(inline=True)
 def layer_step(layer: LayerState, values: Array, spike: int, flags: int) -> int:
     """Take `values` (float64) or, if that is empty, `spike`. Return the node that fires, or -1.
 
