@@ -1,10 +1,9 @@
 """Hierarchical self-organising maps that learn the rhythm of a robot's signals."""
 
 import os
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
-
-import gymnasium
 
 from hsom_ros.core.errors import InputError
 
@@ -22,7 +21,11 @@ _HOMES = {
 }
 __all__ = ["InputError", "load", *_HOMES]
 
-gymnasium.register("hsom_ros/TigerMaze-v0", "hsom_ros.envs.tiger_maze:TigerMaze")
+# `ros2 launch` imports us too, under a system Python that may lack what the nodes' Python has.
+with suppress(ModuleNotFoundError):
+    import gymnasium
+
+    gymnasium.register("hsom_ros/TigerMaze-v0", "hsom_ros.envs.tiger_maze:TigerMaze")
 
 
 def __getattr__(name: str) -> Any:

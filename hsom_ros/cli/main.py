@@ -8,8 +8,9 @@ from typing import Any
 
 import click
 
-from hsom_ros import InputError, __version__
+from hsom_ros import __version__
 from hsom_ros.cli import commands
+from hsom_ros.core.errors import InputError, RunFailed
 
 INTERRUPTED = 130
 
@@ -26,7 +27,7 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except InputError as error:
+        except (InputError, RunFailed) as error:
             raise click.ClickException(str(error)) from None
         except BrokenPipeError:
             raise  # click ends quietly when the reader of a pipe has left.

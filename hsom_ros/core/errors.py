@@ -1,4 +1,4 @@
-"""The error that users see."""
+"""The errors that users see."""
 
 import reprlib
 from collections.abc import Iterable
@@ -7,6 +7,10 @@ from difflib import get_close_matches
 
 class InputError(ValueError):
     """Something that the user gave cannot be used. The message is one line that names the cause."""
+
+
+class RunFailed(RuntimeError):
+    """A graph of stages cannot go on. The message names the stage and the cause."""
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -1,4 +1,4 @@
-"""What a tick can ask of a layer. Flags combine with `|`."""
+"""What a tick can ask of a layer or another stage. Flags combine with `|`."""
 
 RESET = 1
 """Clear the short-term memory and the gate before this tick. What is learned stays."""
@@ -11,6 +11,15 @@ QUIET = 4
 
 SKIP = 8
 """Sit this tick out: the layer is silent and its memory stands still."""
+
+EPISODE_END = 16
+"""This tick's input ended an episode."""
+
+NO_ACTION = 32
+"""A policy need not choose on this tick."""
+
+CHECKPOINT = 64
+"""Each stage saves its part of the model after this tick."""
 
 SILENCE = -1
 """The spike of a layer that did not fire."""

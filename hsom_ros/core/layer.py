@@ -66,11 +66,11 @@ class Layer:
         if self._bare_numbers_are_spikes and isinstance(x, (int, np.integer)):
             if not SILENCE <= x < self.n_inputs:
                 self._refuse_spike(x)
-            return _step(self._held, _NO_VALUES, int(x), flags, self._lowest)
+            return _step(self.held, _NO_VALUES, int(x), flags, self._lowest)
         if self.spiking:
             self._refuse_spike(x)
         row = as_row(x, self.n_inputs)
-        spike = _step(self._held, row, SILENCE, flags, self._lowest)
+        spike = _step(self.held, row, SILENCE, flags, self._lowest)
         if spike == _REFUSED:
             self._check_values(row[None])
         return spike
@@ -91,16 +91,16 @@ class Layer:
         each_flags = np.empty(ticks, np.int64)
         each_flags[:] = flags if self.learning else np.bitwise_or(flags, FROZEN)
         run = LayerRun(np.empty(ticks, np.int64), np.empty(ticks, np.int64), np.empty(ticks))
-        _run(self._held, rows, spikes, each_flags, new_pairing(self.state), run)
+        _run(self.held, rows, spikes, each_flags, new_pairing(self.state), run)
         return run
 
     def reset(self) -> None:
         """Clear the short-term memory and the gate. What is learned stays."""
-        _step(self._held, _NO_VALUES, SILENCE, RESET | SKIP, self._lowest)
+        _step(self.held, _NO_VALUES, SILENCE, RESET | SKIP, self._lowest)
 
     def prepare(self) -> None:
         """Compile `step` or load it from the cache now, so that the first tick does not wait."""
-        _step(self._held, np.array([np.inf]), SILENCE, SKIP, self._lowest)
+        _step(self.held, np.array([np.inf]), SILENCE, SKIP, self._lowest)
 
     def set_rates(self, width: float, rate: float) -> None:
         """Set the width and rate that the schedule starts from, and that `manual` keeps."""
@@ -182,12 +182,13 @@ class Layer:
         return {name: array for name, array in arrays.items() if array.size}
 
     @cached_property
-    def _held(self) -> Any:
+    def held(self) -> Any:
+        """The state in compiled form, for kernels that read it as `held.state`."""
         return hold(self.state)
 
     def __getstate__(self) -> dict[str, Any]:
         # For deepcopy and worker processes: the compiled handle is made again on first use.
-        return {name: value for name, value in vars(self).items() if name != "_held"}
+        return {name: value for name, value in vars(self).items() if name != "held"}
 
     def _check_values(self, rows: Array) -> None:
         index = _first_outside(rows.reshape(-1), self._lowest)

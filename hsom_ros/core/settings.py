@@ -71,7 +71,10 @@ class Definition(NamedTuple):
     def _check_one(self, value: Any, name: str) -> Any:
         if issubclass(self.kind, Settings):
             try:
-                return value if isinstance(value, self.kind) else self.kind.from_mapping(value)
+                if isinstance(value, self.kind):
+                    return value
+                base = self.default if isinstance(self.default, self.kind) else None
+                return self.kind.from_mapping({} if value is None else value, base)
             except InputError as error:
                 raise InputError(f"In {name}: {error}") from None
         if self.kind is bool:
@@ -122,8 +125,8 @@ class Settings:
             object.__setattr__(self, name, definition.check(getattr(self, name)))
 
     @classmethod
-    def from_mapping(cls: type[SettingsT], values: Any) -> SettingsT:
-        """Build from plain data, such as a YAML file's. A misspelt key is an error."""
+    def from_mapping(cls: type[SettingsT], values: Any, base: SettingsT | None = None) -> SettingsT:
+        """Build from plain data, on top of `base` or the defaults. A misspelt key is an error."""
         if not isinstance(values, Mapping):
             raise InputError(f"Expected lines of 'setting: value', not {brief(values)}.")
         known = definitions(cls)
@@ -135,7 +138,7 @@ class Settings:
             if name in named:
                 raise InputError(f"The setting {name!r} is given twice.")
             named[name] = value
-        return cls(**named)
+        return cls(**named) if base is None else dataclasses.replace(base, **named)
 
     def overridden(self: SettingsT, changes: Mapping[str, Any]) -> SettingsT:
         """Return a copy with `changes`. A name with dots reaches into a section."""

@@ -1,0 +1,1 @@
+"""Stages and the tick protocol between them, with no ROS."""

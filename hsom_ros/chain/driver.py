@@ -1,0 +1,77 @@
+"""The stage that drives a closed loop: it owns the run id, and has one tick in flight."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+
+from hsom_ros.chain.join import Join
+from hsom_ros.chain.packet import Packet, Replies, new_run_id
+from hsom_ros.chain.stage import Stage
+from hsom_ros.core.errors import InputError
+
+
+class Driver(Stage, ABC):
+    """Opens a tick, resends it until it is answered, and then opens the next.
+
+    The resends also carry the first tick over discovery, so nothing has to wait for a connection.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        answers: Mapping[str, int | None],
+        outputs: Sequence[str],
+        prepare: Callable[[], None],
+        *,
+        ticks: int | None,
+        rate: float,
+        resend: float,
+    ) -> None:
+        """Without `ticks`, it runs until it is `finished`. A `rate` of 0 is as fast as it can."""
+        self._join = Join(answers, self._on_answer, lossless=True)
+        self._join.run = self.run = new_run_id()
+        super().__init__(name, [self._join], outputs, prepare)
+        self._ticks, self._resend = ticks, resend
+        self._interval = 1 / rate if rate else 0.0
+        self.poll_period = max(1e-3, min(resend, self._interval or resend) / 2)
+        self._open: Replies = []
+        self._opened_at = self._sent_at = self._next_due = 0.0
+
+    @abstractmethod
+    def open_tick(self, tick: int) -> Replies:
+        """Return the packets that start `tick`. Called once for each."""
+
+    @abstractmethod
+    def close_tick(self, *answers: Packet) -> None:
+        """Act on the answers to the open tick."""
+
+    def receive(self, topic: str, packet: Packet) -> Replies:
+        if not self._open and packet.tick >= self._join.next_tick:
+            raise InputError(f"{topic} answers tick {packet.tick}, which has not started.")
+        self._join.receive(topic, packet)
+        return self.poll()
+
+    def poll(self) -> Replies:
+        now = time.monotonic()
+        if self._open:
+            if now - self._sent_at < self._resend:
+                return []
+        elif self.finished or now < self._next_due:
+            return []
+        else:
+            self._open, self._opened_at = self.open_tick(self._join.next_tick), now
+            # A late tick is made up for, but a stall is not followed by a burst.
+            late = now - self._next_due > self._interval
+            self._next_due = (now if late else self._next_due) + self._interval
+        self._sent_at = now
+        return self._open
+
+    def waiting_for(self) -> float:
+        return time.monotonic() - self._opened_at if self._open else 0.0
+
+    def _on_answer(self, *answers: Packet) -> Replies:
+        self.close_tick(*answers)
+        self._open = []
+        if answers[0].tick + 1 == self._ticks:
+            self.finished = True
+        return []

@@ -1,0 +1,44 @@
+"""hsom node"""
+
+import os
+import signal
+
+import click
+
+
+@click.command(
+    "node",
+    context_settings={"ignore_unknown_options": True},
+    epilog="Example: hsom node tiger layer_1 --ros-args -p stem:=2",
+)
+@click.argument("graph")
+@click.argument("arguments", metavar="NODE... [--ros-args ...]", nargs=-1, type=click.UNPROCESSED)
+@click.option("--config", metavar="FILE", help="A YAML file of settings. Parameters win over it.")
+@click.option("--parent", type=int, metavar="PID", help="Stop if this parent process ends.")
+def command(graph: str, arguments: tuple[str, ...], config: str | None, parent: int | None) -> None:
+    """Run some of a graph's nodes, as launch does. Use it to spread a graph over machines.
+
+    Give every node of a graph the same settings. The ROS environment is used as it is.
+    """
+    # Until the nodes run there is nothing to finish, and compiled code cannot be unwound cleanly.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: os._exit(0))
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+
+    from hsom_ros.config_file import read_config
+    from hsom_ros.graphs.config import graph_config
+    from hsom_ros.ros.starting import require_ros
+
+    kind = graph_config(graph)
+    names = arguments[: arguments.index("--ros-args")] if "--ros-args" in arguments else arguments
+    if not names:
+        raise click.UsageError("Name at least one node.")
+    require_ros()
+
+    from hsom_ros.ros.spinning import given_parameters, ros_context, spin_nodes
+
+    with ros_context(arguments[len(names) :]):
+        namespace, parameters = given_parameters(names[0])
+        if namespace != "/":
+            parameters["namespace"] = namespace
+        spin_nodes(read_config(kind, config, parameters), names, parent=parent)

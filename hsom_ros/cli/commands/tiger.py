@@ -1,0 +1,22 @@
+"""hsom tiger"""
+
+import click
+
+from hsom_ros.cli.options import settings_options
+from hsom_ros.graphs.tiger.config import TigerConfig
+
+
+@click.command("tiger", epilog="Example: hsom tiger --stem 2 --agent temporal --ros")
+@click.option("--ros", is_flag=True, help="Run as ROS 2 lifecycle nodes, not in one loop.")
+@settings_options(TigerConfig)
+def command(settings: TigerConfig, ros: bool) -> None:
+    """Learn a T-maze, where a cue at the start says which way to turn at the end."""
+    from hsom_ros.chain.loop import run_loop
+    from hsom_ros.ros.starting import run_nodes
+
+    for caveat in settings.caveats():
+        click.echo(caveat, err=True)
+    if ros:
+        run_nodes(settings)
+    else:
+        run_loop(settings.stages())

@@ -1,0 +1,1 @@
+"""Each graph of stages, described once for the single loop, `hsom --ros` and the launch files."""

@@ -1,0 +1,72 @@
+"""What the settings of every graph share. Launch files import this, so it stays light."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from hsom_ros.core.errors import InputError, brief, suggest
+from hsom_ros.core.settings import Settings, setting
+
+if TYPE_CHECKING:
+    from hsom_ros.chain.stage import Stage
+
+_GRAPHS = {"tiger": "TigerConfig"}
+
+
+@dataclass(frozen=True)
+class GraphConfig(Settings):
+    """A graph's settings also say which nodes it has, and build them."""
+
+    graph: ClassVar[str]
+    spellings: ClassVar[dict[str, str]] = {}
+    """Launch arguments that are not settings, with their descriptions. See `spell_out`."""
+
+    namespace: str = setting("/hsom", "The namespace of the nodes and their topics.")
+    single_process: bool = setting(False, "Run all nodes in one process, not one each.")
+    isolate: bool = setting(
+        True,
+        "Keep the nodes on this machine and, unless ROS_DOMAIN_ID is set, in their own domain.",
+    )
+    autostart: bool = setting(True, "Let each node configure and activate itself.")
+    timeout: float = setting(
+        30.0, "How long a node may be silent before the run fails.", low=0.5, unit="s"
+    )
+    resend: float = setting(
+        0.1, "How long a closed loop waits before it repeats a tick.", low=0.001, high=60, unit="s"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        namespace = "/" + self.namespace.strip("/")
+        if not re.fullmatch(r"/|(/[A-Za-z_]\w*)+", namespace, re.ASCII) or len(namespace) > 150:
+            raise InputError(
+                f"namespace must be names of letters, digits and _ between slashes, none of them "
+                f"starting with a digit, not {brief(self.namespace)}."
+            )
+        object.__setattr__(self, "namespace", namespace)
+
+    @classmethod
+    def spell_out(cls, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """Return launch arguments as settings."""
+        return dict(arguments)
+
+    def node_names(self) -> list[str]:
+        """Return the nodes, source first."""
+        raise NotImplementedError
+
+    def stages(self) -> list["Stage"]:
+        """Return a stage for each node. Making one opens no file and compiles nothing."""
+        raise NotImplementedError
+
+    def caveats(self) -> list[str]:
+        """Return what the user should know before the run."""
+        return []
+
+
+def graph_config(graph: str) -> type[GraphConfig]:
+    """Return the settings class of the graph with this name."""
+    if graph not in _GRAPHS:
+        raise InputError(f"There is no graph {brief(graph)}. {suggest(graph, _GRAPHS)}")
+    return getattr(import_module(f"hsom_ros.graphs.{graph}.config"), _GRAPHS[graph])

@@ -1,0 +1,1 @@
+"""The maze: a simulated robot, the layers and a policy, in a closed loop."""

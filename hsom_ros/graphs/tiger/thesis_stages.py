@@ -1,0 +1,106 @@
+"""The maze and the thesis's agent as stages. Spikes go up, and then reports come down."""
+
+import time
+
+import numpy as np
+
+from hsom_ros.chain.driver import Driver
+from hsom_ros.chain.join import Join
+from hsom_ros.chain.packet import Packet, Replies
+from hsom_ros.chain.stage import Stage
+from hsom_ros.core.errors import InputError
+from hsom_ros.envs.tiger_maze import TigerMaze
+from hsom_ros.graphs.tiger.config import TigerConfig
+from hsom_ros.graphs.tiger.log import MazeLog
+from hsom_ros.models.thesis_agent.agent import ThesisAgent
+from hsom_ros.models.thesis_agent.episodes import BLANK_STEPS, Episodes
+
+_ACTIONS, _OBSERVATIONS = 4, 6
+
+
+def thesis_stages(config: TigerConfig) -> list[Stage]:
+    agent = ThesisAgent(_OBSERVATIONS, _ACTIONS, config.agent, config.thesis, config.seed)
+    return [_Robot(config, agent), _lower_layer(agent), _upper_layer(agent), _policy(agent)]
+
+
+class _Robot(Driver):
+    def __init__(self, config: TigerConfig, agent: ThesisAgent) -> None:
+        super().__init__(
+            "robot",
+            {"action": 3},
+            ["input", "observation"],
+            # The others compile the same kernels, so its wait for them starts once they can.
+            agent.prepare,
+            ticks=config.steps,
+            rate=config.rate,
+            resend=config.resend,
+        )
+        self._maze = TigerMaze(config.stem, config.arm)
+        self._episodes = Episodes(self._maze, config.seed)
+        self._log = MazeLog(config, ["layer_1", "layer_2"], BLANK_STEPS)
+
+    def open_tick(self, tick: int) -> Replies:
+        if tick == 0:
+            self._log.open()
+        episodes = self._episodes
+        frame = Packet(self.run, tick, episodes.flags, time.time(), episodes.frame)
+        return [("input", frame), ("observation", frame.with_values(episodes.observation))]
+
+    def close_tick(self, *answers: Packet) -> None:
+        action, *spikes = answers[0].values.astype(int).tolist()
+        place = self._maze.position
+        reward, info = self._episodes.advance(action)
+        self._log.record(place, [*spikes, action], reward, info.get("correct"))
+
+    def close(self) -> None:
+        self._log.close()
+
+
+def _lower_layer(agent: ThesisAgent) -> Stage:
+    layer = agent.layers[0]
+
+    def go_up(frame: Packet) -> Replies:
+        spike = layer.step(frame.values, frame.flags)
+        return [("layer_1/spikes", frame.with_spike(spike, layer.config.nodes))]
+
+    def go_down(upper: Packet, observation: Packet) -> Replies:
+        report = agent.report_lower(upper.values, observation.values)
+        return [("layer_1/report", upper.with_values(report))]
+
+    joins = [
+        Join({"input": layer.n_inputs}, go_up, lossless=True),
+        Join({"layer_2/report": None, "observation": _OBSERVATIONS}, go_down, lossless=True),
+    ]
+    return Stage("layer_1", joins, ["layer_1/spikes", "layer_1/report"], agent.prepare)
+
+
+def _upper_layer(agent: ThesisAgent) -> Stage:
+    layer = agent.layers[1]
+
+    def turn_round(below: Packet) -> Replies:
+        spike = layer.step(below.spike, below.flags)
+        return [
+            ("layer_2/report", below.with_values(agent.report_upper())),
+            ("layer_2/spikes", below.with_spike(spike, layer.config.nodes)),
+        ]
+
+    join = Join({"layer_1/spikes": layer.n_inputs}, turn_round, lossless=True)
+    return Stage("layer_2", [join], ["layer_2/spikes", "layer_2/report"], agent.prepare)
+
+
+def _policy(agent: ThesisAgent) -> Stage:
+    def choose(lower: Packet, upper: Packet, frame: Packet, low: Packet, high: Packet) -> Replies:
+        if lower.values.size != 3 * agent.check_report(upper.values):
+            raise InputError("The layers' reports are from agents with different settings.")
+        reward = frame.values[0]
+        action = agent.policy.step(reward, high.spike, upper.values, lower.values, frame.flags)
+        return [("action", frame.with_values(np.array([action, low.spike, high.spike], float)))]
+
+    inputs = {
+        "layer_1/report": None,
+        "layer_2/report": None,
+        "input": agent.layers[0].n_inputs,
+        "layer_1/spikes": agent.layers[0].config.nodes,
+        "layer_2/spikes": agent.layers[1].config.nodes,
+    }
+    return Stage("policy", [Join(inputs, choose, lossless=True)], ["action"], agent.prepare)

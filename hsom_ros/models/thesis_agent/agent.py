@@ -1,0 +1,126 @@
+"""The thesis's agent as one model. Its parts also run as separate stages."""
+
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from hsom_ros.core.arrays import Array
+from hsom_ros.core.config import MAX_CHANNELS, MAX_SEED
+from hsom_ros.core.errors import InputError, brief, suggest
+from hsom_ros.core.flags import FROZEN
+from hsom_ros.core.hierarchy import Hierarchy
+from hsom_ros.core.inputs import as_row, whole_number
+from hsom_ros.core.modelfile import Model, prefixed
+from hsom_ros.models.thesis_agent.config import RULES, ThesisConfig
+from hsom_ros.models.thesis_agent.episodes import Episodes
+from hsom_ros.models.thesis_agent.policy import Policy
+from hsom_ros.models.thesis_agent.reports import HEAD, USED, report_frames, report_sequences
+
+
+class ThesisAgent(Model):
+    """Learns short tasks whose observation is `n_observations` numbers of about 0 to 1.
+
+    >>> agent = ThesisAgent(6, 4, rule="feed_up", seed=0)
+    >>> agent.learn(gymnasium.make("hsom_ros/TigerMaze-v0"), 5000)
+    """
+
+    def __init__(
+        self,
+        n_observations: int,
+        n_actions: int,
+        rule: str = "feed_up",
+        config: ThesisConfig | None = None,
+        seed: int = 0,
+    ) -> None:
+        if rule not in RULES:
+            raise InputError(f"There is no value rule {brief(rule)}. {suggest(str(rule), RULES)}")
+        self.n_observations = whole_number("n_observations", n_observations, 1, MAX_CHANNELS)
+        self.n_actions = whole_number("n_actions", n_actions, 1, 1024)
+        self.seed = whole_number("seed", seed, 0, MAX_SEED)
+        self.config = config or ThesisConfig()
+        self.learning = True
+        maps = [self.config.frames, self.config.sequences]
+        self.layers = Hierarchy(1 + n_actions + n_observations, maps, seed).layers
+        self.policy = Policy(n_actions, rule, self.config, seed)
+
+    def learn(
+        self,
+        env: gymnasium.Env[Any, Any],
+        steps: int,
+        on_step: Callable[[float, dict[str, Any]], object] | None = None,
+    ) -> None:
+        """Play `steps` steps from a new episode. `on_step` gets each one's reward and info."""
+        if env.action_space != gymnasium.spaces.Discrete(self.n_actions):
+            raise InputError(f"This agent has {self.n_actions} actions, not {env.action_space}.")
+        played = int(self.policy.counters[0]["steps"])
+        episodes = Episodes(env, self.seed + played)
+        for layer in self.layers:
+            layer.reset()
+        for _ in range(steps):
+            action = self.tick(episodes.frame, episodes.observation, episodes.flags)
+            outcome = episodes.advance(action)
+            if on_step:
+                on_step(*outcome)
+
+    def tick(self, frame: Array, observation: Array, flags: int) -> int:
+        """Take one tick of `Episodes` through all parts. Return an action, or -1 if none is due."""
+        observation = as_row(observation, self.n_observations)
+        flags |= 0 if self.learning else FROZEN
+        spike = self.layers[1].step(self.layers[0].step(frame, flags), flags)
+        upper = self.report_upper()
+        lower = self.report_lower(upper, observation)
+        return self.policy.step(frame[0], spike, upper, lower, flags)
+
+    def report_upper(self) -> Array:
+        """The upper layer's part of the downward pass."""
+        return report_sequences(self.layers[1].held, self.config.look_ahead)
+
+    def report_lower(self, upper: Array, observation: Array) -> Array:
+        """The lower layer's part of the downward pass."""
+        self.check_report(upper)
+        observation = as_row(observation, self.n_observations)
+        return report_frames(self.layers[0].held, upper, observation, self.config.look_ahead)
+
+    def check_report(self, upper: Array) -> int:
+        """Return the number of candidates in the upper report, if it fits this agent."""
+        look_ahead, nodes = self.policy.values.shape
+        used = upper[USED] if upper.size >= HEAD else np.nan
+        if not (0 <= used <= nodes and upper.size >= HEAD + look_ahead * used):
+            raise InputError("The upper layer's report is from an agent with other settings.")
+        return look_ahead * int(used)
+
+    def prepare(self) -> None:
+        """Compile now, so that the first tick does not wait."""
+        self.layers[0].prepare()
+        self.layers[1].prepare()
+        self.report_lower(self.report_upper(), np.zeros(self.n_observations))
+        self.policy.prepare()
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "n_observations": self.n_observations,
+            "n_actions": self.n_actions,
+            "rule": self.policy.rule,
+            "config": self.config.to_mapping(),
+            "seed": self.seed,
+            "learning": self.learning,
+            "random": self.policy.random.bit_generator.state,
+        }
+
+    @classmethod
+    def from_description(cls, description: dict[str, Any]) -> "ThesisAgent":
+        sizes = description["n_observations"], description["n_actions"]
+        config = ThesisConfig.from_mapping(description["config"])
+        agent = cls(*sizes, description["rule"], config, description["seed"])
+        agent.learning = description["learning"]
+        agent.policy.random.bit_generator.state = description["random"]
+        return agent
+
+    def arrays(self) -> dict[str, Array]:
+        return {
+            **prefixed("layer_1", self.layers[0].arrays()),
+            **prefixed("layer_2", self.layers[1].arrays()),
+            **prefixed("policy", self.policy.arrays()),
+        }

@@ -1,0 +1,98 @@
+"""Values and the choice of an action, from the layers' reports alone."""
+
+import math
+
+import numpy as np
+
+from hsom_ros.core.arrays import Array, registers
+from hsom_ros.core.compiling import kernel
+from hsom_ros.core.flags import EPISODE_END, FROZEN, NO_ACTION, SILENCE
+from hsom_ros.models.thesis_agent.config import ThesisConfig
+from hsom_ros.models.thesis_agent.reports import HEAD, RECRUITED, USED
+
+# With no value in sight, the best match still wins.
+_LEAST_VALUE = 1e-6
+
+
+class Policy:
+    """Plays the candidate with the largest match times value."""
+
+    def __init__(self, actions: int, rule: str, config: ThesisConfig, seed: int) -> None:
+        self.actions, self.rule, self.config = actions, rule, config
+        self.random = np.random.default_rng([seed, 0, 1])
+        self.values = np.zeros((config.look_ahead, config.sequences.nodes))
+        self.node_values = np.zeros(config.sequences.nodes)
+        self.counters = registers(steps=0, previous=SILENCE, previous_reward=0.0)
+        self._counters = self.counters[0]
+
+    def step(self, reward: float, spike: int, upper: Array, lower: Array, flags: int) -> int:
+        """Take the upper layer's spike and both reports. Return an action, or -1 if none is due."""
+        config, learning = self.config, not flags & FROZEN
+        steps = int(self._counters["steps"])
+        if learning:
+            self._counters["steps"] = steps + 1
+            if upper[RECRUITED] and spike != SILENCE:
+                self.values[:, spike] = self.node_values[spike] = 0
+            if self.rule == "temporal" and spike != SILENCE:
+                self._learn_values(reward, spike, bool(flags & EPISODE_END))
+            if steps % config.value_period == 0:
+                self._refresh_values(lower)
+        if flags & NO_ACTION:
+            return -1
+        exploring = learning and (
+            steps < config.random_steps or self.random.random() < config.exploration
+        )
+        if exploring or not upper[USED]:
+            return int(self.random.random() * self.actions)
+        return _choose(upper, lower, self.values, config.temperature, config.remember)
+
+    def prepare(self) -> None:
+        """Compile now, so that the first tick does not wait."""
+        _choose(np.zeros(HEAD), np.zeros(0), self.values, 1.0, True)
+        _feed_up(np.zeros(0), self.values, 1.0)
+
+    def arrays(self) -> dict[str, Array]:
+        return {"values": self.values, "node_values": self.node_values, "counters": self.counters}
+
+    def _learn_values(self, reward: float, node: int, ended: bool) -> None:
+        values, previous = self.node_values, self._counters["previous"]
+        rate = self.config.value_rate
+        if previous != SILENCE:
+            target = self._counters["previous_reward"] + self.config.discount * values[node]
+            values[previous] += rate * (target - values[previous])
+        if ended:
+            values[node] += rate * (reward - values[node])
+        self._counters["previous"] = SILENCE if ended else node
+        self._counters["previous_reward"] = reward
+
+    def _refresh_values(self, lower: Array) -> None:
+        if self.rule == "temporal":
+            self.values[:] = self.node_values
+        else:
+            _feed_up(lower, self.values, self.config.discount)
+
+
+@kernel
+def _feed_up(lower: Array, values: Array, discount: float) -> None:
+    """Give each candidate the discounted rewards of its slot and of the newer ones."""
+    candidates = lower.size // 3
+    used = candidates // len(values)
+    for ahead in range(len(values)):
+        for node in range(used):
+            later = discount * values[ahead - 1, node] if ahead else 0.0
+            values[ahead, node] = lower[2 * candidates + ahead * used + node] + later
+
+
+@kernel
+def _choose(upper: Array, lower: Array, values: Array, temperature: float, remember: bool) -> int:
+    used, candidates = int(upper[USED]), lower.size // 3
+    action, best = 0, -np.inf
+    for node in range(used):
+        for ahead in range(len(values)):
+            candidate = ahead * used + node
+            mismatch = lower[candidate] + (upper[HEAD + candidate] if remember else 0.0)
+            # In logarithms, so that a poor match does not round to zero.
+            score = math.log(max(values[ahead, node], 0.0) + _LEAST_VALUE) - mismatch / temperature
+            if score > best:
+                action, best = int(lower[candidates + candidate]), score
+    return action

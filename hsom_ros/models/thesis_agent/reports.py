@@ -1,0 +1,76 @@
+"""The downward pass: what each layer works out from its own weights, for the policy.
+
+A candidate is a node of the upper map and a look-ahead k. It claims that the node's older slots
+are the recent past, and that the slot k from the end is the step to take now. Candidates are
+laid out as (look-ahead, node), nearest look-ahead first, over the nodes in use.
+
+The upper report holds the nodes in use, whether the last tick recruited, each candidate's squared
+distance to the tape, and then a (candidate * lower nodes + lower node, weight) pair for each weight
+of the candidates' slots that is not zero. The lower report holds, for each candidate, the squared
+distance from its slot's observation to the present one, then its action, then its reward.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from hsom_ros.core.arrays import Array
+from hsom_ros.core.compiling import kernel
+
+USED, RECRUITED, HEAD = 0, 1, 2
+
+
+@kernel(allocates=True)
+def report_sequences(held: Any, look_ahead: int) -> Array:
+    """Return the upper layer's report."""
+    layer = held.state
+    weights, scales, spikes = layer.som.weights, layer.som.scales, layer.tape.spikes
+    used, channels = layer.som.counters[0]["used"], layer.tape.channels
+    report = np.empty(HEAD + look_ahead * used * (1 + 2 * channels))
+    report[USED], report[RECRUITED] = used, layer.latest[0]["recruited"]
+    end = HEAD + look_ahead * used
+    for ahead in range(look_ahead):
+        slot = layer.tape.length - 1 - ahead
+        distances = report[HEAD + ahead * used :]
+        for node in range(used):
+            distances[node] = 0
+        for past in range(slot):
+            for channel in range(channels):
+                row, seen = weights[past * channels + channel], spikes[past + ahead + 1] == channel
+                for node in range(used):
+                    distances[node] += (row[node] * scales[node] - seen) ** 2
+        for channel in range(channels):
+            row = weights[slot * channels + channel]
+            for node in range(used):
+                if row[node] != 0:
+                    report[end] = (ahead * used + node) * channels + channel
+                    report[end + 1] = row[node] * scales[node]
+                    end += 2
+    return report[:end]
+
+
+@kernel(allocates=True)
+def report_frames(held: Any, upper: Array, observation: Array, look_ahead: int) -> Array:
+    """Decode each candidate's slot to a frame, and return the lower layer's report."""
+    weights = held.state.som.weights
+    nodes, entries = held.state.som.lessons.size, weights.shape[0]
+    candidates = look_ahead * int(upper[USED])
+    frames = np.zeros((candidates, entries))
+    for pair in range(HEAD + candidates, upper.size - 1, 2):
+        candidate, node = divmod(int(upper[pair]), nodes)
+        if 0 <= candidate < candidates:
+            for entry in range(entries):
+                frames[candidate, entry] += upper[pair + 1] * weights[entry, node]
+    report = np.zeros(3 * candidates)
+    seen_from = entries - observation.size
+    for candidate in range(candidates):
+        frame = frames[candidate]
+        for i in range(observation.size):
+            report[candidate] += (frame[seen_from + i] - observation[i]) ** 2
+        best = 1
+        for entry in range(2, seen_from):
+            if frame[entry] > frame[best]:
+                best = entry
+        report[candidates + candidate] = best - 1
+        report[2 * candidates + candidate] = frame[0]
+    return report

@@ -1,0 +1,31 @@
+"""Keeping a demo off the network. ROS's default is to multicast on it."""
+
+import os
+import secrets
+from collections.abc import Mapping
+
+from hsom_ros.graphs.config import GraphConfig
+
+# Above the ids that people pick, and below those whose ports Linux hands out to others.
+_DOMAINS = range(43, 102)
+
+
+def isolating_environment(config: GraphConfig) -> dict[str, str]:
+    """Return the variables to set for a graph's processes."""
+    if not config.isolate:
+        return {}
+    environment = {
+        "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
+        "ROS_DOMAIN_ID": os.environ.get("ROS_DOMAIN_ID") or str(secrets.choice(_DOMAINS)),
+    }
+    if os.environ.get("ROS_DISTRO") == "humble":
+        environment["ROS_LOCALHOST_ONLY"] = "1"
+    return environment
+
+
+def announce(config: GraphConfig, environment: Mapping[str, str]) -> str:
+    """Return a line that says which nodes start, and where to find them."""
+    line = f"Starting the ROS 2 nodes {', '.join(config.node_names())} in {config.namespace}"
+    if not environment:
+        return f"{line}."
+    return f"{line}, on this machine only, with ROS_DOMAIN_ID={environment['ROS_DOMAIN_ID']}."

@@ -1,0 +1,85 @@
+"""A graph as a launch description. Its arguments are the graph's settings."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+from typing import Any
+
+from ament_index_python import get_package_prefix
+from launch import LaunchDescription
+from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction, Shutdown
+from launch_ros.actions import Node
+from launch_ros.parameter_descriptions import ParameterValue
+
+from hsom_ros.config_file import read_config
+from hsom_ros.core.errors import InputError, suggest
+from hsom_ros.core.settings import definitions
+from hsom_ros.graphs.config import GraphConfig, graph_config
+from hsom_ros.ros.isolation import announce, isolating_environment
+
+
+def launch_description(graph: str) -> LaunchDescription:
+    kind = graph_config(graph)
+    descriptions = {
+        "config": "A YAML file of settings. Arguments win over it.",
+        **kind.spellings,
+        **{name: item.help for name, item in definitions(kind).items() if not item.nested},
+    }
+    arguments = [
+        DeclareLaunchArgument(name, default_value="", description=description)
+        for name, description in descriptions.items()
+    ]
+    nodes = OpaqueFunction(function=_actions, args=[kind, list(descriptions)])
+    return LaunchDescription([*arguments, nodes])
+
+
+def _actions(context: Any, kind: type[GraphConfig], names: list[str]) -> list[Any]:
+    given = {name: value for name in names if (value := context.launch_configurations[name])}
+    path = given.pop("config", "")
+    overrides = kind.spell_out(given)
+    config = read_config(kind, path, overrides)
+    environment = isolating_environment(config)
+    notes = [announce(config, environment), *config.caveats(), *_misspelt(context, names)]
+    parameters = {name: ParameterValue(text, value_type=str) for name, text in overrides.items()}
+    groups = [config.node_names()] if config.single_process else [[n] for n in config.node_names()]
+    nodes = [
+        Node(
+            executable=_hsom_script(),
+            arguments=["node", config.graph, *group, "--parent", str(os.getpid())]
+            + (["--config", path] if path else []),
+            exec_name=group[0] if len(group) == 1 else config.graph,
+            namespace=config.namespace,
+            parameters=[parameters] if parameters else None,
+            additional_env=environment,
+            # Ctrl-C waits until Python is up and can stop without a traceback.
+            prefix="env --block-signal=INT" if sys.platform == "linux" else None,
+            output="screen",
+            on_exit=_end_run,
+        )
+        for group in groups
+    ]
+    return [*(LogInfo(msg=note) for note in notes), *nodes]
+
+
+def _misspelt(context: Any, names: list[str]) -> list[str]:
+    """Launch accepts any argument. Not an error here: one may be meant for an including file."""
+    typed = [argument.partition(":=")[0] for argument in context.argv or []]
+    return [f"Ignoring {name}:=. {suggest(name, names)}" for name in typed if name not in names]
+
+
+def _end_run(event: Any, context: Any) -> Any:
+    if context.is_shutdown:
+        return None
+    if event.returncode:  # Only an exception makes launch itself end in failure.
+        raise RuntimeError(f"{event.process_name} exited with status {event.returncode}.")
+    return Shutdown(reason=f"{event.process_name} has ended")
+
+
+def _hsom_script() -> str:
+    """colcon puts the script in lib/hsom_ros, and pip in bin."""
+    prefix = Path(get_package_prefix("hsom_ros"))
+    script = shutil.which("hsom", path=f"{prefix / 'lib/hsom_ros'}{os.pathsep}{prefix / 'bin'}")
+    if script is None:
+        raise InputError(f"There is no hsom script under {prefix}. Build the package again.")
+    return script

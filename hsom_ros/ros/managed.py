@@ -1,0 +1,144 @@
+"""The lifecycle that all our nodes share."""
+
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any, NamedTuple
+
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from lifecycle_msgs.srv import ChangeState
+from rclpy.clock import Clock, ClockType
+from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
+from rclpy.qos import QoSProfile
+
+from hsom_ros.core.errors import RunFailed
+
+_SUCCESS = TransitionCallbackReturn.SUCCESS
+
+
+class Health(NamedTuple):
+    level: bytes
+    message: str
+    values: dict[str, Any]
+
+
+class ManagedNode(LifecycleNode):
+    """Undoes `setup` on cleanup, runs no callback while inactive, and reports in every state.
+
+    What a node has learned lasts as long as its process: a layer that came back blank would give
+    new meanings to the nodes above it.
+    """
+
+    def __init__(self, name: str, **options: Any) -> None:
+        super().__init__(name, **options)
+        self.active = False
+        self._state_label = "unconfigured"
+        self._undo = ExitStack()
+        # Simulated time can stop, and then only a steady clock keeps retries and reports going.
+        self._steady = Clock(clock_type=ClockType.STEADY_TIME)
+        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self.create_timer(1.0, self._report, clock=self._steady)
+        for service in self.services:
+            if service.srv_type is ChangeState:
+                service.callback = self._refusing_illegal(service.callback)
+
+    def setup(self) -> None:
+        """Make the node's endpoints with `add_publisher`, `add_subscription` and the like."""
+
+    def health(self) -> Health:
+        """Describe the active node for /diagnostics."""
+        return Health(DiagnosticStatus.OK, "Running.", {})
+
+    def start(self) -> None:
+        """Configure and activate, without waiting for anyone to ask."""
+        if self.trigger_configure() != _SUCCESS or self.trigger_activate() != _SUCCESS:
+            raise RunFailed(f"{self.get_name()} could not start.")
+
+    def add_publisher(self, kind: Any, topic: str, qos: QoSProfile | int) -> Any:
+        publisher = self.create_publisher(kind, topic, qos)
+        self._undo.callback(self.destroy_publisher, publisher)
+        return publisher
+
+    def add_subscription(
+        self, kind: Any, topic: str, callback: Callable[[Any], None], qos: QoSProfile | int
+    ) -> None:
+        subscription = self.create_subscription(kind, topic, self.while_active(callback), qos)
+        self._undo.callback(self.destroy_subscription, subscription)
+
+    def add_timer(self, period: float, callback: Callable[[], None]) -> None:
+        timer = self.create_timer(period, self.while_active(callback), clock=self._steady)
+        self._undo.callback(self.destroy_timer, timer)
+
+    def add_service(self, kind: Any, name: str, callback: Callable[[Any, Any], Any]) -> None:
+        self._undo.callback(self.destroy_service, self.create_service(kind, name, callback))
+
+    def on_teardown(self, callback: Callable[[], None]) -> None:
+        self._undo.callback(callback)
+
+    def while_active(self, callback: Callable[..., None]) -> Callable[..., None]:
+        """Gate a callback. rclpy runs subscriptions and timers in every state."""
+
+        def gated(*arguments: Any) -> None:
+            if self.active:
+                callback(*arguments)
+
+        return gated
+
+    def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
+        try:
+            self.setup()
+        except Exception as error:  # rclpy would swallow it without a word.
+            self.get_logger().error(f"Cannot configure: {error}")
+            self._undo.close()
+            return TransitionCallbackReturn.FAILURE
+        return self._enter("inactive")
+
+    def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self.activated_at = time.monotonic()
+        return self._enter("active")
+
+    def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        return self._enter("inactive")
+
+    def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self._undo.close()
+        return self._enter("unconfigured")
+
+    def on_error(self, state: LifecycleState) -> TransitionCallbackReturn:
+        return self.on_cleanup(state)
+
+    def on_shutdown(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self._undo.close()
+        return self._enter("finalized")
+
+    def _enter(self, label: str) -> TransitionCallbackReturn:
+        self._state_label, self.active = label, label == "active"
+        return _SUCCESS
+
+    def _refusing_illegal(self, change_state: Callable[[Any, Any], Any]) -> Any:
+        def guarded(request: Any, response: Any) -> Any:
+            try:
+                return change_state(request, response)
+            except RuntimeError:  # Asked by id, rclpy raises, and that would end the process.
+                self.get_logger().warning(
+                    f"Refused transition {request.transition.id} while {self._state_label}."
+                )
+                response.success = False
+                return response
+
+        return guarded
+
+    def _report(self) -> None:
+        idle = Health(DiagnosticStatus.WARN, f"The node is {self._state_label}.", {})
+        level, message, values = self.health() if self.active else idle
+        values = {"state": self._state_label, **values}
+        status = DiagnosticStatus(
+            level=level,
+            name=f"{self.get_fully_qualified_name()}: status",
+            message=message,
+            hardware_id=self.get_namespace(),
+            values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
+        )
+        report = DiagnosticArray(status=[status])
+        report.header.stamp = self.get_clock().now().to_msg()
+        self._diagnostics.publish(report)

@@ -1,0 +1,83 @@
+"""Starting a graph's nodes where there is no launch."""
+
+import json
+import logging
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from importlib.util import find_spec
+from pathlib import Path
+
+from hsom_ros.core.errors import InputError, RunFailed
+from hsom_ros.graphs.config import GraphConfig
+from hsom_ros.ros.isolation import announce, isolating_environment
+
+_SECONDS_TO_STOP = 5.0
+
+
+def require_ros() -> None:
+    if find_spec("rclpy") is None:
+        raise InputError(
+            "This needs ROS 2. Source your ROS setup file or, on Linux x86_64, run this in the "
+            "project's folder: pip install '.[ros]'"
+        )
+
+
+def run_nodes(config: GraphConfig) -> None:
+    """Run the graph to its end. A stop by signal raises KeyboardInterrupt, once all have ended."""
+    require_ros()
+    environment = isolating_environment(config)
+    os.environ.update(environment)
+    logging.getLogger("hsom_ros").info(announce(config, environment))
+    if config.single_process:
+        from hsom_ros.ros.spinning import ros_context, spin_nodes
+
+        with ros_context():
+            if not spin_nodes(config, config.node_names()):
+                raise KeyboardInterrupt
+    else:
+        # Compiled here once, and not by every process at the same time.
+        for stage in config.stages():
+            stage.prepare()
+        _supervise(config)
+
+
+def _supervise(config: GraphConfig) -> None:
+    with ExitStack() as undo:
+        undo.callback(
+            signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler)
+        )
+        settings = Path(undo.enter_context(tempfile.TemporaryDirectory())) / "settings.yaml"
+        settings.write_text(json.dumps(config.to_mapping(), ensure_ascii=False), "utf-8")
+        processes: dict[str, subprocess.Popen[bytes]] = {}
+        undo.callback(_stop, processes)
+        for name in config.node_names():
+            command = [sys.executable, "-m", "hsom_ros", "node", config.graph, name]
+            command += ["--config", str(settings), "--parent", str(os.getpid())]
+            # In its own session, a node hears of Ctrl-C only from us, and in a known order.
+            processes[name] = subprocess.Popen(command, start_new_session=True)
+        while all(process.poll() is None for process in processes.values()):
+            time.sleep(0.02)
+        for place, (name, process) in enumerate(processes.items()):
+            if process.returncode is None or (place == 0 and process.returncode == 0):
+                continue
+            raise RunFailed(f"{name} exited with status {process.returncode}, so the run stopped.")
+
+
+def _stop(processes: dict[str, subprocess.Popen[bytes]]) -> None:
+    # A second Ctrl-C must not leave the rest running.
+    previous = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    for process in processes.values():
+        process.terminate()
+    deadline = time.monotonic() + _SECONDS_TO_STOP
+    for process in processes.values():
+        try:
+            process.wait(max(0.0, deadline - time.monotonic()))
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()
+    signal.signal(signal.SIGINT, previous)
