@@ -1,7 +1,41 @@
 import os
+import subprocess
+import sys
+from contextlib import closing
+from importlib.util import find_spec
 from pathlib import Path
 
+import psutil
 import pytest
+
+# Set before rclpy loads, and inherited by every process that a test starts.
+os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+os.environ["ROS_DOMAIN_ID"] = str(43 + os.getpid() % 59)
+os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
+os.environ.pop("ROS_STATIC_PEERS", None)
+if os.environ.get("ROS_DISTRO") == "humble":
+    os.environ["ROS_LOCALHOST_ONLY"] = "1"
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("ros") and find_spec("rclpy") is None:
+        pytest.skip("rclpy is not installed")
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report(collector):
+    fail_if_skipped_for_ros((yield).get_result())
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item, call):
+    fail_if_skipped_for_ros((yield).get_result())
+
+
+def fail_if_skipped_for_ros(report):
+    if report.skipped and os.environ.get("HSOM_REQUIRE_ROS") and "rclpy" in str(report.longrepr):
+        report.outcome = "failed"
+        report.longrepr = f"HSOM_REQUIRE_ROS forbids this skip: {report.longrepr}"
 
 
 @pytest.fixture(scope="session")
@@ -10,3 +44,33 @@ def data():
     if "HSOM_DATA" not in os.environ:
         pytest.skip("HSOM_DATA does not name the folder of real data")
     return Path(os.environ["HSOM_DATA"])
+
+
+@pytest.fixture
+def start_hsom(tmp_path):
+    """Start the real command in a process of its own. What is left at the end is killed."""
+    started = []
+
+    def start(*arguments):
+        command = [sys.executable, "-m", "hsom_ros", *map(str, arguments)]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        started.append(psutil.Popen(command, cwd=tmp_path, text=True, **pipes))
+        return started[-1]
+
+    yield start
+    for process in started:
+        if process.poll() is None:
+            for member in [*process.children(recursive=True), process]:
+                member.kill()
+            process.communicate()
+
+
+@pytest.fixture
+def bench():
+    """A real ROS context, in a namespace of its own."""
+    from ros_bench import Bench
+
+    from hsom_ros.ros.spinning import ros_context
+
+    with ros_context(), closing(Bench()) as bench:
+        yield bench

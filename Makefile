@@ -1,0 +1,32 @@
+PYTHON ?= python3
+
+.PHONY: demo test lint
+
+demo: .venv-demo/installed
+	@if .venv-demo/bin/python -c 'import rclpy' 2>/dev/null; then \
+		echo 'rclpy is here, so the maze runs through real ROS 2 nodes.'; \
+		.venv-demo/bin/hsom tiger --ros --steps 6000; \
+	else \
+		echo 'rclpy does not install here, so the maze runs in one loop.'; \
+		.venv-demo/bin/hsom tiger --steps 6000; \
+	fi
+
+# ROS's own pytest plugins do not load in a newer pytest.
+test: .venv-test/installed
+	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 .venv-test/bin/python -m pytest
+
+lint: .venv-test/installed
+	.venv-test/bin/ruff check .
+	.venv-test/bin/ruff format --check .
+	.venv-test/bin/mypy
+
+.venv-test/installed: EXTRAS = test,lint
+
+# A sourced ROS brings its own rclpy, which the wheels must not shadow.
+.venv-%/installed: setup.py
+	$(PYTHON) -m venv $(if $(ROS_DISTRO),--system-site-packages) $(@D)
+	touch $(@D)/COLCON_IGNORE
+	$(@D)/bin/python -m pip install --quiet --editable '.$(if $(EXTRAS),[$(EXTRAS)])'
+	$(if $(ROS_DISTRO),,$(@D)/bin/python -m pip install --quiet --editable '.[ros]' \
+		|| echo 'The ROS wheels did not install. Going on without them.')
+	touch $@

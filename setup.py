@@ -1,0 +1,58 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+PACKAGE = "hsom_ros"
+
+# The community wheels exist for these platforms only. With ROS installed, its own rclpy is used.
+HAS_WHEELS = "sys_platform == 'linux' and platform_machine == 'x86_64' and python_version < '3.14'"
+ROS_WHEELS = [
+    "rclpy[fastrtps]",
+    "diagnostic-msgs",
+    "nav-msgs",
+    "sensor-msgs",
+    "std-msgs",
+    "std-srvs",
+]
+
+
+def files(folder: str, pattern: str) -> list[str]:
+    return sorted(str(path) for path in Path(folder).glob(pattern))
+
+
+setup(
+    name=PACKAGE,
+    version="0.1.0",
+    description="Hierarchical self-organising maps that learn the rhythm of a robot's signals",
+    maintainer="The hsom_ros project",
+    license="Apache-2.0",
+    python_requires=">=3.10",
+    packages=find_packages(include=[PACKAGE, f"{PACKAGE}.*"]),
+    package_data={"": ["py.typed", "*.html", "*.js", "*.css", "*.jinja"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
+        (f"share/{PACKAGE}", ["package.xml"]),
+        (f"share/{PACKAGE}/launch", files("launch", "*.launch.py")),
+        (f"share/{PACKAGE}/config", files("config", "*.yaml")),
+    ],
+    install_requires=[
+        "click>=8.0",
+        "filelock>=3.6",
+        "gymnasium>=1.0",
+        "matplotlib>=3.6",
+        "mcap>=1.2",
+        "numba>=0.60",
+        "numpy>=1.26",
+        "pyyaml>=5.4",
+        "rosbags>=0.11",
+        "tqdm>=4.57",
+    ],
+    extras_require={
+        "ros": [f"ros-jazzy-{name}; {HAS_WHEELS}" for name in ROS_WHEELS],
+        "test": ["hypothesis", "psutil", "pytest>=7"],
+        "lint": ["mypy", "ruff", "types-PyYAML", "types-psutil", "types-tqdm"],
+        "bench": ["minisom", "psutil"],
+    },
+    entry_points={"console_scripts": [f"hsom = {PACKAGE}.cli.main:main"]},
+    zip_safe=False,
+)

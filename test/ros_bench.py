@@ -1,0 +1,73 @@
+"""Real nodes in the test's own process, beside a node that plays the user."""
+
+import itertools
+import time
+
+import rclpy
+from diagnostic_msgs.msg import DiagnosticArray
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState
+
+from hsom_ros.ros.spinning import TickExecutor
+
+NAMESPACES = (f"/test_{number}" for number in itertools.count())
+
+
+class Bench:
+    def __init__(self):
+        self.namespace = next(NAMESPACES)
+        self.executor = TickExecutor()
+        self.nodes = []
+        self.user = self.add(rclpy.create_node("user", namespace=self.namespace))
+        self.user.create_timer(0.02, lambda: None)
+        self.diagnostics = {}
+        self.user.create_subscription(DiagnosticArray, "/diagnostics", self._note_status, 50)
+
+    def add(self, node):
+        self.nodes.append(node)
+        self.executor.add_node(node)
+        return node
+
+    def until(self, condition, seconds=60):
+        deadline = time.monotonic() + seconds
+        while not condition():
+            assert time.monotonic() < deadline, f"Timed out. Diagnostics: {self.diagnostics}"
+            self.executor.turn()
+
+    def spin(self, seconds):
+        end = time.monotonic() + seconds
+        self.until(lambda: time.monotonic() > end)
+
+    def collect(self, kind, topic):
+        messages = []
+        self.user.create_subscription(kind, topic, messages.append, 1000)
+        return messages
+
+    def call(self, kind, name, **fields):
+        client = self.user.create_client(kind, name)
+        self.until(client.service_is_ready)
+        answer = client.call_async(kind.Request(**fields))
+        self.until(answer.done)
+        self.user.destroy_client(client)
+        return answer.result()
+
+    def transition(self, node, name):
+        asked = Transition(id=getattr(Transition, f"TRANSITION_{name.upper()}"))
+        return self.call(ChangeState, f"{node}/change_state", transition=asked).success
+
+    def says(self, node, words):
+        return node in self.diagnostics and words in self.diagnostics[node].message
+
+    def value(self, node, key):
+        values = self.diagnostics[node].values if node in self.diagnostics else []
+        return next((item.value for item in values if item.key == key), None)
+
+    def close(self):
+        self.executor.shutdown()
+        for node in self.nodes:
+            node.destroy_node()
+
+    def _note_status(self, report):
+        for status in report.status:
+            if status.hardware_id == self.namespace:
+                self.diagnostics[status.name.partition(":")[0].rpartition("/")[2]] = status

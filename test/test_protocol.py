@@ -1,0 +1,100 @@
+"""The tick protocol, with no ROS."""
+
+import numpy as np
+import pytest
+
+from hsom_ros.chain.join import Join
+from hsom_ros.chain.loop import run_loop
+from hsom_ros.chain.packet import Packet
+from hsom_ros.chain.watchdog import Watchdog
+from hsom_ros.core.errors import RunFailed
+from hsom_ros.core.flags import RESET
+from hsom_ros.graphs.tiger.config import TigerConfig
+
+
+def packet(tick, run=1, size=1):
+    return Packet(run, tick, 0, 0.0, np.zeros(size))
+
+
+def recording_join(topics, lossless):
+    computed = []
+
+    def compute(*packets):
+        computed.append((packets[0].tick, packets[0].flags))
+        return [("out", packets[0])]
+
+    return Join(dict.fromkeys(topics, 1), compute, lossless=lossless), computed
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_any_order_loss_or_repeat_gives_the_same_trace(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    agent = ["feed_up", "temporal"][seed % 2]
+    config = TigerConfig(steps=200, seed=seed, agent=agent, thesis={"random_steps": 50})
+    run_loop(config.overridden({"trace": str(tmp_path / "calm.csv")}).stages())
+
+    stages = config.overridden({"trace": str(tmp_path / "rough.csv"), "resend": 0.001}).stages()
+    in_flight = []
+
+    def send(replies):
+        for topic, sent in replies:
+            for stage in (stage for stage in stages if topic in stage.inputs):
+                in_flight.extend([(stage, topic, sent)] * rng.choice(3, p=[0.1, 0.75, 0.15]))
+
+    while not stages[0].finished:
+        if in_flight:
+            stage, topic, sent = in_flight.pop(rng.integers(len(in_flight)))
+            send(stage.receive(topic, sent))
+        else:
+            send(stages[0].poll())
+    stages[0].close()
+    assert (tmp_path / "rough.csv").read_bytes() == (tmp_path / "calm.csv").read_bytes()
+
+
+def test_a_repeat_is_answered_from_the_last_reply_and_an_older_tick_is_ignored():
+    join, computed = recording_join(["a"], lossless=True)
+    join.receive("a", packet(0))
+    replies = join.receive("a", packet(1))
+    assert join.receive("a", packet(1)) is replies
+    assert join.receive("a", packet(0)) == []
+    assert computed == [(0, 0), (1, 0)]
+
+
+@pytest.mark.parametrize(
+    ("refused", "named"),
+    [
+        (packet(5), "at tick 5, but this stage is at tick 1"),
+        (packet(1, run=2), "second publisher"),
+        (packet(1, size=3), "size 3, but this stage takes 1"),
+    ],
+)
+def test_a_refused_packet_changes_nothing(refused, named):
+    join, computed = recording_join(["a"], lossless=True)
+    join.receive("a", packet(0))
+    with pytest.raises(ValueError, match=named):
+        join.receive("a", refused)
+    join.receive("a", packet(1))
+    assert computed == [(0, 0), (1, 0)]
+
+
+def test_a_stream_counts_lost_ticks_and_marks_the_seam():
+    join, computed = recording_join(["a", "b"], lossless=False)
+    for topic, tick in ["a0", "b0", "a1", "a2", "a3", "b3", "b2", "b4", "a4"]:
+        join.receive(topic, packet(int(tick)))
+    assert computed == [(0, 0), (3, RESET), (4, 0)]
+    assert join.dropped == 2
+
+
+def test_the_watchdog_names_a_silent_stage_and_then_gives_up():
+    watchdog = Watchdog(["layer_1", "policy"], timeout=30, now=0)
+    assert watchdog.check(1.5) == ""
+    watchdog.hear("policy", "", 1.5)
+    assert watchdog.check(2) == "No word from layer_1."
+    with pytest.raises(RunFailed, match="Gave up after 30 s"):
+        watchdog.check(30)
+
+
+def test_the_watchdog_passes_on_why_a_live_stage_does_not_answer():
+    watchdog = Watchdog(["layer_1"], timeout=30, now=0)
+    watchdog.hear("layer_1", "input has size 3.", 10)
+    assert watchdog.check(10, unanswered_for=3).endswith("layer_1: input has size 3.")
