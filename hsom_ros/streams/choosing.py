@@ -1,0 +1,194 @@
+"""From a survey of the input to its layout: which channels, on which clock, at what rate."""
+
+import dataclasses
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from hsom_ros.core.errors import InputError
+from hsom_ros.streams.config import SamplerConfig
+from hsom_ros.streams.fields import NO_STAMP, Field, Shape
+from hsom_ros.streams.layout import SECOND, Channel, Layout, Timing
+from hsom_ros.streams.notices import Notices, listed
+from hsom_ros.streams.survey import Behaviour, Rhythm, Survey, find_rhythm
+
+MOST_CHANNELS = 1024
+SAME_RATE = 0.05  # Rates this near are one rate: resampling between them would only add a beat.
+POOLED = 1.2  # A source this many times as fast as the ticks is averaged over each.
+ANGLE_NAME = re.compile(r"yaw|heading|theta|angle|roll|pitch|azimuth|bearing", re.IGNORECASE)
+NO_VALUES, GROWS, COUNTS = "they hold no values", "they grow without end", "they only count up"
+
+
+def choose_layout(
+    survey: Survey, specs: Sequence[str], config: SamplerConfig, notices: Notices
+) -> Layout:
+    """Choose the channels and the clock for a new model."""
+    found = survey.fields()
+    behaviours = {name: behaviour for name, (_, behaviour, _) in found.items()}
+    for pattern in (*config.ignore, *config.circular):
+        if not any(_matches(name, [pattern]) for name in found):
+            notices.say(f"No channel's name holds {pattern!r}, so that setting does nothing.")
+    channels: list[Channel] = []
+    passed_over: dict[str, list[str]] = {}
+    for name, (field, _, _) in found.items():
+        if not _matches(name, config.ignore):
+            choice = _choose_forms(field, behaviours, survey.whole, config)
+            if isinstance(choice, str):
+                passed_over.setdefault(choice, []).append(name)
+            else:
+                channels += choice
+    if not channels:  # Then a count is all there is to learn.
+        channels = [Channel(name, "", name) for name in passed_over.pop(COUNTS, [])]
+    _check_count(channels, specs, bool(found))
+    for reason, names in passed_over.items():
+        notices.say(f"Left out, as {reason}: {listed(names)}.")
+
+    used = {channel.field for channel in channels}
+    timings, pace = _measure_timings(survey, used, notices)
+    rate = config.rate or _own_rate(timings[0])
+    if config.rate:
+        pooled = {
+            f for t in timings if 0 < t.period * POOLED < SECOND / config.rate for f in t.fields
+        }
+        channels += [
+            dataclasses.replace(channel, name=f"{channel.name}.spread", spread=True)
+            for channel in channels
+            if channel.field in pooled
+        ]
+    # A field with no values so far is not on this list, so that it is reported if it gets some.
+    left_out = tuple(name for name in found if name not in used and behaviours[name].samples)
+    return Layout(tuple(specs), config, tuple(channels), timings, rate, pace, left_out)
+
+
+def refit_layout(saved: Layout, survey: Survey, config: SamplerConfig, notices: Notices) -> Layout:
+    """Keep a saved model's channels and rate, and take the timing from this input."""
+    found = survey.fields()
+    wanted = {channel.field for channel in saved.channels}
+    present = {name for name in wanted if name in found and found[name][1].samples}
+    if not present:
+        raise InputError(
+            f"The model's channels ({listed(saved.names, 3)}) are not in this input, which has "
+            f"{listed(list(found), 3) or 'none'}. Give it the same topics, or start a new model."
+        )
+    if config.rate and saved.rate and abs(config.rate / saved.rate - 1) > SAME_RATE:
+        raise InputError(
+            f"The model was learned at {saved.rate:g} Hz, so it cannot run at {config.rate:g} Hz. "
+            "Leave the rate out, or start a new model."
+        )
+    if absent := [channel.name for channel in saved.channels if channel.field not in present]:
+        notices.say(f"The model's channels {listed(absent)} have no values, and count as missing.")
+    timings, pace = _measure_timings(survey, present, notices)
+    awaited = tuple(
+        dataclasses.replace(timing, fields=fields, messages=0)
+        for timing in saved.timings
+        if (fields := tuple(name for name in timing.fields if name not in present))
+    )
+    config = dataclasses.replace(saved.config, stale=config.stale, longest_gap=config.longest_gap)
+    return dataclasses.replace(saved, config=config, timings=timings + awaited, pace=pace)
+
+
+def _matches(name: str, patterns: Sequence[str]) -> bool:
+    expressions = (re.escape(pattern).replace(r"\*", ".*") for pattern in patterns)
+    return any(re.search(expression, name, re.IGNORECASE) for expression in expressions)
+
+
+def _check_count(channels: list[Channel], specs: Sequence[str], any_field: bool) -> None:
+    if not channels:
+        cause = "Every field is empty or ignored" if any_field else "There is no numeric field"
+        raise InputError(f"{cause} in {listed(list(specs)) or 'the input'}, so nothing to learn.")
+    if len(channels) > MOST_CHANNELS:
+        raise InputError(
+            f"The input has {len(channels)} channels, and the limit is {MOST_CHANNELS}. "
+            "Choose fewer topics, or fields such as /topic.field."
+        )
+
+
+def _choose_forms(
+    field: Field, behaviours: dict[str, Behaviour], whole: bool, config: SamplerConfig
+) -> list[Channel] | str:
+    """Return the channels that `field` becomes, or the reason for leaving it out."""
+    name, moved = field.name, behaviours[field.name]
+    if not moved.samples:
+        return NO_VALUES
+    may_wrap = field.role == "joint" or (field.role == "unknown" and ANGLE_NAME.search(name))
+    in_degrees = _wraps(moved, 360.0)
+    if _matches(name, config.circular) or (may_wrap and (in_degrees or _wraps(moved, math.tau))):
+        radians = math.tau / 360 if in_degrees or "deg" in name.lower() else 1.0
+        return [Channel(f"{name}.{form}", "", name, form, radians) for form in ("sin", "cos")]
+    if _grows(field, moved, whole):
+        speeds = [behaviours[s] for s in field.speeds if s in behaviours and behaviours[s].samples]
+        if any(speed.low or speed.high for speed in speeds) or (speeds and not moved.span):
+            return GROWS
+        return [Channel(f"{name}.rate", f"{field.unit}/s", name, "rate")]
+    always_rises = whole and moved.rises >= max(20, 0.99 * (moved.samples - 1))
+    counts = not moved.falls and (always_rises or (moved.rises > 10 and not moved.fractions))
+    if field.role == "unknown" and counts:
+        return COUNTS
+    return [Channel(name, field.unit, name, "angle" if field.role == "joint" else "value")]
+
+
+def _wraps(moved: Behaviour, turn: float) -> bool:
+    return moved.longest_step > 0.9 * turn and 0.95 * turn < moved.span < 1.01 * turn
+
+
+def _grows(field: Field, moved: Behaviour, whole: bool) -> bool:
+    one_way = abs(moved.net) > 0.8 * moved.path
+    if field.role == "joint":  # No arm's joint sweeps this far without turning back.
+        return one_way and moved.span > (math.tau if whole else math.pi)
+    if field.role == "place":  # Farther than an arm reaches.
+        return moved.span > (2.0 if one_way else 10.0)
+    return field.role == "travel"
+
+
+def _own_rate(leader: Timing) -> float | None:
+    rate = SECOND / leader.period if leader.period else math.inf
+    return float(f"{rate:.3g}") if rate <= 100_000 else None
+
+
+def _measure_timings(
+    survey: Survey, used: set[str], notices: Notices
+) -> tuple[tuple[Timing, ...], float]:
+    """Return the timing of each group of fields, with the leader first, and the pace."""
+    groups: dict[tuple[Shape, ...], list[str]] = {}
+    for name, (_, _, shapes) in survey.fields().items():
+        if name in used:
+            groups.setdefault(shapes, []).append(name)
+    messages = Counter({g: sum(survey.shapes[shape].messages for shape in g) for g in groups})
+    timings, pace, reference = [], 1.0, None
+    rhythms = {g: _rhythms(g[0].topic, survey.times(g), notices) for g, _ in messages.most_common()}
+    for group, (stamps, arrivals, offset) in rhythms.items():
+        if stamps.period and reference is None:
+            reference = group[0].topic, offset
+            if arrivals.period and not 0.8 < stamps.period / arrivals.period < 1.25:
+                pace = stamps.period / arrivals.period
+        elif stamps.period and reference and pace == 1 and abs(offset - reference[1]) > 2 * SECOND:
+            notices.say(
+                f"{group[0].topic} and {reference[0]} are stamped by different clocks, "
+                f"{abs(offset - reference[1]) / SECOND:.4g} s apart. Receive time joins them."
+            )
+    for group, (stamps, arrivals, _) in rhythms.items():
+        own = stamps if stamps.period else Rhythm(*(span * pace for span in arrivals))
+        spans = round(own.period), round(own.worst_lag), round(arrivals.usual_lag * pace)
+        fields = tuple(groups[group])
+        timings.append(Timing(group[0].topic, fields, messages[group], *spans, own is stamps))
+    # A brief burst on some minor topic must not set the rate of a whole recording.
+    able = [t for t in timings if t.period and t.messages >= 0.05 * timings[0].messages]
+    shortest = min((timing.period for timing in able), default=0)
+    leader = next((t for t in able if t.period <= shortest * (1 + SAME_RATE)), timings[0])
+    return (leader, *(timing for timing in timings if timing is not leader)), pace
+
+
+def _rhythms(topic: str, times: np.ndarray, notices: Notices) -> tuple[Rhythm, Rhythm, float]:
+    """Return the rhythm of the stamps (empty if useless) and of the arrivals, and their offset."""
+    stamps, received = times[(times[:, 0] > 0) & (times[:, 2] == 0), :2].T
+    if len(stamps) > 1 and np.mean(times[:, 0] > 0) > 0.5 and np.mean(np.diff(stamps) > 0) > 0.2:
+        by_stamp, by_arrival = find_rhythm(stamps), find_rhythm(received)
+        if by_stamp.period > 0.005 * by_arrival.period:  # Or they count in another unit.
+            return by_stamp, by_arrival, float(np.median(received - stamps))
+    if len(times) > 2 and (times[:, 0] != NO_STAMP).any():
+        fault = "are zero" if np.mean(times[:, 0] == 0) > 0.5 else "do not keep time"
+        notices.say(f"The stamps of {topic} {fault}, so its receive time is used.")
+    return Rhythm(), find_rhythm(times[:, 1]), 0.0

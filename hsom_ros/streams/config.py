@@ -1,0 +1,50 @@
+"""Settings for turning topics and tables into channels."""
+
+from dataclasses import dataclass
+
+from hsom_ros.core.settings import Settings, setting
+
+
+@dataclass(frozen=True)
+class SamplerConfig(Settings):
+    """Which channels are made, and how they are put on one clock."""
+
+    rate: float | None = setting(
+        None,
+        "Ticks a second. By default, the rate of the fastest topic. A faster topic gives its "
+        "mean and its spread over each tick.",
+        low=1e-6,
+        high=100_000,
+        unit="Hz",
+    )
+    ignore: tuple[str, ...] = setting(
+        (), "Leave out the channels whose names hold this text. * stands for any text."
+    )
+    circular: tuple[str, ...] = setting(
+        (), "Channels whose names hold this text are angles: use their sine and cosine."
+    )
+    stale: float = setting(
+        0.5,
+        "A topic counts as missing after this long a silence, or four of its periods if longer.",
+        low=0.001,
+        high=86_400,
+        unit="s",
+    )
+    longest_gap: float = setting(
+        10.0,
+        "Of a silence on every topic, this much becomes missing ticks and the rest is skipped.",
+        low=0,
+        high=3600,
+        unit="s",
+    )
+    look: float = setting(
+        1.0,
+        "How long to watch live topics before fixing the channels and the rate.",
+        low=0,
+        high=600,
+        unit="s",
+    )
+    sectors: int = setting(16, "Sectors that a laser scan is binned into.", low=1, high=360)
+    thumbnail: int = setting(
+        6, "Rows and columns of the grey thumbnail that an image becomes.", low=1, high=24
+    )

@@ -1,0 +1,135 @@
+"""Orientations, ranges, scans and images as a few well-behaved numbers."""
+
+import io
+import math
+import re
+from typing import Any
+
+import numpy as np
+
+from hsom_ros.streams.fields import Values
+
+NOTHING = (math.nan,) * 3
+FAR = 100.0  # Metres, for "no return" from a sensor that states no maximum.
+SAMPLES_A_CELL = 8  # Each way. A thumbnail of a large image needs no more pixels than these.
+NAMED_ENCODING = re.compile(r"(mono|rgba?|bgra?|bayer_[rgb]{4})(8|16)")
+TYPED_ENCODING = re.compile(r"(8|16|32|64)([USF])C(\d*)")
+LUMA_OFFSETS = {"yuv422": 1, "uyvy": 1, "yuv422_yuy2": 0, "yuyv": 0}
+
+
+def up(x: float, y: float, z: float, w: float) -> Values:
+    """Return the world's vertical in the body's frame: tilt without heading, equal for q and -q."""
+    norm = x * x + y * y + z * z + w * w
+    if not norm > 1e-12:
+        return NOTHING
+    scale = 2 / norm
+    return (x * z - w * y) * scale, (y * z + w * x) * scale, 1 - (x * x + y * y) * scale
+
+
+def forward_and_up(x: float, y: float, z: float, w: float) -> Values:
+    """Return the body's x axis in the world, then `up`. These never jump as the body turns."""
+    norm = x * x + y * y + z * z + w * w
+    if not norm > 1e-12:
+        return NOTHING * 2
+    scale = 2 / norm
+    forward = 1 - (y * y + z * z) * scale, (x * y + w * z) * scale, (x * z - w * y) * scale
+    return *forward, *up(x, y, z, w)
+
+
+def distance(reading: float, nearest: float, farthest: float) -> Values:
+    """Return a Range's reading: +inf is its maximum, -inf its minimum, and 0 is missing."""
+    if reading == math.inf:
+        return (farthest if 0 < farthest < math.inf else FAR,)
+    if reading == -math.inf:
+        return (nearest if nearest < farthest else 0.0,)  # Equal limits mark a switch.
+    return (reading if reading > 0 and nearest <= reading <= (farthest or math.inf) else math.nan,)
+
+
+class Sectors:
+    """The nearest return in each of `count` equal sectors of the first scan's field of view."""
+
+    def __init__(self, count: int) -> None:
+        self._count = count
+        self._view: tuple[float, float] | None = None
+        self._geometry: tuple[int, float, float] | None = None
+
+    def __call__(
+        self, ranges: Any, first: float, step: float, nearest: float, farthest: float
+    ) -> Values:
+        if not len(ranges) or not math.isfinite(first + step):
+            return [math.nan] * self._count
+        if self._geometry != (len(ranges), first, step):
+            self._geometry = (len(ranges), first, step)
+            self._assign(len(ranges), first, step or math.tau / len(ranges))
+        farthest = farthest if nearest < farthest < math.inf else FAR
+        beams = np.asarray(ranges, np.float32)[self._order]
+        valid = ((beams >= max(nearest, 1e-9)) & (beams <= farthest)) | np.isinf(beams)
+        closest = np.fmin.reduceat(np.where(valid, beams, np.nan), self._starts)
+        sectors = np.full(self._count, np.nan)
+        sectors[self._filled] = np.minimum(np.maximum(closest, nearest), farthest)
+        return sectors.tolist()
+
+    def _assign(self, beams: int, first: float, step: float) -> None:
+        angles = first + step * np.arange(beams)
+        if self._view is None:
+            width = abs(step) * beams
+            # A full circle is cut at fixed angles, wherever the driver begins each scan.
+            self._view = (-math.pi, math.tau) if width > 6.1 else (angles.min(), width)
+        start, width = self._view
+        # The nudge keeps a beam on a border in one sector, however its angle was rounded.
+        turned = (angles - start + 1e-5) % math.tau
+        before_start = turned > (width + math.tau) / 2
+        sector = np.where(before_start, 0, turned / width * self._count).astype(int)
+        sector = np.minimum(sector, self._count - 1)
+        self._order = np.argsort(sector, kind="stable")
+        self._filled, self._starts = np.unique(sector[self._order], return_index=True)
+
+
+def thumbnail(
+    size: int, data: Any, height: int, width: int, step: int, encoding: str, big_endian: bool
+) -> Values:
+    """Return an Image's mean grey in each of `size` by `size` cells, row by row."""
+    height, width, step = int(height), int(width), int(step)
+    kind, planes, used = _pixel_format(encoding.lower())
+    dtype = np.dtype(kind).newbyteorder(">" if big_endian else "<")
+    row = width * planes * dtype.itemsize
+    rows = np.frombuffer(data, np.uint8, height * (step or row)).reshape(height, step or row)
+    pixels = rows[:, :row].view(dtype).reshape(height, width, planes)
+    grey = pixels[_spaced(height, size)[:, None], _spaced(width, size), used].mean(2, dtype=float)
+    valid = np.isfinite(grey)
+    if encoding.lower() in ("16uc1", "32fc1"):
+        valid &= grey != 0  # In a depth image, zero is no return.
+    cells = (size, SAMPLES_A_CELL, size, SAMPLES_A_CELL)
+    sums = np.where(valid, grey, 0).reshape(cells).sum((1, 3))
+    counts = valid.reshape(cells).sum((1, 3))
+    return np.where(counts, sums / np.maximum(counts, 1), np.nan).ravel().tolist()
+
+
+def compressed_thumbnail(size: int, data: Any) -> Values:
+    """Return `thumbnail` of a JPEG or PNG picture."""
+    from PIL import Image
+
+    with Image.open(io.BytesIO(bytes(data))) as picture:
+        picture.draft("L", (size * SAMPLES_A_CELL,) * 2)
+        small = picture.convert("F").resize((size, size), Image.Resampling.BOX)
+    return np.asarray(small).ravel().tolist()
+
+
+def _spaced(length: int, size: int) -> np.ndarray:
+    count = size * SAMPLES_A_CELL
+    return (2 * np.arange(count) + 1) * length // (2 * count)
+
+
+def _pixel_format(encoding: str) -> tuple[str, int, slice]:
+    """Return the type of one value, the values in a pixel, and those that make its grey."""
+    if named := NAMED_ENCODING.fullmatch(encoding):
+        planes = len(named[1]) if named[1][:3] in ("rgb", "bgr") else 1
+        return f"u{int(named[2]) // 8}", planes, slice(3)
+    if typed := TYPED_ENCODING.fullmatch(encoding.upper()):
+        kind = {"U": "u", "S": "i", "F": "f"}[typed[2]]
+        return f"{kind}{int(typed[1]) // 8}", int(typed[3] or 1), slice(3)
+    if encoding in LUMA_OFFSETS:
+        return "u1", 2, slice(LUMA_OFFSETS[encoding], LUMA_OFFSETS[encoding] + 1)
+    if encoding in ("nv12", "nv21", "nv24"):
+        return "u1", 1, slice(1)  # The grey plane comes first.
+    raise ValueError(f"the image encoding {encoding!r:.40} is not known")

@@ -1,0 +1,145 @@
+"""A group of fields that come together, queued until ticks take them."""
+
+import math
+from collections import deque
+
+import numpy as np
+
+from hsom_ros.streams.choosing import POOLED, SAME_RATE
+from hsom_ros.streams.fields import Values
+from hsom_ros.streams.layout import SECOND, Channel, Layout, Timing
+from hsom_ros.streams.notices import TopicCounts
+
+LARGEST = 1e30  # Values are held to this, so that their squares stay finite.
+HALF_TURN_STEP = 5.5  # Radians. No joint moves this far in one sample; it has wrapped.
+LONGEST_QUEUE = 100_000
+DERIVED = ("sin", "cos", "rate")
+
+
+class Lane:
+    """Turns one group's samples into channel values, and gives each tick its share of them.
+
+    Each tick takes the oldest sample that waits, not the newest. When two sources of one rate
+    jitter past each other, the queue then gains one sample of slack and absorbs it from there on.
+    Taking the newest would repeat one sample and skip the next, again and again.
+    """
+
+    def __init__(self, timing: Timing, layout: Layout, counts: TopicCounts) -> None:
+        self.timing = timing
+        self.counts = counts
+        self.channels = [c for c in layout.channels if c.field in timing.fields and not c.spread]
+        self._spreads = [c for c in layout.channels if c.field in timing.fields and c.spread]
+        self.outputs: list[Channel] = self.channels + self._spreads
+        sources = [(channel.field, channel.form) for channel in self.channels]
+        self._spread_of = [sources.index((c.field, c.form)) for c in self._spreads]
+        self._derived = [(i, c) for i, c in enumerate(self.channels) if c.form in DERIVED]
+        self._angles = [i for i, c in enumerate(self.channels) if c.form == "angle"]
+
+        period = timing.period
+        share = SECOND / layout.rate / period if layout.rate and period else 1.0
+        self.share = 1.0 if abs(share - 1) <= SAME_RATE else share  # Samples a tick.
+        self.pooled = self.share > POOLED or bool(self._spreads)
+        self._least_patience = layout.config.stale * SECOND
+        self.patience = max(self._least_patience, 4 * period) + timing.delay if period else math.inf
+        bursts = min(timing.delay + layout.timings[0].delay, self._least_patience)
+        self._depth = 2 + (math.ceil(bursts / period) if period else 0)
+
+        self.missing: Values = (math.nan,) * len(self.channels)
+        self._blank: Values = (math.nan,) * len(self.outputs)
+        self.queue: deque[tuple[int, Values]] = deque(maxlen=LONGEST_QUEUE)
+        self.stale = False
+        self.fresh = False  # Whether it has given a sample since the last jump in time.
+        self._held: Values = self._blank
+        self._expiry = math.inf
+        self._spent = 0.0  # How much of the oldest sample earlier ticks have pooled.
+        self._before: Values = self.missing
+        self._before_time = 0
+        self._before_angles: Values = self.missing
+
+    def restart(self) -> None:
+        self.queue.clear()
+        self.fresh, self._spent = False, 0.0
+        self._before = self._before_angles = self.missing
+
+    def convert(self, sample: Values, time: int) -> Values:
+        """Return the channels' values, given each one's field."""
+        if not math.hypot(*sample) < LARGEST:
+            sample = [
+                max(-LARGEST, min(v, LARGEST)) if math.isfinite(v) else math.nan for v in sample
+            ]
+        if self._angles:
+            if not math.dist(sample, self._before_angles) < HALF_TURN_STEP:
+                sample = self._unwrapped(sample)
+            self._before_angles = sample
+        return self._derive(sample, time) if self._derived else sample
+
+    def _unwrapped(self, sample: Values) -> Values:
+        """Let a joint that hovers at half a turn pass it by a quarter turn before it wraps."""
+        values = list(sample)
+        for i in self._angles:
+            before = self._before_angles[i]
+            jumped = abs(values[i] - before) > HALF_TURN_STEP
+            if jumped and abs(values[i]) < math.pi + 0.01 and abs(before) < 1.5 * math.pi:
+                values[i] += math.copysign(math.tau, before)
+        return values
+
+    def _derive(self, sample: Values, time: int) -> Values:
+        period, elapsed = self.timing.period or SECOND, time - self._before_time
+        # The period is a truer measure of one step than two jittery stamps are.
+        span = elapsed if elapsed > 1.5 * period + 2 * self.timing.jitter else period
+        values = list(sample)
+        for i, channel in self._derived:
+            if channel.form == "rate":
+                step = sample[i] - self._before[i]
+                if channel.unit == "rad/s" and HALF_TURN_STEP < abs(step) < math.tau + 0.01:
+                    step = math.remainder(step, math.tau)
+                values[i] = step * SECOND / span
+            else:
+                values[i] = (math.sin if channel.form == "sin" else math.cos)(
+                    sample[i] * channel.radians
+                )
+        self._before, self._before_time = sample, time
+        return values
+
+    def take(self, time: int, arrived_by: float) -> Values:
+        """Return the values for the tick at `time`, from what had been received `arrived_by`."""
+        queue = self.queue
+        if queue and queue[0][0] <= arrived_by:
+            if self.pooled:
+                self._held = self._pool(arrived_by)
+            else:
+                while len(queue) > self._depth and queue[self._depth][0] <= arrived_by:
+                    queue.popleft()
+                    self.counts.skipped += 1
+                self._held = queue.popleft()[1]
+            self._expiry = time + self.patience
+            self.stale, self.fresh = False, True
+        elif time > self._expiry:
+            self._held, self._expiry, self.stale = self._blank, math.inf, True
+        return self._held
+
+    def _pool(self, arrived_by: float) -> Values:
+        """Average one tick's share of samples. One that straddles two ticks is split."""
+        queue = self.queue
+        waiting = len(queue)
+        if queue[-1][0] > arrived_by:
+            waiting = next(i for i, (received, _) in enumerate(queue) if received > arrived_by)
+        wanted = max(self.share, waiting - self._depth - self.share)
+        samples, weights = [], []
+        for _ in range(waiting):
+            weights.append(min(1 - self._spent, wanted))
+            samples.append(queue[0][1])
+            wanted -= weights[-1]
+            self._spent += weights[-1]
+            if self._spent > 1 - 1e-6:
+                self._spent = 0.0
+                queue.popleft()
+            if wanted < 1e-6:
+                break
+        values = np.array(samples, float)
+        known = values == values
+        weight = np.array(weights) @ known
+        weight[weight == 0] = np.nan
+        mean = weights @ np.where(known, values, 0) / weight
+        spread = np.sqrt(weights @ np.where(known, values - mean, 0) ** 2 / weight)
+        return [*mean.tolist(), *spread[self._spread_of].tolist()]

@@ -1,0 +1,102 @@
+"""The channels of a stream and their timing: all that is fixed before the first tick."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from hsom_ros.streams.config import SamplerConfig
+
+SECOND = 10**9
+
+# "angle" is a joint's position as it is, but carried smoothly across the seam at half a turn.
+Form = Literal["value", "angle", "sin", "cos", "rate"]
+
+
+@dataclasses.dataclass(frozen=True)
+class Channel:
+    """One column of the rows, made from the source's `field`."""
+
+    name: str
+    unit: str
+    field: str
+    form: Form = "value"
+    radians: float = 1.0  # In one unit of the field, for a sine or cosine.
+    spread: bool = False  # The standard deviation within a tick, in place of the mean.
+
+
+@dataclasses.dataclass(frozen=True)
+class Timing:
+    """How a group of fields that always come together arrives. Spans are in ns."""
+
+    topic: str
+    fields: tuple[str, ...]
+    messages: int
+    period: int  # 0 if unknown.
+    jitter: int  # How far a sample's time may trail its place in the rhythm.
+    delay: int  # The same, for its arrival.
+    stamped: bool  # Whether its header stamps can be trusted.
+
+
+@dataclasses.dataclass(frozen=True)
+class Layout:
+    """Channels, tick rate and the rhythm of each source. `to_mapping` makes it JSON-able."""
+
+    specs: tuple[str, ...]
+    config: SamplerConfig
+    channels: tuple[Channel, ...]
+    timings: tuple[Timing, ...]  # The first sets the ticks.
+    rate: float | None  # None when the input tells no time.
+    pace: float = 1.0  # Stamp seconds in a second of receive time: not 1 in a simulator.
+    left_out: tuple[str, ...] = ()  # Fields that were seen and passed over on purpose.
+
+    @property
+    def names(self) -> list[str]:
+        return [channel.name for channel in self.channels]
+
+    @property
+    def units(self) -> list[str]:
+        return [channel.unit for channel in self.channels]
+
+    @property
+    def topics(self) -> list[str]:
+        return sorted({timing.topic for timing in self.timings})
+
+    def describe(self) -> list[str]:
+        """Return lines for the user: the rate, then each topic's channels."""
+        count = f"{len(self.channels)} channel{'s' * (len(self.channels) != 1)}"
+        lines = [f"{count} at {self.rate:g} Hz:" if self.rate else f"{count}, with no rate:"]
+        for topic in self.topics:
+            fields = {f for timing in self.timings if timing.topic == topic for f in timing.fields}
+            names = [c.name.removeprefix(f"{topic}.") for c in self.channels if c.field in fields]
+            shown = names if len(names) <= 30 else [*names[:12], "...", names[-1]]
+            lines.append(f"  {topic}: {', '.join(shown)}")
+        return lines
+
+    def to_mapping(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)
+
+    @classmethod
+    def from_mapping(cls, saved: Mapping[str, Any]) -> "Layout":
+        return cls(
+            tuple(saved["specs"]),
+            SamplerConfig.from_mapping(saved["config"]),
+            tuple(Channel(**channel) for channel in saved["channels"]),
+            tuple(Timing(**{**t, "fields": tuple(t["fields"])}) for t in saved["timings"]),
+            saved["rate"],
+            saved["pace"],
+            tuple(saved["left_out"]),
+        )
+
+    def save_in(self, model: Any) -> None:
+        """Keep this layout in a `StreamModel`, so that it is saved with it."""
+        model.notes["layout"] = self.to_mapping()
+
+    @classmethod
+    def of_model(cls, model: Any) -> "Layout":
+        """Return the layout kept in a `StreamModel`, or else one made from its channels' names."""
+        if "layout" in model.notes:
+            return cls.from_mapping(model.notes["layout"])
+        units = model.units or [""] * len(model.channels)
+        channels = tuple(Channel(n, u, n) for n, u in zip(model.channels, units, strict=True))
+        specs = tuple(name for name in model.channels if name.startswith("/"))
+        return cls(specs, SamplerConfig(), channels, (), model.rate)

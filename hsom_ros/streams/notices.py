@@ -1,0 +1,43 @@
+"""What the user should hear about the input, said once each."""
+
+from dataclasses import dataclass
+
+
+class Notices:
+    """Sentences for the user. `said` keeps them all; `take` hands over the new ones."""
+
+    def __init__(self) -> None:
+        self.said: list[str] = []
+        self._subjects: set[str] = set()
+        self._taken = 0
+
+    def say(self, text: str, subject: str | None = None) -> None:
+        """Add `text`, unless it or something else on the same `subject` was said before."""
+        if (subject or text) not in self._subjects:
+            self._subjects.add(subject or text)
+            self.said.append(text)
+
+    def take(self) -> list[str]:
+        fresh, self._taken = self.said[self._taken :], len(self.said)
+        return fresh
+
+
+@dataclass(slots=True)
+class TopicCounts:
+    """What has become of one topic's messages."""
+
+    type: str = ""
+    messages: int = 0
+    duplicates: int = 0  # The stamp was that of the message before.
+    late: int = 0  # The stamp was earlier than that of the message before.
+    missing: int = 0  # Samples that never came. Known for the topic that sets the ticks.
+    skipped: int = 0  # Samples that came faster than ticks could take them.
+    unreadable: int = 0
+    stale_spells: int = 0
+    received: int | None = None  # The newest receive time, in ns.
+
+
+def listed(names: list[str], most: int = 6) -> str:
+    """Join names for a sentence, giving only the number of those past `most`."""
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
