@@ -1,0 +1,1 @@
+"""What reads the layers: the stream model, the classifier, the agents and the phase map."""

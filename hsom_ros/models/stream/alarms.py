@@ -1,0 +1,107 @@
+"""Alarms as events: when each began and ended, how high it went, and which channels did it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hsom_ros.core.arrays import Array, registers
+from hsom_ros.core.compiling import kernel
+from hsom_ros.models.stream.baseline import CAUSES, MISSING, SEQUENCE, STUCK, Baseline
+from hsom_ros.models.stream.parts import records
+
+_STANDING = -1
+# A fault in one channel also spoils the predictions of others, but less.
+_SHARE_OF_BLAME = 0.4
+
+
+class Alarm(NamedTuple):
+    """`start` is its first sample and `end` the first after it, or None while it stands."""
+
+    start: int
+    end: int | None
+    peak: float
+    channels: tuple[str, ...]  # The worst first.
+    cause: str
+
+
+class AlarmLog(NamedTuple):
+    events: Array  # A ring.
+    blame: Array  # (events, channels): each guilty channel's highest novelty.
+    counters: Array
+    hold: int  # An alarm stands this many ticks after its last cause has gone.
+
+
+def new_alarm_log(channels: int, kept: int, hold: int) -> AlarmLog:
+    return AlarmLog(
+        events=records(kept, start=0, end=0, peak=0.0, cause=0),
+        blame=np.zeros((kept, channels), np.float32),
+        counters=registers(count=0, holding=0),
+        hold=hold,
+    )
+
+
+def read_alarms(log: AlarmLog, channels: tuple[str, ...]) -> list[Alarm]:
+    count, alarms = int(log.counters[0]["count"]), []
+    for number in range(max(0, count - len(log.events)), count):
+        start, end, peak, cause = log.events[number % len(log.events)].tolist()
+        blame = log.blame[number % len(log.events)]
+        guilty = np.argsort(-blame, kind="stable")[: np.count_nonzero(blame)]
+        names = tuple(channels[index] for index in guilty)
+        alarms.append(Alarm(start, None if end == _STANDING else end, peak, names, CAUSES[cause]))
+    return alarms
+
+
+def end_alarm(log: AlarmLog, tick: int) -> None:
+    if log.counters[0]["holding"]:
+        log.counters[0]["holding"] = 0
+        log.events[(log.counters[0]["count"] - 1) % len(log.events)]["end"] = tick
+
+
+@kernel(inline=True)
+def _assign_blame(log: AlarmLog, baseline: Baseline, novelty: float, sequence: float) -> None:
+    slot = (log.counters[0]["count"] - 1) % len(log.events)
+    event, blame = log.events[slot], log.blame[slot]
+    worst, worst_channel, worst_cause = 0.0, 0, SEQUENCE
+    for channel in range(blame.size):
+        for cause in range(SEQUENCE):
+            if baseline.novelties[channel, cause] > worst:
+                worst, worst_channel, worst_cause = (
+                    baseline.novelties[channel, cause],
+                    channel,
+                    cause,
+                )
+    for channel in range(blame.size):
+        guilt = baseline.channels[channel]["displaced"]
+        for cause in range(SEQUENCE):
+            own = baseline.novelties[channel, cause]
+            plain = cause == STUCK or cause == MISSING or own >= _SHARE_OF_BLAME * worst
+            if baseline.raised[channel, cause] and own >= 1 and plain:
+                guilt = max(guilt, own)
+        blame[channel] = max(blame[channel], guilt)
+    if novelty > event["peak"]:
+        event["peak"] = novelty
+        if max(worst, sequence) >= 1:
+            event["cause"] = SEQUENCE if sequence > worst else worst_cause
+
+
+@kernel(inline=True)
+def log_tick(
+    log: AlarmLog, baseline: Baseline, tick: int, novelty: float, sequence: float, caused: bool
+) -> bool:
+    """Open, extend or close the latest alarm. Return whether one stands."""
+    counters = log.counters[0]
+    if caused:
+        if counters["holding"] == 0:
+            slot = counters["count"] % len(log.events)
+            event = log.events[slot]
+            event["start"], event["end"], event["peak"] = tick, _STANDING, 0.0
+            for channel in range(log.blame.shape[1]):
+                log.blame[slot, channel] = 0
+            counters["count"] += 1
+        counters["holding"] = log.hold
+        _assign_blame(log, baseline, novelty, sequence)
+    elif counters["holding"]:
+        counters["holding"] -= 1
+        if counters["holding"] == 0:
+            log.events[(counters["count"] - 1) % len(log.events)]["end"] = tick
+    return counters["holding"] > 0

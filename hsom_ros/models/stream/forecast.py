@@ -1,0 +1,216 @@
+"""Predicts every channel `horizon` ticks ahead.
+
+Shared models predict each channel's change from the context of all channels: one for the whole
+signal, and one for each node of layer 1. Each channel's own model then combines their advice with
+its own taps. Advice is recorded before the answer is known, so it gets the weight that it has
+earned, and the cost grows in step with the number of channels.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hsom_ros.core.arrays import Array, aligned_zeros, registers
+from hsom_ros.core.compiling import kernel
+from hsom_ros.core.lanes import LANES, load, multiply_add, store
+from hsom_ros.models.stream.parts import records
+from hsom_ros.models.stream.regression import Bank, estimate, leverage, new_bank, reopen, teach
+from hsom_ros.models.stream.scaling import LARGEST, bounded
+from hsom_ros.models.stream.window import TAPS, Window, new_window, push_window
+
+_FEATURES = 3 * LANES
+# A channel's own features: its level, how each older tap differs from that, and then these.
+_BIAS, _WHOLE, _NEAREST, _SECOND = range(TAPS, TAPS + 4)
+_LEAST_NOISE = 1e-10
+
+
+class Neighbours(NamedTuple):
+    """Layer 1's two nearest nodes, -1 for none, and the share of the blend that the first has."""
+
+    nearest: int
+    second: int
+    share: float
+    recruited: bool
+
+
+class Forecaster(NamedTuple):
+    window: Window
+    bends: Array  # Random directions in the context, along which the shared features are curved.
+    whole: Bank
+    local: Bank
+    own: Bank
+    channels: Array
+    counters: Array
+    # Rings of `horizon` slots: what each prediction was made from, until it can be checked.
+    shared_features: Array
+    own_features: Array
+    nodes: Array
+    predictions: Array
+    scratch_errors: Array  # Of the predictions that were due on this tick. NaN if unknown.
+    scratch_changes: Array
+    settling: int  # Ticks that the taps need after a seam.
+    k: Array
+
+
+def new_forecaster(channels: int, horizon: int, memory: int, nodes: int, seed: int) -> Forecaster:
+    window = new_window(channels, memory, seed)
+    context = window.scratch_context.size
+    random = np.random.default_rng([seed, 1])
+    bends = aligned_zeros((context + 1, _FEATURES), np.float64)
+    bends[:-1] = random.normal(0, 1 / math.sqrt(context), (context, _FEATURES))
+    bends[-1] = random.uniform(-1, 1, _FEATURES)
+    K = np.array(TUNE)
+    return Forecaster(
+        window=window,
+        bends=bends,
+        whole=new_bank(1, channels, _FEATURES, prior=K[0], memory=K[1]),
+        local=new_bank(nodes, channels, _FEATURES, prior=K[2], memory=K[3]),
+        own=new_bank(channels, 1, LANES, prior=K[4], memory=K[5]),
+        channels=records(channels, checked_from=0, noise=1.0),
+        counters=registers(ticks=0, checked_from=0, rescaled=0, lessons=0),
+        shared_features=aligned_zeros((horizon, _FEATURES), np.float64),
+        own_features=aligned_zeros((horizon, channels, LANES), np.float64),
+        nodes=np.full((horizon, 2), -1, np.int64),
+        predictions=np.zeros((horizon, channels)),
+        scratch_errors=np.zeros(channels),
+        scratch_changes=np.zeros(channels),
+        settling=memory,
+        k=K,
+    )
+
+
+TUNE = [0.3, 5000, 1e4, 1000, 1, 2000, 300, 0.03, 0.2, 25, 1]
+
+
+@kernel(inline=True)
+def _follow_scales(forecaster: Forecaster) -> None:
+    """Drop the lessons that straddle a change of scale or a long gap."""
+    window, counters = forecaster.window, forecaster.counters[0]
+    due = counters["ticks"] + len(forecaster.predictions)
+    for index in range(forecaster.channels.size):
+        channel, growth = forecaster.channels[index], window.scratch_growth[index]
+        if window.gaps[index] > window.longest_bridge:
+            channel["checked_from"] = due + forecaster.settling
+        elif growth:
+            channel["checked_from"] = max(channel["checked_from"], due)
+            channel["noise"] = min(1.0, channel["noise"] / growth**2)
+            if window.scales[index]["moves"] > 1:
+                forecaster.own.weights[index, 0, 0] *= growth < 10
+    counters["rescaled"] += window.counters[0]["rescaled"]
+    if 3 * counters["rescaled"] >= forecaster.channels.size:
+        counters["rescaled"] = 0
+        reopen(forecaster.whole, 0)
+        for node in range(forecaster.local.lessons.size):
+            if forecaster.local.lessons[node]:
+                forecaster.local.lessons[node] = 0
+                reopen(forecaster.local, node)
+
+
+@kernel(inline=True)
+def _check(forecaster: Forecaster, row: Array, slot: int) -> bool:
+    """Fill the errors and the scaled changes. Return whether any are known."""
+    counters, known = forecaster.counters[0], False
+    for index in range(forecaster.channels.size):
+        scale = forecaster.window.scales[index]
+        first = max(counters["checked_from"], forecaster.channels[index]["checked_from"])
+        error = change = np.nan
+        if counters["ticks"] >= first and row[index] == row[index] and scale["seen"]:
+            error = bounded(row[index], LARGEST) - forecaster.predictions[slot, index]
+            if scale["moves"]:
+                change = scale["latest"] - forecaster.own_features[slot, index, 0]
+                known = True
+        forecaster.scratch_errors[index], forecaster.scratch_changes[index] = error, change
+    return known
+
+
+@kernel(inline=True)
+def _learn(forecaster: Forecaster, slot: int) -> None:
+    changes, features = forecaster.scratch_changes, forecaster.shared_features[slot]
+    for index in range(changes.size):
+        if changes[index] == changes[index]:
+            channel, own = forecaster.channels[index], forecaster.own_features[slot, index]
+            squared = (changes[index] - estimate(forecaster.own, index, 0, own)) ** 2
+            rate = 1 / min(forecaster.k[6], 2 + forecaster.own.lessons[index] / 8)
+            channel["noise"] += rate * (squared + _LEAST_NOISE - channel["noise"])
+            # Weighing by the recent error lets precise lessons outvote the clumsy first ones.
+            noise = max(channel["noise"], squared / forecaster.k[9])
+            teach(forecaster.own, index, own, changes[index:], noise)
+    teach(forecaster.whole, 0, features, changes, 1.0)
+    for rank in range(int(forecaster.k[10])):
+        if forecaster.nodes[slot, rank] >= 0:
+            teach(forecaster.local, forecaster.nodes[slot, rank], features, changes, 1.0)
+
+
+@kernel(inline=True)
+def _write_shared_features(forecaster: Forecaster, features: Array) -> None:
+    context, bends = forecaster.window.scratch_context, forecaster.bends
+    for first in range(context.size // LANES * LANES, _FEATURES, LANES):
+        total = load(bends, (context.size, first))
+        for entry in range(context.size):
+            total = multiply_add(load(bends, (entry, first)), context[entry], total)
+        store(features, first, total)
+    for entry in range(context.size, _FEATURES):
+        features[entry] /= math.sqrt(1 + features[entry] ** 2)
+    for entry in range(context.size):
+        features[entry] = context[entry]
+    features[_FEATURES - 1] = 1
+
+
+@kernel(inline=True)
+def _predict(forecaster: Forecaster, neighbours: Neighbours, slot: int) -> None:
+    window, local, features = forecaster.window, forecaster.local, forecaster.shared_features[slot]
+    nearest, second = neighbours.nearest, neighbours.second
+    forecaster.nodes[slot, 0], forecaster.nodes[slot, 1] = nearest, second
+    _write_shared_features(forecaster, features)
+    # A node is heeded less where it has had few lessons like the present.
+    first_trust = second_trust = 0.0
+    if nearest >= 0:
+        first_trust = neighbours.share / (1 + leverage(local, nearest, features)) ** 2
+    if second >= 0:
+        second_trust = (1 - neighbours.share) / (1 + leverage(local, second, features)) ** 2
+    total = first_trust + second_trust + 1e-300
+    doubt = forecaster.k[7] / (total + forecaster.k[7])
+    for index in range(forecaster.channels.size):
+        scale, own = window.scales[index], forecaster.own_features[slot, index]
+        level = window.taps[index, 1]
+        store(own, 0, load(window.taps, (index, 1)) - level)
+        own[0], own[_BIAS] = level, 1.0
+        own[_WHOLE] = own[_NEAREST] = own[_SECOND] = 0.0
+        prediction = scale["latest_raw"]
+        if scale["moves"]:
+            own[_WHOLE] = estimate(forecaster.whole, 0, index, features)
+            if nearest >= 0:
+                advice = first_trust / total * estimate(local, nearest, index, features)
+                if second >= 0:
+                    advice += second_trust / total * estimate(local, second, index, features)
+                advice -= own[_WHOLE]
+                own[_NEAREST], own[_SECOND] = (
+                    advice * (1 - doubt),
+                    advice * doubt * min(1.0, total / forecaster.k[8]),
+                )
+            change = bounded(estimate(forecaster.own, index, 0, own), 10 + 2 * abs(level))
+            prediction = bounded(scale["centre"] + (level + change) * scale["unit"], LARGEST)
+        forecaster.predictions[slot, index] = prediction
+
+
+@kernel(no_cpython_wrapper=True)
+def forecast_step(
+    forecaster: Forecaster, row: Array, neighbours: Neighbours, learning: bool, seam: bool
+) -> int:
+    """Check and learn from the prediction that is due. Return the slot of the new one."""
+    counters, horizon = forecaster.counters[0], len(forecaster.predictions)
+    slot = counters["ticks"] % horizon
+    if seam:
+        counters["checked_from"] = counters["ticks"] + horizon + forecaster.settling
+    guessing = horizon <= forecaster.window.longest_bridge and not seam
+    guesses = forecaster.predictions[slot][: row.size * guessing]
+    push_window(forecaster.window, row, guesses, learning, seam)
+    _follow_scales(forecaster)
+    if _check(forecaster, row, slot) and learning:
+        _learn(forecaster, slot)
+    if neighbours.recruited and learning:
+        reopen(forecaster.local, neighbours.nearest)
+    _predict(forecaster, neighbours, slot)
+    counters["ticks"] += 1
+    return slot

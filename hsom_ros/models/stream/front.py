@@ -1,0 +1,107 @@
+"""The first part of a stream model: a raw row becomes the vector that the other parts read.
+
+    rescalings | order | context ... | order | summary ... | raw row ...
+
+Each order tells the layer that reads the numbers after it what to do on this tick, as flags.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hsom_ros.core.arrays import Array, registers
+from hsom_ros.core.compiling import kernel
+from hsom_ros.core.flags import FROZEN, RESET, SKIP
+from hsom_ros.core.inputs import as_row
+from hsom_ros.models.stream.config import Spans
+from hsom_ros.models.stream.parts import Part, refuse_infinity
+from hsom_ros.models.stream.summary import (
+    FEATURES,
+    Summary,
+    new_summary,
+    push_summary,
+    write_summary,
+)
+from hsom_ros.models.stream.window import Window, new_window, push_window
+
+RESCALINGS = 0
+_SUMMARIES_A_SPAN = 10
+
+
+class FrontState(NamedTuple):
+    window: Window
+    summary: Summary
+    counters: Array
+    memory: int
+
+
+class Front(Part):
+    """Scales the channels and sums up their recent past."""
+
+    def __init__(self, channels: tuple[str, ...], spans: Spans, seed: int) -> None:
+        self._channels = channels
+        self.state = FrontState(
+            window=new_window(len(channels), spans.memory, seed),
+            summary=new_summary(len(channels), spans.state_memory),
+            counters=registers(ticks=0, since_seam=0, rescalings=0),
+            memory=spans.memory,
+        )
+        self.context = slice(2, 2 + self.state.window.scratch_context.size)
+        self.summary = slice(
+            self.context.stop + 1, self.context.stop + 1 + FEATURES * len(channels)
+        )
+        self.size = self.summary.stop + len(channels)
+
+    def step(self, row: Any, flags: int = 0) -> Array:
+        """Take one raw row, with NaN for missing. Return the input of the layers and monitor."""
+        row = as_row(row, len(self._channels))
+        vector = np.empty(self.size)
+        if not _step(self.held, row, flags, vector):
+            refuse_infinity(row[None], self._channels)
+        return vector
+
+
+@kernel(inline=True)
+def all_bounded(values: Array) -> bool:
+    infinite = False
+    for index in range(values.size):
+        infinite |= abs(values[index]) == np.inf
+    return not infinite
+
+
+@kernel(no_cpython_wrapper=True)
+def front_step(front: FrontState, row: Array, flags: int, vector: Array) -> None:
+    """Fill `vector` from `row`."""
+    counters, context = front.counters[0], front.window.scratch_context
+    learning, seam = not flags & FROZEN, flags & RESET != 0
+    counters["ticks"] += 1
+    counters["since_seam"] = 1 if seam else counters["since_seam"] + 1
+    push_window(front.window, row, row[:0], learning, seam)
+    push_summary(front.summary, row, learning, seam)
+    counters["rescalings"] += front.window.counters[0]["rescaled"]
+
+    vector[RESCALINGS] = counters["rescalings"]
+    vector[1] = 0 if counters["since_seam"] > front.memory else FROZEN
+    for entry in range(context.size):
+        vector[2 + entry] = context[entry]
+
+    span, order = front.summary.span, 2 + context.size
+    summary = vector[order + 1 : vector.size - row.size]
+    if counters["since_seam"] > span and counters["ticks"] % (span // _SUMMARIES_A_SPAN) == 0:
+        vector[order] = 0 if counters["since_seam"] > 2.5 * span else FROZEN
+        write_summary(front.summary, summary)
+    else:
+        vector[order] = SKIP
+        for entry in range(summary.size):
+            summary[entry] = 0
+    raw = vector[vector.size - row.size :]
+    for channel in range(row.size):
+        raw[channel] = row[channel]
+
+
+@kernel(allocates=True)
+def _step(held: Any, row: Array, flags: int, vector: Array) -> bool:
+    if not all_bounded(row):
+        return False
+    front_step(held.state, row, flags, vector)
+    return True

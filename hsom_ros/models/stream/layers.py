@@ -1,0 +1,168 @@
+"""The layers of a stream model, how each is fed, and what it reports.
+
+The shape layer matches the context on each tick. The sequence layer holds, in a wave memory,
+which shapes came in which order. The state layer matches the slow summary. All three recruit: a
+pattern that is far from every node gets a node of its own, so old nodes keep their meaning.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hsom_ros.core.arrays import Array, registers
+from hsom_ros.core.compiling import kernel
+from hsom_ros.core.config import LayerConfig
+from hsom_ros.core.errors import InputError
+from hsom_ros.core.flags import FROZEN, QUIET, RESET, SILENCE, SKIP
+from hsom_ros.core.inputs import as_row
+from hsom_ros.core.layer import Layer
+from hsom_ros.core.tick import LayerState, layer_step
+from hsom_ros.models.stream.config import Spans, StreamConfig
+from hsom_ros.models.stream.front import Front
+from hsom_ros.models.stream.parts import Part
+
+# A report: the nearest node (-1 if the layer matched nothing on this tick), its squared distance
+# before any recruiting, whether it was recruited, and then the squared distance of each node.
+WINNER, DISTANCE, RECRUITED, DISTANCES = range(4)
+UNUSED = 1e30
+"""The distance of a node that is not in use."""
+
+_WAVE_CELLS = 8
+_WAVE_RETENTION = 3
+_SLOTS = _WAVE_CELLS * _WAVE_RETENTION
+TUNE = dict(rd=0.05, reuse=2000, fr=0.002, P=4, th=0.0, srd=3.0)
+
+
+class FeedState(NamedTuple):
+    layer: LayerState
+    tally: Array  # The spikes from below since the layer last stepped. Empty if it reads the input.
+    counters: Array
+    first: int  # The layer's share of the input vector.
+    end: int
+    stride: int  # Ticks between the steps of a layer that reads spikes.
+
+
+class Feed(Part):
+    """A layer with its supply: a slice of the input vector, or a tally of another's spikes."""
+
+    def __init__(self, layer: Layer, input_size: int, reads: slice, stride: int = 0) -> None:
+        self.layer = layer
+        self.source = 0 if stride else -1
+        self.report_size = DISTANCES + layer.config.nodes
+        self._input_size = input_size
+        tally = np.zeros(layer.n_inputs if stride else 0)
+        counters = registers(since_seam=0, distance=0.0)
+        self.state = FeedState(layer.state, tally, counters, reads.start, reads.stop, stride)
+
+    def step(self, vector: Any, spike: int, flags: int) -> tuple[int, Array]:
+        if self.source < 0:
+            vector = as_row(vector, self._input_size)
+        elif SILENCE <= spike < self.layer.n_inputs:
+            vector = np.zeros(0)
+        else:
+            raise InputError(f"A spike is a node below {self.layer.n_inputs} or -1, not {spike}.")
+        report = np.empty(self.report_size)
+        flags |= 0 if self.layer.learning else FROZEN
+        return _step(self.held, vector, int(spike), flags, report), report
+
+    def arrays(self) -> dict[str, Array]:
+        feed = {"feed.tally": self.state.tally, "feed.counters": self.state.counters}
+        return self.layer.arrays() | feed
+
+
+def new_feeds(front: Front, config: StreamConfig, spans: Spans) -> dict[str, Feed]:
+    """Return the layers that `config` asks for, bottom first, by role."""
+
+    def layer(inputs: int, nodes: int, **settings: Any) -> Layer:
+        rows = max(side for side in range(1, math.isqrt(nodes) + 1) if nodes % side == 0)
+        schedule = {"schedule": "mean", "final_rate": TUNE["fr"]}
+        if not config.map_learning:
+            schedule = {"schedule": "manual", "rate": 0}
+        shared = {"rows": rows, "columns": nodes // rows, "memory": "none", "period": 1}
+        return Layer(inputs, LayerConfig.from_mapping(shared | schedule | settings))
+
+    width = front.context.stop - front.context.start
+    shapes = layer(
+        width,
+        config.shape_nodes,
+        recruit_distance=TUNE["rd"] * width,
+        reuse_after=TUNE["reuse"] * spans.memory // 32,
+        period=max(1, TUNE["P"] * spans.memory // 32) if config.gate else 1,
+        threshold=TUNE["th"] * width,
+    )
+    feeds = {"shape": Feed(shapes, front.size, front.context)}
+    if config.sequence_nodes:
+        sequences = layer(
+            config.shape_nodes,
+            config.sequence_nodes,
+            memory=config.sequence_kind,
+            length=_WAVE_CELLS if config.sequence_kind == "wave" else _SLOTS,
+            retention=_WAVE_RETENTION,
+            forecast=False,
+            recruit_distance=TUNE["srd"],
+            reuse_after=100 * _SLOTS,
+        )
+        stride = max(1, spans.sequence_memory // _SLOTS)
+        feeds["sequence"] = Feed(sequences, front.size, slice(0, 0), stride)
+    if config.state_nodes:
+        states = layer(
+            front.summary.stop - front.summary.start,
+            config.state_nodes,
+            recruit_distance=config.state_distance,
+            reuse_after=20_000,
+        )
+        feeds["state"] = Feed(states, front.size, front.summary)
+    return feeds
+
+
+@kernel(inline=True)
+def _count_spike(feed: FeedState, spike: int) -> int:
+    """Add `spike` to the tally. Return the flags for the layer, whose input it is when due."""
+    tally, ticks = feed.tally, feed.counters[0]["since_seam"]
+    if (ticks - 1) % feed.stride == 0:
+        for node in range(tally.size):
+            tally[node] = 0
+    if spike != SILENCE:
+        tally[spike] += 1
+    if ticks % feed.stride:
+        return SKIP
+    total = 1e-9
+    for node in range(tally.size):
+        total += tally[node]
+    for node in range(tally.size):
+        tally[node] = math.sqrt(tally[node] / total)
+    # Until the memory has filled again after a seam, it would look like nothing seen before.
+    return QUIET if ticks < 1.5 * _SLOTS * feed.stride else 0
+
+
+@kernel(no_cpython_wrapper=True)
+def feed_step(feed: FeedState, vector: Array, spike: int, flags: int, report: Array) -> int:
+    """Step the layer, fill `report`, and return the layer's spike."""
+    counters, latest = feed.counters[0], feed.layer.latest[0]
+    flags &= RESET | FROZEN
+    counters["since_seam"] = 1 if flags & RESET else counters["since_seam"] + 1
+    if feed.tally.size:
+        values = feed.tally
+        flags |= _count_spike(feed, spike)
+    else:
+        values = vector[feed.first : feed.end]
+        flags |= int(vector[feed.first - 1]) & (FROZEN | SKIP)
+    fired, winner = SILENCE, SILENCE
+    if flags & RESET or not flags & SKIP:
+        fired, winner = layer_step(feed.layer, values, SILENCE, flags), latest["winner"]
+    distances, reported = feed.layer.som.distances, report[DISTANCES:]
+    if winner != SILENCE:
+        counters["distance"] = latest["distance"]
+    for node in range(reported.size):
+        reported[node] = (
+            distances[node] if winner != SILENCE and distances[node] < UNUSED else UNUSED
+        )
+    report[WINNER], report[DISTANCE] = winner, counters["distance"]
+    report[RECRUITED] = winner != SILENCE and latest["recruited"] != 0
+    return fired
+
+
+@kernel(allocates=True)
+def _step(held: Any, vector: Array, spike: int, flags: int, report: Array) -> int:
+    return feed_step(held.state, vector, spike, flags, report)

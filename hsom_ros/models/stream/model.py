@@ -1,0 +1,257 @@
+"""`StreamModel`: what comes next, is this normal, and what is the robot doing."""
+
+import math
+import numbers
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hsom_ros.core.arrays import Array
+from hsom_ros.core.compiling import kernel
+from hsom_ros.core.config import MAX_SEED
+from hsom_ros.core.errors import InputError, brief
+from hsom_ros.core.flags import FROZEN, RESET
+from hsom_ros.core.inputs import as_row, as_rows, whole_number
+from hsom_ros.core.modelfile import Model, prefixed
+from hsom_ros.models.stream.alarms import Alarm
+from hsom_ros.models.stream.config import (
+    MAX_HORIZON,
+    MAX_INPUTS,
+    MAX_PENDING,
+    StreamConfig,
+    spans_of,
+)
+from hsom_ros.models.stream.front import Front, FrontState, all_bounded, front_step
+from hsom_ros.models.stream.layers import DISTANCE, FeedState, feed_step, new_feeds
+from hsom_ros.models.stream.monitor import (
+    PREDICTION,
+    Monitor,
+    MonitorState,
+    Reading,
+    monitor_step,
+    reading_of,
+)
+from hsom_ros.models.stream.parts import Part, named_arrays, refuse_infinity
+
+_LAYERS = 3
+
+
+class _Joined(NamedTuple):
+    """All the parts, for stepping them in one call."""
+
+    front: FrontState
+    feeds: tuple[FeedState, ...]  # Always _LAYERS of them, so that all models share one kernel.
+    monitor: MonitorState
+    vector: Array
+    reports: Array
+    report_edges: Array  # One more than there are layers in use.
+    channels: int
+
+
+class StreamModel(Model, Part):
+    """Learns a stream of samples online, and gives predictions, alarms and states.
+
+    Samples come in their raw units, at a steady `rate` in Hz, with NaN for missing. `horizon` is
+    how many samples ahead to predict. Each sample is scored before it is learned.
+
+    >>> model = StreamModel(1)
+    >>> signal = np.sin(np.arange(1200) * 0.3)
+    >>> signal[1000:] = 0.1
+    >>> readings = model.run(signal)
+    >>> bool(readings.alarm[:1000].any()), bool(readings.alarm[1020:].all())
+    (False, True)
+    """
+
+    def __init__(
+        self,
+        n_inputs: int,
+        horizon: int = 1,
+        rate: float | None = None,
+        seed: int = 0,
+        *,
+        channels: Sequence[str] | None = None,
+        units: Sequence[str] | None = None,
+        config: StreamConfig | None = None,
+    ) -> None:
+        self.n_inputs = whole_number("n_inputs", n_inputs, 1, MAX_INPUTS)
+        longest = min(MAX_HORIZON, MAX_PENDING // self.n_inputs)
+        self.horizon = whole_number("horizon", horizon, 1, longest)
+        self.rate = _checked_rate(rate)
+        self.seed = whole_number("seed", seed, 0, MAX_SEED)
+        numbered = [f"channel_{index}" for index in range(self.n_inputs)]
+        self.channels = _checked_texts("channels", channels, numbered)
+        self.units = _checked_texts("units", units, [""] * self.n_inputs)
+        if not isinstance(config, StreamConfig | None):
+            raise InputError(f"config must be a StreamConfig, not {brief(config)}.")
+        self.config = config or StreamConfig()
+        self.spans = spans_of(self.config, self.rate)
+        self.learning = True
+        self.state_names: dict[int, str] = {}
+        self.notes: dict[str, Any] = {}
+        self._seam = False
+
+        self.front = Front(self.channels, self.spans, self.seed)
+        feeds = new_feeds(self.front, self.config, self.spans)
+        self.roles = list(feeds)
+        self._feeds = list(feeds.values())
+        self.layers = [feed.layer for feed in self._feeds]
+        self.sources = [feed.source for feed in self._feeds]
+        sizes = [feed.report_size for feed in self._feeds]
+        self.monitor = Monitor(
+            self.channels, self.horizon, self.config, self.spans, self.seed, self.front.size, sizes
+        )
+        self.state = _Joined(
+            front=self.front.state,
+            feeds=tuple(feed.state for feed in (self._feeds * _LAYERS)[:_LAYERS]),
+            monitor=self.monitor.state,
+            vector=np.zeros(self.front.size),
+            reports=np.zeros(sum(sizes)),
+            report_edges=np.cumsum([0, *sizes]),
+            channels=self.n_inputs,
+        )
+
+    def step(self, x: Any) -> Reading:
+        """Take one sample. With one channel, a bare number will do."""
+        row, layers = as_row(x, self.n_inputs), len(self.layers)
+        winners, reals = np.empty(layers, np.int64), np.empty(layers + PREDICTION + self.n_inputs)
+        if not _advance(self.held, row, self._flags(), winners, reals):
+            refuse_infinity(row[None], self.channels)
+        self._seam = False
+        return reading_of(winners, reals[:layers], reals[layers:])
+
+    def run(self, samples: Any) -> Reading:
+        """Do what `step` does for each row of (ticks, channels). Each field has a row a tick."""
+        rows, layers = as_rows(samples, self.n_inputs), len(self.layers)
+        winners = np.empty((len(rows), layers), np.int64)
+        reals = np.empty((len(rows), layers + PREDICTION + self.n_inputs))
+        if not _advance(self.held, rows.ravel(), self._flags(), winners.ravel(), reals.ravel()):
+            refuse_infinity(rows, self.channels)
+        self._seam &= len(rows) == 0
+        state, novelty, onset, alarm, warming_up = reals[:, layers : layers + PREDICTION].T.copy()
+        return Reading(
+            winners=winners,
+            distances=reals[:, :layers],
+            state=state.astype(np.int64),
+            prediction=reals[:, layers + PREDICTION :],
+            novelty=novelty,
+            onset=onset,
+            alarm=alarm > 0,
+            warming_up=warming_up > 0,
+        )
+
+    def step_layer(self, index: int, vector: Any, spike: int, flags: int = 0) -> tuple[int, Array]:
+        """Step one layer alone, and return its spike and its report for the monitor.
+
+        A layer whose source is -1 reads the front's `vector`; any other reads its source's `spike`.
+        """
+        return self._feeds[index].step(vector, spike, flags)
+
+    def reset(self) -> None:
+        """Mark a seam: the next sample does not follow on from the last. What is learned stays."""
+        self._seam = True
+
+    def accept(self) -> None:
+        """End the standing alarm, and warm up again so that the present becomes normal too."""
+        self.monitor.accept()
+
+    def name_state(self, state: int, name: str) -> None:
+        """Name a state that has been found. `state_names` is saved with the model."""
+        found = int(self.monitor.state.states.counters[0]["found"])
+        state = whole_number("The id of a state", state, 0, max(0, found - 1))
+        if not isinstance(name, str) or not name.strip():
+            raise InputError(f"A state's name must be text, not {brief(name)}.")
+        self.state_names[state] = name
+
+    @property
+    def ticks(self) -> int:
+        """How many samples the model has taken."""
+        return self.monitor.ticks
+
+    @property
+    def alarms(self) -> list[Alarm]:
+        """The latest alarms, oldest first, up to `config.alarms_kept`."""
+        return self.monitor.alarms
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "channels": list(self.channels),
+            "units": list(self.units),
+            "rate": self.rate,
+            "horizon": self.horizon,
+            "seed": self.seed,
+            "config": self.config.to_mapping(),
+            "learning": bool(self.learning),
+            "at_seam": self._seam,
+            "state_names": {str(state): name for state, name in self.state_names.items()},
+            "notes": self.notes,
+        }
+
+    @classmethod
+    def from_description(cls, description: dict[str, Any]) -> "StreamModel":
+        model = cls(
+            len(description["channels"]),
+            description["horizon"],
+            description["rate"],
+            description["seed"],
+            channels=description["channels"],
+            units=description["units"],
+            config=StreamConfig.from_mapping(description["config"]),
+        )
+        model.learning, model._seam = description["learning"], description["at_seam"]
+        model.state_names = {int(key): name for key, name in description["state_names"].items()}
+        model.notes = dict(description["notes"])
+        return model
+
+    def arrays(self) -> dict[str, Array]:
+        arrays = prefixed("front", named_arrays(self.front.state))
+        for number, feed in enumerate(self._feeds, 1):
+            arrays |= prefixed(f"layer_{number}", feed.arrays())
+        arrays |= prefixed("monitor", named_arrays(self.monitor.state))
+        return {name: array for name, array in arrays.items() if array.size}
+
+    def _flags(self) -> int:
+        return (0 if self.learning else FROZEN) | (RESET if self._seam else 0)
+
+
+def _checked_rate(rate: Any) -> float | None:
+    if rate is None:
+        return None
+    if not isinstance(rate, numbers.Real) or not 1e-9 <= float(rate) <= 1e6 or math.isnan(rate):
+        raise InputError(f"rate must be from 1e-9 to 1e6 Hz, or None, not {brief(rate)}.")
+    return float(rate)
+
+
+def _checked_texts(name: str, texts: Any, default: list[str]) -> tuple[str, ...]:
+    if texts is None:
+        return tuple(default)
+    listed = list(texts) if np.iterable(texts) and not isinstance(texts, str) else []
+    if len(listed) != len(default) or not all(isinstance(text, str) for text in listed):
+        raise InputError(f"{name} must be {len(default)} texts, one an input, not {brief(texts)}.")
+    return tuple(map(str, listed))
+
+
+@kernel(allocates=True, nogil=True)
+def _advance(held: Any, rows: Array, flags: int, winners: Array, reals: Array) -> bool:
+    """Step every part over `rows`. All three arrays are flat. Change nothing if one is infinite."""
+    if not all_bounded(rows):
+        return False
+    _step_parts(held.state, rows, flags, winners, reals)
+    return True
+
+
+@kernel(no_cpython_wrapper=True)
+def _step_parts(model: _Joined, rows: Array, flags: int, winners: Array, reals: Array) -> None:
+    edges, channels = model.report_edges, model.channels
+    layers = edges.size - 1
+    width = layers + PREDICTION + channels
+    for tick in range(rows.size // channels):
+        spikes, answers = winners[tick * layers :], reals[tick * width :]
+        front_step(model.front, rows[tick * channels : (tick + 1) * channels], flags, model.vector)
+        spikes[0] = -1
+        for layer in range(layers):
+            report = model.reports[edges[layer] : edges[layer + 1]]
+            spikes[layer] = feed_step(model.feeds[layer], model.vector, spikes[0], flags, report)
+            answers[layer] = report[DISTANCE]
+        monitor_step(model.monitor, model.vector, model.reports, flags, answers[layers:])
+        flags &= ~RESET

@@ -1,0 +1,193 @@
+"""The last part of a stream model: it turns the input and the layers' reports into answers."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hsom_ros.core.arrays import Array, registers
+from hsom_ros.core.compiling import kernel
+from hsom_ros.core.errors import InputError
+from hsom_ros.core.flags import FROZEN, RESET
+from hsom_ros.core.inputs import as_row
+from hsom_ros.models.stream.alarms import (
+    Alarm,
+    AlarmLog,
+    end_alarm,
+    log_tick,
+    new_alarm_log,
+    read_alarms,
+)
+from hsom_ros.models.stream.baseline import (
+    SEQUENCE,
+    Baseline,
+    accept,
+    end_tick,
+    new_baseline,
+    watch_channels,
+)
+from hsom_ros.models.stream.config import Spans, StreamConfig
+from hsom_ros.models.stream.forecast import Forecaster, Neighbours, forecast_step, new_forecaster
+from hsom_ros.models.stream.front import RESCALINGS
+from hsom_ros.models.stream.layers import DISTANCE, DISTANCES, RECRUITED, UNUSED, WINNER
+from hsom_ros.models.stream.limits import discard_peaks
+from hsom_ros.models.stream.parts import Part
+from hsom_ros.models.stream.sequence import Familiarity, new_familiarity, watch_sequence
+from hsom_ros.models.stream.states import States, follow_state, new_states
+
+# A row of answers: these, then the prediction.
+STATE, NOVELTY, ONSET, ALARM, WARMING_UP, PREDICTION = range(6)
+
+
+class Reading(NamedTuple):
+    """The answers for one sample or, from `run`, arrays of them with one row a sample."""
+
+    winners: Any
+    """The node that fired in each layer, -1 for silence."""
+    distances: Any
+    """The squared distance to the nearest node at each layer's latest match."""
+    state: Any
+    """The id of the present regime."""
+    prediction: Any
+    """Every channel `horizon` samples ahead, in its own units."""
+    novelty: Any
+    """0 is usual. 1 is the level that a healthy signal reaches as often as the budget allows."""
+    onset: Any
+    """How strongly something new begins at this sample. Mostly 0."""
+    alarm: Any
+    warming_up: Any
+
+
+class MonitorState(NamedTuple):
+    forecaster: Forecaster
+    baseline: Baseline
+    familiarity: Familiarity
+    alarms: AlarmLog
+    states: States
+    counters: Array
+
+
+class Monitor(Part):
+    """Predicts, judges novelty, keeps the alarms and tells the state."""
+
+    def __init__(
+        self,
+        channels: tuple[str, ...],
+        horizon: int,
+        config: StreamConfig,
+        spans: Spans,
+        seed: int,
+        input_size: int,
+        report_sizes: Sequence[int],
+    ) -> None:
+        self._channels = channels
+        self._input_size = input_size
+        self._report_sizes = list(report_sizes)
+        self._distances = np.cumsum([0, *report_sizes[:-1]]) + DISTANCE
+        reach = max(spans.memory, 2 * horizon)
+        self.state = MonitorState(
+            forecaster=new_forecaster(len(channels), horizon, reach, config.shape_nodes, seed),
+            baseline=new_baseline(len(channels), spans, seed),
+            familiarity=new_familiarity(config.sequence_nodes, spans),
+            alarms=new_alarm_log(len(channels), config.alarms_kept, spans.memory // 2),
+            states=new_states(config.state_nodes),
+            counters=registers(ticks=0),
+        )
+
+    def step(self, vector: Any, spikes: Any, reports: Sequence[Any], flags: int = 0) -> Reading:
+        """Take the front's vector and each layer's spike and report, all of one tick."""
+        sizes = [len(report) for report in reports]
+        if sizes != self._report_sizes or len(spikes) != len(sizes):
+            raise InputError(
+                f"Expected a spike and a report from each layer, of sizes {self._report_sizes}, "
+                f"not {len(spikes)} spikes and sizes {sizes}."
+            )
+        joined = np.concatenate(reports, dtype=np.float64)
+        answers = np.empty(PREDICTION + len(self._channels))
+        _step(self.held, as_row(vector, self._input_size), joined, flags, answers)
+        return reading_of(np.array(spikes, np.int64), joined[self._distances], answers)
+
+    @property
+    def ticks(self) -> int:
+        return int(self.state.counters[0]["ticks"])
+
+    @property
+    def alarms(self) -> list[Alarm]:
+        return read_alarms(self.state.alarms, self._channels)
+
+    def accept(self) -> None:
+        """End the standing alarm, and warm up again so that the present becomes normal."""
+        end_alarm(self.state.alarms, self.ticks)
+        accept(self.state.baseline)
+        self.state.familiarity.counters[["age", "novelty", "raised"]] = 0
+
+
+def reading_of(winners: Array, distances: Array, answers: Array) -> Reading:
+    state, novelty, onset, alarm, warming_up = answers[:PREDICTION].tolist()
+    prediction = answers[PREDICTION:]
+    return Reading(
+        winners, distances, int(state), prediction, novelty, onset, alarm > 0, warming_up > 0
+    )
+
+
+@kernel(inline=True)
+def _neighbours(report: Array) -> Neighbours:
+    nearest, distances = int(report[WINNER]), report[DISTANCES:]
+    second, further = -1, UNUSED
+    for node in range(distances.size):
+        if distances[node] < further and node != nearest:
+            second, further = node, distances[node]
+    share = 1.0
+    if second >= 0:
+        share = (further**2 + 1e-20) / (further**2 + distances[nearest] ** 2 + 2e-20)
+    return Neighbours(nearest, second, share, report[RECRUITED] > 0)
+
+
+@kernel(no_cpython_wrapper=True)
+def monitor_step(
+    monitor: MonitorState, vector: Array, reports: Array, flags: int, answers: Array
+) -> None:
+    """Fill `answers` from the front's vector and the layers' reports, laid end to end."""
+    forecaster, baseline, familiarity = monitor.forecaster, monitor.baseline, monitor.familiarity
+    row = vector[vector.size - forecaster.channels.size :]
+    learning, seam = not flags & FROZEN, flags & RESET != 0
+    shapes = reports[: DISTANCES + forecaster.local.lessons.size]
+
+    slot = forecast_step(forecaster, row, _neighbours(shapes), learning, seam)
+    for channel in range(row.size):
+        answers[PREDICTION + channel] = forecaster.predictions[slot, channel]
+
+    warming_up = baseline.counters[0]["age"] < baseline.warm_up
+    was_alarm = monitor.alarms.counters[0]["holding"] > 0
+    healthy = (learning or baseline.counters[0]["accepting"] > 0) and not was_alarm
+    novelty = watch_channels(baseline, row, healthy, seam)
+    caused, sequence = False, 0.0
+    if familiarity.trusted_from.size:
+        gauge = baseline.limits.gauges[baseline.limits.gauges.size - 1]
+        report = reports[shapes.size :]
+        sequence = watch_sequence(familiarity, gauge, report, vector[RESCALINGS], healthy)
+        caused = familiarity.counters[0]["raised"] > 0
+    novelty = max(novelty, sequence)
+    caused |= novelty >= 1
+    if was_alarm:
+        for channel in range(row.size):
+            for cause in range(SEQUENCE):
+                caused |= baseline.raised[channel, cause] > 0
+    tick = monitor.counters[0]["ticks"]
+    alarm = log_tick(monitor.alarms, baseline, tick, novelty, sequence, caused)
+    if alarm and not was_alarm:
+        discard_peaks(baseline.limits)
+    end_tick(baseline, row, healthy and not alarm, seam)
+
+    if monitor.states.ids.size:
+        report = reports[reports.size - DISTANCES - monitor.states.ids.size :]
+        follow_state(monitor.states, report, learning)
+    monitor.counters[0]["ticks"] += 1
+    answers[STATE] = monitor.states.counters[0]["state"]
+    answers[NOVELTY], answers[ONSET] = novelty, alarm and not was_alarm
+    answers[ALARM], answers[WARMING_UP] = alarm, warming_up
+
+
+@kernel(allocates=True)
+def _step(held: Any, vector: Array, reports: Array, flags: int, answers: Array) -> None:
+    monitor_step(held.state, vector, reports, flags, answers)

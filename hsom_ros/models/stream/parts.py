@@ -1,0 +1,51 @@
+"""What the front, the layers and the monitor share on the Python side."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hsom_ros.core.arrays import Array, registers
+from hsom_ros.core.compiling import hold
+from hsom_ros.core.errors import InputError
+from hsom_ros.core.modelfile import prefixed
+
+
+class Part:
+    """An object whose `state` is a tree of NamedTuples that kernels change in place."""
+
+    state: Any
+
+    @cached_property
+    def held(self) -> Any:
+        return hold(self.state)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # For deepcopy and worker processes: the compiled handle is made again on first use.
+        return {name: value for name, value in vars(self).items() if name != "held"}
+
+
+def named_arrays(state: Any) -> dict[str, Array]:
+    """Return the arrays in a tree of NamedTuples by their paths, but for `scratch` ones."""
+    found = {}
+    for name, value in state._asdict().items():
+        if isinstance(value, tuple):
+            found |= prefixed(name, named_arrays(value))
+        elif isinstance(value, np.ndarray) and not name.startswith("scratch"):
+            found[name] = value
+    return found
+
+
+def records(count: int, **initial: float) -> Array:
+    """Return `count` sets of named numbers: int64 for an int, float64 for a float."""
+    return np.repeat(registers(**initial), count)
+
+
+def refuse_infinity(rows: Array, channels: tuple[str, ...]) -> None:
+    """Name the first infinite value in `rows`, if there is one."""
+    for row, channel in np.argwhere(np.isinf(rows))[:1]:
+        place = f" in row {row}" if len(rows) > 1 else ""
+        raise InputError(
+            f"Channel {channels[channel]!r} is {rows[row, channel]}{place}. "
+            "Values must be finite, or NaN for missing."
+        )

@@ -1,0 +1,92 @@
+"""Brings each channel near zero mean and unit deviation, whatever its units.
+
+The centre and the unit move in rare jumps, not a little on each tick: all that is learned
+downstream is exact only while they stand still. Raw values are never squared, so channels near
+1e300 and 1e-300 scale as well as any.
+"""
+
+import math
+from typing import Any
+
+from hsom_ros.core.arrays import Array
+from hsom_ros.core.compiling import kernel
+from hsom_ros.models.stream.parts import records
+
+LARGEST = 1e305
+SMALLEST = 1e-305
+# A channel has shown no resolution until it moves. Until then its unit is this share of its
+# value, or of 1 if that is larger: above an encoder's tick, and below a real movement.
+_UNIT_AT_REST = 0.02
+_YOUTH = 256
+_LONGEST_MEMORY = 65_536
+
+
+def new_scales(channels: int) -> Array:
+    """`mean`, `variance`, `stir` and `latest` are in scaled units."""
+    return records(
+        channels,
+        seen=0,
+        moves=0,
+        centre=0.0,
+        unit=1.0,
+        mean=0.0,
+        variance=0.0,
+        stir=0.0,
+        latest=0.0,
+        latest_raw=0.0,
+    )
+
+
+@kernel(inline=True)
+def bounded(value: float, limit: float) -> float:
+    return min(limit, max(-limit, value))
+
+
+@kernel(inline=True)
+def _start(scale: Any, value: float, unit: float) -> None:
+    scale["centre"], scale["unit"] = value, max(unit, SMALLEST)
+    scale["mean"] = scale["latest"] = 0.0
+    scale["variance"] = scale["stir"] = 1.0
+
+
+@kernel(inline=True)
+def _learn(scale: Any) -> None:
+    scale["moves"] += 1
+    moves = scale["moves"]
+    rate = 1 / min(moves, _LONGEST_MEMORY)
+    gap = scale["latest"] - scale["mean"]
+    scale["mean"] += rate * gap
+    scale["variance"] += rate * (gap * gap - scale["variance"])
+    variance = scale["variance"]
+    young = 4 <= moves <= _YOUTH and moves & (moves - 1) == 0
+    if young or variance > 6 or variance < 1 / 9 or abs(scale["mean"]) > 3:
+        deviation = math.sqrt(max(variance, 1e-4))
+        scale["centre"] += scale["mean"] * scale["unit"]
+        scale["unit"] = min(LARGEST, max(SMALLEST, scale["unit"] * deviation))
+        scale["latest"] = (scale["latest"] - scale["mean"]) / deviation
+        scale["mean"], scale["variance"] = 0.0, 1.0
+
+
+@kernel(inline=True)
+def push_scale(scale: Any, value: float, learning: bool) -> None:
+    """Set `latest` to the scaled `value`. A repeat teaches nothing, so rest shrinks no unit."""
+    step = abs(value - scale["latest_raw"])
+    moved = learning and step > 0 and scale["seen"] > 0
+    if scale["seen"] == 0:
+        if not learning:
+            return
+        scale["seen"] = 1
+        _start(scale, value, _UNIT_AT_REST * max(1.0, abs(value)))
+    elif moved:
+        scale["stir"] += (step / scale["unit"] - scale["stir"]) / 64
+        scale["stir"] = min(scale["stir"], 1e3)
+        # The second case is a unit that a burst of wild values left far too large.
+        if scale["moves"] == 0 or scale["stir"] < 1e-7:
+            _start(scale, scale["latest_raw"], step)
+            scale["moves"] = 1
+    # A lone wild value counts for little, while a lasting change gets through in a few ticks.
+    reach = min(1e6, 10 + 2 * abs(scale["latest"]))
+    scale["latest"] = bounded((value - scale["centre"]) / scale["unit"], reach)
+    scale["latest_raw"] = value
+    if moved:
+        _learn(scale)

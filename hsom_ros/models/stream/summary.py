@@ -1,0 +1,77 @@
+"""What the state layer reads: each channel's level, spread and speed over the last moments.
+
+They are logarithms, against a reference that is fixed early on. So twice as vigorous is the same
+distance at any scale, and a state means tomorrow what it means today.
+"""
+
+import math
+from typing import NamedTuple
+
+from hsom_ros.core.arrays import Array, registers
+from hsom_ros.core.compiling import kernel
+from hsom_ros.models.stream.parts import records
+from hsom_ros.models.stream.scaling import LARGEST, SMALLEST, bounded
+
+FEATURES = 3
+_REFERENCE_SPANS = 8
+# Movement below this share of the reference is all one: rest.
+_REST = 0.05
+
+
+class Summary(NamedTuple):
+    recent: Array
+    reference: Array
+    counters: Array
+    span: int
+
+
+def new_summary(channels: int, span: int) -> Summary:
+    return Summary(
+        recent=records(channels, samples=0, latest=0.0, level=0.0, spread=0.0, speed=0.0),
+        reference=records(channels, samples=0, level=0.0, spread=0.0, speed=0.0),
+        counters=registers(ticks=0),
+        span=span,
+    )
+
+
+@kernel(inline=True)
+def _average(moments: Array, value: float, step: float, span: int) -> None:
+    moments["samples"] += 1
+    rate = 1 / min(moments["samples"], span)
+    moments["level"] += rate * (value - moments["level"])
+    moments["spread"] += rate * (abs(value - moments["level"]) + SMALLEST - moments["spread"])
+    moments["speed"] += rate * (step + SMALLEST - moments["speed"])
+
+
+@kernel(inline=True)
+def push_summary(summary: Summary, row: Array, learning: bool, seam: bool) -> None:
+    for channel in range(row.size):
+        recent, reference = summary.recent[channel], summary.reference[channel]
+        if seam:
+            recent["samples"] = 0
+        if row[channel] != row[channel]:
+            continue
+        value = bounded(row[channel], LARGEST)
+        step = abs(value - recent["latest"]) if recent["samples"] else 0.0
+        recent["latest"] = value
+        _average(recent, value, step, summary.span)
+        limit = _REFERENCE_SPANS * summary.span
+        if learning and reference["samples"] < limit and (step > 0 or reference["samples"]):
+            _average(reference, value, step, limit)
+
+
+@kernel(inline=True)
+def write_summary(summary: Summary, features: Array) -> None:
+    """Fill `features`, three for each channel. A channel that has never moved is at rest."""
+    weight = 1 / math.sqrt(summary.recent.size)
+    for channel in range(summary.recent.size):
+        recent, reference = summary.recent[channel], summary.reference[channel]
+        level = spread = speed = 0.0
+        if reference["samples"] > 1:
+            level = recent["level"] - reference["level"]
+            level = bounded(level / (reference["spread"] + 2 * recent["spread"]), 1e6)
+            spread = min(1e6, recent["spread"] / reference["spread"])
+            speed = min(1e6, recent["speed"] / reference["speed"])
+        features[FEATURES * channel] = 0.7 * weight * math.asinh(level)
+        features[FEATURES * channel + 1] = 0.5 * weight * math.log(spread + _REST)
+        features[FEATURES * channel + 2] = weight * math.log(speed + _REST)
