@@ -6,7 +6,7 @@ import numpy as np
 
 from hsom_ros.core.arrays import Array, registers
 from hsom_ros.core.compiling import kernel
-from hsom_ros.models.stream.baseline import CAUSES, MISSING, SEQUENCE, STUCK, Baseline
+from hsom_ros.models.stream.baseline import CAUSES, SEQUENCE, STUCK, Baseline
 from hsom_ros.models.stream.parts import records
 
 _STANDING = -1
@@ -61,20 +61,16 @@ def end_alarm(log: AlarmLog, tick: int) -> None:
 def _assign_blame(log: AlarmLog, baseline: Baseline, novelty: float, sequence: float) -> None:
     slot = (log.counters[0]["count"] - 1) % len(log.events)
     event, blame = log.events[slot], log.blame[slot]
-    worst, worst_channel, worst_cause = 0.0, 0, SEQUENCE
+    worst, worst_cause = 0.0, SEQUENCE
     for channel in range(blame.size):
         for cause in range(SEQUENCE):
             if baseline.novelties[channel, cause] > worst:
-                worst, worst_channel, worst_cause = (
-                    baseline.novelties[channel, cause],
-                    channel,
-                    cause,
-                )
+                worst, worst_cause = baseline.novelties[channel, cause], cause
     for channel in range(blame.size):
         guilt = baseline.channels[channel]["displaced"]
         for cause in range(SEQUENCE):
             own = baseline.novelties[channel, cause]
-            plain = cause == STUCK or cause == MISSING or own >= _SHARE_OF_BLAME * worst
+            plain = cause >= STUCK or own >= _SHARE_OF_BLAME * worst
             if baseline.raised[channel, cause] and own >= 1 and plain:
                 guilt = max(guilt, own)
         blame[channel] = max(blame[channel], guilt)

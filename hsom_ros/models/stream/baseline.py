@@ -4,7 +4,7 @@ The baseline has a predictor and a scaling of its own, apart from those behind `
 because it must stand still during an alarm while they carry on. Gauges are in raw units.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,9 +14,7 @@ from hsom_ros.models.stream.config import Spans
 from hsom_ros.models.stream.forecast import Forecaster, Neighbours, forecast_step, new_forecaster
 from hsom_ros.models.stream.limits import (
     Limits,
-    discard_peaks,
     end_healthy_tick,
-    learn_peak,
     new_limits,
     novelty_of,
 )

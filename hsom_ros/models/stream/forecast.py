@@ -100,7 +100,7 @@ def _follow_scales(forecaster: Forecaster) -> None:
     counters["rescaled"] += window.counters[0]["rescaled"]
     if 3 * counters["rescaled"] >= forecaster.channels.size:
         counters["rescaled"] = 0
-        reopen(forecaster.whole, 0)
+        reopen(forecaster.whole, np.int64(0))
         for node in range(forecaster.local.lessons.size):
             if forecaster.local.lessons[node]:
                 forecaster.local.lessons[node] = 0
@@ -136,7 +136,7 @@ def _learn(forecaster: Forecaster, slot: int) -> None:
             # Weighing by the recent error lets precise lessons outvote the clumsy first ones.
             noise = max(channel["noise"], squared / forecaster.k[9])
             teach(forecaster.own, index, own, changes[index:], noise)
-    teach(forecaster.whole, 0, features, changes, 1.0)
+    teach(forecaster.whole, np.int64(0), features, changes, 1.0)
     for rank in range(int(forecaster.k[10])):
         if forecaster.nodes[slot, rank] >= 0:
             teach(forecaster.local, forecaster.nodes[slot, rank], features, changes, 1.0)

@@ -56,7 +56,7 @@ class Front(Part):
         """Take one raw row, with NaN for missing. Return the input of the layers and monitor."""
         row = as_row(row, len(self._channels))
         vector = np.empty(self.size)
-        if not _step(self.held, row, flags, vector):
+        if not front_step(self.loan, row, flags, vector):
             refuse_infinity(row[None], self._channels)
         return vector
 
@@ -69,9 +69,11 @@ def all_bounded(values: Array) -> bool:
     return not infinite
 
 
-@kernel(no_cpython_wrapper=True)
-def front_step(front: FrontState, row: Array, flags: int, vector: Array) -> None:
-    """Fill `vector` from `row`."""
+@kernel
+def front_step(front: FrontState, row: Array, flags: int, vector: Array) -> bool:
+    """Fill `vector` from `row`. Change nothing, and return False, if a value is infinite."""
+    if not all_bounded(row):
+        return False
     counters, context = front.counters[0], front.window.scratch_context
     learning, seam = not flags & FROZEN, flags & RESET != 0
     counters["ticks"] += 1
@@ -97,11 +99,4 @@ def front_step(front: FrontState, row: Array, flags: int, vector: Array) -> None
     raw = vector[vector.size - row.size :]
     for channel in range(row.size):
         raw[channel] = row[channel]
-
-
-@kernel(allocates=True)
-def _step(held: Any, row: Array, flags: int, vector: Array) -> bool:
-    if not all_bounded(row):
-        return False
-    front_step(held.state, row, flags, vector)
     return True

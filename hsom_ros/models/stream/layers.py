@@ -18,6 +18,7 @@ from hsom_ros.core.flags import FROZEN, QUIET, RESET, SILENCE, SKIP
 from hsom_ros.core.inputs import as_row
 from hsom_ros.core.layer import Layer
 from hsom_ros.core.tick import LayerState, layer_step
+from hsom_ros.models.stream.borrowing import unborrow
 from hsom_ros.models.stream.config import Spans, StreamConfig
 from hsom_ros.models.stream.front import Front
 from hsom_ros.models.stream.parts import Part
@@ -31,7 +32,7 @@ UNUSED = 1e30
 _WAVE_CELLS = 8
 _WAVE_RETENTION = 3
 _SLOTS = _WAVE_CELLS * _WAVE_RETENTION
-TUNE = dict(rd=0.05, reuse=2000, fr=0.002, P=4, th=0.0, srd=3.0)
+TUNE = {"rd": 0.05, "reuse": 2000, "fr": 0.002, "P": 4, "th": 0.0, "srd": 3.0}
 
 
 class FeedState(NamedTuple):
@@ -64,7 +65,7 @@ class Feed(Part):
             raise InputError(f"A spike is a node below {self.layer.n_inputs} or -1, not {spike}.")
         report = np.empty(self.report_size)
         flags |= 0 if self.layer.learning else FROZEN
-        return _step(self.held, vector, int(spike), flags, report), report
+        return feed_step(self.loan, vector, int(spike), flags, report), report
 
     def arrays(self) -> dict[str, Array]:
         feed = {"feed.tally": self.state.tally, "feed.counters": self.state.counters}
@@ -136,7 +137,7 @@ def _count_spike(feed: FeedState, spike: int) -> int:
     return QUIET if ticks < 1.5 * _SLOTS * feed.stride else 0
 
 
-@kernel(no_cpython_wrapper=True)
+@kernel
 def feed_step(feed: FeedState, vector: Array, spike: int, flags: int, report: Array) -> int:
     """Step the layer, fill `report`, and return the layer's spike."""
     counters, latest = feed.counters[0], feed.layer.latest[0]
@@ -150,7 +151,7 @@ def feed_step(feed: FeedState, vector: Array, spike: int, flags: int, report: Ar
         flags |= int(vector[feed.first - 1]) & (FROZEN | SKIP)
     fired, winner = SILENCE, SILENCE
     if flags & RESET or not flags & SKIP:
-        fired, winner = layer_step(feed.layer, values, SILENCE, flags), latest["winner"]
+        fired, winner = layer_step(unborrow(feed.layer), values, SILENCE, flags), latest["winner"]
     distances, reported = feed.layer.som.distances, report[DISTANCES:]
     if winner != SILENCE:
         counters["distance"] = latest["distance"]
@@ -161,8 +162,3 @@ def feed_step(feed: FeedState, vector: Array, spike: int, flags: int, report: Ar
     report[WINNER], report[DISTANCE] = winner, counters["distance"]
     report[RECRUITED] = winner != SILENCE and latest["recruited"] != 0
     return fired
-
-
-@kernel(allocates=True)
-def _step(held: Any, vector: Array, spike: int, flags: int, report: Array) -> int:
-    return feed_step(held.state, vector, spike, flags, report)

@@ -85,7 +85,7 @@ def discard_peaks(limits: Limits) -> None:
 
 @kernel(inline=True)
 def end_healthy_tick(limits: Limits, at_once: bool) -> None:
-    """Count a tick that may be learned from. At the end of a block, learn its peaks or queue them."""
+    """Count a tick to learn from. At the end of a block, learn its peaks or queue them."""
     counters = limits.counters[0]
     counters["ticks"] += 1
     if counters["ticks"] % limits.block:

@@ -15,6 +15,7 @@ from hsom_ros.core.flags import FROZEN, RESET
 from hsom_ros.core.inputs import as_row, as_rows, whole_number
 from hsom_ros.core.modelfile import Model, prefixed
 from hsom_ros.models.stream.alarms import Alarm
+from hsom_ros.models.stream.borrowing import borrow_item
 from hsom_ros.models.stream.config import (
     MAX_HORIZON,
     MAX_INPUTS,
@@ -115,7 +116,7 @@ class StreamModel(Model, Part):
         """Take one sample. With one channel, a bare number will do."""
         row, layers = as_row(x, self.n_inputs), len(self.layers)
         winners, reals = np.empty(layers, np.int64), np.empty(layers + PREDICTION + self.n_inputs)
-        if not _advance(self.held, row, self._flags(), winners, reals):
+        if not _advance(self.loan, row, self._flags(), winners, reals):
             refuse_infinity(row[None], self.channels)
         self._seam = False
         return reading_of(winners, reals[:layers], reals[layers:])
@@ -125,7 +126,7 @@ class StreamModel(Model, Part):
         rows, layers = as_rows(samples, self.n_inputs), len(self.layers)
         winners = np.empty((len(rows), layers), np.int64)
         reals = np.empty((len(rows), layers + PREDICTION + self.n_inputs))
-        if not _advance(self.held, rows.ravel(), self._flags(), winners.ravel(), reals.ravel()):
+        if not _advance(self.loan, rows.ravel(), self._flags(), winners.ravel(), reals.ravel()):
             refuse_infinity(rows, self.channels)
         self._seam &= len(rows) == 0
         state, novelty, onset, alarm, warming_up = reals[:, layers : layers + PREDICTION].T.copy()
@@ -231,17 +232,11 @@ def _checked_texts(name: str, texts: Any, default: list[str]) -> tuple[str, ...]
     return tuple(map(str, listed))
 
 
-@kernel(allocates=True, nogil=True)
-def _advance(held: Any, rows: Array, flags: int, winners: Array, reals: Array) -> bool:
+@kernel(nogil=True)
+def _advance(model: _Joined, rows: Array, flags: int, winners: Array, reals: Array) -> bool:
     """Step every part over `rows`. All three arrays are flat. Change nothing if one is infinite."""
     if not all_bounded(rows):
         return False
-    _step_parts(held.state, rows, flags, winners, reals)
-    return True
-
-
-@kernel(no_cpython_wrapper=True)
-def _step_parts(model: _Joined, rows: Array, flags: int, winners: Array, reals: Array) -> None:
     edges, channels = model.report_edges, model.channels
     layers = edges.size - 1
     width = layers + PREDICTION + channels
@@ -251,7 +246,10 @@ def _step_parts(model: _Joined, rows: Array, flags: int, winners: Array, reals: 
         spikes[0] = -1
         for layer in range(layers):
             report = model.reports[edges[layer] : edges[layer + 1]]
-            spikes[layer] = feed_step(model.feeds[layer], model.vector, spikes[0], flags, report)
+            spikes[layer] = feed_step(
+                borrow_item(model.feeds, layer), model.vector, spikes[0], flags, report
+            )
             answers[layer] = report[DISTANCE]
         monitor_step(model.monitor, model.vector, model.reports, flags, answers[layers:])
         flags &= ~RESET
+    return True

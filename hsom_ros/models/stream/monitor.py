@@ -104,7 +104,7 @@ class Monitor(Part):
             )
         joined = np.concatenate(reports, dtype=np.float64)
         answers = np.empty(PREDICTION + len(self._channels))
-        _step(self.held, as_row(vector, self._input_size), joined, flags, answers)
+        monitor_step(self.loan, as_row(vector, self._input_size), joined, flags, answers)
         return reading_of(np.array(spikes, np.int64), joined[self._distances], answers)
 
     @property
@@ -143,7 +143,7 @@ def _neighbours(report: Array) -> Neighbours:
     return Neighbours(nearest, second, share, report[RECRUITED] > 0)
 
 
-@kernel(no_cpython_wrapper=True)
+@kernel
 def monitor_step(
     monitor: MonitorState, vector: Array, reports: Array, flags: int, answers: Array
 ) -> None:
@@ -186,8 +186,3 @@ def monitor_step(
     answers[STATE] = monitor.states.counters[0]["state"]
     answers[NOVELTY], answers[ONSET] = novelty, alarm and not was_alarm
     answers[ALARM], answers[WARMING_UP] = alarm, warming_up
-
-
-@kernel(allocates=True)
-def _step(held: Any, vector: Array, reports: Array, flags: int, answers: Array) -> None:
-    monitor_step(held.state, vector, reports, flags, answers)

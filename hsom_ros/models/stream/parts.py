@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from hsom_ros.core.arrays import Array, registers
-from hsom_ros.core.compiling import hold
 from hsom_ros.core.errors import InputError
 from hsom_ros.core.modelfile import prefixed
+from hsom_ros.models.stream.borrowing import Loan
 
 
 class Part:
@@ -17,17 +17,17 @@ class Part:
     state: Any
 
     @cached_property
-    def held(self) -> Any:
-        return hold(self.state)
+    def loan(self) -> Loan:
+        return Loan(self.state)
 
     def __getstate__(self) -> dict[str, Any]:
-        # For deepcopy and worker processes: the compiled handle is made again on first use.
-        return {name: value for name, value in vars(self).items() if name != "held"}
+        # For deepcopy and worker processes: the table of addresses is made again on first use.
+        return {name: value for name, value in vars(self).items() if name != "loan"}
 
 
 def named_arrays(state: Any) -> dict[str, Array]:
     """Return the arrays in a tree of NamedTuples by their paths, but for `scratch` ones."""
-    found = {}
+    found: dict[str, Array] = {}
     for name, value in state._asdict().items():
         if isinstance(value, tuple):
             found |= prefixed(name, named_arrays(value))

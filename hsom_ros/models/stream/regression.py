@@ -53,7 +53,7 @@ def estimate(bank: Bank, model: int, output: int, features: Array) -> float:
     return _dot(bank.weights[model, output], features, bank.scratch_sum)
 
 
-@kernel(inline=True)
+@kernel(no_cpython_wrapper=True)
 def leverage(bank: Bank, model: int, features: Array) -> float:
     """Return the variance of an estimate at `features`, in units of the noise's variance."""
     covariance, gain = bank.covariances[model], bank.scratch_gain
@@ -108,7 +108,7 @@ def _forget(bank: Bank, model: int) -> None:
         _shrink(covariance, gain, math.sqrt(excess) / gain[feature])
 
 
-@kernel(inline=True)
+@kernel(no_cpython_wrapper=True)
 def teach(bank: Bank, model: int, features: Array, targets: Array, noise: float) -> None:
     """Learn from one example whose error has variance `noise`. A NaN target teaches nothing."""
     spread = leverage(bank, model, features)

@@ -5,7 +5,7 @@ distance at any scale, and a state means tomorrow what it means today.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hsom_ros.core.arrays import Array, registers
 from hsom_ros.core.compiling import kernel
@@ -35,7 +35,7 @@ def new_summary(channels: int, span: int) -> Summary:
 
 
 @kernel(inline=True)
-def _average(moments: Array, value: float, step: float, span: int) -> None:
+def _average(moments: Any, value: float, step: float, span: int) -> None:
     moments["samples"] += 1
     rate = 1 / min(moments["samples"], span)
     moments["level"] += rate * (value - moments["level"])
