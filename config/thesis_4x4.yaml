@@ -3,6 +3,7 @@
 thesis:
   look_ahead: 2
   temperature: 1
+  doubt: 0
   random_steps: 0
   frames:
     rows: 4

@@ -1,18 +1,18 @@
 """What the settings of every graph share. Launch files import this, so it stays light."""
 
+import pkgutil
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from hsom_ros import graphs
 from hsom_ros.core.errors import InputError, brief, suggest
 from hsom_ros.core.settings import Settings, setting
 
 if TYPE_CHECKING:
     from hsom_ros.chain.stage import Stage
-
-_GRAPHS = {"tiger": "TigerConfig"}
 
 
 @dataclass(frozen=True)
@@ -60,13 +60,18 @@ class GraphConfig(Settings):
         """Return a stage for each node. Making one opens no file and compiles nothing."""
         raise NotImplementedError
 
+    def node_class(self, name: str) -> str:
+        """Return, as module:class, the node that runs a stage. Some talk to the user's topics."""
+        return "hsom_ros.ros.stage_node:StageNode"
+
     def caveats(self) -> list[str]:
         """Return what the user should know before the run."""
         return []
 
 
 def graph_config(graph: str) -> type[GraphConfig]:
-    """Return the settings class of the graph with this name."""
-    if graph not in _GRAPHS:
-        raise InputError(f"There is no graph {brief(graph)}. {suggest(graph, _GRAPHS)}")
-    return getattr(import_module(f"hsom_ros.graphs.{graph}.config"), _GRAPHS[graph])
+    """Return the settings class of a graph: for "tiger", `tiger.config.TigerConfig`."""
+    known = [module.name for module in pkgutil.iter_modules(graphs.__path__) if module.ispkg]
+    if graph not in known:
+        raise InputError(f"There is no graph {brief(graph)}. {suggest(graph, known)}")
+    return getattr(import_module(f"hsom_ros.graphs.{graph}.config"), f"{graph.title()}Config")

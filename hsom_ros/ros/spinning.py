@@ -1,6 +1,7 @@
 """Running nodes in this process until they finish or are told to stop."""
 
 import os
+import pkgutil
 import signal
 import time
 from collections.abc import Iterator, Sequence
@@ -15,7 +16,6 @@ from rclpy.waitable import Waitable
 
 from hsom_ros.core.errors import InputError, brief, suggest
 from hsom_ros.graphs.config import GraphConfig
-from hsom_ros.ros.stage_node import StageNode
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _CHORE_PERIOD = 0.05
@@ -94,7 +94,8 @@ def spin_nodes(config: GraphConfig, names: Sequence[str], *, parent: int | None 
         executor = TickExecutor()
         undo.callback(executor.shutdown)
         for stage in stages:
-            node = StageNode(stage, config, watches=stage.name == known[0])
+            node_class = pkgutil.resolve_name(config.node_class(stage.name))
+            node = node_class(stage, config, watches=stage.name == known[0])
             undo.callback(node.destroy_node)
             undo.callback(stage.close)
             executor.add_node(node)

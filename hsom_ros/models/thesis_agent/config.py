@@ -10,7 +10,7 @@ RULES = ("feed_up", "temporal")
 
 _FRAMES = LayerConfig(rows=6, columns=6, memory="none", rate=0, recruit_distance=0.5)
 _SEQUENCES = LayerConfig(
-    rows=8, columns=8, forecast=False, period=1, rate=0, recruit_distance=0.5, reuse_after=0
+    rows=10, columns=10, forecast=False, period=1, rate=0, recruit_distance=0.5, reuse_after=0
 )
 
 
@@ -30,6 +30,9 @@ class ThesisConfig(Settings):
         1, "How often the values that choices use are refreshed.", low=1, high=10**15, unit="steps"
     )
     exploration: float = setting(0.1, "The share of random actions while learning.", low=0, high=1)
+    doubt: float = setting(
+        1.0, "That share where no remembered way to a reward matches. Our addition.", low=0, high=1
+    )
     random_steps: int = setting(
         2000, "How long all actions are random at first.", low=0, high=10**15, unit="steps"
     )

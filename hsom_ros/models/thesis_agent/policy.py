@@ -12,6 +12,8 @@ from hsom_ros.models.thesis_agent.reports import HEAD, RECRUITED, USED
 
 # With no value in sight, the best match still wins.
 _LEAST_VALUE = 1e-6
+# One bit of the observation that differs is a mismatch of 1, and one slot of the tape 1 or 2.
+_CLOSE_MATCH = 0.5
 
 
 class Policy:
@@ -39,12 +41,10 @@ class Policy:
                 self._refresh_values(lower)
         if flags & NO_ACTION:
             return -1
-        exploring = learning and (
-            steps < config.random_steps or self.random.random() < config.exploration
-        )
-        if exploring or not upper[USED]:
-            return int(self.random.random() * self.actions)
-        return _choose(upper, lower, self.values, config.temperature, config.remember)
+        action, sure = _choose(upper, lower, self.values, config.temperature, config.remember)
+        chance = config.exploration if sure else max(config.exploration, config.doubt)
+        exploring = learning and (steps < config.random_steps or self.random.random() < chance)
+        return int(self.random.random() * self.actions) if exploring or not upper[USED] else action
 
     def prepare(self) -> None:
         """Compile now, so that the first tick does not wait."""
@@ -84,9 +84,12 @@ def _feed_up(lower: Array, values: Array, discount: float) -> None:
 
 
 @kernel
-def _choose(upper: Array, lower: Array, values: Array, temperature: float, remember: bool) -> int:
+def _choose(
+    upper: Array, lower: Array, values: Array, temperature: float, remember: bool
+) -> tuple[int, bool]:
+    """Return the best candidate's action, and whether that candidate matches and has a value."""
     used, candidates = int(upper[USED]), lower.size // 3
-    action, best = 0, -np.inf
+    action, best, sure = 0, -np.inf, False
     for node in range(used):
         for ahead in range(len(values)):
             candidate = ahead * used + node
@@ -95,4 +98,5 @@ def _choose(upper: Array, lower: Array, values: Array, temperature: float, remem
             score = math.log(max(values[ahead, node], 0.0) + _LEAST_VALUE) - mismatch / temperature
             if score > best:
                 action, best = int(lower[candidates + candidate]), score
-    return action
+                sure = mismatch < _CLOSE_MATCH and values[ahead, node] > 0
+    return action, sure
