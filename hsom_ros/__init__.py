@@ -11,6 +11,7 @@ __version__ = "0.1.0"
 
 # Each name is imported on first use: numba and scikit-learn would slow every command's start.
 _HOMES = {
+    "Agent": "models.agent.agent",
     "Hierarchy": "core.hierarchy",
     "Layer": "core.layer",
     "LayerConfig": "core.config",

@@ -1,0 +1,176 @@
+"""The event-driven agent, for Python callers."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from hsom_ros.core.arrays import Array
+from hsom_ros.core.compiling import hold
+from hsom_ros.core.config import MAX_SEED
+from hsom_ros.core.errors import InputError, brief
+from hsom_ros.core.flags import EPISODE_END, FROZEN, RESET
+from hsom_ros.core.inputs import whole_number
+from hsom_ros.core.modelfile import Model, prefixed
+from hsom_ros.models.agent.config import LAYER_NAMES, TRUNCATED, AgentConfig
+from hsom_ros.models.agent.policy import new_policy
+from hsom_ros.models.agent.senses import new_sense
+from hsom_ros.models.agent.spaces import Actions, Observations, build_space, describe_space
+from hsom_ros.models.agent.step import CHECK, LARGEST, REFUSED, WHOLE, AgentState, held_step
+
+
+def end_flags(terminated: Any, truncated: Any) -> int:
+    """Return the flags of a step that Gymnasium reported so."""
+    return EPISODE_END if terminated else EPISODE_END | TRUNCATED if truncated else 0
+
+
+class Agent(Model):
+    """Learns a Gymnasium task online, and remembers cues across thousands of steps.
+
+    >>> env = gymnasium.make("hsom_ros/TigerMaze-v0", stem=100)
+    >>> agent = Agent(env.observation_space, env.action_space, seed=0)
+    >>> returns = agent.learn(env, 50_000)
+    """
+
+    def __init__(
+        self,
+        observation_space: gymnasium.Space[Any],
+        action_space: gymnasium.Space[Any],
+        seed: int = 0,
+        config: AgentConfig | None = None,
+    ) -> None:
+        self.actions = Actions(action_space)
+        self.observations = Observations(observation_space)
+        self.observation_space, self.action_space = observation_space, action_space
+        self.seed = whole_number("seed", seed, 0, MAX_SEED)
+        self.config = config or AgentConfig()
+        self.learning = True
+        self.in_episode = False
+        low, high = self.observations.low, self.observations.high
+        indices = range(len(LAYER_NAMES))
+        senses = [new_sense(index, high - low + 1, self.config.remember) for index in indices]
+        self.layers = [layer for layer, _ in senses]
+        self.state = AgentState(
+            senses=tuple(sense for _, sense in senses),
+            policy=new_policy(
+                self.layers[0].config.nodes, self.actions.count, self.config, self.seed
+            ),
+            spikes=np.zeros(len(senses), np.int64),
+            low=low,
+            high=high,
+        )
+
+    def start(self, observation: Any) -> Any:
+        """Begin an episode, and return its first action."""
+        action = self.tick(self.observations.read(observation), 0.0, RESET)
+        self.in_episode = True
+        return self.actions.write(action)
+
+    def step(
+        self, observation: Any, reward: Any, terminated: Any = False, truncated: Any = False
+    ) -> Any:
+        """Take what the last action led to, and return the next. Ignore it if the episode ended."""
+        if not self.in_episode:
+            raise InputError("No episode is open. Call start with its first observation.")
+        flags = end_flags(terminated, truncated)
+        action = self.tick(self.observations.read(observation), reward, flags)
+        self.in_episode = not flags
+        return self.actions.write(action)
+
+    def learn(
+        self,
+        env: gymnasium.Env[Any, Any],
+        steps: int,
+        on_step: Callable[[float, dict[str, Any]], object] | None = None,
+    ) -> list[float]:
+        """Play `steps` steps from a new episode, and return the return of each that ended.
+
+        `on_step` gets each step's reward and info.
+        """
+        steps = whole_number("steps", steps, 0, 10**15)
+        if env.action_space != self.action_space:
+            raise InputError(f"This agent acts in {self.action_space}, not {env.action_space}.")
+        action = self.start(env.reset(seed=self.seed + self.steps)[0])
+        returns, total = [], 0.0
+        for _ in range(steps):
+            if not self.in_episode:
+                action = self.start(env.reset()[0])
+            observation, reward, terminated, truncated, info = env.step(action)
+            action = self.step(observation, reward, terminated, truncated)
+            total += float(reward)
+            if terminated or truncated:
+                returns.append(total)
+                total = 0.0
+            if on_step:
+                on_step(float(reward), info)
+        return returns
+
+    def tick(self, row: Array, reward: Any, flags: int, part: int = WHOLE) -> int:
+        """Run `step.agent_step` on a row from `observations.read`. Stages call this."""
+        try:
+            number = float(reward)
+        except (TypeError, ValueError, OverflowError):
+            number = np.nan
+        if not -LARGEST < number < LARGEST:
+            raise InputError(f"A reward must be a finite number, not {brief(reward)}.")
+        result = held_step(self.held, row, number, flags if self.learning else flags | FROZEN, part)
+        if result <= REFUSED:
+            raise InputError(self.observations.explain(row, REFUSED - result))
+        return result
+
+    def prepare(self) -> None:
+        """Compile now, so that the first step does not wait."""
+        held_step(self.held, np.zeros(self.observations.channels), 0.0, 0, CHECK)
+
+    @property
+    def steps(self) -> int:
+        """How many observations it has taken."""
+        return int(self.state.policy.now[0]["step"])
+
+    @cached_property
+    def held(self) -> Any:
+        """The state in compiled form, for kernels that read it as `held.state`."""
+        return hold(self.state)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "held"}
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "observation_space": describe_space(self.observation_space),
+            "action_space": describe_space(self.action_space),
+            "seed": self.seed,
+            "config": self.config.to_mapping(),
+            "learning": self.learning,
+            "in_episode": self.in_episode,
+        }
+
+    @classmethod
+    def from_description(cls, description: dict[str, Any]) -> "Agent":
+        agent = cls(
+            build_space(description["observation_space"]),
+            build_space(description["action_space"]),
+            description["seed"],
+            AgentConfig.from_mapping(description["config"]),
+        )
+        agent.learning, agent.in_episode = description["learning"], description["in_episode"]
+        return agent
+
+    def arrays(self) -> dict[str, Array]:
+        arrays = prefixed("policy", _arrays_in(self.state.policy))
+        for name, layer, sense in zip(LAYER_NAMES, self.layers, self.state.senses, strict=True):
+            own = {"channels": sense.channels, "units": sense.units, "counters": sense.counters}
+            arrays |= prefixed(name, layer.arrays() | own)
+        return arrays
+
+
+def _arrays_in(state: Any) -> dict[str, Array]:
+    arrays: dict[str, Array] = {}
+    for name, value in state._asdict().items():
+        if isinstance(value, tuple):
+            arrays |= prefixed(name, _arrays_in(value))
+        elif isinstance(value, np.ndarray):
+            arrays[name] = value
+    return arrays

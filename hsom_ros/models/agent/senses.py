@@ -1,0 +1,187 @@
+"""The agent's layers: growing maps that choose their own units, so that no bounds are needed.
+
+A map recruits any input that is more than one unit from all its nodes. When a channel's unit
+changes the weights are converted, so a node keeps its meaning.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hsom_ros.core.arrays import Array, registers
+from hsom_ros.core.compiling import kernel
+from hsom_ros.core.config import LayerConfig
+from hsom_ros.core.flags import FROZEN, RESET, SILENCE
+from hsom_ros.core.layer import Layer
+from hsom_ros.core.som import Map
+from hsom_ros.core.tick import LayerState, layer_step
+
+# Each layer's radius, as a share of a channel's range. The first layer names the symbols.
+RADII = (0.3, 0.4, 0.24, 0.144)
+_NODES = 256
+_MOST_SYMBOLS = 16_384
+_SYMBOL_WEIGHTS = 2**16
+_REUSE_AFTER = 100_000
+# A channel that has shown only whole numbers, within this range, is told apart exactly.
+_MOST_LEVELS = 32
+# Half the range is forgotten in about 70,000 steps, so that a glitch does not blunt a channel.
+_RANGE_DECAY = 1e-5
+_MERGE_WITHIN = 0.5
+_LARGEST_INPUT = 1e7
+_FAR_AWAY = 1e15
+_RETIRED = -(2**60)
+
+CHANNEL = np.dtype(
+    [(name, "f8") for name in ("origin", "last", "low", "high", "jitter", "motion", "fractional")]
+)
+
+
+class Sense(NamedTuple):
+    layer: LayerState
+    channels: Array  # What is known of each channel: CHANNEL.
+    units: Array  # Of each of the map's entries.
+    entries: Array  # Scratch: this step's input to the map.
+    discrete: Array
+    counters: Array
+    radius: float
+    names_symbols: bool
+    sees_motion: bool
+
+
+def new_sense(index: int, sizes: Array, remember: bool) -> tuple[Layer, Sense]:
+    """`sizes` is the number of values of each channel, infinite for a real one."""
+    channels, discrete = len(sizes), np.isfinite(sizes)
+    nodes = _NODES
+    if index == 0 and discrete.all():
+        nodes = min(_MOST_SYMBOLS, max(_NODES, _SYMBOL_WEIGHTS // channels))
+        nodes = min(nodes, math.prod(int(size) for size in sizes))
+    columns = min(nodes, 1024)
+    config = LayerConfig(
+        rows=math.ceil(nodes / columns),
+        columns=columns,
+        memory="none",
+        schedule="mean",
+        final_rate=0.001,
+        recruit_distance=1.0,
+        reuse_after=_REUSE_AFTER,
+    )
+    sees_motion = index > 0 and remember
+    layer = Layer(channels * (1 + sees_motion), config)
+    return layer, Sense(
+        layer=layer.state,
+        channels=np.zeros(channels, CHANNEL),
+        units=np.ones(layer.n_inputs),
+        entries=np.zeros(layer.n_inputs),
+        discrete=discrete,
+        counters=registers(steps=0, moves=0),
+        radius=RADII[index],
+        names_symbols=index == 0,
+        sees_motion=sees_motion,
+    )
+
+
+@kernel(inline=True)
+def _measure(sense: Sense, row: Array, moved: bool) -> None:
+    """Follow each channel's range, the size of its moves, and their median, which is its noise."""
+    counters = sense.counters[0]
+    counters["moves"] += moved
+    rate = max(1e-4, 1 / max(1, counters["moves"]))
+    nudge = 1 + max(0.01, min(0.5, 4 * rate))
+    for c in range(row.size):
+        channel, value = sense.channels[c], row[c]
+        if counters["steps"] == 0:
+            channel["origin"] = channel["low"] = channel["high"] = value
+        span = channel["high"] - channel["low"]
+        if span > 0:  # One sample at most doubles the range.
+            value = min(max(value, channel["low"] - span), channel["high"] + span)
+        slack = _RANGE_DECAY / 2 * span
+        channel["low"] = min(value, channel["low"] + slack)
+        channel["high"] = max(value, channel["high"] - slack)
+        if row[c] != math.floor(row[c]) or span > _MOST_LEVELS:
+            channel["fractional"] = 1
+        if moved:
+            move = min(abs(row[c] - channel["last"]), channel["high"] - channel["low"])
+            channel["motion"] += rate * (move * move + 1e-100 - channel["motion"])
+            if channel["jitter"] == 0:
+                channel["jitter"] = move
+            elif move > channel["jitter"]:
+                channel["jitter"] *= nudge
+            else:
+                channel["jitter"] = max(channel["jitter"] / nudge, 1e-3 * span)
+    counters["steps"] += 1
+
+
+@kernel(inline=True)
+def _set_unit(sense: Sense, entry: int, unit: float) -> None:
+    old = sense.units[entry]
+    if unit > 1e-40 and not 0.9 * old < unit < 1.1 * old:
+        som = sense.layer.som
+        for node in range(som.counters[0]["used"]):
+            if som.last_won[node] != _RETIRED:
+                weight = (
+                    som.weights[entry, node] * (old / unit)
+                    if abs(som.weights[entry, node]) > 1e-12
+                    else 0.0
+                )
+                som.weights[entry, node] = min(max(weight, -_LARGEST_INPUT), _LARGEST_INPUT)
+        sense.units[entry] = unit
+
+
+@kernel(inline=True)
+def _choose_units(sense: Sense) -> None:
+    channels = sense.channels
+    noisy = 0
+    for c in range(channels.size):
+        noisy += channels[c]["jitter"] > 0.02 * (channels[c]["high"] - channels[c]["low"])
+    # Gaussian noise on that many channels strays this far about once in 5,000 steps.
+    deviations = math.sqrt(noisy) + 2.7
+    for c in range(channels.size):
+        channel = channels[c]
+        span, noise = channel["high"] - channel["low"], channel["jitter"]
+        if not sense.names_symbols:
+            unit = sense.radius * span
+        elif sense.discrete[c] or not channel["fractional"]:
+            unit = 0.5
+        else:
+            unit = max(sense.radius * (span - 6 * noise), deviations * noise)
+        _set_unit(sense, c, unit)
+        if sense.sees_motion:
+            _set_unit(sense, channels.size + c, sense.radius * 4 * math.sqrt(channel["motion"]))
+
+
+@kernel(inline=True)
+def _merge(som: Map, winner: int, other: int) -> None:
+    """Retire the less taught of two nodes that have drifted together."""
+    if other == winner:
+        return
+    distance = 0.0
+    for entry in range(som.weights.shape[0]):
+        distance += (som.weights[entry, winner] - som.weights[entry, other]) ** 2
+    if distance < _MERGE_WITHIN**2:
+        node = other if som.lessons[other] <= som.lessons[winner] else winner
+        som.weights[0, node], som.last_won[node] = _FAR_AWAY, _RETIRED
+
+
+@kernel(inline=True)
+def sense_step(sense: Sense, row: Array, flags: int) -> int:
+    """Take one checked observation, and return the node that fires, or -1 if there is none yet."""
+    moved, learning = not flags & RESET, not flags & FROZEN
+    if learning:
+        _measure(sense, row, moved)
+        _choose_units(sense)
+    entries = sense.entries
+    for c in range(row.size):
+        channel = sense.channels[c]
+        entries[c] = row[c] - channel["origin"]
+        if sense.sees_motion:
+            limit = 4 * math.sqrt(channel["motion"])
+            entries[row.size + c] = min(max(row[c] - channel["last"], -limit), limit) * moved
+        channel["last"] = row[c]
+    for e in range(entries.size):
+        entries[e] = min(max(entries[e] / sense.units[e], -_LARGEST_INPUT), _LARGEST_INPUT)
+    spike = layer_step(sense.layer, entries, SILENCE, flags & FROZEN)
+    if learning and spike != SILENCE:
+        som = sense.layer.som
+        _merge(som, spike, sense.counters[0]["steps"] % som.counters[0]["used"])
+    return spike

@@ -1,0 +1,57 @@
+"""The agent's whole step, compiled, and its parts for stages that run them apart."""
+
+import math
+from typing import Any, NamedTuple
+
+from hsom_ros.core.arrays import Array
+from hsom_ros.core.compiling import kernel
+from hsom_ros.models.agent.policy import Policy, policy_step
+from hsom_ros.models.agent.senses import Sense, sense_step
+
+LARGEST = 1e100
+"""Squares of observations and rewards must stay finite."""
+
+WHOLE = -1
+POLICY = -2
+CHECK = -3
+REFUSED = -2
+
+
+class AgentState(NamedTuple):
+    senses: tuple[Sense, ...]
+    policy: Policy
+    spikes: Array
+    low: Array  # Infinite for a channel that is not discrete.
+    high: Array
+
+
+@kernel(inline=True)
+def _first_invalid(state: AgentState, row: Array) -> int:
+    for c in range(row.size):
+        whole = row[c] == math.floor(row[c]) or math.isinf(state.low[c])
+        if not (abs(row[c]) < LARGEST and state.low[c] <= row[c] <= state.high[c] and whole):
+            return c
+    return -1
+
+
+@kernel(inline=True)
+def agent_step(state: AgentState, row: Array, reward: float, flags: int, part: int) -> int:
+    """Run the WHOLE step, the POLICY on `spikes`, or the layer of index `part`.
+
+    Returns the action or the layer's spike. For a bad channel c it changes nothing, and returns
+    REFUSED - c. All parts share one kernel so that it is compiled once.
+    """
+    channel = _first_invalid(state, row)
+    if channel >= 0:
+        return REFUSED - channel
+    for index in range(state.spikes.size):
+        if part in (WHOLE, index):
+            state.spikes[index] = sense_step(state.senses[index], row, flags)
+    if part in (WHOLE, POLICY):
+        return policy_step(state.policy, state.spikes, row, reward, flags)
+    return 0 if part == CHECK else state.spikes[part]
+
+
+@kernel(allocates=True)
+def held_step(held: Any, row: Array, reward: float, flags: int, part: int) -> int:
+    return agent_step(held.state, row, reward, flags, part)

@@ -1,0 +1,79 @@
+"""Context nodes: each stands for one exact pattern of spikes, and holds a weight for each action.
+
+A pattern's hash names a shelf of eight nodes. A full shelf gives up its least useful node, so the
+table never grows.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hsom_ros.core.arrays import Array, aligned_zeros
+from hsom_ros.core.compiling import kernel
+
+ABSENT = -1
+_SHELF = 8
+_MOST_WEIGHTS = 2**22
+_MOST_VISITS = 1000
+_SHELVED = np.dtype([("visits", "i8"), ("visited_at", "i8")])
+
+
+class Table(NamedTuple):
+    keys: Array  # 0 for a free node.
+    usage: Array
+    weights: Array  # (nodes, actions)
+    lessons: Array  # (nodes, actions)
+
+
+def new_table(nodes: int, actions: int) -> Table:
+    nodes = max(2**12, min(nodes, _MOST_WEIGHTS * max(1, nodes >> 17) // actions))
+    nodes = 1 << (nodes.bit_length() - 1)
+    return Table(
+        keys=aligned_zeros((nodes,), np.int64),
+        usage=np.zeros(nodes, _SHELVED),
+        weights=np.zeros((nodes, actions)),
+        lessons=np.zeros((nodes, actions), np.float32),
+    )
+
+
+@kernel(inline=True)
+def mix(key: int, part: int) -> int:
+    """Return the hash of a pattern that has one more part."""
+    bits = (np.uint64(key) + np.uint64(part + 2)) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
+    return np.int64(bits ^ (bits >> np.uint64(32)))  # type: ignore[return-value]
+
+
+@kernel(inline=True)
+def visit(table: Table, key: int, now: int, busy_since: int, learning: bool) -> int:
+    """Return the node of `key`, recruited if need be, or ABSENT.
+
+    A node visited since `busy_since` awaits a lesson, and is never given up.
+    """
+    first = key & (table.keys.size - _SHELF)
+    key |= 1
+    node = ABSENT
+    for place in range(first, first + _SHELF):
+        if table.keys[place] == key:
+            node = place
+            break
+    if not learning:
+        return node
+    if node == ABSENT:
+        least = np.inf
+        for place in range(first, first + _SHELF):
+            if table.keys[place] == 0:
+                node = place
+                break
+            usage = table.usage[place]
+            usefulness = usage["visits"] / (1 + now - usage["visited_at"])
+            if usage["visited_at"] < busy_since and usefulness < least:
+                node, least = place, usefulness
+        if node == ABSENT:
+            return ABSENT
+        table.keys[node], table.usage[node]["visits"] = key, 0
+        for action in range(table.weights.shape[1]):
+            table.weights[node, action] = table.lessons[node, action] = 0
+    usage = table.usage[node]
+    usage["visits"], usage["visited_at"] = min(usage["visits"] + 1, _MOST_VISITS), now
+    return node
