@@ -38,6 +38,10 @@ class Stage:
     def poll(self) -> Replies:
         return []
 
+    def ready(self) -> bool:
+        """Return whether the stage has all that it needs to take a tick."""
+        return True
+
     def waiting_for(self) -> float:
         """Return the seconds for which a tick that this stage started has had no answer."""
         return 0.0

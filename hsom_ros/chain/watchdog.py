@@ -16,12 +16,19 @@ class Watchdog:
         self._timeout = timeout
         self._heard = dict.fromkeys(names, now)
         self._complaints: dict[str, str] = {}
+        self._unready = set(self._heard)
 
-    def hear(self, name: str, complaint: str, now: float) -> None:
+    @property
+    def all_ready(self) -> bool:
+        return not self._unready
+
+    def hear(self, name: str, complaint: str, now: float, *, ready: bool = True) -> None:
         """Note that `name` is active. `complaint` is why it last refused a packet, if it did."""
         if name in self._heard:
             self._heard[name] = now
             self._complaints[name] = complaint
+            if ready:
+                self._unready.discard(name)
 
     def check(self, now: float, unanswered_for: float = 0.0) -> str:
         """Return what is wrong, or nothing. Raise RunFailed once that has lasted the timeout."""

@@ -52,6 +52,11 @@ class GraphConfig(Settings):
         """Return launch arguments as settings."""
         return dict(arguments)
 
+    @property
+    def hands_over(self) -> bool:
+        """Whether nodes pass packets to each other by a call, and not through their topics."""
+        return False
+
     def node_names(self) -> list[str]:
         """Return the nodes, source first."""
         raise NotImplementedError

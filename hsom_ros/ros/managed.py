@@ -69,10 +69,13 @@ class ManagedNode(LifecycleNode):
         timer = self.create_timer(period, self.while_active(callback), clock=self._steady)
         self._undo.callback(self.destroy_timer, timer)
 
-    def add_service(self, kind: Any, name: str, callback: Callable[[Any, Any], Any]) -> None:
-        self._undo.callback(self.destroy_service, self.create_service(kind, name, callback))
+    def add_service(
+        self, kind: Any, name: str, callback: Callable[..., Any], **options: Any
+    ) -> None:
+        service = self.create_service(kind, name, callback, **options)
+        self._undo.callback(self.destroy_service, service)
 
-    def on_teardown(self, callback: Callable[[], None]) -> None:
+    def on_teardown(self, callback: Callable[[], object]) -> None:
         self._undo.callback(callback)
 
     def while_active(self, callback: Callable[..., None]) -> Callable[..., None]:

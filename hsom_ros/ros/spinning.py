@@ -1,5 +1,6 @@
 """Running nodes in this process until they finish or are told to stop."""
 
+import itertools
 import os
 import pkgutil
 import signal
@@ -14,8 +15,11 @@ from rclpy.service import Service
 from rclpy.signals import SignalHandlerOptions
 from rclpy.waitable import Waitable
 
+from hsom_ros.chain.stage import Stage
 from hsom_ros.core.errors import InputError, brief, suggest
+from hsom_ros.core.settings import definitions
 from hsom_ros.graphs.config import GraphConfig
+from hsom_ros.ros.stage_node import StageNode
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _CHORE_PERIOD = 0.05
@@ -59,7 +63,7 @@ def ros_context(arguments: Sequence[str] = ()) -> Iterator[None]:
         rclpy.shutdown()
 
 
-def given_parameters(name: str) -> tuple[str, dict[str, Any]]:
+def given_parameters(name: str, kind: type[GraphConfig]) -> tuple[str, dict[str, Any]]:
     """Return the namespace and the parameters that the ROS arguments give to the node `name`."""
     probe = rclpy.create_node(
         name,
@@ -69,9 +73,26 @@ def given_parameters(name: str) -> tuple[str, dict[str, Any]]:
     )
     keys = set(probe.get_parameters_by_prefix("")) - _ROS_PARAMETERS
     given = {key: probe.get_parameter(key).value for key in keys}
+    if probe.get_parameter("use_sim_time").value and "use_sim_time" in definitions(kind):
+        given["use_sim_time"] = True
     namespace = probe.get_namespace()
     probe.destroy_node()
     return namespace, given
+
+
+def make_nodes(config: GraphConfig, stages: Sequence[Stage]) -> list[StageNode]:
+    """Return an unconfigured node for each stage."""
+    first = config.node_names()[0]
+    nodes = [
+        pkgutil.resolve_name(config.node_class(stage.name))(
+            stage, config, watches=stage.name == first
+        )
+        for stage in stages
+    ]
+    if config.hands_over:
+        for node, other in itertools.permutations(nodes, 2):
+            node.hand_over_to(other)
+    return nodes
 
 
 def spin_nodes(config: GraphConfig, names: Sequence[str], *, parent: int | None = None) -> bool:
@@ -83,6 +104,8 @@ def spin_nodes(config: GraphConfig, names: Sequence[str], *, parent: int | None 
     for name in names:
         if name not in known:
             raise InputError(f"{config.graph} has no node {brief(name)}. {suggest(name, known)}")
+    if config.hands_over and set(names) != set(known):
+        raise InputError("single_process is set, so name every node, or set it to false.")
     stages = [stage for stage in config.stages() if stage.name in names]
     for stage in stages:
         stage.prepare()
@@ -93,11 +116,9 @@ def spin_nodes(config: GraphConfig, names: Sequence[str], *, parent: int | None 
             undo.callback(signal.signal, number, previous)
         executor = TickExecutor()
         undo.callback(executor.shutdown)
-        for stage in stages:
-            node_class = pkgutil.resolve_name(config.node_class(stage.name))
-            node = node_class(stage, config, watches=stage.name == known[0])
+        for node in make_nodes(config, stages):
             undo.callback(node.destroy_node)
-            undo.callback(stage.close)
+            undo.callback(node.finish)
             executor.add_node(node)
             if config.autostart:
                 node.start()

@@ -37,8 +37,18 @@ class StageNode(ManagedNode):
         self._watches = watches
         self._outputs: dict[str, Any] = {}
         self._refusal, self._refused_at, self._refusals = "", -math.inf, 0
-        self._busy_seconds, self._ticks_reported = 0.0, 0
+        self.busy_seconds, self._ticks_reported, self._drops_reported = 0.0, 0, 0
+        self._readers: dict[str, list[StageNode]] = {}
+        self._handed: set[str] = set()
         self._show_settings()
+
+    def hand_over_to(self, other: "StageNode") -> None:
+        """Give `other`, in this process, its packets by a call. The topics remain for viewers."""
+        for topic in self.stage.outputs:
+            readers = self._readers.setdefault(topic, [])
+            if topic in other.stage.inputs:
+                readers.append(other)
+                other._handed.add(topic)
 
     def setup(self) -> None:
         self.stage.prepare()
@@ -47,17 +57,15 @@ class StageNode(ManagedNode):
             for topic in self.stage.outputs
         }
         for topic in self.stage.inputs:
-            self.listen(topic)
+            if topic not in self._handed:
+                on_message = partial(self._on_message, topic)
+                self.add_subscription(codec.message_type(topic), topic, on_message, QUEUE_DEPTH)
         if self.stage.poll_period:
             self.add_timer(self.stage.poll_period, lambda: self.send(self.stage.poll()))
         self._heartbeat = self.add_publisher(DiagnosticStatus, "heartbeat", _HEARTBEAT_QOS)
         self.add_timer(HEARTBEAT_PERIOD, self._beat)
         if self._watches:
             self.add_subscription(DiagnosticStatus, "heartbeat", self._hear, _HEARTBEAT_QOS)
-
-    def listen(self, topic: str) -> None:
-        on_message = partial(self._on_message, topic)
-        self.add_subscription(codec.message_type(topic), topic, on_message, QUEUE_DEPTH)
 
     def take(self, topic: str, packet: Packet) -> None:
         """Give the stage a packet, and send its replies."""
@@ -67,12 +75,20 @@ class StageNode(ManagedNode):
         except InputError as error:
             self._refuse(error)
             return
-        self._busy_seconds += time.perf_counter() - started
+        self.busy_seconds += time.perf_counter() - started
         self.send(replies)
 
     def send(self, replies: Replies) -> None:
         for topic, packet in replies:
-            self._outputs[topic].publish(codec.encode(topic, packet))
+            for reader in self._readers.get(topic, ()):
+                if reader.active:
+                    reader.take(topic, packet)
+            if not self._readers or self._outputs[topic].get_subscription_count():
+                self._outputs[topic].publish(codec.encode(topic, packet))
+
+    def finish(self) -> None:
+        """Called once as the process ends, however it ends."""
+        self.stage.close()
 
     def health(self) -> Health:
         counts = self.stage.counts()
@@ -80,16 +96,22 @@ class StageNode(ManagedNode):
         values = {
             **counts,
             "refused messages": self._refusals,
-            "step time (us)": round(1e6 * self._busy_seconds / max(1, ticks), 1),
+            "step time (us)": round(1e6 * self.busy_seconds / max(1, ticks), 1),
         }
-        self._busy_seconds, self._ticks_reported = 0.0, counts["ticks"]
+        self.busy_seconds, self._ticks_reported = 0.0, counts["ticks"]
+        dropped = counts["dropped ticks"] - self._drops_reported
+        self._drops_reported += dropped
         if self.trouble or self._complaint():
             return Health(DiagnosticStatus.ERROR, self.trouble or self._complaint(), values)
+        if dropped:
+            return Health(
+                DiagnosticStatus.WARN, f"Lost {dropped} ticks in the last second.", values
+            )
         return Health(DiagnosticStatus.OK, "Running.", values)
 
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
         others = [name for name in self.config.node_names() if name != self.stage.name]
-        self._watchdog = Watchdog(others, self.config.timeout, time.monotonic())
+        self.watchdog = Watchdog(others, self.config.timeout, time.monotonic())
         return super().on_activate(state)
 
     def _on_message(self, topic: str, message: Any) -> None:
@@ -109,17 +131,21 @@ class StageNode(ManagedNode):
         return self._refusal if time.monotonic() - self._refused_at < _COMPLAINT_SECONDS else ""
 
     def _beat(self) -> None:
-        self._heartbeat.publish(DiagnosticStatus(name=self.stage.name, message=self._complaint()))
+        level = DiagnosticStatus.OK if self.stage.ready() else DiagnosticStatus.WARN
+        self._heartbeat.publish(
+            DiagnosticStatus(level=level, name=self.stage.name, message=self._complaint())
+        )
         if self._watches:
             now = time.monotonic()
             unanswered_for = min(self.stage.waiting_for(), now - self.activated_at)
-            trouble = self._watchdog.check(now, unanswered_for)
+            trouble = self.watchdog.check(now, unanswered_for)
             if trouble and trouble != self.trouble:
                 self.get_logger().warning(trouble)
             self.trouble = trouble
 
     def _hear(self, heartbeat: Any) -> None:
-        self._watchdog.hear(heartbeat.name, heartbeat.message, time.monotonic())
+        ready = heartbeat.level == DiagnosticStatus.OK
+        self.watchdog.hear(heartbeat.name, heartbeat.message, time.monotonic(), ready=ready)
 
     def _show_settings(self) -> None:
         for name, definition in definitions(type(self.config)).items():

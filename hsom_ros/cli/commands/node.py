@@ -38,7 +38,7 @@ def command(graph: str, arguments: tuple[str, ...], config: str | None, parent: 
     from hsom_ros.ros.spinning import given_parameters, ros_context, spin_nodes
 
     with ros_context(arguments[len(names) :]):
-        namespace, parameters = given_parameters(names[0])
+        namespace, parameters = given_parameters(names[0], kind)
         if namespace != "/":
             parameters["namespace"] = namespace
         spin_nodes(read_config(kind, config, parameters), names, parent=parent)
