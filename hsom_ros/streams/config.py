@@ -44,6 +44,14 @@ class SamplerConfig(Settings):
         high=600,
         unit="s",
     )
+    time_column: str | None = setting(
+        None, "The column of a CSV file that is time, or 'none'. By default it is found."
+    )
+    time_unit: str | None = setting(
+        None,
+        "The unit of that column, if it holds numbers. By default, its name or size tells.",
+        choices=("s", "ms", "us", "ns", "min", "h", "days"),
+    )
     sectors: int = setting(16, "Sectors that a laser scan is binned into.", low=1, high=360)
     thumbnail: int = setting(
         6, "Rows and columns of the grey thumbnail that an image becomes.", low=1, high=24

@@ -17,6 +17,9 @@ class Notices:
             self._subjects.add(subject or text)
             self.said.append(text)
 
+    def say_unreadable(self, topic: str, error: Exception) -> None:
+        self.say(f"Skipping messages of {topic}: {error}.", f"unreadable {topic}")
+
     def take(self) -> list[str]:
         fresh, self._taken = self.said[self._taken :], len(self.said)
         return fresh

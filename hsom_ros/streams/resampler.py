@@ -89,7 +89,7 @@ class Resampler:
         self._origin: int | None = None
         self._seam = False
         self._settling_until = -math.inf
-        self._values: list[float] = []
+        self.waiting: list[float] = []  # The rows of the ticks that have not been taken.
         self._marks: list[int] = []  # Stamp, seam, time and receive time of each waiting tick.
 
     @property
@@ -140,26 +140,21 @@ class Resampler:
             stamps, rows, *rest = self.take_block()
             return list(map(Tick, stamps.tolist(), rows, *(column.tolist() for column in rest)))
         stamp, seam, time, received = self._marks
-        row = np.array(self._values, float)[self._order]
-        self._values, self._marks = [], []
+        row = np.array(self.waiting, float)[self._order]
+        self.waiting, self._marks = [], []
         return [Tick(stamp, row, bool(seam), time, received)]
 
     def take_block(self) -> Block:
         """Hand over the waiting ticks as arrays."""
-        rows = np.fromiter(self._values, float, len(self._values)).reshape(-1, self._width)
+        rows = np.fromiter(self.waiting, float, len(self.waiting)).reshape(-1, self._width)
         marks = np.fromiter(self._marks, np.int64, len(self._marks)).reshape(-1, 4)
         stamps, seams, times, received = marks.T
-        self._values, self._marks = [], []
+        self.waiting, self._marks = [], []
         return Block(stamps, rows.take(self._order, 1), seams.astype(bool), times, received)
 
     def discard_ticks(self) -> None:
         """Drop the waiting ticks, and count time from the next."""
-        self._values, self._marks, self._origin = [], [], None
-
-    @property
-    def waiting(self) -> int:
-        """The number of values in the ticks that have not been taken."""
-        return len(self._values)
+        self.waiting, self._marks, self._origin = [], [], None
 
     def _add_route(self, shape: Shape, received: int) -> Route:
         route = Route(shape, self._lanes, self.layout, self._counts[shape.topic], self._notices)
@@ -294,7 +289,7 @@ class Resampler:
         self._last_time = time
         if arrived_by == math.inf:
             self._leader.fresh = True
-        values = self._values
+        values = self.waiting
         values += leading
         for lane in self._followers:
             was_stale = lane.stale

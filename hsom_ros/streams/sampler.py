@@ -93,7 +93,7 @@ class Sampler:
             raise
         except UNREADABLE as error:
             counts.unreadable += 1
-            self.notices.say(f"Skipping messages of {topic}: {error}.", f"unreadable {topic}")
+            self.notices.say_unreadable(reader.topic, error)
             return self.advance(received)
         if self._resampler is None:
             self._seen.append((plan.shape, values, stamp, received))

@@ -128,7 +128,10 @@ def find_rhythm(times: np.ndarray) -> Rhythm:
     median = np.median(gaps)
     steady = gaps[np.abs(gaps - median) <= 0.25 * median]
     is_steady = len(steady) >= 0.75 * len(gaps) and steady.sum() >= 0.5 * gaps.sum()
-    period = float(steady.mean() if is_steady else gaps.mean())
+    period = float(gaps.mean())
+    # The plain mean counts lost samples' time. That of the steady gaps is skewed by heavy jitter.
+    if is_steady and (steady.std() < 0.02 * median or period > 1.05 * steady.mean()):
+        period = float(steady.mean())
     if period <= 0:
         return Rhythm()
     drift = np.cumsum(np.append(0, gaps - period))

@@ -1,0 +1,140 @@
+"""Serialised messages into objects, by the best definition of their type that can be found."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from rosbags.interfaces import Nodetype
+from rosbags.serde import SerdeError
+from rosbags.typesys import (
+    Stores,
+    TypesysError,
+    get_types_from_idl,
+    get_types_from_msg,
+    get_typestore,
+)
+from rosbags.typesys.store import Typestore
+
+from hsom_ros.streams.bags.storage import Connection
+
+# Bags hold no definitions up to Humble. Each of these differs from the rest in some common type.
+ROS2_STORES = (Stores.ROS2_HUMBLE, Stores.ROS2_KILTED, Stores.ROS2_FOXY, Stores.ROS2_DASHING)
+BAD_DEFINITION = (TypesysError, KeyError, ValueError, SyntaxError, AssertionError, RecursionError)
+
+standard_types = cache(get_typestore)
+
+
+class Undecodable(ValueError):
+    """The bytes fit no known definition of their type."""
+
+
+class Decoder:
+    """Decodes one type by the bag's own definition, a .msg file, or a standard of any age."""
+
+    def __init__(self, connection: Connection, msg_folders: Sequence[Path]) -> None:
+        self.type = connection.type
+        self.is_cdr = connection.encoding == "cdr"
+        self._connection = connection
+        self._folders = msg_folders
+        self._untried = self._candidates()
+        self._stores: list[Typestore] = []
+
+    @property
+    def store(self) -> Typestore:
+        """The types that decoded the latest message."""
+        return self._stores[0]
+
+    def obstacle(self) -> str | None:
+        """Return why this type cannot be decoded, if so."""
+        if self._connection.encoding not in ("cdr", "ros1"):
+            return f"its messages are {self._connection.encoding or 'unknown'} data, not ROS's own"
+        if not self._stores and not self._try_another():
+            return "the bag does not define its type; name the .msg files' folder with --msg-path"
+        return None
+
+    def __call__(self, raw: bytes) -> Any:
+        tried, fault = 0, "there is no definition"
+        while tried < len(self._stores) or self._try_another():
+            store = self._stores[tried]
+            try:
+                decode = store.deserialize_cdr if self.is_cdr else store.deserialize_ros1
+                message = decode(raw, self.type)
+            except (SerdeError, AssertionError, IndexError, TypeError):
+                tried, fault = tried + 1, "they are damaged, or of another version"
+                continue
+            if tried:
+                self._stores.insert(0, self._stores.pop(tried))
+            return message
+        raise Undecodable(f"they do not decode as {self.type}: {fault}")
+
+    def _try_another(self) -> bool:
+        store = next(self._untried, None)
+        self._stores += [store] if store else []
+        return store is not None
+
+    def _candidates(self) -> Iterator[Typestore]:
+        stores = ROS2_STORES if self.is_cdr else (Stores.ROS1_NOETIC,)
+        if self._connection.definition.strip():
+            yield from self._completed(self._connection.definition, stores[0])
+        if file := self._msg_file(self.type):
+            yield from self._completed(file.read_text(errors="replace"), stores[0])
+        for name in stores:
+            if self.type in standard_types(name).fielddefs:
+                yield standard_types(name)
+
+    def _completed(self, definition: str, standard: Stores) -> Iterator[Typestore]:
+        """Yield the types of a definition with all that they need, if it can all be found."""
+        try:
+            types = _parse(definition, self.type)
+            needed = {self.type}
+            complete: dict[str, Any] = {}
+            while needed:
+                name = needed.pop()
+                if name not in types and (file := self._msg_file(name)):
+                    types.update(_parse(file.read_text(errors="replace"), name))
+                complete[name] = types.get(name) or _standard_definition(name, standard)
+                needed |= _nested_types(complete[name][1]) - complete.keys()
+            store = get_typestore(Stores.EMPTY)
+            store.register({n: d for n, d in complete.items() if n not in store.fielddefs})
+            store.get_msgdef(self.type)
+        except BAD_DEFINITION:
+            return
+        yield store
+
+    def _msg_file(self, type_name: str) -> Path | None:
+        if not re.fullmatch(r"\w+/msg/\w+", type_name):
+            return None
+        package, _, name = type_name.split("/")
+        for folder in self._folders:
+            files = sorted(folder.rglob(f"{name}.msg"))
+            ours = [file for file in files if package in file.resolve().parts]
+            if ours or (files and type_name not in standard_types(ROS2_STORES[0]).fielddefs):
+                return (ours or files)[0]
+        prefixes = filter(None, os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep))
+        installed = (Path(prefix, "share", f"{type_name}.msg") for prefix in prefixes)
+        return next((file for file in installed if self.is_cdr and file.is_file()), None)
+
+
+def _parse(definition: str, type_name: str) -> dict[str, Any]:
+    if re.search(r"^\s*module\s+\w+\s*\{", definition, re.MULTILINE):
+        types: dict[str, Any] = {}
+        for file in filter(str.strip, re.split(r"={80}\nIDL: .*\n", definition)):
+            types.update(get_types_from_idl(file))
+        return types
+    # Until 2010, the header was in the package roslib.
+    return get_types_from_msg(definition.replace("roslib/Header", "std_msgs/Header"), type_name)
+
+
+def _standard_definition(name: str, standard: Stores) -> Any:
+    store = Stores.EMPTY if name.startswith("builtin_interfaces/") else standard
+    return standard_types(store).fielddefs[name]
+
+
+def _nested_types(fields: Sequence[Any]) -> set[str]:
+    items = (
+        kind if kind[0] in (Nodetype.BASE, Nodetype.NAME) else kind[1][0] for _, kind in fields
+    )
+    return {name for node, name in items if node == Nodetype.NAME}

@@ -1,0 +1,54 @@
+"""A bag as a `Recording`."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from hsom_ros.core.errors import InputError
+from hsom_ros.streams.bags.bag import Bag
+from hsom_ros.streams.bags.samples import choose_topics, no_numbers, read_samples
+from hsom_ros.streams.config import SamplerConfig
+from hsom_ros.streams.layout import Layout
+from hsom_ros.streams.notices import listed
+from hsom_ros.streams.recording import OnProgress, Recording
+from hsom_ros.streams.resampler import Block
+from hsom_ros.streams.topics import parse_specs
+
+
+class BagRecording(Recording):
+    def __init__(
+        self, path: Path, config: SamplerConfig, saved: Layout | None, msg_folders: Sequence[str]
+    ) -> None:
+        super().__init__(path, config, saved)
+        self._msg_folders = msg_folders
+
+    def survey(self, specs: Sequence[str], on_progress: OnProgress) -> None:
+        self._spool = self._new_spool()
+        with Bag(self.path, self._msg_folders) as bag:
+            self.format, self.start = bag.format, bag.start
+            self._spellings = {name: topic.name for name, topic in bag.topics.items()}
+            specs, self.left_out = choose_topics(bag, specs or self._saved_specs(bag))
+            total = sum(bag.topics[name].messages for name in parse_specs(specs))
+            config = self._saved.config if self._saved else self._config
+            for samples in read_samples(bag, specs, config, self.notices, self.counts):
+                self._spool.add(samples)
+                on_progress(self._spool.samples, total)
+        for problem in bag.problems:
+            self.notices.say(problem)
+        self.samples = self._spool.samples
+        if not any(shape.fields for shape in self._spool.survey.shapes):
+            if any("." in spec for spec in specs) and self.samples:
+                raise InputError(f"No message holds a number at {listed(specs)}.")
+            raise InputError(" ".join([str(no_numbers(bag, self.left_out)), *self.notices.said]))
+        self._fix_layout(self._spool.survey, specs)
+        for name in parse_specs(specs).keys() - self.layout.topics:
+            self.left_out[name] = "no usable numbers"
+        self.left_out = dict(sorted(self.left_out.items()))
+
+    def blocks(self) -> Iterator[Block]:
+        return self._resampled(self._spool)
+
+    def _saved_specs(self, bag: Bag) -> list[str]:
+        """Return those of the model's specs that this bag can serve."""
+        filled = {name for name, topic in bag.topics.items() if topic.messages}
+        specs = self._saved.specs if self._saved else ()
+        return [s for s in specs if s.strip("/") and parse_specs([s]).keys() <= filled]

@@ -1,0 +1,63 @@
+"""Samples kept in a temporary file, so that the input is surveyed whole yet decoded only once."""
+
+import tempfile
+from collections.abc import Iterator
+from itertools import chain, repeat
+
+import numpy as np
+
+from hsom_ros.streams.fields import Shape, Values
+from hsom_ros.streams.survey import Survey
+
+Sample = tuple[Shape, Values, int, int]  # With its stamp and its receive time.
+BATCH = 4096
+
+
+class Spool:
+    """Gives back the samples that it was given, in order, and surveys them on the way in."""
+
+    def __init__(self) -> None:
+        self.survey = Survey(whole=True)
+        self.samples = 0
+        self._file = tempfile.TemporaryFile(prefix="hsom-")  # noqa: SIM115
+        self._numbers: dict[Shape, int] = {}
+        self._batch_sizes: list[int] = []
+
+    def close(self) -> None:
+        self._file.close()
+
+    def add(self, samples: list[Sample]) -> None:
+        for start in range(0, len(samples), BATCH):
+            shapes, values, stamps, received = zip(*samples[start : start + BATCH], strict=True)
+            for shape in dict.fromkeys(shapes):
+                self._numbers.setdefault(shape, len(self._numbers))
+            marks = np.array([[self._numbers[s] for s in shapes], stamps, received], np.int64)
+            self._file.write(marks.tobytes())
+            for shape, rows in self._groups(marks[0]):
+                flat = chain.from_iterable(map(values.__getitem__, rows.tolist()))
+                width = len(shape.fields)
+                block = np.fromiter(flat, float, len(rows) * width).reshape(len(rows), width)
+                self._file.write(block.tobytes())
+                self.survey.add(shape, marks[1, rows], marks[2, rows], block)
+            self._batch_sizes.append(len(shapes))
+            self.samples += len(shapes)
+
+    def batches(self) -> Iterator[Iterator[Sample]]:
+        self._file.seek(0)
+        for size in self._batch_sizes:
+            marks = self._read(np.int64, 3, size)
+            streams = {}
+            for shape, rows in self._groups(marks[0]):
+                values = self._read(np.float64, len(rows), len(shape.fields)).tolist()
+                streams[self._numbers[shape]] = zip(
+                    repeat(shape), values, *marks[1:, rows].tolist()
+                )
+            yield map(next, map(streams.__getitem__, marks[0].tolist()))
+
+    def _groups(self, numbers: np.ndarray) -> Iterator[tuple[Shape, np.ndarray]]:
+        shapes = list(self._numbers)
+        for number in np.flatnonzero(np.bincount(numbers)):
+            yield shapes[number], np.flatnonzero(numbers == number)
+
+    def _read(self, dtype: type, rows: int, columns: int) -> np.ndarray:
+        return np.frombuffer(self._file.read(8 * rows * columns), dtype).reshape(rows, columns)

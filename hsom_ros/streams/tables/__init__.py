@@ -1,0 +1,1 @@
+"""CSV files of samples, as loggers and spreadsheets save them."""

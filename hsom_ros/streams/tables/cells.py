@@ -1,0 +1,64 @@
+"""What one cell of a table holds."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import Literal
+
+EMPTY_WORDS = {"", "-", "--", "?", "na", "n/a", "#n/a", "nan", "-nan", "null", "none"}
+WORDS = {"true": 1.0, "false": 0.0}
+MOMENT = re.compile(
+    r"\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}([ T,].*)?|\d+:\d\d(:\d\d)?([.,]\d+)?( ?[AP]M)?"
+    r"|(\w{3},? )?(\d{1,2}[ -][a-z]{3,9}[ -]|[a-z]{3,9} \d{1,2},? )\d{2,4}([ T,].*)?",
+    re.IGNORECASE,
+)
+GROUPED = {
+    mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+([^\d\{mark}]\d*)?") for mark in ".,"
+}
+SPACED = re.compile(r"[-+]?\d{1,3}([ '\u2019]\d{3})+([.,]\d*)?")
+
+Kind = Literal["empty", "number", "moment", "text"]
+
+
+def kind_of(cell: str) -> Kind:
+    if cell.strip().lower() in EMPTY_WORDS:
+        return "empty"
+    if read_number(cell, ".") is not None:
+        return "number"
+    return "moment" if MOMENT.fullmatch(cell.strip()) else "text"
+
+
+def read_number(cell: str, point: str) -> float | None:
+    """Return the cell's value, NaN if it is empty, or None if it is no number.
+
+    `point` is the decimal mark, and decides only what could be read both ways, such as 1,234.
+    """
+    text = unicodedata.normalize("NFKC", cell).strip().lower().replace("\u2212", "-")
+    if text in EMPTY_WORDS or text in WORDS:
+        return WORDS.get(text, math.nan)
+    text = re.sub(r"^\((.*)\)$|^(.*\d)-$", r"-\1\2", text).removesuffix("%").strip()
+    if SPACED.fullmatch(text):
+        text = re.sub(r"[ '\u2019]", "", text)
+    for mark, other in (".,", ",."):
+        if (mark != point or other in text) and GROUPED[mark].fullmatch(text):
+            text = text.replace(mark, "")
+    try:
+        return None if "_" in text else float(text.replace(",", "."))
+    except ValueError:
+        return None
+
+
+def without(unit: str, cell: str) -> str:
+    """Return the cell without a `unit` that follows its number."""
+    return re.sub(rf"(?<=\d)\s*{re.escape(unit)}\s*$", "", cell) if unit else cell
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """Return the decimal mark, if any of the cells can be read in only one way."""
+    for cell in cells:
+        marks = re.findall(r"[.,]", cell)
+        value = read_number(cell, ".") if marks else None
+        if value is not None and value == read_number(cell, ","):
+            return marks[-1]
+    return None

@@ -1,0 +1,189 @@
+"""Which column of a table is time, and how to read it."""
+
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from pandas.tseries.api import guess_datetime_format
+
+from hsom_ros.core.errors import InputError, suggest
+from hsom_ros.streams.config import SamplerConfig
+from hsom_ros.streams.layout import SECOND
+from hsom_ros.streams.notices import Notices
+from hsom_ros.streams.tables.cells import kind_of, read_number
+from hsom_ros.streams.tables.outline import TIME_NAME, Column
+
+NO_TIME = np.iinfo(np.int64).min  # As NumPy stores NaT.
+UNITS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": SECOND}
+UNITS |= {"min": 60 * SECOND, "h": 3600 * SECOND, "days": 86_400 * SECOND}
+SPELLINGS = {
+    "ns": "ns|nsecs?|nanos(econds)?",
+    "us": "[uµμ]s|usecs?|micros(econds)?",
+    "ms": "ms|msecs?|millis(econds)?",
+    "s": "s|secs?|seconds",
+    "min": "mins?|minutes",
+    "h": "h|hrs?|hours",
+    "days": "days",
+}
+
+
+class Clock(NamedTuple):
+    """The columns that tell the time: one, or a date and a time of day."""
+
+    columns: list[Column]
+    unit: str = ""  # For numbers.
+    spelling: str = ""  # For dates, as pandas takes it. Neither is set for a time of day.
+
+    def read(self, frame: pd.DataFrame, numbers: Callable[[Column], np.ndarray]) -> np.ndarray:
+        """Return each row's time in ns, or NO_TIME."""
+        if not self.unit:
+            return _read_moments(_joined(frame, self.columns), self.spelling)
+        values = numbers(self.columns[0])
+        known = np.abs(values) * UNITS[self.unit] < 9e18
+        values = np.where(known, values, 0)
+        # A spreadsheet's days and an epoch's seconds are not exact to the nanosecond.
+        grain = 10**6 if self.unit == "days" else min(1000, UNITS[self.unit])
+        whole = np.floor(values)
+        part = np.rint((values - whole) * UNITS[self.unit] / grain).astype(np.int64) * grain
+        return np.where(known, whole.astype(np.int64) * UNITS[self.unit] + part, NO_TIME)
+
+
+def find_clock(
+    columns: list[Column],
+    config: SamplerConfig,
+    frames: Callable[[], Iterator[pd.DataFrame]],
+    notices: Notices,
+) -> Clock | None:
+    """Return the table's clock, if it has one. `frames` reads the whole table."""
+    if config.time_column:
+        by_name = {column.name.lower(): column for column in columns}
+        if config.time_column.lower() not in (*by_name, "none"):
+            hint = suggest(config.time_column, [column.name for column in columns])
+            raise InputError(f"There is no column {config.time_column!r} for the time. {hint}")
+        found = [c for name, c in by_name.items() if name == config.time_column.lower()]
+    else:
+        found = _likely_clocks(columns)
+    if not found:
+        return None
+    if found[0].kind == "number":
+        return Clock(found[:1], config.time_unit or _unit(found[0], notices))
+    dates = [c for c in found if c.kind == "moment" and ":" not in "".join(c.cells)]
+    hours = [c for c in found if re.match(r"\s*\d+:", _first_moment(c))]
+    parts = [dates[0], hours[0]] if dates and hours else found[:1]
+    return Clock(parts, "", _spelling(parts, frames, notices))
+
+
+def _numbers(column: Column) -> np.ndarray:
+    values = np.array([read_number(cell, column.point) for cell in column.cells], float)
+    return values[np.isfinite(values)]
+
+
+def _likely_clocks(columns: list[Column]) -> list[Column]:
+    def rises(column: Column) -> bool:
+        steps = np.diff(_numbers(column))
+        one_way = max((steps > 0).sum(), (steps < 0).sum()) >= 0.75 * np.count_nonzero(steps)
+        if column.name == "T":  # As often a temperature.
+            return bool((steps > 0).all())
+        return bool(one_way and (steps.any() or not len(steps)))
+
+    numeric = [column for column in columns if column.kind == "number"]
+    named = [c for c in numeric if TIME_NAME.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", c.name))]
+    rising = sorted(filter(rises, named), key=lambda c: not TIME_NAME.match(c.name))
+    moments = [column for column in columns if column.kind == "moment"]
+    if any(":" in _first_moment(column) for column in moments) and not rising:
+        return moments
+    if rising or moments:
+        return rising or moments
+    # A first column of fractions in even steps is time, whatever it is called.
+    values = _numbers(columns[0]) if len(numeric) > 1 and numeric[0].place == 0 else np.empty(0)
+    steps = np.diff(values)
+    even = len(steps) > 2 and steps.min() > 0 and np.ptp(steps) < 0.2 * steps.min()
+    return columns[:1] if even and (values % 1).any() else []
+
+
+def _unit(column: Column, notices: Notices) -> str:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", f"{column.name} {column.unit}").lower()
+    for unit, spelling in SPELLINGS.items():
+        if re.search(rf"\b({spelling})\b", words):
+            return unit
+    values = _numbers(column)
+    size, steps = np.median(values), np.diff(values)
+    for unit in ("ns", "us", "ms", "s"):
+        if 3e17 < size * UNITS[unit] < 5e18:  # A date between 1980 and 2128.
+            return unit
+    step = np.median(steps[steps > 0]) if (steps > 0).any() else 0.0
+    is_odd_fraction = step and abs(float(f"{step:.2g}") / step - 1) > 1e-3
+    in_round_seconds = step and abs(float(f"{step * 86_400:.2g}") / (step * 86_400) - 1) < 1e-3
+    if 30_000 < size < 70_000 and ("date" in words or (is_odd_fraction and in_round_seconds)):
+        notices.say(f"{column.name!r} is read as a spreadsheet's dates, which count days.")
+        return "days"
+    if step >= 2:
+        notices.say(
+            f"{column.name!r} is read as seconds, {step:g} a row. If it is not, give --time-unit."
+        )
+    return "s"
+
+
+def _first_moment(column: Column) -> str:
+    return next((cell.strip() for cell in column.cells if kind_of(cell) == "moment"), "")
+
+
+def _joined(frame: pd.DataFrame, columns: list[Column]) -> pd.Series:
+    texts = [frame[column.place].astype("string").str.strip() for column in columns]
+    joined = texts[0] if len(texts) == 1 else texts[0] + " " + texts[1]
+    return joined.str.replace(r"(?<=:\d\d),(?=\d)", ".", regex=True)
+
+
+def _spelling(
+    columns: list[Column], frames: Callable[[], Iterator[pd.DataFrame]], notices: Notices
+) -> str:
+    example = " ".join(map(_first_moment, columns))
+    if not example:
+        raise InputError(f"The column {columns[0].name!r} holds neither numbers nor dates.")
+    if re.fullmatch(r"[\d:.,]*:[\d.,]*", example):
+        return ""
+    if re.match(r"\d{4}-\d\d-\d\d", example) and not example.upper().endswith(("M", "UTC")):
+        return "ISO8601"
+    if not re.match(r"\d\d?[-/.]\d\d?[-/.]", example):
+        return "mixed"
+    # Day or month first? Read wrongly, the dates leap by a month at each midnight, or fail.
+    costs = {}
+    for day_first in (False, True):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # It warns when only the other order fits.
+            spelling = guess_datetime_format(example.replace(",", "."), dayfirst=day_first)
+        spelling = spelling or ("mixed day first" if day_first else "mixed")
+        failures, earliest, latest = 0, np.inf, -np.inf
+        for frame in frames():
+            times = _read_moments(_joined(frame, columns), spelling)
+            read = times[times != NO_TIME].astype(float)
+            failures += len(times) - len(read)
+            earliest, latest = read.min(initial=earliest), read.max(initial=latest)
+        costs[spelling] = failures, latest - earliest
+    best, *others = sorted(costs, key=costs.__getitem__)
+    if others and costs[best][0] == costs[others[0]][0] and costs[best][1] < costs[others[0]][1]:
+        order = "day" if best.startswith(("%d", "mixed day")) else "month"
+        notices.say(f"Dates such as {example} are read {order} first, as that keeps them closest.")
+    return best
+
+
+def _read_moments(texts: pd.Series, spelling: str) -> np.ndarray:
+    if not spelling:
+        full = texts.str.replace(r"^(\d+:\d\d\.\d+)$", r"00:\1", regex=True)  # Minutes, seconds.
+        full = full.str.replace(r"^(\d+:\d\d)$", r"\1:00", regex=True)
+        spans = pd.to_timedelta(full.where(full.str.contains(":")), errors="coerce")
+        return spans.to_numpy("timedelta64[ns]").astype(np.int64)
+    day_first = spelling.startswith(("%d", "mixed day"))
+    form = spelling.removesuffix(" day first")
+    dates = pd.to_datetime(texts, format=form, dayfirst=day_first, errors="coerce", utc=True)
+    if "%" in form and (odd := dates.isna() & texts.notna()).any():  # Such as a bare midnight.
+        loose = pd.to_datetime(
+            texts[odd], format="mixed", dayfirst=day_first, errors="coerce", utc=True
+        )
+        first = texts[odd].str.extract(r"(\d+)")[0].astype(float)
+        dates = dates.fillna(loose[(loose.dt.day if day_first else loose.dt.month) == first])
+    dates = dates.where((dates.dt.year > 1700) & (dates.dt.year < 2250))
+    return dates.dt.tz_localize(None).to_numpy("datetime64[ns]").astype(np.int64)

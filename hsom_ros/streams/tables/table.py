@@ -1,0 +1,130 @@
+"""A CSV file's rows as times and numbers."""
+
+import math
+import os
+import re
+import warnings
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from hsom_ros.core.errors import InputError
+from hsom_ros.streams.config import SamplerConfig
+from hsom_ros.streams.notices import Notices
+from hsom_ros.streams.tables.cells import read_number, without
+from hsom_ros.streams.tables.clock import NO_TIME, find_clock
+from hsom_ros.streams.tables.outline import Column, read_outline
+
+CELLS_AT_ONCE = 2**17
+SUMMARY_ROW = re.compile(r"\s*(grand )?(totals?|sum|average|mean)\s*:?\s*$", re.IGNORECASE)
+
+
+class Table:
+    """Reads a CSV file in bounded memory. `bytes_read` tells how far `rows` has come."""
+
+    def __init__(self, path: Path, config: SamplerConfig, notices: Notices) -> None:
+        self.path = path
+        self.bytes_read = 0
+        self._notices = notices
+        self._outline = read_outline(path)
+        self.columns = self._outline.columns
+        self.clock = find_clock(self.columns, config, self._frames, notices)
+
+    def rows(self, columns: list[Column]) -> Iterator[tuple[np.ndarray | None, np.ndarray]]:
+        """Yield blocks of times in ns (None with no clock) and of values, where NaN is missing."""
+        for frame in self._frames():
+            frame = self._without_remarks(frame)
+            times = None
+            if self.clock:
+                times = self.clock.read(frame, partial(self._numbers, frame))
+                if (untimed := times == NO_TIME).any():
+                    line = self._line(frame.index[untimed][0])
+                    self._notices.say(
+                        f"Rows with no readable time are skipped, first on line {line}.", "untimed"
+                    )
+                    frame, times = frame[~untimed], times[~untimed]
+            if len(frame):
+                yield times, np.column_stack([self._numbers(frame, c) for c in columns])
+
+    def _frames(self) -> Iterator[pd.DataFrame]:
+        outline, width = self._outline, len(self.columns)
+        with self.path.open(encoding=outline.encoding, errors="replace") as file:
+            for _ in range(outline.first_line):
+                file.readline()
+            try:
+                frames = pd.read_csv(
+                    file,
+                    sep=r"\s+" if outline.separator == " " else outline.separator,
+                    decimal="." if outline.separator == "," else outline.point,
+                    names=range(width + 1),  # One more, to catch a row that is too long.
+                    index_col=False,
+                    dtype={c.place: "string" for c in self.columns if c.kind in ("moment", "text")},
+                    skipinitialspace=True,
+                    skip_blank_lines=False,
+                    keep_default_na=False,
+                    na_values=[""],
+                    float_precision="round_trip",
+                    low_memory=False,
+                    chunksize=max(16, CELLS_AT_ONCE // width),
+                )
+                while True:
+                    with warnings.catch_warnings():
+                        warnings.simplefilter("ignore", pd.errors.ParserWarning)
+                        frame = next(frames, None)
+                    if frame is None:
+                        return
+                    self.bytes_read = os.lseek(file.fileno(), 0, os.SEEK_CUR)
+                    yield frame
+            except pd.errors.ParserError as error:
+                cause = str(error).rpartition("error: ")[2].strip()
+                cause = re.sub(r"(?<=line )\d+", lambda n: str(self._line(int(n[0]) - 1)), cause)
+                raise InputError(f"{self.path} cannot be read as a table: {cause}.") from None
+
+    def _line(self, row: int) -> int:
+        return self._outline.first_line + row + 1
+
+    def _without_remarks(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Drop empty rows, comments, repeated headers and totals."""
+        skip = frame.isna().all(axis=1).to_numpy(copy=True)
+        first = frame[0]
+        if not pd.api.types.is_numeric_dtype(first):
+            texts = first.astype("string").fillna("")
+            totals = texts.str.match(SUMMARY_ROW.pattern, case=False).to_numpy(bool)
+            if totals.any():
+                line = self._line(frame.index[totals][0])
+                self._notices.say(f"Line {line} holds totals, and is skipped.", "totals")
+            remarks = texts.str.match(r"#( |#|$)|```") | (texts.str.strip() == self.columns[0].name)
+            blank = (texts.str.strip() == "") & frame.iloc[:, 1:].isna().all(axis=1)
+            skip |= totals | remarks.to_numpy(bool) | blank.to_numpy(bool)
+        frame = frame[~skip] if skip.any() else frame
+        extra = frame[len(self.columns)].dropna()
+        if len(spilt := extra[[self._is_number(cell) for cell in extra]]):
+            raise InputError(
+                f"Line {self._line(spilt.index[0])} of {self.path} has more numbers than the "
+                f"table's {len(self.columns)} columns. If commas mark decimals or thousands, "
+                "save it with semicolons between the cells."
+            )
+        return frame
+
+    @staticmethod
+    def _is_number(cell: object) -> bool:
+        return math.isfinite(value) if (value := read_number(str(cell), ".")) is not None else False
+
+    def _numbers(self, frame: pd.DataFrame, column: Column) -> np.ndarray:
+        cells = frame[column.place]
+        if pd.api.types.is_numeric_dtype(cells):
+            return cells.to_numpy(float)
+        codes, texts = pd.factorize(cells)
+        values = [read_number(without(column.suffix, str(text)), column.point) for text in texts]
+        if None in values:
+            code = values.index(None)
+            line = self._line(frame.index[np.argmax(codes == code)])
+            self._notices.say(
+                f"{column.name!r} has {texts[code]!r:.40} on line {line}. Cells that are not "
+                "numbers count as missing.",
+                f"cells of {column.name}",
+            )
+        return np.array([*values, None], float)[codes]  # An empty cell's code is -1.
