@@ -1,0 +1,20 @@
+"""hsom info"""
+
+import json
+from pathlib import Path
+
+import click
+
+from hsom_ros.cli.commands.replay import msg_path_option
+
+
+@click.command("info", epilog="Example: hsom info my_bag")
+@click.argument("path", metavar="INPUT")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@msg_path_option
+def command(path: str, as_json: bool, msg_folders: tuple[str, ...]) -> None:
+    """Describe a bag, a CSV file or a saved model."""
+    from hsom_ros.replay.info import describe
+
+    facts, lines = describe(Path(path), msg_folders)
+    click.echo(json.dumps(facts) if as_json else "\n".join(lines))

@@ -1,0 +1,1 @@
+"""A recording through a `StreamModel`, into a folder of results."""

@@ -1,0 +1,20 @@
+"""The settings of a replay."""
+
+from dataclasses import dataclass
+
+from hsom_ros.core.config import MAX_SEED
+from hsom_ros.core.settings import Settings, setting
+from hsom_ros.models.stream.config import StreamConfig
+from hsom_ros.streams.config import SamplerConfig
+
+
+@dataclass(frozen=True)
+class ReplayConfig(Settings):
+    """How a recording becomes channels, and how a new model learns them."""
+
+    horizon: float | None = setting(
+        None, "How far ahead to predict. Unset, one tick.", low=0, high=1e9, unit="s"
+    )
+    seed: int = setting(0, "Seeds a new model.", low=0, high=MAX_SEED)
+    sampler: SamplerConfig = setting(SamplerConfig(), "The channels and their clock.")
+    model: StreamConfig = setting(StreamConfig(), "The model.")

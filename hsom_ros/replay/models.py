@@ -1,0 +1,73 @@
+"""The model for a recording: a new one, or a saved one that carries on."""
+
+import os
+
+import numpy as np
+
+import hsom_ros
+from hsom_ros.core.errors import InputError
+from hsom_ros.models.stream.model import StreamModel
+from hsom_ros.replay.config import ReplayConfig
+from hsom_ros.streams.layout import SECOND, Layout
+from hsom_ros.streams.resampler import Block
+
+
+def new_model(layout: Layout, config: ReplayConfig) -> StreamModel:
+    model = StreamModel(
+        len(layout.channels),
+        _horizon(config, layout.rate),
+        layout.rate,
+        config.seed,
+        channels=layout.names,
+        units=layout.units,
+        config=config.model,
+    )
+    layout.save_in(model)
+    return model
+
+
+def load_model(path: str | os.PathLike[str], config: ReplayConfig) -> StreamModel:
+    """Open a stream model. Settings that would have to change it are refused, not ignored."""
+    model = hsom_ros.load(path)
+    if not isinstance(model, StreamModel):
+        raise InputError(f"{path} holds a {type(model).__name__}, and a StreamModel is needed.")
+    reading = Layout.of_model(model).config
+    saved = {**model.config.to_mapping(), **reading.to_mapping(), "seed": model.seed}
+    asked, default = (
+        {**given.model.to_mapping(), **given.sampler.to_mapping(), "seed": given.seed}
+        for given in (config, ReplayConfig())
+    )
+    fixed = (*config.model.to_mapping(), "ignore", "circular", "sectors", "thumbnail", "seed")
+    clashes = [name for name in fixed if asked[name] not in (default[name], saved[name])]
+    if config.horizon is not None and _horizon(config, model.rate) != model.horizon:
+        clashes.append("horizon")
+    if clashes:
+        raise InputError(
+            f"{path} was made with another {clashes[0]} setting, which a saved model keeps. "
+            "Leave it out, or start a new model."
+        )
+    return model
+
+
+def note_ending(model: StreamModel, block: Block) -> None:
+    """Keep in the model what `follows_on` needs to know of the last block that it took."""
+    steps = np.nan_to_num(np.abs(np.diff(block.rows, axis=0)))
+    model.notes["ending"] = {
+        "stamp": int(block.stamps[-1]),
+        "row": np.nan_to_num(block.rows[-1]).tolist(),
+        "longest_steps": steps.max(axis=0, initial=0).tolist(),
+    }
+
+
+def follows_on(model: StreamModel, block: Block, timed: bool) -> bool:
+    """Say whether `block` begins where the model's last input ended, as a split recording does."""
+    if not (ending := model.notes.get("ending")):
+        return False
+    if timed and model.rate:
+        return 0 < int(block.stamps[0]) - ending["stamp"] < 2.5 * SECOND / model.rate
+    steps = np.abs(block.rows[0] - ending["row"])
+    return not (steps > 1.5 * np.array(ending["longest_steps"])).any()
+
+
+def _horizon(config: ReplayConfig, rate: float | None) -> int:
+    return max(1, round((config.horizon or 0) * (rate or 1)))

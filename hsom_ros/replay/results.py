@@ -1,0 +1,52 @@
+"""results.csv: one row a tick."""
+
+import csv
+import io
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import orjson
+
+from hsom_ros.models.stream.monitor import Reading
+from hsom_ros.streams.resampler import Block
+
+
+class ResultsFile:
+    def __init__(self, path: Path, channels: Sequence[str], layers: int) -> None:
+        numbers = range(1, layers + 1)
+        header = io.StringIO()
+        # The prefixes also keep a spreadsheet from taking a channel's name for a formula.
+        csv.writer(header, lineterminator="\n").writerow(
+            [
+                *("time", *(f"layer_{n}" for n in numbers), "state", "novelty", "alarm"),
+                *("warming_up", "seam", "onset", *(f"distance_{n}" for n in numbers)),
+                *(f"{kind}:{name}" for kind in ("input", "prediction") for name in channels),
+            ]
+        )
+        self._file = path.open("wb")
+        self._file.write(header.getvalue().encode())
+
+    def write(self, block: Block, readings: Reading) -> None:
+        with np.errstate(over="ignore"):
+            wide = np.hstack([readings.distances, block.rows, readings.prediction], dtype="f4")
+        groups = (
+            _lines(block.times / 1e9),
+            _lines(np.column_stack([readings.winners, readings.state])),
+            _lines(readings.novelty),
+            _lines(np.column_stack([readings.alarm, readings.warming_up, block.seams]).view("u1")),
+            _lines(readings.onset),
+            _lines(wide),
+        )
+        self._file.write(b"\n".join(map(b",".join, zip(*groups, strict=True))) + b"\n")
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def _lines(array: np.ndarray) -> list[bytes]:
+    """Return each row as cells between commas. orjson prints numbers ten times as fast as csv."""
+    text = orjson.dumps(np.ascontiguousarray(array), option=orjson.OPT_SERIALIZE_NUMPY)
+    if array.dtype.kind == "f" and not np.isfinite(array).all():
+        text = text.replace(b"null", b"")
+    return text[1:-1].split(b",") if array.ndim == 1 else text[2:-2].split(b"],[")

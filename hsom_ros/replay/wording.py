@@ -1,0 +1,49 @@
+"""What a replay tells the user."""
+
+from pathlib import Path
+from typing import Any
+
+from hsom_ros.replay.folder import REPORT
+from hsom_ros.streams.notices import listed
+from hsom_ros.streams.recording import Recording
+
+MOST_ALARMS = 8
+
+
+def describe_input(recording: Recording) -> list[str]:
+    """Return lines on the channels that are used, and on the topics that are not."""
+    lines = [f"{recording.path} ({recording.format})", *recording.layout.describe()]
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in recording.left_out.items():
+        by_reason.setdefault(reason, []).append(name)
+    lines += [f"Left out ({why}): {listed(names, 40)}" for why, names in by_reason.items()]
+    if by_reason.keys() & {"not a sensor type", "not a signal"}:
+        lines.append("To choose for yourself, give --topic once for each.")
+    return lines
+
+
+def describe_result(folder: Path, summary: dict[str, Any]) -> list[str]:
+    unit, alarms = summary["time_unit"], summary["alarms"]
+    span = f" over {summary['duration']:,.1f} s" if unit == "s" else ""
+    if summary["ended_in_warm_up"]:
+        verdict = "all in warm-up"
+    else:
+        verdict = _count(len(alarms), "alarm") if alarms else "no alarm"
+        if summary["warm_up_end"]:
+            verdict += f" after the warm-up of {summary['warm_up_end']:,.0f} {unit}"
+    states = _count(len(summary["states"]), "state")
+    lines = [f"{_count(summary['ticks'], 'tick')}{span}: {states}, {verdict}."]
+    worst = sorted(alarms, key=lambda alarm: -alarm["peak"])[:MOST_ALARMS]
+    for alarm in sorted(worst, key=lambda alarm: alarm["start"]):
+        end = "the end" if alarm["standing"] else f"{alarm['end']:,.2f} {unit}"
+        lines.append(
+            f"  {alarm['start']:,.2f} {unit} to {end}, {alarm['cause']}, "
+            f"peak {alarm['peak']:.3g}: {listed(alarm['channels'], 3)}"
+        )
+    if len(alarms) > len(worst):
+        lines.append(f"  and {len(alarms) - len(worst):,} with lower peaks.")
+    return [*lines, f"The results are in {folder}. Open {folder / REPORT}"]
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -1,0 +1,143 @@
+"""A run of any length as a bounded number of points that keep every peak."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hsom_ros.report.trace import Trace
+
+MOMENTS = 10
+MOST_POINTS = 24_000  # In one curve.
+ALL_POINTS = 400_000  # In all channels together.
+BYTES_AT_ONCE = 2**22
+
+
+class Digest(NamedTuple):
+    """Arrays with a row for each point. A stretch of ticks gives two: its lowest and highest."""
+
+    time: np.ndarray
+    signal: np.ndarray  # Less `origins`.
+    expected: np.ndarray  # What had been predicted for this tick, less `origins`.
+    origins: np.ndarray
+    novelty: np.ndarray
+    distances: np.ndarray
+    winners: np.ndarray  # One spike of the stretch, -1 if it had none.
+    state: np.ndarray
+    moments: list[dict[str, Any]]  # The most surprising first: time, onset, novelty, channels.
+    ticks_a_stretch: int  # Away from the moments. Around them, every tick is a point.
+    ranking: list[int]  # The channels, those most worth showing first.
+
+
+def make_digest(trace: Trace, horizon: int, memory: int) -> Digest:
+    points = max(600, min(MOST_POINTS, ALL_POINTS // trace.channels))
+    stretch = 1 if trace.ticks <= points else -(-3 * trace.ticks // points)
+    edges = np.append(np.arange(0, trace.ticks, stretch), trace.ticks)
+    peaks = _find_peaks(trace, edges, apart=max(2 * memory, trace.ticks // 100))
+    reach = points // (6 * MOMENTS)
+    close_ups = [np.arange(max(0, tick - reach), min(tick + reach, trace.ticks)) for tick in peaks]
+    edges = np.unique(np.concatenate([edges, *close_ups]))
+
+    pieces, error_sums = [], np.zeros(trace.channels)
+    for start, stop, starts in _slabs(trace, edges):
+        records, expected = trace.read(start, stop), _expected(trace, start, stop, horizon)
+        pieces.append(_points(records, expected, starts))
+        error_sums += np.nansum(np.abs(records["signal"] - expected), axis=0, dtype=float)
+    time, signal, expected, novelty, distances, winners, state = map(
+        np.concatenate, zip(*pieces, strict=True)
+    )
+    usual_errors = error_sums / trace.ticks + 1e-30
+    moments = [_moment(trace, tick, horizon, usual_errors) for tick in peaks]
+    moving = np.flatnonzero(np.fmax.reduce(signal) > np.fmin.reduce(signal)).tolist()
+    blamed = [channel for moment in moments for channel in moment["channels"][:1]]
+    ranking = list(dict.fromkeys([*blamed, *moving, *range(trace.channels)]))
+    origins = np.nan_to_num(trace.origins)
+    return Digest(
+        time,
+        signal,
+        expected,
+        origins,
+        novelty,
+        distances,
+        winners,
+        state,
+        moments,
+        stretch,
+        ranking,
+    )
+
+
+def _slabs(trace: Trace, edges: np.ndarray) -> Iterator[tuple[int, int, np.ndarray]]:
+    """Yield runs of whole stretches that fit in memory: start, stop and each stretch's offset."""
+    ticks = max(1, BYTES_AT_ONCE // trace.dtype.itemsize)
+    cuts = np.searchsorted(edges, np.append(np.arange(0, trace.ticks, ticks), trace.ticks))
+    for first, last in pairwise(np.unique(cuts)):
+        yield int(edges[first]), int(edges[last]), edges[first:last] - edges[first]
+
+
+def _expected(trace: Trace, start: int, stop: int, horizon: int) -> np.ndarray:
+    made = trace.read(max(0, start - horizon), max(0, stop - horizon))["prediction"]
+    return np.pad(made, ((stop - start - len(made), 0), (0, 0)), constant_values=np.nan)
+
+
+def _find_peaks(trace: Trace, edges: np.ndarray, apart: int) -> list[int]:
+    """Return the ticks where something new most strongly began, or else novelty was highest."""
+    ticks, scores = [], []
+    for start, stop, starts in _slabs(trace, edges):
+        records = trace.read(start, stop)
+        novelty = records["novelty"].astype(float)
+        # Below every onset come the peaks of novelty, and below those the warm-up's poor matches.
+        score = np.where(records["onset"] > 0, 2.0 + records["onset"], 1 + novelty / (1 + novelty))
+        distance = records["distances"][:, 0].astype(float)
+        score = np.where(records["warming_up"] > 0, distance / (1 + distance), score)
+        score = np.nan_to_num(score)
+        best = np.maximum.reduceat(score, starts)
+        at_best = np.flatnonzero(score == np.repeat(best, np.diff(starts, append=len(score))))
+        ticks.append(start + at_best[np.searchsorted(at_best, starts)])
+        scores.append(best)
+    tick, score = np.concatenate(ticks), np.concatenate(scores)
+    floor = 1 if score.max() >= 1 else 0
+    peaks: list[int] = []
+    while len(peaks) < MOMENTS and score.max() >= floor:
+        peaks.append(int(tick[score.argmax()]))
+        score[np.abs(tick - peaks[-1]) < min(apart, max(1, trace.ticks // 25))] = -1
+    return peaks
+
+
+def _moment(trace: Trace, tick: int, horizon: int, usual_errors: np.ndarray) -> dict[str, Any]:
+    start = max(0, tick - 4)
+    records = trace.read(start, tick + 1)
+    errors = np.abs(records["signal"] - _expected(trace, start, tick + 1, horizon)) / usual_errors
+    worst = np.nan_to_num(np.fmax.reduce(errors))
+    channels = np.argsort(-worst, kind="stable")[:3]
+    return {
+        "time": float(records["time"][-1]),
+        "onset": float(np.nan_to_num(records["onset"][-1])),
+        "novelty": float(np.nan_to_num(records["novelty"][-1])),
+        "channels": [int(c) for c in channels if worst[c] > 0.4 * worst.max()],
+    }
+
+
+def _points(records: np.ndarray, expected: np.ndarray, starts: np.ndarray) -> list[np.ndarray]:
+    lasts = np.append(starts[1:], len(records)) - 1
+    kept = np.column_stack([np.ones(len(starts), bool), lasts > starts]).ravel()
+
+    def paired(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        return np.stack([first, second], 1).reshape(-1, *first.shape[1:])[kept]
+
+    def extremes(values: np.ndarray) -> np.ndarray:
+        low, high = np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
+        falling = values[lasts] < values[starts]
+        return paired(np.where(falling, high, low), np.where(falling, low, high))
+
+    winners = records["winners"]
+    ticks = np.where(winners >= 0, np.arange(len(winners))[:, None], -1)
+    latest = np.maximum.reduceat(ticks, starts)
+    spikes = np.where(latest >= 0, np.take_along_axis(winners, latest, 0), -1)
+    return [
+        paired(records["time"][starts], records["time"][lasts]),
+        *map(extremes, (records["signal"], expected, records["novelty"], records["distances"])),
+        paired(np.where(winners[starts] >= 0, winners[starts], spikes), spikes),
+        paired(records["state"][starts], records["state"][lasts]),
+    ]

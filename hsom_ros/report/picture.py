@@ -1,0 +1,68 @@
+"""overview.png: signals, spikes, match distance and novelty at a glance."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from hsom_ros.report.digest import Digest
+
+SIGNALS = 4
+COLUMNS = 1000  # Of pixels, about. Drawing more points than two for each only takes longer.
+INK, BLUE, RED = "#1d2433", "#1f5fbf", "#d62728"
+
+
+def write_picture(path: Path, summary: dict[str, Any], digest: Digest) -> None:
+    channels = sorted(digest.ranking[:SIGNALS])
+    count = len(channels) + len(summary["layers"]) + 2
+    figure = Figure(figsize=(11, 1.0 * count + 0.8), dpi=100)
+    margin = 0.45 / figure.get_figheight()
+    spacing = {"left": 0.07, "right": 0.985, "top": 1 - margin, "bottom": margin, "hspace": 0.35}
+    panels = list(figure.subplots(count, gridspec_kw=spacing))
+    duration = summary["duration"] or 1
+    starts = np.unique(np.searchsorted(digest.time, np.linspace(0, digest.time[-1], COLUMNS)))
+    titles: list[str] = []
+
+    def curve(title: str, values: np.ndarray, colour: str) -> None:
+        extremes = np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
+        points = digest.time[starts].repeat(2), np.column_stack(extremes).ravel()
+        panels[len(titles)].plot(*points, color=colour, linewidth=0.7)
+        titles.append(title)
+
+    for i in channels:
+        unit = f" ({summary['units'][i]})" if summary["units"][i] else ""
+        curve(summary["channels"][i] + unit, digest.signal[:, i] + digest.origins[i], BLUE)
+    for layer, (role, winners) in enumerate(zip(summary["layers"], digest.winners.T, strict=True)):
+        spikes = digest.time[winners >= 0], winners[winners >= 0]
+        panels[len(titles)].plot(*spikes, "|", color=INK, markersize=2, markeredgewidth=0.6)
+        titles.append(f"Spikes of layer {layer + 1} ({role}), by node")
+    curve("Match distance of layer 1", digest.distances[:, 0], INK)
+    curve("Novelty, with the warm-up in grey and alarms in red", digest.novelty, INK)
+
+    last = panels[-1]
+    last.set_yscale("function", functions=(np.arcsinh, np.sinh))
+    last.set_ylim(0, max(2.0, 1.1 * float(np.nan_to_num(digest.novelty).max())))
+    alarms = [(alarm["start"], alarm["end"] - alarm["start"]) for alarm in summary["alarms"]]
+    for spans, colour in (([(0, summary["warm_up_end"])], "grey"), (alarms, RED)):
+        last.broken_barh(
+            spans, (0, 1), transform=last.get_xaxis_transform(), color=colour, alpha=0.2
+        )
+    last.set_xlabel("Seconds from the start" if summary["time_unit"] == "s" else "Row", size=9)
+    for panel, title in zip(panels, titles, strict=True):
+        panel.text(0, 1.04, title, transform=panel.transAxes, size=9, parse_math=False)
+        panel.set_xlim(0, duration)
+        panel.xaxis.set_visible(panel is last)
+        panel.yaxis.set_major_locator(MaxNLocator(3))
+        panel.yaxis.set_major_formatter("{x:.6g}")
+        panel.tick_params(labelsize=8)
+    last.set_yticks(
+        [0, 1, float(f"{0.9 * last.get_ylim()[1]:.1g}")][:: 1 + (last.get_ylim()[1] > 99)]
+    )
+    figure.text(0.07, 1 - 0.4 * margin, summary["input"], size=11, weight="bold", parse_math=False)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # A name may hold letters that the font lacks.
+        FigureCanvasAgg(figure).print_png(path, pil_kwargs={"compress_level": 3})
