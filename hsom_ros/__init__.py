@@ -15,6 +15,8 @@ _HOMES = {
     "Hierarchy": "core.hierarchy",
     "Layer": "core.layer",
     "LayerConfig": "core.config",
+    "PhaseConfig": "models.phase.config",
+    "PhaseMap": "models.phase.model",
     "SequenceClassifier": "models.classifier.estimator",
     "StreamConfig": "models.stream.config",
     "StreamModel": "models.stream.model",

@@ -1,0 +1,1 @@
+"""Maps that give each hidden state of an ambiguous signal a place of its own."""

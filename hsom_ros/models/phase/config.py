@@ -1,0 +1,121 @@
+"""The settings of a phase map."""
+
+from dataclasses import dataclass
+
+from hsom_ros.core.settings import Settings, setting
+
+METHODS = ("merge", "three_maps")
+MAX_INPUTS = 4096
+PAPER_SIDE = 30
+
+
+@dataclass(frozen=True)
+class CompetitionConfig(Settings):
+    """How one of the three maps turns its cells' scores into a bump of activity."""
+
+    blur: float = setting(
+        1.2, "Deviation of the blur that pools the scores.", low=0.3, high=5, unit="cells"
+    )
+    radius: float = setting(4.5, "Radius of the bump.", low=1, high=15, unit="cells")
+    height: float = setting(0.25, "Activity at the top of the bump.", low=0.01, high=1)
+    gain: float = setting(100.0, "How strongly the scores drive a field.", low=1, high=10_000)
+    excitation: float = setting(10.0, "How strongly a field holds its bump.", low=0, high=1000)
+
+
+@dataclass(frozen=True)
+class ThreeMapsConfig(Settings):
+    """Khouzam and Frezza-Buet's model. Where their paper gives a number, it is the default."""
+
+    competition: str = setting(
+        "bump",
+        "bump puts an ideal bump on the best place; field lets a neural field settle on one.",
+        choices=("bump", "field"),
+    )
+    inner_steps: int = setting(24, "Steps for each sample, and the delay.", low=1, high=1000)
+    rate: float = setting(0.0416, "Learning rate of prototypes and strips.", low=0, high=0.5)
+    tolerance: float = setting(
+        0.07, "Deviation of a prototype's match, as a share of the range.", low=0.001, high=10
+    )
+    span: float = setting(
+        2.83, "How many of a channel's deviations count as its range.", low=0.1, high=100
+    )
+    input_share: float = setting(
+        0.25, "The part of an input cell's score that needs no context.", low=0, high=1
+    )
+    merging: str = setting(
+        "balanced",
+        "With match t, context c and input_share s, balanced scores sqrt(t (s t + (1 - s) c)), "
+        "and gated sqrt(t (s + (1 - s) c)).",
+        choices=("balanced", "gated"),
+    )
+    least_norm: float = setting(
+        10.0, "The least that a strip's match is divided by.", low=0.001, high=1000
+    )
+    noise: float = setting(0.1, "Largest noise on an associative cell's score.", low=0, high=10)
+    delay: bool = setting(True, "False silences the delay map, which leaves no memory.")
+    input: CompetitionConfig = setting(CompetitionConfig(), "The input map's competition.")
+    associative: CompetitionConfig = setting(
+        CompetitionConfig(blur=2.5, radius=3.5, height=0.8, gain=300, excitation=20),
+        "The associative map's competition.",
+    )
+
+
+@dataclass(frozen=True)
+class MergeConfig(Settings):
+    """One map whose cells each hold a reading and the contexts in which it comes."""
+
+    side: int = setting(20, "Cells along each side of the map.", low=2, high=256, unit="cells")
+    depth: int = setting(
+        4,
+        "How many contexts a cell holds. Each looks further back than the last. 0 leaves a plain "
+        "map with no memory.",
+        low=0,
+        high=64,
+    )
+    context_weight: float = setting(
+        1.0, "How much each context counts in a match, against the reading.", low=0.001, high=1000
+    )
+    persistence: float = setting(
+        0.4, "The share of a context that is kept from one pace to the next.", low=0, high=0.999
+    )
+    feedback: float = setting(
+        0.5,
+        "How far contexts follow what the winning cell holds, rather than the readings themselves.",
+        low=0,
+        high=1,
+    )
+    rate: float = setting(0.06, "Learning rate, once the map has unfolded.", low=0, high=1)
+    width: float = setting(
+        1.2, "Width of the neighbourhood, once it has.", low=0.01, high=256, unit="cells"
+    )
+
+
+@dataclass(frozen=True)
+class PhaseConfig(Settings):
+    """A map that gives each hidden state of a signal its own cell."""
+
+    method: str = setting(
+        "merge",
+        "merge is one map with a memory, and is the more accurate and faster. three_maps is "
+        "Khouzam and Frezza-Buet's model.",
+        choices=METHODS,
+    )
+    pace: float | None = setting(
+        None,
+        "How many samples count as one step of the signal. Unset, it is measured, and comes to "
+        "about a 25th of a smooth cycle.",
+        low=1,
+        high=1e6,
+        unit="samples",
+    )
+    merge: MergeConfig = setting(MergeConfig(), "The settings of the merge method.")
+    three_maps: ThreeMapsConfig = setting(ThreeMapsConfig(), "The settings of the three maps.")
+
+    @property
+    def side(self) -> int:
+        return self.merge.side if self.method == "merge" else PAPER_SIDE
+
+    @property
+    def nodes(self) -> int:
+        """The length of the one-hot spike."""
+        return self.side**2

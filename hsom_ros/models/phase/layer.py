@@ -1,0 +1,194 @@
+"""A phase map as a layer: raw samples and flags in, the cell as a spike out."""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.extending import overload
+
+from hsom_ros.core.arrays import Array, registers
+from hsom_ros.core.compiling import hold, kernel
+from hsom_ros.core.errors import InputError, brief
+from hsom_ros.core.flags import FROZEN, RESET, SILENCE, SKIP
+from hsom_ros.core.inputs import as_row, as_rows, whole_number
+from hsom_ros.core.modelfile import prefixed
+from hsom_ros.models.phase.config import MAX_INPUTS, PhaseConfig
+from hsom_ros.models.phase.merge import (
+    MergeMap,
+    merge_arrays,
+    merge_prototypes,
+    merge_step,
+    new_merge_map,
+)
+from hsom_ros.models.phase.senses import Senses, in_raw_units, new_senses, sense, senses_arrays
+from hsom_ros.models.phase.three_maps import (
+    new_three_maps,
+    three_maps_arrays,
+    three_maps_prototypes,
+    three_maps_step,
+)
+
+_REFUSED = -2
+
+
+class PhaseRun(NamedTuple):
+    """For each tick: the cell, or -1 if the tick was skipped, and the x and y on the map."""
+
+    spikes: Array
+    positions: Array
+
+
+class _State(NamedTuple):
+    senses: Senses
+    maps: Any
+    position: Array
+    counters: Array  # Whether a reset waits for the next sample.
+    side: int
+
+
+class PhaseLayer:
+    """Takes `n_inputs` numbers in any units, with NaN for missing, and fires on every tick.
+
+    The spike of the cell at (x, y) is `x * config.side + y`, one of `config.nodes`. Of the flags
+    in `core.flags` it obeys RESET, FROZEN and SKIP.
+    """
+
+    def __init__(
+        self, n_inputs: int, config: PhaseConfig | None = None, seed: int | list[int] = 0
+    ) -> None:
+        self.n_inputs = whole_number("n_inputs", n_inputs, 1, MAX_INPUTS)
+        if not isinstance(config, PhaseConfig | None):
+            raise InputError(f"config must be a PhaseConfig, not {brief(config)}.")
+        self.config = config = config or PhaseConfig()
+        self.learning = True
+        self._merges = config.method == "merge"
+        rng = np.random.default_rng(seed)
+        self.state = _State(
+            senses=new_senses(self.n_inputs, config.pace),
+            maps=new_merge_map(self.n_inputs, config.merge, rng)
+            if self._merges
+            else new_three_maps(self.n_inputs, config.three_maps, rng),
+            position=np.full(2, float(config.side // 2)),
+            counters=registers(seam=0),
+            side=config.side,
+        )
+
+    def step(self, x: Any, flags: int = 0) -> int:
+        """Take one sample and return its cell. With one input, a bare number will do."""
+        row = as_row(x, self.n_inputs)
+        spike = _step(self.held, row, flags if self.learning else flags | FROZEN)
+        if spike == _REFUSED:
+            _refuse_infinity(row[None])
+        return spike
+
+    def run(self, samples: Any, flags: Any = 0) -> PhaseRun:
+        """Do what `step` does for each row. `flags` is one value, or one for each tick."""
+        rows = as_rows(samples, self.n_inputs)
+        _refuse_infinity(rows)
+        each_flags = np.empty(len(rows), np.int64)
+        each_flags[:] = flags if self.learning else np.bitwise_or(flags, FROZEN)
+        run = PhaseRun(np.empty(len(rows), np.int64), np.empty((len(rows), 2)))
+        # Compiled code cannot be interrupted, so it gets a second or less of work at a time.
+        batch = 1 + (10**6 if self._merges else 2000) // (1 + self.n_inputs // 64)
+        for first in range(0, len(rows), batch):
+            _run(self.held, *(array[first : first + batch] for array in (rows, each_flags, *run)))
+        return run
+
+    def reset(self) -> None:
+        """Mark a seam: the next sample does not follow on from the last. What is learned stays."""
+        self.state.counters["seam"] = 1
+
+    def prepare(self) -> None:
+        """Compile `step` or load it from the cache now, so that the first tick does not wait."""
+        _step(self.held, np.zeros(self.n_inputs), SKIP)
+
+    @property
+    def position(self) -> Array:
+        """The x and y of the last sample's place."""
+        return self.state.position.copy()
+
+    @property
+    def pace(self) -> float:
+        """How many samples count as one step of the signal."""
+        return float(self.state.senses.counters[0]["pace"])
+
+    @property
+    def prototypes(self) -> Array:
+        """The reading that each cell stands for, as [x, y, channel]. NaN outside a round map."""
+        read = merge_prototypes if self._merges else three_maps_prototypes
+        return in_raw_units(self.state.senses, read(self.state.maps, self.n_inputs))
+
+    def arrays(self) -> dict[str, Array]:
+        """Return live views of all that changes."""
+        senses, maps, position, counters, _ = self.state
+        learned = merge_arrays(maps) if self._merges else three_maps_arrays(maps)
+        return {
+            **prefixed("senses", senses_arrays(senses)),
+            **prefixed(self.config.method, learned),
+            "position": position,
+            "counters": counters,
+        }
+
+    @cached_property
+    def held(self) -> Any:
+        """The state in compiled form, for kernels that read it as `held.state`."""
+        return hold(self.state)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # For deepcopy and worker processes: the compiled handle is made again on first use.
+        return {name: value for name, value in vars(self).items() if name != "held"}
+
+
+def _refuse_infinity(rows: Array) -> None:
+    infinite = np.isinf(rows)
+    if infinite.any():
+        row, channel = np.argwhere(infinite)[0]
+        place = f"Row {row}, channel {channel}" if len(rows) > 1 else f"Channel {channel}"
+        raise InputError(
+            f"{place} is {rows[row, channel]}. Values must be finite, or NaN for missing."
+        )
+
+
+def _locate(maps: Any, reading: Array, present: int, pace: float, flags: int) -> Any:
+    """In a kernel, step whichever method `maps` belongs to. Only that one is compiled."""
+
+
+@overload(_locate, jit_options={"forceinline": True, "_nrt": False})
+def _choose_method(maps, reading, present, pace, flags):  # type: ignore[no-untyped-def]
+    step = merge_step if maps.instance_class is MergeMap else three_maps_step
+    return lambda maps, reading, present, pace, flags: step(maps, reading, present, pace, flags)
+
+
+@kernel(no_cpython_wrapper=True)
+def phase_step(layer: _State, row: Array, flags: int) -> int:
+    """Take a row that holds no infinity, set `position`, and return the cell."""
+    counters, senses, position = layer.counters[0], layer.senses, layer.position
+    counters["seam"] |= flags & RESET
+    if flags & SKIP:
+        return SILENCE
+    flags |= RESET * counters["seam"]
+    counters["seam"] = 0
+    present = sense(senses, row, not flags & FROZEN)
+    pace = senses.counters[0]["pace"]
+    position[0], position[1] = _locate(layer.maps, senses.reading, present, pace, flags)
+    return round(position[0]) * layer.side + round(position[1])
+
+
+@kernel(allocates=True)
+def _step(held: Any, row: Array, flags: int) -> int:
+    for channel in range(row.size):
+        if abs(row[channel]) == np.inf:
+            return _REFUSED
+    return phase_step(held.state, row, flags)
+
+
+@kernel(allocates=True, nogil=True)
+def _run(held: Any, rows: Array, flags: Array, spikes: Array, positions: Array) -> None:
+    _run_ticks(held.state, rows, flags, spikes, positions)
+
+
+@kernel(inline=True)
+def _run_ticks(layer: _State, rows: Array, flags: Array, spikes: Array, positions: Array) -> None:
+    for tick in range(len(rows)):
+        spikes[tick] = phase_step(layer, rows[tick], flags[tick])
+        positions[tick, 0], positions[tick, 1] = layer.position[0], layer.position[1]

@@ -1,0 +1,117 @@
+"""A merge map: the core's map, shown each reading together with what led up to it.
+
+The map's input is a stack of the reading and its contexts. After each sample a context moves
+toward the level above it, so level k is a blurred view of about 2k paces ago. The levels are
+partly read back from the winning cell, which cleans them of noise and fills in what is missing.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hsom_ros.core.arrays import Array, registers
+from hsom_ros.core.compiling import kernel
+from hsom_ros.core.config import MAX_WEIGHTS, LayerConfig
+from hsom_ros.core.errors import InputError
+from hsom_ros.core.flags import FROZEN, RESET
+from hsom_ros.core.query import Query, list_present, new_query
+from hsom_ros.core.schedule import Schedule, new_schedule, width_and_rate
+from hsom_ros.core.som import Map, learn, match, new_map, read_weights, write_weights
+from hsom_ros.models.phase.config import MergeConfig
+
+_FIRST_RATE = 0.5
+_UNFOLDING_LESSONS = 150
+_LEAST_PULL = 1e-3  # Cells that would move less are left alone, so a lesson stays local.
+
+
+class MergeMap(NamedTuple):
+    som: Map
+    query: Query
+    schedule: Schedule
+    stack: Array  # The reading, and then each context times `context_weight`.
+    counters: Array
+    context_weight: float
+    persistence: float
+    feedback: float
+
+
+def new_merge_map(channels: int, config: MergeConfig, rng: np.random.Generator) -> MergeMap:
+    side, entries = config.side, (1 + config.depth) * channels
+    if side**2 * entries > MAX_WEIGHTS:
+        raise InputError(
+            f"{side**2} cells of {entries} entries pass the limit of {MAX_WEIGHTS} weights. "
+            "Lower side or depth."
+        )
+    som = new_map(side, side, entries, np.float32)._replace(least_pull=_LEAST_PULL)
+    write_weights(som, 2 * rng.random((side**2, entries), np.float32) - 1)
+    unfolding = LayerConfig(
+        width=max(config.width, side / 4),
+        rate=max(config.rate, _FIRST_RATE),
+        final_width=config.width,
+        final_rate=config.rate,
+        settle=_UNFOLDING_LESSONS,
+    )
+    return MergeMap(
+        som=som,
+        query=new_query(entries, np.float32),
+        schedule=new_schedule(unfolding),
+        stack=np.zeros(entries, np.float32),
+        counters=registers(owed=0.0),
+        context_weight=config.context_weight,
+        persistence=config.persistence,
+        feedback=config.feedback,
+    )
+
+
+def merge_arrays(merge: MergeMap) -> dict[str, Array]:
+    """Return live views of all that one sample leaves for the next."""
+    som = merge.som
+    return {
+        "map.weights": som.weights[:, : som.lessons.size],
+        "map.lessons": som.lessons,
+        "map.counters": som.counters,
+        "stack": merge.stack,
+        "counters": merge.counters,
+    }
+
+
+def merge_prototypes(merge: MergeMap, channels: int) -> Array:
+    """Return each cell's reading in deviations, as [x, y, channel]."""
+    return read_weights(merge.som)[:, :channels].reshape(merge.som.rows, -1, channels)
+
+
+@kernel(inline=True)
+def _advance_contexts(merge: MergeMap, channels: int, winner: int, pace: float) -> None:
+    stack, weights, feedback = merge.stack, merge.som.weights, merge.feedback
+    for entry in range(stack.size - 1, channels - 1, -1):
+        above = entry - channels
+        own = stack[entry] + feedback * (weights[entry, winner] - stack[entry])
+        newer = stack[above] + feedback * (weights[above, winner] - stack[above])
+        if above < channels:
+            newer = (newer if newer == newer else weights[above, winner]) * merge.context_weight
+        # The offset keeps the contexts of a channel at rest from becoming denormal.
+        stack[entry] += (newer + merge.persistence * (own - newer) - stack[entry]) / pace + 1e-15
+
+
+@kernel(inline=True)
+def merge_step(
+    merge: MergeMap, reading: Array, present: int, pace: float, flags: int
+) -> tuple[float, float]:
+    """Take a scaled reading with `present` channels. Return the winning cell's x and y."""
+    som, stack, counters = merge.som, merge.stack, merge.counters[0]
+    for entry in range(stack.size if flags & RESET else 0):
+        stack[entry] = 0
+    for channel in range(reading.size):
+        stack[channel] = reading[channel]
+    count = list_present(merge.query, stack)
+    winner = match(som, merge.query, count)
+    if present and not flags & FROZEN:
+        # One lesson a pace. With more, a slow signal would drag one cell along with it.
+        counters["owed"] += 1 / pace
+        if counters["owed"] >= 1:
+            counters["owed"] -= 1
+            lessons = som.counters[0]["lessons"]
+            width, rate = width_and_rate(merge.schedule, lessons, som.lessons[winner])
+            learn(som, merge.query, count, winner, width, rate)
+    _advance_contexts(merge, reading.size, winner, pace)
+    return float(winner // som.columns), float(winner % som.columns)

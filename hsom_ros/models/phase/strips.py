@@ -1,0 +1,127 @@
+"""Strip connections: a cell reads every cell of another map that is within two lines of its own.
+
+A bump covers a tenth of a map, so only the weights from active cells are touched. A lesson also
+shrinks all the other weights of a cell; as in the core's sparse map, that is one multiplication
+of the cell's scale, and its squared length is kept up to date beside it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hsom_ros.core.arrays import Array, aligned_zeros
+from hsom_ros.core.compiling import kernel
+from hsom_ros.core.lanes import LANES, load, multiply_add, smallest, store, where_above
+from hsom_ros.models.phase.competition import SIDE, WIDTH, Bump, disc_sheet, new_sheets
+
+REACH = 2
+_LINES = 2 * REACH + 1
+# These keep every product clear of denormal numbers, which are slow.
+_SMALLEST_SCALE = 1e-6
+_SMALLEST_WEIGHT = 1e-8
+
+
+class Strips(NamedTuple):
+    weights: Array  # [line, REACH + source's line - line, source's place on it, place on the line]
+    scales: Array
+    norms: Array
+    products: Array  # Of each cell's weights and the activity that it last listened to.
+
+
+def new_strips(rng: np.random.Generator) -> Strips:
+    disc = disc_sheet()[:SIDE]
+    sources = np.pad(disc[:, :SIDE], ((REACH, REACH), (0, 0)))
+    weights = aligned_zeros((SIDE, _LINES, SIDE, WIDTH), np.float32)
+    rng.random(out=weights, dtype=np.float32)
+    for offset in range(_LINES):
+        weights[:, offset] *= sources[offset : offset + SIDE, :, None] * disc[:, None, :]
+    scales, norms, products = new_sheets(3)
+    scales[:] = 1
+    norms[:SIDE] = np.square(weights).sum(axis=(1, 2), dtype=np.float64)
+    return Strips(weights, scales, norms, products)
+
+
+@kernel(inline=True)
+def lines_reached(source: Bump) -> tuple[int, int]:
+    """Return the range of lines whose strips can hold any of the bump."""
+    return max(0, source.box[0] - REACH), min(SIDE, source.box[1] + REACH)
+
+
+@kernel(inline=True)
+def _lines_read(source: Bump, line: int) -> tuple[int, int]:
+    return max(source.box[0], line - REACH), min(source.box[1], line + REACH + 1)
+
+
+@kernel(no_cpython_wrapper=True)
+def listen(strips: Strips, source: Bump) -> None:
+    """Fill `products`."""
+    weights = strips.weights
+    for line in range(SIDE):
+        low = high = load(strips.scales, (line, 0)) * 0.0
+        first, end = _lines_read(source, line)
+        for other in range(first, end):
+            offset = REACH + other - line
+            for place in range(source.box[2], source.box[3]):
+                activity = source.sheet[np.uint64(other), np.uint64(place)]
+                low = multiply_add(load(weights, (line, offset, place, 0)), activity, low)
+                high = multiply_add(load(weights, (line, offset, place, LANES)), activity, high)
+        store(strips.products, (line, 0), low * load(strips.scales, (line, 0)))
+        store(strips.products, (line, LANES), high * load(strips.scales, (line, LANES)))
+
+
+@kernel(inline=True)
+def fill_matches(strips: Strips, least_norm: float, first: int, end: int, matches: Array) -> None:
+    """Write, for a range of lines, how well each cell's weights match what it listened to."""
+    for line in range(first, end):
+        for place in range(0, WIDTH, LANES):
+            norm = load(strips.norms, (line, place))
+            norm = where_above(norm, least_norm, norm, least_norm)
+            store(matches, (line, place), load(strips.products, (line, place)) / norm)
+
+
+@kernel(inline=True)
+def _fold_scales(strips: Strips, line: int, cells: int) -> None:
+    """Multiply the scales of one group of lanes into their weights."""
+    scale = load(strips.scales, (line, cells))
+    norm = scale * 0.0
+    for offset in range(_LINES):
+        for place in range(SIDE):
+            weight = load(strips.weights, (line, offset, place, cells)) * scale
+            weight = where_above(weight, _SMALLEST_WEIGHT, weight, 0.0)
+            store(strips.weights, (line, offset, place, cells), weight)
+            norm = multiply_add(weight, weight, norm)
+    store(strips.scales, (line, cells), 1.0)
+    store(strips.norms, (line, cells), norm)
+
+
+@kernel(no_cpython_wrapper=True)
+def strengthen(strips: Strips, source: Bump, own: Bump, rate: float, energies: Array) -> None:
+    """Move the weights of the cells under `own` toward `source`, which they have listened to."""
+    for other in range(source.box[0], source.box[1]):
+        energy = np.float32(0)
+        for place in range(source.box[2], source.box[3]):
+            energy += source.sheet[np.uint64(other), np.uint64(place)] ** 2
+        energies[other] = energy
+    for line in range(own.box[0], own.box[1]):
+        first, end = _lines_read(source, line)
+        energy = np.float32(0)
+        for other in range(first, end):
+            energy += energies[other]
+        for cells in range(own.box[2] // LANES * LANES, own.box[3], LANES):
+            at = line, cells
+            if smallest(load(strips.scales, at)) < _SMALLEST_SCALE:
+                _fold_scales(strips, line, cells)
+            pull = load(own.sheet, at) * rate
+            keep = 1.0 - pull
+            kept = keep * load(strips.products, at)
+            added = pull * multiply_add(pull, energy, kept * 2.0)
+            store(strips.norms, at, multiply_add(keep * keep, load(strips.norms, at), added))
+            store(strips.products, at, multiply_add(pull, energy, kept))
+            store(strips.scales, at, keep * load(strips.scales, at))
+            step = pull / load(strips.scales, at)
+            for other in range(first, end):
+                for place in range(source.box[2], source.box[3]):
+                    index = line, REACH + other - line, place, cells
+                    activity = source.sheet[np.uint64(other), np.uint64(place)]
+                    moved = multiply_add(step, activity, load(strips.weights, index))
+                    store(strips.weights, index, moved)
