@@ -32,10 +32,14 @@ class Driver(Stage, ABC):
         self._join.run = self.run = new_run_id()
         super().__init__(name, [self._join], outputs, prepare)
         self._ticks, self._resend = ticks, resend
-        self._interval = 1 / rate if rate else 0.0
-        self.poll_period = max(1e-3, min(resend, self._interval or resend) / 2)
+        self.set_rate(rate)
         self._open: Replies = []
         self._opened_at = self._sent_at = self._next_due = 0.0
+
+    def set_rate(self, rate: float) -> None:
+        """Set the ticks a second, before the stage starts."""
+        self._interval = 1 / rate if rate else 0.0
+        self.poll_period = max(1e-3, min(self._resend, self._interval or self._resend) / 2)
 
     @abstractmethod
     def open_tick(self, tick: int) -> Replies:

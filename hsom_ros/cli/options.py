@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from hsom_ros.core.settings import Definition, Settings, definitions
+from hsom_ros.core.settings import Definition, Settings, definition_at, definitions
 
 Command = Callable[..., Any]
 
@@ -31,17 +31,10 @@ def settings_options(kind: type[Settings], *names: str) -> Callable[[Command], C
         config_option = click.option("--config", metavar="FILE", help="A YAML file of settings.")
         decorated: Command = config_option(with_settings)
         for path in reversed(paths):
-            decorated = _option(_definition_at(kind, path))(decorated)
+            decorated = _option(definition_at(kind, path))(decorated)
         return decorated
 
     return decorate
-
-
-def _definition_at(kind: type, path: str) -> Definition:
-    for name in path.split("."):
-        definition = definitions(kind)[name]
-        kind = definition.kind
-    return definition
 
 
 def _option(definition: Definition) -> Callable[[Command], Command]:

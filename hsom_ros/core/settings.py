@@ -162,6 +162,14 @@ def definitions(settings: type) -> dict[str, Definition]:
     return _definitions(settings)
 
 
+def definition_at(settings: type, path: str) -> Definition:
+    """Return the definition of a setting whose name may have dots, to reach into a section."""
+    for name in path.split("."):
+        definition = definitions(settings)[name]
+        settings = definition.kind
+    return definition
+
+
 @cache
 def _definitions(settings: Any) -> dict[str, Definition]:
     hints = typing.get_type_hints(settings)

@@ -22,6 +22,8 @@ class GraphConfig(Settings):
     graph: ClassVar[str]
     spellings: ClassVar[dict[str, str]] = {}
     """Launch arguments that are not settings, with their descriptions. See `spell_out`."""
+    lifted: ClassVar[tuple[str, ...]] = ()
+    """Settings in sections that are launch arguments too, under their last name."""
 
     namespace: str = setting("/hsom", "The namespace of the nodes and their topics.")
     single_process: bool = setting(False, "Run all nodes in one process, not one each.")
@@ -50,7 +52,8 @@ class GraphConfig(Settings):
     @classmethod
     def spell_out(cls, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """Return launch arguments as settings."""
-        return dict(arguments)
+        paths = {path.rpartition(".")[2]: path for path in cls.lifted}
+        return {paths.get(name, name): value for name, value in arguments.items()}
 
     @property
     def hands_over(self) -> bool:
@@ -75,8 +78,9 @@ class GraphConfig(Settings):
 
 
 def graph_config(graph: str) -> type[GraphConfig]:
-    """Return the settings class of a graph: for "tiger", `tiger.config.TigerConfig`."""
+    """Return the settings class in `graphs/NAME/config.py` whose `graph` is that name."""
     known = [module.name for module in pkgutil.iter_modules(graphs.__path__) if module.ispkg]
     if graph not in known:
         raise InputError(f"There is no graph {brief(graph)}. {suggest(graph, known)}")
-    return getattr(import_module(f"hsom_ros.graphs.{graph}.config"), f"{graph.title()}Config")
+    members = vars(import_module(f"hsom_ros.graphs.{graph}.config")).values()
+    return next(member for member in members if getattr(member, "graph", None) == graph)

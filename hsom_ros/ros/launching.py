@@ -3,18 +3,20 @@
 import os
 import shutil
 import sys
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 from ament_index_python import get_package_prefix
 from launch import LaunchDescription
 from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction, Shutdown
+from launch.substitutions import TextSubstitution
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from hsom_ros.config_file import read_config
 from hsom_ros.core.errors import InputError, suggest
-from hsom_ros.core.settings import definitions
+from hsom_ros.core.settings import definition_at, definitions
 from hsom_ros.graphs.config import GraphConfig, graph_config
 from hsom_ros.ros.isolation import announce, isolating_environment
 
@@ -25,6 +27,7 @@ def launch_description(graph: str) -> LaunchDescription:
         "config": "A YAML file of settings. Arguments win over it.",
         **kind.spellings,
         **{name: item.help for name, item in definitions(kind).items() if not item.nested},
+        **{path.rpartition(".")[2]: definition_at(kind, path).help for path in kind.lifted},
     }
     arguments = [
         DeclareLaunchArgument(name, default_value="", description=description)
@@ -41,7 +44,7 @@ def _actions(context: Any, kind: type[GraphConfig], names: list[str]) -> list[An
     config = read_config(kind, path, overrides)
     environment = isolating_environment(config)
     notes = [announce(config, environment), *config.caveats(), *_misspelt(context, names)]
-    parameters = {name: ParameterValue(text, value_type=str) for name, text in overrides.items()}
+    parameters = {path: _parameter(attrgetter(path)(config)) for path in overrides}
     groups = [config.node_names()] if config.single_process else [[n] for n in config.node_names()]
     nodes = [
         Node(
@@ -60,6 +63,15 @@ def _actions(context: Any, kind: type[GraphConfig], names: list[str]) -> list[An
         for group in groups
     ]
     return [*(LogInfo(msg=note) for note in notes), *nodes]
+
+
+def _parameter(value: Any) -> Any:
+    """Launch would read text as YAML, so each value's type is stated."""
+    if isinstance(value, tuple):
+        return ParameterValue(
+            [[TextSubstitution(text=item)] for item in value], value_type=list[str]
+        )
+    return ParameterValue(value, value_type=type(value))
 
 
 def _misspelt(context: Any, names: list[str]) -> list[str]:

@@ -90,7 +90,8 @@ def make_nodes(config: GraphConfig, stages: Sequence[Stage]) -> list[StageNode]:
         for stage in stages
     ]
     if config.hands_over:
-        for node, other in itertools.permutations(nodes, 2):
+        # Forward only. A closed loop's way back stays a topic, which lets the executor turn.
+        for node, other in itertools.combinations(nodes, 2):
             node.hand_over_to(other)
     return nodes
 

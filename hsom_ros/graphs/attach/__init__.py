@@ -1,0 +1,1 @@
+"""Live topics: a sensor, the layers and a monitor, with no waiting."""

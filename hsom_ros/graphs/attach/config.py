@@ -1,0 +1,59 @@
+"""The settings of a graph that watches live topics."""
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+from hsom_ros.core.errors import InputError
+from hsom_ros.core.settings import setting
+from hsom_ros.graphs.stream_config import StreamGraphConfig
+
+if TYPE_CHECKING:
+    from hsom_ros.chain.stage import Stage
+    from hsom_ros.streams.sampler import Sampler
+
+
+@dataclass(frozen=True)
+class AttachConfig(StreamGraphConfig):
+    """Learn live topics."""
+
+    graph: ClassVar[str] = "attach"
+    sensor_node: ClassVar[str] = "hsom_ros.ros.sensor_node:SensorNode"
+
+    isolate: bool = setting(
+        False, "Keep the nodes on this machine, and in their own domain unless one is set."
+    )
+    use_sim_time: bool = setting(False, "Tell time by /clock, so that a pause is not a silence.")
+
+    def new_sampler(self) -> "Sampler":
+        from hsom_ros.streams.layout import Layout
+        from hsom_ros.streams.sampler import Sampler
+
+        saved = Layout.of_model(self.saved_model) if self.saved_model else None
+        return Sampler(self.topics, self.sampler, saved=saved)
+
+    def results_folder(self) -> Path:
+        """Return where saves go. It is made at the first one."""
+        from hsom_ros.replay.folder import MODEL
+
+        folder = Path(self.out or time.strftime("attach_hsom_%Y-%m-%d_%H-%M-%S"))
+        if not self.out and self.namespace != AttachConfig.namespace:
+            folder = Path(f"{folder}{self.namespace.replace('/', '_')}")
+        if folder.is_file():
+            raise InputError(f"{folder} is a file. --out names a folder for the model.")
+        if (folder / MODEL).exists() and not self.overwrite:
+            raise InputError(
+                f"{folder} already holds {MODEL}. Choose another --out, or add --overwrite."
+            )
+        return folder
+
+    def stages(self) -> list["Stage"]:
+        from hsom_ros.graphs.attach.stages import SensorStage
+        from hsom_ros.graphs.stream_stages import StreamStages
+
+        # Refused here, before any time goes into compiling or starting processes.
+        self.new_sampler()
+        self.results_folder()
+        rest = StreamStages(self, lossless=False)
+        return [SensorStage(rest.shared, rest.prepare, self.frozen), *rest.layers, rest.monitor]

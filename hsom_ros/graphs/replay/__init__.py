@@ -1,0 +1,1 @@
+"""A recording played into the nodes of a stream, one tick in flight, so that none is lost."""

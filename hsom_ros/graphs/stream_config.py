@@ -1,0 +1,83 @@
+"""What the settings of the live graph and the replay graph share."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from hsom_ros.core.errors import InputError
+from hsom_ros.core.settings import setting
+from hsom_ros.graphs.config import GraphConfig
+from hsom_ros.models.stream.config import StreamConfig
+from hsom_ros.replay.config import ReplayConfig
+
+if TYPE_CHECKING:
+    from hsom_ros.models.stream.model import StreamModel
+    from hsom_ros.streams.layout import Layout
+
+
+@dataclass(frozen=True)
+class StreamGraphConfig(GraphConfig, ReplayConfig):
+    """A config file of `hsom replay` also serves these graphs."""
+
+    spellings: ClassVar[dict[str, str]] = {"model": "Short for model_file."}
+    lifted: ClassVar[tuple[str, ...]] = (
+        *("sampler.rate", "sampler.ignore", "sampler.circular"),
+        *("model.warm_up", "model.false_alarms_per_hour", "model.memory"),
+    )
+    sensor_node: ClassVar[str]
+
+    topics: tuple[str, ...] = setting((), "Topics, each as /topic or /topic.field[2].")
+    model_file: str = setting("", "Continue from this model.npz.")
+    frozen: bool = setting(False, "Only score with that model: learn nothing.")
+    out: str = setting("", "The folder to write in. By default, a new one.")
+    overwrite: bool = setting(False, "Replace earlier results there.")
+    single_process: bool = setting(True, "Run all nodes in one process, not one each.")
+
+    @classmethod
+    def spell_out(cls, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        settings = super().spell_out(arguments)
+        if "model" in settings:
+            settings["model_file"] = settings.pop("model")
+        for name in settings.keys() & {"topics", "sampler.ignore", "sampler.circular"}:
+            settings[name] = _listed(settings[name])
+        return settings
+
+    @property
+    def hands_over(self) -> bool:
+        return self.single_process
+
+    @cached_property
+    def saved_model(self) -> "StreamModel | None":
+        if not self.model_file:
+            if self.frozen:
+                raise InputError("frozen scores with a saved model. Name one with --model.")
+            return None
+        from hsom_ros.replay.models import load_model
+
+        return load_model(self.model_file, self)
+
+    @property
+    def layer_config(self) -> StreamConfig:
+        return self.saved_model.config if self.saved_model else self.model
+
+    def model_for(self, layout: "Layout") -> "StreamModel":
+        from hsom_ros.replay.models import new_model
+
+        return self.saved_model or new_model(layout, self)
+
+    def node_names(self) -> list[str]:
+        from hsom_ros.models.stream.model import StreamModel
+
+        layers = range(1, len(StreamModel(1, config=self.layer_config).layers) + 1)
+        return ["sensor", *(f"layer_{number}" for number in layers), "monitor"]
+
+    def node_class(self, name: str) -> str:
+        special = {"sensor": self.sensor_node, "monitor": "hsom_ros.ros.monitor_node:MonitorNode"}
+        return special.get(name, "hsom_ros.ros.stream_nodes:StreamNode")
+
+
+def _listed(text: str) -> list[str]:
+    """Read a launch argument's list, typed as `/a /b`, `/a,/b` or `['/a', '/b']`."""
+    return re.findall(r"""[^\s,'"]+""", re.sub(r"^\s*\[(.*)\]\s*$", r"\1", text))

@@ -1,0 +1,123 @@
+"""The stream model's parts as stages."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from hsom_ros.chain.join import Join
+from hsom_ros.chain.packet import NO_VALUES, Packet, Replies
+from hsom_ros.chain.stage import Stage
+from hsom_ros.core.arrays import Array
+from hsom_ros.core.flags import CHECKPOINT, RESET, SILENCE
+from hsom_ros.graphs.shared_model import SharedModel
+from hsom_ros.graphs.stream_config import StreamGraphConfig
+from hsom_ros.models.stream.model import StreamModel
+from hsom_ros.models.stream.monitor import Reading
+
+
+class ModelStage(Stage):
+    """A stage that steps one part of the shared model."""
+
+    shared: SharedModel
+
+    def ready(self) -> bool:
+        return self.shared.ready
+
+
+def front_packet(shared: SharedModel, head: Packet, row: Array) -> Packet:
+    """Take a raw row through the model's front, and return the tick's `input`."""
+    packet = head.with_values(shared.model.front.step(row, head.flags))
+    if head.flags & CHECKPOINT:
+        shared.save_part("front", packet)
+    return packet
+
+
+class LayerStage(ModelStage):
+    def __init__(
+        self,
+        shared: SharedModel,
+        index: int,
+        source: int,
+        prepare: Callable[[], None],
+        lossless: bool,
+    ) -> None:
+        name = f"layer_{index + 1}"
+        below = "input" if source < 0 else f"layer_{source + 1}/spikes"
+        join = Join({below: None}, self._step, lossless=lossless)
+        super().__init__(name, [join], [f"{name}/spikes", f"{name}/report"], prepare)
+        self.shared, self._index = shared, index
+
+    def _step(self, below: Packet) -> Replies:
+        model = self.shared.model
+        spike, report = model.step_layer(self._index, below.values, below.spike, below.flags)
+        if below.flags & CHECKPOINT:
+            self.shared.save_part(self.name, below)
+        spikes = below.with_spike(spike, model.layers[self._index].config.nodes)
+        return [(self.outputs[0], spikes), (self.outputs[1], below.with_values(report))]
+
+
+class MonitorStage(ModelStage):
+    """Joins the input and every layer. Its node replaces `on_reading` to publish the answers.
+
+    A lossless one also sends them to the sensor, as `reading`.
+    """
+
+    def __init__(
+        self, shared: SharedModel, layers: int, prepare: Callable[[], None], lossless: bool
+    ) -> None:
+        numbers = range(1, layers + 1)
+        topics = ["input", *(f"layer_{n}/{kind}" for kind in ("spikes", "report") for n in numbers)]
+        join = Join(dict.fromkeys(topics), self._step, lossless=lossless)
+        super().__init__("monitor", [join], ["reading"] if lossless else [], prepare)
+        self.shared, self._layers = shared, layers
+        self.live = not lossless
+        self.latest: Packet | None = None
+        self.on_reading: Callable[[Packet, Reading], None] = lambda packet, reading: None
+
+    def _step(self, below: Packet, *layers: Packet) -> Replies:
+        # A layer that lost ticks has cleared its memory, even if no tick was lost here.
+        flags = below.flags | max(packet.flags & RESET for packet in layers)
+        spikes = [packet.spike for packet in layers[: self._layers]]
+        reports = [packet.values for packet in layers[self._layers :]]
+        reading = self.shared.model.monitor.step(below.values, spikes, reports, flags)
+        self.latest = below
+        self.on_reading(below, reading)
+        return [(topic, below.with_values(np.hstack(reading))) for topic in self.outputs]
+
+
+def unpack_readings(rows: Array, layers: int) -> Reading:
+    """Turn the values of `reading` packets, one a row, into what `StreamModel.run` gives."""
+    state, (novelty, onset, alarm, warming_up) = rows[:, 2 * layers], rows[:, -4:].T
+    return Reading(
+        winners=rows[:, :layers].astype(np.int64),
+        distances=rows[:, layers : 2 * layers],
+        state=state.astype(np.int64),
+        prediction=rows[:, 2 * layers + 1 : -4],
+        novelty=novelty,
+        onset=onset,
+        alarm=alarm > 0,
+        warming_up=warming_up > 0,
+    )
+
+
+class StreamStages:
+    """All of a stream's stages but its sensor."""
+
+    def __init__(self, config: StreamGraphConfig, *, lossless: bool) -> None:
+        self.shared = SharedModel(config.model_for, whole=config.hands_over)
+        # The channels are not known yet, but any model with these layers runs the same kernels.
+        self._spare = StreamModel(1, config=config.layer_config)
+        self.layers = [
+            LayerStage(self.shared, index, source, self.prepare, lossless)
+            for index, source in enumerate(self._spare.sources)
+        ]
+        self.monitor = MonitorStage(self.shared, len(self.layers), self.prepare, lossless)
+
+    def prepare(self) -> None:
+        spare = self._spare
+        vector = spare.front.step(np.zeros(1))
+        reports = [
+            spare.step_layer(index, vector if source < 0 else NO_VALUES, SILENCE)[1]
+            for index, source in enumerate(spare.sources)
+        ]
+        spare.monitor.step(vector, [SILENCE] * len(reports), reports)

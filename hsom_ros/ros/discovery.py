@@ -1,0 +1,106 @@
+"""Subscribing to a topic whose type and QoS are not known, and saying why nothing arrives."""
+
+import os
+from collections.abc import Callable
+from difflib import get_close_matches
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+from rclpy.exceptions import InvalidTopicNameException
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.validate_full_topic_name import validate_full_topic_name
+
+from hsom_ros.core.errors import InputError, brief
+from hsom_ros.ros.stage_node import StageNode
+
+# A quarter of a second at 1 kHz rides out a save. Bulky messages get a short queue.
+_DEPTH, _BULKY_DEPTH = 250, 5
+_BULKY = ("Image", "PointCloud2", "OccupancyGrid")
+
+
+class FoundTopic:
+    """Follows one topic's publishers. Call `look` a few times a second."""
+
+    def __init__(self, node: StageNode, topic: str, take: Callable[[str, str, Any], None]) -> None:
+        try:
+            validate_full_topic_name(topic)
+        except InvalidTopicNameException:
+            raise InputError(f"{brief(topic)} is not a valid name for a ROS topic.") from None
+        self.topic = topic
+        self._node, self._take = node, take
+        self._resolved = node.resolve_topic_name(topic)
+        self._publishers: list[Any] = []
+        self._wanted: tuple[str, bool] | None = None
+        self._subscription: Any = None
+
+    def look(self) -> None:
+        """Subscribe, or subscribe again if the publishers' type or reliability has changed."""
+        self._publishers = self._node.get_publishers_info_by_topic(self._resolved)
+        types = sorted({publisher.topic_type for publisher in self._publishers})
+        if not types:
+            return
+        type_name = self._wanted[0] if self._wanted and self._wanted[0] in types else types[0]
+        # A reliable reader gets nothing from a best-effort writer; a best-effort one may lose.
+        reliable = all(
+            publisher.qos_profile.reliability == ReliabilityPolicy.RELIABLE
+            for publisher in self._publishers
+        )
+        if (type_name, reliable) == self._wanted:
+            return
+        self.close()
+        self._wanted = type_name, reliable
+        if kind := _message_class(type_name):
+            qos = QoSProfile(
+                depth=_BULKY_DEPTH if type_name.endswith(_BULKY) else _DEPTH,
+                reliability=ReliabilityPolicy["RELIABLE" if reliable else "BEST_EFFORT"],
+            )
+            take = self._node.while_active(partial(self._take, self.topic, type_name))
+            self._subscription = self._node.create_subscription(kind, self.topic, take, qos)
+
+    def close(self) -> None:
+        if self._subscription:
+            self._node.destroy_subscription(self._subscription)
+        self._subscription = self._wanted = None
+
+    def why_silent(self) -> str:
+        """Return a sentence on why no message arrives."""
+        if not self._publishers or not self._wanted:
+            return f"Nothing publishes {self._resolved}. {self._hint()}"
+        names = ", ".join(sorted({publisher.node_name for publisher in self._publishers}))
+        type_name = self._wanted[0]
+        if not self._subscription:
+            return (
+                f"{self._resolved} has the type {type_name}, which is not installed here. "
+                "Source the workspace that builds it, and start again."
+            )
+        return (
+            f"{names} offers {self._resolved} as {type_name} and the QoS fits, but no message "
+            "arrives. Is it paused or inactive, or behind a firewall?"
+        )
+
+    def _hint(self) -> str:
+        node = self._node
+        own = {(node.get_namespace(), name) for name in node.config.node_names()}
+        others = [
+            name
+            for name, _ in node.get_topic_names_and_types()
+            if not name.endswith(("/rosout", "/parameter_events", "/transition_event"))
+            and {(p.node_namespace, p.node_name) for p in node.get_publishers_info_by_topic(name)}
+            - own
+        ]
+        within = [name for name in others if name.endswith(self._resolved)]
+        if nearest := within or get_close_matches(self._resolved, others, n=1):
+            return f"Did you mean {nearest[0]}?"
+        if others:
+            return f"These are published: {', '.join(sorted(others)[:12])}."
+        domain = os.environ.get("ROS_DOMAIN_ID") or "0"
+        return f"No other topic is in sight either. Is the robot in ROS_DOMAIN_ID {domain}?"
+
+
+def _message_class(type_name: str) -> Any:
+    module, _, name = type_name.replace("/", ".").rpartition(".")
+    try:
+        return getattr(import_module(module), name, None)
+    except (ImportError, ValueError):
+        return None

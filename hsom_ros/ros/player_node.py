@@ -1,0 +1,29 @@
+"""The sensor node of a replay: it reads the recording itself, and keeps /clock."""
+
+from rclpy.qos import QoSProfile
+from rosgraph_msgs.msg import Clock
+
+from hsom_ros.chain.packet import Replies
+from hsom_ros.graphs.replay.player import Player
+from hsom_ros.ros import codec
+from hsom_ros.ros.stage_node import StageNode
+from hsom_ros.ros.stream_nodes import LayoutPublisher
+
+
+class PlayerNode(StageNode):
+    """The recorded topics are not published again: a recorded command must not move a robot."""
+
+    stage: Player
+
+    def setup(self) -> None:
+        self.stage.open()
+        super().setup()
+        self._clock_topic = self.add_publisher(Clock, "/clock", QoSProfile(depth=1))
+        LayoutPublisher(self).publish(self.stage.layout, self.stage.shared.folder)
+
+    def send(self, replies: Replies) -> None:
+        if replies and self.watchdog.all_ready:
+            now = Clock()
+            codec.set_stamp(now.clock, self.stage.recorded_at)
+            self._clock_topic.publish(now)
+            super().send(replies)

@@ -1,0 +1,165 @@
+"""The sensor node: the user's topics in, ticks out."""
+
+import time
+from functools import partial
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticStatus
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.parameter import Parameter
+from rclpy.task import Future
+from std_srvs.srv import Trigger
+
+from hsom_ros.graphs.attach.config import AttachConfig
+from hsom_ros.graphs.attach.stages import SensorStage
+from hsom_ros.ros.discovery import FoundTopic
+from hsom_ros.ros.managed import Health
+from hsom_ros.ros.stage_node import StageNode
+from hsom_ros.ros.stream_nodes import LayoutPublisher
+from hsom_ros.streams.layout import SECOND
+from hsom_ros.streams.resampler import Tick
+
+_LOOK_PERIOD = 0.1
+_EXPLAIN_AFTER = 2.5
+_SAVE_SECONDS = 10.0
+# A few lost samples go in as missing values. More, while the topic is alive, mean that a queue
+# overflowed: making up a tick for each would deepen the overload, and look like a dead sensor.
+_MOST_FILLED = 3
+
+
+class SensorNode(StageNode):
+    stage: SensorStage
+    config: AttachConfig
+
+    def __init__(self, stage: SensorStage, config: AttachConfig, **options: Any) -> None:
+        simulated = [Parameter("use_sim_time", value=config.use_sim_time)]
+        super().__init__(stage, config, parameter_overrides=simulated, **options)
+        self._sampler = config.new_sampler()
+        self._folder = config.results_folder()
+        self._topics = [FoundTopic(self, topic, self._on_sample) for topic in self._sampler.topics]
+        # Wall time, but one that setting the clock does not move.
+        self._epoch = time.time_ns() - time.monotonic_ns()
+        self._heard: dict[str, float] = {}
+        self._explained: dict[str, str] = {}
+        self._streaming = False
+        self._saves: list[tuple[float, Future]] = []
+        self._counted: dict[str, int] = {}
+        self._counted_at = self._looked_at = time.monotonic()
+
+    def setup(self) -> None:
+        super().setup()
+        self._layout = LayoutPublisher(self)
+        for topic in self._topics:
+            self.on_teardown(topic.close)
+        self.add_timer(_LOOK_PERIOD, self._look)
+        self.add_service(Trigger, "freeze", partial(self._set_frozen, True))
+        self.add_service(Trigger, "unfreeze", partial(self._set_frozen, False))
+        # It waits for a tick, so the node's other callbacks must go on meanwhile.
+        self.add_service(Trigger, "save", self._save, callback_group=ReentrantCallbackGroup())
+        self.add_subscription(DiagnosticStatus, "saved", self._on_saved, 10)
+
+    def health(self) -> Health:
+        health, now = super().health(), time.monotonic()
+        values = health.values | {"learning": not self.stage.frozen}
+        for topic, counts in self._sampler.diagnostics().items():
+            fresh = counts["messages"] - self._counted.get(topic, 0)
+            self._counted[topic] = counts["messages"]
+            values[f"{topic} rate (Hz)"] = round(fresh / (now - self._counted_at), 1)
+            age = round(now - self._heard[topic], 3) if topic in self._heard else "never heard"
+            values[f"{topic} age (s)"] = age
+            for name in ("messages", "missing", "duplicates", "late", "unreadable"):
+                values[f"{topic} {name}"] = counts[name]
+        self._counted_at = now
+        if self.count_publishers(self.resolve_topic_name("input")) > 1:
+            clash = f"Another graph also publishes in {self.config.namespace}. Use --namespace."
+            self.get_logger().error(clash, once=True)
+            return Health(DiagnosticStatus.ERROR, clash, values)
+        stale = [f"{topic} is stale." for topic in self._sampler.stale]
+        if problems := [*stale, *self._explained.values()]:
+            return Health(DiagnosticStatus.ERROR, " ".join(problems), values)
+        return health._replace(values=values)
+
+    def _now(self) -> int:
+        if self.config.use_sim_time:
+            return self.get_clock().now().nanoseconds
+        return self._epoch + time.monotonic_ns()
+
+    def _on_sample(self, topic: str, type_name: str, message: Any) -> None:
+        started = self._heard[topic] = time.monotonic()
+        if not (now := self._now()):
+            return
+        counts = self._sampler.counts[topic]
+        missing = counts.missing
+        ticks = self._sampler.push(topic, type_name, message, now)
+        if counts.missing > missing and len(ticks) > 1 + _MOST_FILLED and self._streaming:
+            self.stage.drop(len(ticks) - 1)
+            ticks = ticks[-1:]
+        self._send_ticks(ticks, started)
+
+    def _send_ticks(self, ticks: list[Tick], started: float) -> None:
+        for tick in ticks if self._streaming else ():
+            replies = self.stage.sample(tick.row, tick.stamp / SECOND, tick.seam)
+            self.busy_seconds += time.monotonic() - started
+            self.send(replies)
+            started = time.monotonic()
+
+    def _look(self) -> None:
+        now = time.monotonic()
+        for topic in self._topics:
+            topic.look()
+            self._explain(topic, now)
+        # After a stall of our own, the messages that we have not read yet are not silence.
+        on_time, self._looked_at = now - self._looked_at < 3 * _LOOK_PERIOD, now
+        if on_time and (received := self._now()):
+            self._send_ticks(self._sampler.advance(received), time.monotonic())
+        for notice in self._sampler.notices.take():
+            self.get_logger().warning(notice)
+        layout = self._sampler.layout
+        if layout and not self._streaming:
+            if not self.stage.ready():
+                self.stage.shared.adopt(layout, self._folder)
+                self.get_logger().info("\n".join(layout.describe()))
+            self._layout.publish(layout, self._folder)
+            self._streaming = self.stage.shared.whole or self.watchdog.all_ready
+        if self._saves and now > self._saves[0][0]:
+            why = "Not saved: no tick reached the monitor in time."
+            self._on_saved(DiagnosticStatus(level=DiagnosticStatus.ERROR, message=why))
+
+    def _explain(self, found: FoundTopic, now: float) -> None:
+        topic, why = found.topic, ""
+        if now - self.activated_at < _EXPLAIN_AFTER:
+            return
+        if topic not in self._heard or topic in self._sampler.stale:
+            why = found.why_silent()
+        elif not self._now():
+            why = "use_sim_time is set, but nothing publishes /clock. Play the bag with --clock."
+        elif not self._sampler.layout and now - self._heard[topic] > _EXPLAIN_AFTER:
+            why = f"{topic} has sent too few messages to show a rate. Waiting for more."
+        if why and why != self._explained.get(topic):
+            self.get_logger().warning(why)
+        if why:
+            self._explained[topic] = why
+        else:
+            self._explained.pop(topic, None)
+
+    def _set_frozen(self, frozen: bool, request: Any, response: Any) -> Any:
+        self.stage.frozen = frozen
+        response.success = True
+        response.message = "Frozen from the next tick." if frozen else "Learning again."
+        return response
+
+    async def _save(self, request: Any, response: Any) -> Any:
+        if not (self.active and self._streaming):
+            response.success, response.message = False, "Not saved: no tick is being made."
+            return response
+        saved = Future(executor=self.executor)
+        self._saves.append((time.monotonic() + _SAVE_SECONDS, saved))
+        self.stage.ask_for_checkpoint()
+        outcome = await saved
+        response.success, response.message = outcome.level == DiagnosticStatus.OK, outcome.message
+        return response
+
+    def _on_saved(self, outcome: Any) -> None:
+        for _, saved in self._saves:
+            saved.set_result(outcome)
+        self._saves.clear()

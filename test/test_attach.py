@@ -1,0 +1,293 @@
+"""Live topics through real nodes."""
+
+import math
+import signal
+import time
+
+import numpy as np
+import pytest
+
+pytest.importorskip("rclpy")
+
+from diagnostic_msgs.msg import DiagnosticStatus
+from geometry_msgs.msg import WrenchStamped
+from rclpy.qos import qos_profile_sensor_data
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import Imu, JointState, Joy, LaserScan
+from std_msgs.msg import Bool, Float64, Int32, String
+from std_srvs.srv import Trigger
+
+from hsom_ros import load
+from hsom_ros.graphs.attach.config import AttachConfig
+from hsom_ros.ros.codec import set_stamp
+from hsom_ros.ros.spinning import make_nodes
+
+pytestmark = pytest.mark.ros
+
+RATE = 200
+
+
+class Source:
+    """Publishes `make(tick)` at RATE, stamped on a grid that starts at `origin`."""
+
+    def __init__(self, bench, name, kind, make, qos=1000, origin=1000.0, rate=RATE):
+        self.bench, self.make, self.origin, self.rate = bench, make, origin, rate
+        self.tick = 0
+        self.publisher = bench.user.create_publisher(kind, name, qos)
+        self.timer = bench.user.create_timer(1 / rate, self.send)
+
+    def send(self):
+        message = self.make(self.tick)
+        if hasattr(message, "header") and self.origin is not None:
+            set_stamp(message.header.stamp, self.origin + self.tick / self.rate)
+        self.publisher.publish(message)
+        self.tick += 1
+
+    def stop(self):
+        self.bench.user.destroy_timer(self.timer)
+        self.bench.user.destroy_publisher(self.publisher)
+
+
+def force(tick):
+    message = WrenchStamped()
+    message.wrench.force.x, message.wrench.force.y = math.sin(tick * 0.3), math.cos(tick * 0.6)
+    return message
+
+
+@pytest.fixture
+def attach(bench, tmp_path):
+    """Start the graph in this process. Topics are named within the test's namespace."""
+
+    def start(*topics, **settings):
+        quick = {"sampler": {"look": 0.2}, "model": {"warm_up": 0}, "out": str(tmp_path / "out")}
+        topics = [f"{bench.namespace}/{topic}" for topic in topics]
+        config = AttachConfig(namespace=bench.namespace, topics=topics, **quick | settings)
+        nodes = {node.stage.name: node for node in make_nodes(config, config.stages())}
+        for node in nodes.values():
+            bench.add(node).start()
+        return nodes
+
+    return start
+
+
+def ticks(node):
+    return node.stage.counts()["ticks"]
+
+
+def more_ticks(bench, nodes, count):
+    goal = ticks(nodes["monitor"]) + count
+    bench.until(lambda: ticks(nodes["monitor"]) >= goal)
+
+
+def model_of(nodes):
+    return nodes["monitor"].stage.shared.model
+
+
+def test_every_answer_is_published_as_a_stock_message(bench, attach):
+    kinds = {"novelty": Float64, "alarm": Bool, "state": Int32, "prediction": JointState}
+    heard = {topic: bench.collect(kind, topic) for topic, kind in kinds.items()}
+    spikes = bench.collect(Joy, "layer_1/spikes")
+    nodes = attach("wrench")
+    Source(bench, "wrench", WrenchStamped, force)
+    bench.until(lambda: min(map(len, heard.values())) > 400 and bench.says("monitor", "Normal"))
+
+    latest = heard["prediction"][-1]
+    tick = (latest.header.stamp.sec + latest.header.stamp.nanosec / 1e9 - 1000) * RATE
+    predicted = dict(zip(latest.name, latest.position, strict=True))
+    assert predicted[f"{bench.namespace}/wrench.wrench.force.x"] == pytest.approx(
+        math.sin(tick * 0.3), abs=0.05
+    )
+    assert max(message.buttons[0] for message in spikes) > 0
+    assert not any(message.data for message in heard["alarm"])
+    assert float(bench.value("sensor", f"{bench.namespace}/wrench rate (Hz)")) > 0
+    assert float(bench.value("sensor", f"{bench.namespace}/wrench age (s)")) >= 0
+    assert float(bench.value("layer_1", "step time (us)")) > 0
+    assert nodes["monitor"].stage.counts()["dropped ticks"] == 0
+
+
+def test_a_late_publisher_is_found_and_so_is_its_best_effort_successor(bench, attach):
+    def scan(tick):
+        ranges = [1 + 0.5 * math.sin(tick * 0.2), math.inf, math.nan, 0.0] * (50 + tick % 3)
+        step = math.tau / len(ranges)
+        return LaserScan(angle_increment=step, angle_max=math.tau, range_max=8.0, ranges=ranges)
+
+    nodes = attach("scan")
+    bench.until(lambda: bench.says("sensor", "Nothing publishes"))
+    first = Source(bench, "scan", LaserScan, scan)
+    more_ticks(bench, nodes, 50)
+    first.stop()
+    second = Source(bench, "scan", LaserScan, scan, qos=qos_profile_sensor_data, origin=5.0)
+    bench.until(
+        lambda: int(bench.value("sensor", f"{bench.namespace}/scan messages")) > 50 + first.tick
+    )
+    assert second.tick > 50
+
+
+def test_silence_is_explained(bench, attach):
+    Source(bench, "imu_data", Imu, lambda tick: Imu())
+    bench.user.create_publisher(Imu, "paused", 10)
+    attach("imu_dat", "paused")
+    bench.until(lambda: bench.says("sensor", "Nothing publishes"))
+    assert bench.says("sensor", f"Did you mean {bench.namespace}/imu_data?")
+    assert bench.says("sensor", "as sensor_msgs/msg/Imu and the QoS fits, but no message arrives")
+    assert bench.diagnostics["sensor"].level == DiagnosticStatus.ERROR
+    assert bench.diagnostics["monitor"].level != DiagnosticStatus.OK
+
+
+def test_a_topic_with_no_numbers_is_refused(bench, attach):
+    Source(bench, "chatter", String, lambda tick: String(data="hello"))
+    attach("chatter")
+    with pytest.raises(ValueError, match="chatter"):
+        bench.spin(20)
+
+
+def test_a_dead_topic_on_another_clock_is_stale_and_an_alarm(bench, attach):
+    def joints(tick):
+        return JointState(name=["knee"], position=[math.sin(tick * 0.3)])
+
+    Source(bench, "wrench", WrenchStamped, force, origin=1.7e9)
+    slow = Source(bench, "joints", JointState, joints, origin=42.0, rate=50)
+    attach("wrench", "joints")
+    bench.until(lambda: bench.says("monitor", "Normal"))
+    slow.stop()
+    bench.until(lambda: bench.says("sensor", "joints is stale") and bench.says("monitor", "knee"))
+
+
+@pytest.mark.parametrize("origin", [1000.0, None], ids=["looping", "zero stamps"])
+def test_odd_stamps_neither_stop_the_output_nor_alarm(bench, attach, origin):
+    alarms = bench.collect(Bool, "alarm")
+    nodes = attach("wrench")
+    source = Source(bench, "wrench", WrenchStamped, force, origin=origin)
+    more_ticks(bench, nodes, 300)
+    source.tick = 0 if origin else source.tick
+    more_ticks(bench, nodes, 100)
+    assert len(alarms) > 300
+    assert not any(message.data for message in alarms)
+
+
+def test_extreme_values_come_out_as_finite_numbers(bench, attach):
+    odd = [1e300, -1e300, math.nan, math.inf, 0.0, 1e-300]
+    novelty, predictions = (
+        bench.collect(Float64, "novelty"),
+        bench.collect(JointState, "prediction"),
+    )
+    attach("number")
+    Source(bench, "number", Float64, lambda tick: Float64(data=odd[tick % 6]))
+    bench.until(lambda: len(predictions) > 300)
+    assert np.isfinite([message.data for message in novelty]).all()
+    assert np.isfinite([message.position for message in predictions]).all()
+
+
+def test_overload_is_counted_and_is_not_novelty(bench, attach):
+    alarms = bench.collect(Bool, "alarm")
+    nodes = attach("wrench")
+    source = Source(bench, "wrench", WrenchStamped, force, rate=644)
+    more_ticks(bench, nodes, 600)
+    for _ in range(2):
+        # For a second the nodes get no turn, and more arrives than their queue holds.
+        for _ in range(644):
+            source.send()
+            time.sleep(1 / 644)
+        more_ticks(bench, nodes, 300)
+    assert nodes["sensor"].stage.counts()["dropped ticks"] > 600
+    assert nodes["monitor"].stage.counts() == nodes["sensor"].stage.counts()
+    assert not any(message.data for message in alarms)
+
+
+def test_a_paused_simulation_is_not_a_dead_sensor(bench, attach):
+    clock = bench.user.create_publisher(Clock, "/clock", 10)
+
+    def force_and_clock(tick):
+        now = Clock()
+        set_stamp(now.clock, 1000 + tick / RATE)
+        clock.publish(now)
+        return force(tick)
+
+    nodes = attach("wrench", use_sim_time=True)
+    source = Source(bench, "wrench", WrenchStamped, force_and_clock)
+    more_ticks(bench, nodes, 300)
+    source.timer.cancel()
+    bench.spin(1.5)
+    source.timer.reset()
+    more_ticks(bench, nodes, 50)
+    assert ticks(nodes["monitor"]) <= source.tick
+    assert not model_of(nodes).alarms
+
+
+def test_services_freeze_unfreeze_and_accept(bench, attach):
+    nodes = attach("wrench")
+    source = Source(bench, "wrench", WrenchStamped, force)
+    more_ticks(bench, nodes, 300)
+    assert bench.call(Trigger, "freeze").success
+    before = model_of(nodes).layers[0].weights
+    source.make = lambda tick: force(3 * tick)
+    bench.until(lambda: bench.says("monitor", "Alarm"))
+    assert np.array_equal(model_of(nodes).layers[0].weights, before)
+
+    assert bench.call(Trigger, "unfreeze").success
+    assert bench.call(Trigger, "accept").success
+    bench.until(lambda: bench.says("monitor", "Normal"))
+    assert not np.array_equal(model_of(nodes).layers[0].weights, before)
+
+
+def test_a_failed_save_says_why_and_the_stream_goes_on(bench, attach, tmp_path):
+    nodes = attach("wrench")
+    Source(bench, "wrench", WrenchStamped, force)
+    more_ticks(bench, nodes, 20)
+    (tmp_path / "out").write_text("in the way")
+    answer = bench.call(Trigger, "save")
+    assert not answer.success
+    assert str(tmp_path / "out") in answer.message
+    more_ticks(bench, nodes, 20)
+
+
+def test_an_inactive_node_stops_the_stream_until_it_is_back(bench, attach):
+    nodes = attach("wrench")
+    Source(bench, "wrench", WrenchStamped, force)
+    more_ticks(bench, nodes, 20)
+    assert bench.transition("layer_2", "deactivate")
+    stopped_at = ticks(nodes["monitor"])
+    bench.until(
+        lambda: bench.says("sensor", "No word from layer_2") and bench.says("monitor", "No tick")
+    )
+    assert ticks(nodes["monitor"]) == stopped_at
+    assert bench.transition("layer_2", "activate")
+
+    assert not bench.transition("sensor", "cleanup")
+    for name in ("deactivate", "cleanup", "configure", "activate") * 2:
+        assert bench.transition("sensor", name)
+    more_ticks(bench, nodes, 20)
+    assert bench.user.count_subscribers(f"{bench.namespace}/wrench") == 1
+
+
+def test_a_model_saved_by_separate_processes_is_whole(bench, start_hsom, tmp_path):
+    topic = f"{bench.namespace}/wrench"
+    novelty = bench.collect(Float64, "novelty")
+    Source(bench, "wrench", WrenchStamped, force, rate=100)
+    start_hsom("attach", topic, "--namespace", bench.namespace, "--no-single-process", "--out=out")
+    bench.until(lambda: len(novelty) > 200, seconds=120)
+    answer = bench.call(Trigger, "save")
+    assert answer.success, answer.message
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["model.npz"]
+    model = load(tmp_path / "out/model.npz")
+    assert f"{topic}.wrench.force.x" in model.channels
+    assert model.ticks > 200
+    assert all(layer.nodes_used for layer in model.layers[:1])
+    assert model.arrays()["front.counters"]["ticks"] >= model.ticks
+
+
+def test_ctrl_c_saves_the_model_and_a_second_run_continues_it(bench, start_hsom, tmp_path):
+    novelty = bench.collect(Float64, "novelty")
+    Source(bench, "wrench", WrenchStamped, force)
+    learned = 0
+    for out, source in (("a", f"{bench.namespace}/wrench"), ("b", "--model=a/model.npz")):
+        novelty.clear()
+        run = start_hsom("attach", source, "--namespace", bench.namespace, "--out", out)
+        bench.until(lambda: len(novelty) > 100, seconds=120)
+        run.send_signal(signal.SIGINT)
+        errors = run.communicate(timeout=30)[1]
+        assert "Traceback" not in errors
+        assert "force.x" in errors
+        assert load(tmp_path / out / "model.npz").ticks > learned + 100
+        learned = load(tmp_path / out / "model.npz").ticks
+        bench.spin(0.3)
