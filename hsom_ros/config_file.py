@@ -1,6 +1,7 @@
 """YAML config files, read into `Settings`."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -54,7 +55,10 @@ def _parse(path: Path) -> Any:
             content = file.read(MAX_CONFIG_BYTES + 1)
         if len(content) > MAX_CONFIG_BYTES:
             raise InputError(f"A config file may hold at most {MAX_CONFIG_BYTES} bytes.")
-        return yaml.load(content, _Loader)
+        text = yaml.reader.Reader(content).buffer.rstrip("\0")
+        # YAML forbids what editors and web pages leave: indenting tabs, and no-break spaces.
+        text = re.sub(r"(?m)^\t+", lambda tabs: tabs[0].expandtabs(4), text.replace("\xa0", " "))
+        return yaml.load(text, _Loader)
     except OSError as error:
         raise InputError(f"{error.strerror}.") from None
     except yaml.MarkedYAMLError as error:

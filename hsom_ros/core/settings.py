@@ -60,6 +60,8 @@ class Definition(NamedTuple):
         """Return `value` as this setting's type, or say why it cannot be."""
         if value is None and self.optional:
             return None
+        if value is None and not self.nested:
+            raise InputError(f"{self.name} has no value. Give it one, or leave it out.")
         if not self.repeated:
             return self._check_one(value, self.name)
         if isinstance(value, str):
