@@ -29,6 +29,7 @@ with suppress(ModuleNotFoundError):
     import gymnasium
 
     gymnasium.register("hsom_ros/TigerMaze-v0", "hsom_ros.envs.tiger_maze:TigerMaze")
+    gymnasium.register("hsom_ros/Crawler-v0", "hsom_ros.envs.crawler:Crawler")
 
 
 def __getattr__(name: str) -> Any:
