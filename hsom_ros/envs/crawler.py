@@ -1,6 +1,7 @@
 """The two-joint crawler, sensed and driven by pulses."""
 
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium
@@ -72,3 +73,11 @@ class Crawler(gymnasium.Env[Array, int]):
         from hsom_ros.envs.crawler_drawing import draw_crawler
 
         return np.array(draw_crawler(self.robot.pose, centre=self.robot.distance))
+
+
+def gait_speed(env: gymnasium.Env[Array, int], gait: Sequence[int]) -> float:
+    """Return the metres a second that repeating the actions of `gait` makes over one episode."""
+    env.reset()
+    for step in range(EPISODE_STEPS):
+        info = env.step(gait[step % len(gait)])[-1]
+    return info["distance"] * RATE / EPISODE_STEPS

@@ -9,6 +9,9 @@ RATE = 10.0
 EPISODE_STEPS = 500
 REWARDS = ("distance", "sparse")
 
+BEST_GAIT = (3, 3, 2, 0, 0)
+"""The fastest cycle of actions that benchmarks/crawler_gaits.py finds for the stock body."""
+
 
 class Joints(NamedTuple):
     """One entry a joint, in radians and seconds."""

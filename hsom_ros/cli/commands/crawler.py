@@ -1,0 +1,27 @@
+"""hsom crawler"""
+
+import click
+
+from hsom_ros.cli.options import settings_options
+from hsom_ros.graphs.crawler.config import CrawlerConfig
+
+
+@click.command("crawler", epilog="Example: hsom crawler --reward sparse --out pictures")
+@click.option("--ros", is_flag=True, help="Run as ROS 2 lifecycle nodes, not in one loop.")
+@settings_options(CrawlerConfig)
+def command(settings: CrawlerConfig, ros: bool) -> None:
+    """Learn to crawl with two joints that are sensed and driven by pulses."""
+    for caveat in settings.caveats():
+        click.echo(caveat, err=True)
+    if ros or not settings.simulate:
+        from hsom_ros.ros.starting import run_nodes
+
+        run_nodes(settings)
+    elif settings.rate:
+        from hsom_ros.chain.loop import run_loop
+
+        run_loop(settings.stages())
+    else:
+        from hsom_ros.graphs.crawler.trial import run_trial
+
+        run_trial(settings)

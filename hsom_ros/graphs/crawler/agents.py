@@ -1,0 +1,75 @@
+"""What answers sensor pulses with an action: the default agent, or one to compare it with."""
+
+from typing import Protocol
+
+import numpy as np
+from gymnasium import spaces
+
+from hsom_ros.chain.join import Join
+from hsom_ros.chain.packet import Packet, Replies
+from hsom_ros.chain.stage import Stage
+from hsom_ros.core.arrays import Array
+from hsom_ros.core.flags import EPISODE_END, FROZEN, QUIET, RESET
+from hsom_ros.graphs.agent_stages import agent_stages
+from hsom_ros.graphs.crawler.config import CrawlerConfig
+from hsom_ros.models.agent.agent import Agent
+from hsom_ros.models.thesis_agent.agent import ThesisAgent
+
+
+class PulseAgent(Protocol):
+    def tick(self, row: Array, reward: float, flags: int) -> int: ...
+
+    def prepare(self) -> None: ...
+
+
+def new_agent(config: CrawlerConfig) -> PulseAgent:
+    joints = len(config.limits.names)
+    if config.agent == "event":
+        actions: spaces.Space[np.int64] = spaces.Discrete(2**joints)
+        return Agent(spaces.MultiBinary(joints), actions, config.seed, config.event)
+    if config.agent == "random":
+        return _RandomPulses(2**joints, config.seed)
+    return _FramingAgent(ThesisAgent(joints, 2**joints, config.agent, seed=config.seed))
+
+
+def deciding_stages(agent: PulseAgent, joints: int) -> list[Stage]:
+    """Return the stages from `input` to `action`."""
+    if isinstance(agent, Agent):
+        return agent_stages(agent)
+
+    def choose(packet: Packet) -> Replies:
+        action = agent.tick(packet.values[1:].copy(), packet.values[0], packet.flags)
+        return [("action", packet.with_values(np.array([action], float)))]
+
+    join = Join({"input": 1 + joints}, choose, lossless=True)
+    return [Stage("policy", [join], ["action"], agent.prepare)]
+
+
+class _RandomPulses:
+    def __init__(self, actions: int, seed: int) -> None:
+        self._actions, self._random = actions, np.random.default_rng(seed)
+
+    def tick(self, row: Array, reward: float, flags: int) -> int:
+        return int(self._random.integers(self._actions))
+
+    def prepare(self) -> None:
+        pass
+
+
+class _FramingAgent:
+    """Gives the thesis's agent its frames: a reward, its action, and what was sensed before it."""
+
+    def __init__(self, agent: ThesisAgent) -> None:
+        self._agent, self._one_hot = agent, np.eye(agent.n_actions)
+        self._action, self._sensed = 0, np.zeros(agent.n_observations)
+
+    def tick(self, row: Array, reward: float, flags: int) -> int:
+        frame = np.concatenate(([reward], self._one_hot[self._action], self._sensed))
+        if flags & RESET:
+            frame, flags = np.zeros_like(frame), flags | QUIET
+        known = flags & (RESET | QUIET | FROZEN | EPISODE_END)
+        self._action, self._sensed = self._agent.tick(frame, row, known), row
+        return self._action
+
+    def prepare(self) -> None:
+        self._agent.prepare()

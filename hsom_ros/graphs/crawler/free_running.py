@@ -1,0 +1,185 @@
+"""Another simulator's joints as stages. Its time does not wait, so any doubt holds the joints.
+
+The encoder opens ticks at a fixed rate. The decoder answers each on `targets`, with no values if
+it is holding. Only a tick that has the flag RESET ends a hold, so the agent never learns from a
+pulse that was not played.
+"""
+
+import math
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from hsom_ros.chain.driver import Driver
+from hsom_ros.chain.join import Join
+from hsom_ros.chain.packet import NO_VALUES, Packet, Replies
+from hsom_ros.chain.stage import Stage
+from hsom_ros.core.arrays import Array
+from hsom_ros.core.errors import InputError
+from hsom_ros.core.flags import RESET
+from hsom_ros.graphs.crawler.agents import PulseAgent, deciding_stages, new_agent
+from hsom_ros.graphs.crawler.codec import JointCodec
+from hsom_ros.graphs.crawler.config import CrawlerConfig
+from hsom_ros.graphs.crawler.log import CrawlerLog
+from hsom_ros.graphs.crawler.readings import JointReadings
+
+_POLLS_A_TICK = 10
+_LARGEST_REWARD = 1e50
+
+
+def free_running_stages(config: CrawlerConfig) -> list[Stage]:
+    agent = new_agent(config)
+    deciding = deciding_stages(agent, len(config.limits.names))
+    return [Encoder(config, agent), *deciding, Decoder(config)]
+
+
+class Encoder(Driver):
+    """Its node fills `readings`, and calls `add_reward`."""
+
+    def __init__(self, config: CrawlerConfig, agent: PulseAgent) -> None:
+        def prepare() -> None:
+            # The others compile the same kernels, so its wait for them starts once they can.
+            agent.prepare()
+            JointCodec.prepare()
+
+        answers = {"targets": None, "action": 1 + len(config.layers)}
+        rate, resend = config.free_rate, config.resend
+        super().__init__(
+            "encoder", answers, ["input"], prepare, ticks=None, rate=rate, resend=resend
+        )
+        self.poll_period = max(1e-3, min(resend, 1 / (_POLLS_A_TICK * rate)))
+        self.readings = JointReadings(config)
+        self.rewarded = False
+        self._config, self._codec, self._log = config, JointCodec(config, rate), CrawlerLog(config)
+        self._reward, self._bad_reward_at = 0.0, -math.inf
+        self._moved_at = -math.inf
+        self._positions = self._values = NO_VALUES
+
+    def add_reward(self, reward: float) -> None:
+        self.rewarded = True
+        if abs(reward) < _LARGEST_REWARD:
+            self._reward += reward
+        else:
+            self._bad_reward_at = time.monotonic()
+
+    def trouble(self) -> str:
+        """Return why no tick starts, or nothing."""
+        now = time.monotonic()
+        # Long enough for the decoder to notice, however seldom rewards come.
+        if now - self._bad_reward_at < 2 * self._config.stale_after:
+            return f"A reward on {self._config.reward_topic} was not a finite number."
+        return self.readings.trouble(now)
+
+    def poll(self) -> Replies:
+        if not self.waiting_for():
+            self._positions = self.readings.positions(time.monotonic())
+            if self.trouble() or not np.isfinite(self._positions).all():
+                self._moved_at = -math.inf
+                return []
+        return super().poll()
+
+    def open_tick(self, tick: int) -> Replies:
+        if tick == 0:
+            self._log.open()
+        flags = RESET if time.monotonic() - self._moved_at > self._config.stale_after else 0
+        reward, self._reward = 0.0 if flags else self._reward, 0.0
+        self._values = np.concatenate(([reward], self._codec.sense(self._positions, flags)))
+        return [("input", Packet(self.run, tick, flags, time.time(), self._values))]
+
+    def close_tick(self, *answers: Packet) -> None:
+        targets, action = (packet.values for packet in answers)
+        if targets.size != self._positions.size:
+            self._moved_at = -math.inf
+            return
+        self._moved_at = time.monotonic()
+        reward, sensed = float(self._values[0]), self._values[1:]
+        self._log.record(sensed, action[1:], int(action[0]), targets, self._positions, reward)
+        self.finished = self._log.steps == self._config.steps
+
+    def close(self) -> None:
+        self._log.close()
+
+
+class Decoder(Stage):
+    """Its node fills `readings`, sets `command`, and calls `hold` when it stops."""
+
+    def __init__(self, config: CrawlerConfig) -> None:
+        join = Join({"action": 1 + len(config.layers)}, self._on_action, lossless=True)
+        super().__init__("decoder", [join], ["targets"], JointCodec.prepare)
+        self._period, self._stale_after = 1 / config.free_rate, config.stale_after
+        self.poll_period = max(1e-3, min(self._period, self._stale_after / _POLLS_A_TICK))
+        self.readings = JointReadings(config)
+        self.command: Callable[[Array], None] = lambda targets: None
+        self._joints, self._codec = config.limits, JointCodec(config, config.free_rate)
+        self._moving, self._held_because = False, "No pulses have come yet."
+        self._targets = np.full(len(self._joints.names), np.nan)
+        self._commanded_at = -math.inf
+        self._rest: Array | None = None
+
+    def trouble(self) -> str:
+        """Return why the joints hold, or nothing."""
+        if self._moving:
+            return ""
+        return self._cannot_start(time.monotonic()) or self._held_because
+
+    def hold(self, reason: str) -> None:
+        """Stop the joints where they are measured now. Following them would let them sag."""
+        if self._moving:
+            self._moving, self._held_because = False, reason
+            self._rest = self.readings.positions(time.monotonic())
+            self._send(self._codec.decoder.hold(self._rest))
+
+    def let_go(self, reason: str) -> None:
+        """Hold, and send nothing more: someone else may take the controller over."""
+        self.hold(reason)
+        self._rest = None
+
+    def poll(self) -> Replies:
+        now = time.monotonic()
+        if self._moving:
+            if trouble := self.readings.trouble(now):
+                self.hold(trouble)
+            elif now - self._commanded_at > self._stale_after:
+                self.hold(f"No pulses have come for {self._stale_after:g} s.")
+        elif self._rest is not None and now - self._commanded_at >= self._period:
+            # The target of a joint that lags far behind comes back at its speed limit.
+            targets = self._codec.decoder.hold(self._rest)
+            if np.array_equal(targets, self._targets):
+                self._rest = None
+            else:
+                self._send(targets)
+        return []
+
+    def _on_action(self, packet: Packet) -> Replies:
+        self.poll()
+        try:
+            pulses = self._codec.pulses_of(packet.values[0])
+        except InputError as error:
+            self.hold(str(error))
+            raise
+        now, decoder = time.monotonic(), self._codec.decoder
+        if packet.flags & RESET and not self._moving and not self._cannot_start(now):
+            measured = self.readings.positions(now)
+            # A joint that kept near its last target carries on from that, so no command jumps.
+            near = np.abs(self._targets - measured) <= decoder.max_step
+            decoder.start(np.where(near, self._targets, measured))
+            self._moving, self._rest = True, None
+        if not self._moving:
+            return [("targets", packet.with_values(NO_VALUES))]
+        self._send(decoder.step(pulses, (now - self._commanded_at) / self._period))
+        return [("targets", packet.with_values(self._targets))]
+
+    def _cannot_start(self, now: float) -> str:
+        if trouble := self.readings.trouble(now):
+            return trouble
+        measured = self.readings.positions(now)
+        near = self._codec.decoder.can_start_from(measured)
+        name, lower, upper, _ = (each[near.argmin()] for each in self._joints)
+        if near.all():
+            return ""
+        return f"{name} is outside its limits of {lower:g} to {upper:g}. Move it inside them."
+
+    def _send(self, targets: Array) -> None:
+        self._targets, self._commanded_at = targets, time.monotonic()
+        self.command(targets)

@@ -1,0 +1,76 @@
+"""The built-in crawler as stages. Its time stands still until each tick is answered."""
+
+import time
+
+import numpy as np
+
+from hsom_ros.chain.driver import Driver
+from hsom_ros.chain.join import Join
+from hsom_ros.chain.packet import Packet, Replies
+from hsom_ros.chain.stage import Stage
+from hsom_ros.envs.crawler_config import RATE
+from hsom_ros.graphs.crawler.agents import PulseAgent, deciding_stages, new_agent
+from hsom_ros.graphs.crawler.codec import JointCodec
+from hsom_ros.graphs.crawler.config import CrawlerConfig
+from hsom_ros.graphs.crawler.trial import Trial
+
+STATES, COMMANDS = "joint_states", "commands"
+_JOINTS = 2
+
+
+def lockstep_stages(config: CrawlerConfig) -> list[Stage]:
+    agent, codec = new_agent(config), JointCodec(config, RATE)
+
+    def encode(state: Packet, reward: Packet) -> Replies:
+        values = np.concatenate((reward.values, codec.sense(state.values, state.flags)))
+        return [("input", state.with_values(values))]
+
+    def decode(action: Packet, state: Packet) -> Replies:
+        targets = codec.drive(action.values[0], state.values, state.flags)
+        return [(COMMANDS, state.with_values(targets))]
+
+    to_pulses = Join({STATES: _JOINTS, "reward": 1}, encode, lossless=True)
+    to_targets = Join({"action": 1 + len(config.layers), STATES: _JOINTS}, decode, lossless=True)
+    return [
+        _Robot(config, agent),
+        Stage("encoder", [to_pulses], ["input"], codec.prepare),
+        *deciding_stages(agent, _JOINTS),
+        Stage("decoder", [to_targets], [COMMANDS], codec.prepare),
+    ]
+
+
+class _Robot(Driver):
+    """Moves by `commands` alone. It reads `input` and `action` for the trace and the plot."""
+
+    def __init__(self, config: CrawlerConfig, agent: PulseAgent) -> None:
+        def prepare() -> None:
+            # The others compile the same kernels, so its wait for them starts once they can.
+            agent.prepare()
+            Trial(config).robot.reset()
+
+        super().__init__(
+            "robot",
+            {COMMANDS: _JOINTS, "input": 1 + _JOINTS, "action": 1 + len(config.layers)},
+            [STATES, "reward"],
+            prepare,
+            ticks=None,
+            rate=config.rate,
+            resend=config.resend,
+        )
+        self._trial = Trial(config)
+
+    def open_tick(self, tick: int) -> Replies:
+        trial = self._trial
+        if tick == 0:
+            trial.log.open()
+            trial.robot.reset()
+        state = Packet(self.run, tick, trial.flags, time.time(), trial.robot.angles.copy())
+        return [(STATES, state), ("reward", state.with_values(np.array([trial.reward])))]
+
+    def close_tick(self, *answers: Packet) -> None:
+        targets, sensed, action = (packet.values for packet in answers)
+        self._trial.advance(sensed[1:], action[1:], int(action[0]), targets)
+        self.finished = self._trial.finished
+
+    def close(self) -> None:
+        self._trial.log.close()

@@ -1,0 +1,125 @@
+"""What a run tells the user: progress, the trace, the pictures and the result."""
+
+import csv
+import json
+from collections import deque
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hsom_ros.core.arrays import Array
+from hsom_ros.envs.crawler import Crawler, gait_speed
+from hsom_ros.envs.crawler_config import BEST_GAIT, CRAWLER_JOINTS, EPISODE_STEPS, RATE, BodyConfig
+from hsom_ros.graphs.crawler.config import CrawlerConfig
+from hsom_ros.progress import Progress
+from hsom_ros.pulses.decoder import pulse_table
+from hsom_ros.report.gait import Stretch, write_animation, write_plot
+
+_Step = tuple[Array, int, Array, Array, float]
+
+
+class CrawlerLog:
+    """Keeps the first and the last 500 steps. On the built-in crawler, the last are the test.
+
+    A `pose` ends with the joints' positions. The built-in crawler's begins with x, z and pitch.
+    """
+
+    def __init__(self, config: CrawlerConfig) -> None:
+        self.steps = 0
+        self.remark = ""
+        self._config, self._names = config, config.limits.names
+        self._pulses = pulse_table(len(self._names)).astype(int)
+        self._first: list[_Step] = []
+        self._last: deque[_Step] = deque(maxlen=EPISODE_STEPS)
+        self._show_every = max(1, min(EPISODE_STEPS, config.steps // 100))
+        self._files = ExitStack()
+        self._trace: Any = None
+
+    def open(self) -> None:
+        config = self._config
+        if config.out:
+            Path(config.out).mkdir(parents=True, exist_ok=True)
+        if config.trace:
+            file = Path(config.trace).open("w", newline="", encoding="utf-8")  # noqa: SIM115
+            self._trace = csv.writer(self._files.enter_context(file), lineterminator="\n")
+            sensed, pulses, targets, positions = (
+                [f"{part}_{name}" for name in self._names]
+                for part in ("sensed", "pulse", "target", "position")
+            )
+            body = ["x", "z", "pitch"] if config.simulate else []
+            self._trace.writerow(
+                ["tick", *sensed, *config.layers, *pulses, *targets, *body, *positions, "reward"]
+            )
+        self._progress = Progress(config.steps, "steps")
+        self._files.callback(self._progress.close)
+
+    def record(
+        self, sensed: Array, spikes: Array, action: int, targets: Array, pose: Array, reward: float
+    ) -> None:
+        """Note a step of learning."""
+        if self._trace:
+            whole = np.concatenate((sensed, spikes, self._pulses[action])).astype(int).tolist()
+            self._trace.writerow([self.steps, *whole, *targets.tolist(), *pose.tolist(), reward])
+        if self.steps < EPISODE_STEPS:
+            self._first.append((sensed, action, targets, pose.copy(), reward))
+        if not self._config.simulate:
+            self._last.append((sensed, action, targets, pose, reward))
+        self.steps += 1
+        if self.steps % self._show_every == 0:
+            self._progress.show(self.steps, self.remark)
+
+    def record_test(self, sensed: Array, action: int, targets: Array, pose: Array) -> None:
+        """Note a step of the built-in crawler's last episode, in which learning is off."""
+        self._last.append((sensed, action, targets, pose.copy(), 0.0))
+
+    def close(self) -> None:
+        """Report on a run that finished. Another simulator's may also end by Ctrl-C."""
+        self._files.close()
+        config = self._config
+        if len(self._last) < (EPISODE_STEPS if config.simulate else 1):
+            return
+        titles = ("Before learning", "After learning") if config.simulate else ("First", "Last")
+        before, after = map(self._stretch, titles, (self._first, self._last))
+        files = []
+        if config.out:
+            if config.simulate:
+                files.append(Path(config.out) / "gait.gif")
+                write_animation(files[-1], before, after)
+            files.append(Path(config.out) / "pulses.png")
+            write_plot(files[-1], config.limits, before, after)
+        result = {"agent": config.agent, "seed": config.seed, "steps": self.steps}
+        figures, words = (self._speeds if config.simulate else self._rewards)(before, after)
+        if files:
+            words.append(f"Saved {' and '.join(map(str, files))}.")
+        result |= {**figures, "files": [str(file) for file in files]}
+        print(json.dumps(result) if config.json else "\n".join(words), flush=True)
+
+    def _stretch(self, title: str, steps: Any) -> Stretch:
+        sensed, actions, targets, poses, rewards = map(np.array, zip(*steps, strict=True))
+        simulate = self._config.simulate
+        rate = RATE if simulate else self._config.free_rate
+        gained = poses[:, 0] if simulate else rewards.cumsum()
+        return Stretch(title, rate, sensed, self._pulses[actions], targets, poses, gained, simulate)
+
+    def _speeds(self, before: Stretch, after: Stretch) -> tuple[dict[str, Any], list[str]]:
+        config, share = self._config, None
+        words = [
+            f"After {self.steps:,} steps the {config.agent} agent crawls at "
+            f"{100 * after.speed:.1f} cm/s. It began at {100 * before.speed:.1f} cm/s."
+        ]
+        stock = (BodyConfig(), "none", CRAWLER_JOINTS[1:])
+        if (config.body, config.change, config.limits[1:]) == stock:
+            best = gait_speed(Crawler(), BEST_GAIT)
+            share = after.speed / best
+            words.append(f"That is {share:.0%} of the best periodic gait, {100 * best:.1f} cm/s.")
+        speeds = {"speed": after.speed, "speed_before": before.speed, "share_of_best": share}
+        return {"reward": config.reward, "change": config.change, **speeds}, words
+
+    def _rewards(self, first: Stretch, last: Stretch) -> tuple[dict[str, Any], list[str]]:
+        words = [
+            f"After {self.steps:,} steps the reward is {last.speed:.3g} a second, over the last "
+            f"{len(last.gained)}. Over the first it was {first.speed:.3g}."
+        ]
+        return {"reward_rate": last.speed, "reward_rate_before": first.speed}, words

@@ -1,0 +1,51 @@
+"""The latest position of each joint, and whether it can be trusted."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from hsom_ros.core.arrays import Array
+from hsom_ros.core.errors import brief
+from hsom_ros.graphs.crawler.config import CrawlerConfig
+
+
+class JointReadings:
+    """Joints are matched by name, and may come in separate messages. Times are steady seconds."""
+
+    def __init__(self, config: CrawlerConfig) -> None:
+        self._topic, self._stale_after = config.state_topic, config.stale_after
+        self._places = {name: place for place, name in enumerate(config.limits.names)}
+        self._positions = np.full(len(self._places), np.nan)
+        self._heard_at = np.full(len(self._places), -np.inf)
+        self._stamps = [0.0] * len(self._places)
+        self._offered: Sequence[str] | None = None
+
+    def take(
+        self, names: Sequence[str], positions: Sequence[float], stamp: float, now: float
+    ) -> None:
+        """Note a message. One that repeats its stamp is no news: its source has stopped."""
+        self._offered = names if len(names) == len(positions) else []
+        for name, position in zip(self._offered, positions, strict=False):
+            if (place := self._places.get(name)) is not None:
+                self._positions[place] = position
+                if not stamp or stamp != self._stamps[place]:
+                    self._heard_at[place], self._stamps[place] = now, stamp
+
+    def positions(self, now: float) -> Array:
+        """Return each joint's position, or NaN where that is stale."""
+        return np.where(now - self._heard_at <= self._stale_after, self._positions, np.nan)
+
+    def trouble(self, now: float) -> str:
+        """Return why the joints must hold, or nothing."""
+        if self._offered is None:
+            return f"Nothing has come on {self._topic}."
+        for name, place in self._places.items():
+            if math.isinf(self._heard_at[place]):
+                offered = brief(list(self._offered)) if self._offered else "no joint"
+                return f"{self._topic} gives no position of {name}. It gives that of {offered}."
+            if now - self._heard_at[place] > self._stale_after:
+                return f"The position of {name} is more than {self._stale_after:g} s old."
+            if not math.isfinite(self._positions[place]):
+                return f"The position of {name} is {self._positions[place]}."
+        return ""

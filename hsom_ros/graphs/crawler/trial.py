@@ -1,0 +1,61 @@
+"""A run on the built-in crawler: episodes of learning, and then one more with learning off."""
+
+from contextlib import closing
+
+from hsom_ros.chain.packet import NO_VALUES
+from hsom_ros.core.arrays import Array
+from hsom_ros.core.flags import EPISODE_END, FROZEN, RESET
+from hsom_ros.envs.crawler_config import CHANGES, EPISODE_STEPS, RATE, BodyConfig
+from hsom_ros.envs.crawler_robot import CrawlerRobot
+from hsom_ros.graphs.crawler.agents import new_agent
+from hsom_ros.graphs.crawler.codec import JointCodec
+from hsom_ros.graphs.crawler.config import CrawlerConfig
+from hsom_ros.graphs.crawler.log import CrawlerLog
+from hsom_ros.models.agent.agent import Agent, end_flags
+
+
+class Trial:
+    """Holds the open tick: `robot.angles`, `reward` and `flags`. The ticks are `Agent.learn`'s."""
+
+    def __init__(self, config: CrawlerConfig) -> None:
+        self.robot = CrawlerRobot(config.body, config.reward, config.limits)
+        self.log = CrawlerLog(config)
+        self.reward, self.flags = 0.0, RESET
+        self.finished = False
+        self._steps = config.steps
+        self._change = CHANGES.get(config.change)
+
+    def advance(self, sensed: Array, spikes: Array, action: int, targets: Array) -> None:
+        """Act on the answer to the open tick."""
+        robot, log, frozen = self.robot, self.log, self.flags & FROZEN
+        learned = log.steps == self._steps
+        if self.flags & EPISODE_END or (learned and not frozen):
+            robot.reset()
+            self.reward, self.flags = 0.0, RESET | FROZEN if learned else RESET
+            return
+        if self._change and log.steps == self._steps // 2:
+            robot.body = BodyConfig.from_mapping(self._change, robot.body)
+        self.reward = robot.move(targets)
+        ended = robot.steps == EPISODE_STEPS
+        self.flags = frozen | end_flags(False, ended)
+        if frozen:
+            log.record_test(sensed, action, targets, robot.pose)
+            self.finished = ended
+        else:
+            log.record(sensed, spikes, action, targets, robot.pose, self.reward)
+            if ended:
+                log.remark = f"{100 * robot.distance * RATE / EPISODE_STEPS:.1f} cm/s"
+
+
+def run_trial(config: CrawlerConfig) -> None:
+    """Do what `lockstep_stages` do, with calls in place of packets, which is 4 times as fast."""
+    trial, agent, codec = Trial(config), new_agent(config), JointCodec(config, RATE)
+    spikes = agent.state.spikes if isinstance(agent, Agent) else NO_VALUES
+    angles = trial.robot.angles
+    with closing(trial.log):
+        trial.log.open()
+        trial.robot.reset()
+        while not trial.finished:
+            sensed = codec.sense(angles, trial.flags)
+            action = agent.tick(sensed, trial.reward, trial.flags)
+            trial.advance(sensed, spikes, action, codec.drive(action, angles, trial.flags))

@@ -1,0 +1,106 @@
+"""The encoder and the decoder as nodes on another simulator's topics."""
+
+import time
+from array import array
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticStatus
+from rclpy.duration import Duration
+from rclpy.lifecycle import LifecycleState, TransitionCallbackReturn
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Float64, Float64MultiArray
+
+from hsom_ros.core.arrays import Array
+from hsom_ros.graphs.crawler.config import CrawlerConfig
+from hsom_ros.graphs.crawler.free_running import Decoder, Encoder
+from hsom_ros.ros.managed import Health
+from hsom_ros.ros.stage_node import QUEUE_DEPTH, StageNode
+
+# Best effort connects to every publisher. A short queue keeps a backlog from passing for news.
+_STATE_QOS = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)
+_REWARD_QOS = QoSProfile(depth=QUEUE_DEPTH, reliability=ReliabilityPolicy.BEST_EFFORT)
+_LAST_COMMAND_WAIT = Duration(seconds=1)
+
+
+class _JointNode(StageNode):
+    """Reads the joints for itself, so that the decoder's stop needs no other node."""
+
+    stage: Encoder | Decoder
+    config: CrawlerConfig
+
+    def setup(self) -> None:
+        super().setup()
+        self.add_subscription(JointState, self.config.state_topic, self.on_state, _STATE_QOS)
+
+    def on_state(self, state: Any) -> None:
+        stamp = state.header.stamp.sec + state.header.stamp.nanosec / 1e9
+        self.stage.readings.take(state.name, state.position, stamp, time.monotonic())
+
+    def health(self) -> Health:
+        health, trouble = super().health(), self.stage.trouble()
+        if trouble and health.level != DiagnosticStatus.ERROR:
+            return Health(DiagnosticStatus.ERROR, f"Holding. {trouble}", health.values)
+        return health
+
+
+class EncoderNode(_JointNode):
+    stage: Encoder
+
+    def setup(self) -> None:
+        super().setup()
+        topic, stage = self.config.reward_topic, self.stage
+        self.add_subscription(Float64, topic, lambda m: stage.add_reward(m.data), _REWARD_QOS)
+
+    def health(self) -> Health:
+        health = super().health()
+        if self.stage.rewarded or health.level != DiagnosticStatus.OK:
+            return health
+        message = f"No reward has come on {self.config.reward_topic}, so nothing is learned."
+        self.get_logger().warning(message, throttle_duration_sec=60, skip_first=True)
+        return Health(DiagnosticStatus.WARN, message, health.values)
+
+
+class DecoderNode(_JointNode):
+    stage: Decoder
+    _commands: Any = None
+    _logged = ""
+
+    def setup(self) -> None:
+        super().setup()
+        self._commands = self.add_publisher(Float64MultiArray, self.config.command_topic, 1)
+        self.stage.command = self._command
+        self.add_timer(1.0, self._log_trouble)
+
+    def on_state(self, state: Any) -> None:
+        super().on_state(state)
+        self.stage.poll()
+
+    def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self._stop()
+        return super().on_deactivate(state)
+
+    def on_shutdown(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self._stop()
+        return super().on_shutdown(state)
+
+    def finish(self) -> None:
+        self._stop()
+        super().finish()
+
+    def _command(self, targets: Array) -> None:
+        self._commands.publish(Float64MultiArray(data=array("d", targets.tolist())))
+
+    def _stop(self) -> None:
+        if self.active:
+            self.stage.let_go("The decoder was deactivated.")
+            self._commands.wait_for_all_acked(_LAST_COMMAND_WAIT)
+
+    def _log_trouble(self) -> None:
+        trouble = self.stage.trouble()
+        if trouble != self._logged:
+            self._logged = trouble
+            if trouble:
+                self.get_logger().warning(f"Holding. {trouble}")
+            else:
+                self.get_logger().info("Moving.")
