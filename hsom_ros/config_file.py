@@ -57,7 +57,9 @@ def _parse(path: Path) -> Any:
             raise InputError(f"A config file may hold at most {MAX_CONFIG_BYTES} bytes.")
         text = yaml.reader.Reader(content).buffer.rstrip("\0")
         # YAML forbids what editors and web pages leave: indenting tabs, and no-break spaces.
-        text = re.sub(r"(?m)^\t+", lambda tabs: tabs[0].expandtabs(4), text.replace("\xa0", " "))
+        text = text.replace("\xa0", " ")
+        if not re.search(r"(?m)^ +[^\s#]", text):  # Beside spaces, a tab's width is a guess.
+            text = re.sub(r"(?m)^\t+", lambda tabs: tabs[0].expandtabs(), text)
         return yaml.load(text, _Loader)
     except OSError as error:
         raise InputError(f"{error.strerror}.") from None

@@ -52,6 +52,7 @@ def test_an_empty_file_gives_the_defaults(tmp_path):
         ("thesis: {look_ahead: 9}", "look_ahead is 9, but the tape has 4 slots"),
         ("stem: 2\nstem: 3", "Line 2 .* stem is set twice"),
         ("rate: 0,5", "rate must be a finite number, not '0,5'"),
+        ("thesis:\n\tdoubt: 1\n  discount: 1", r"Line 2 .*'\\t'"),
         ("stem:", "stem has no value"),
         ("rate: .inf", "rate must be a finite number"),
         ("stem: [1, 2", "Line 1 is not valid YAML"),
