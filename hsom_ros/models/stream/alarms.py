@@ -7,6 +7,7 @@ import numpy as np
 from hsom_ros.core.arrays import Array, registers
 from hsom_ros.core.compiling import kernel
 from hsom_ros.models.stream.baseline import CAUSES, SEQUENCE, STUCK, Baseline
+from hsom_ros.models.stream.config import Spans
 from hsom_ros.models.stream.parts import records
 
 _STANDING = -1
@@ -29,14 +30,18 @@ class AlarmLog(NamedTuple):
     blame: Array  # (events, channels): each guilty channel's highest novelty.
     counters: Array
     hold: int  # An alarm stands this many ticks after its last cause has gone.
+    brief: int
+    false_alarm_period: float
 
 
-def new_alarm_log(channels: int, kept: int, hold: int) -> AlarmLog:
+def new_alarm_log(channels: int, kept: int, spans: Spans) -> AlarmLog:
     return AlarmLog(
         events=records(kept, start=0, end=0, peak=0.0, cause=0),
         blame=np.zeros((kept, channels), np.float32),
-        counters=registers(count=0, holding=0),
-        hold=hold,
+        counters=registers(count=0, holding=0, paid_until=0.0),
+        hold=spans.memory // 2,
+        brief=6 * spans.memory,
+        false_alarm_period=spans.false_alarm_period,
     )
 
 
@@ -67,7 +72,7 @@ def _assign_blame(log: AlarmLog, baseline: Baseline, novelty: float, sequence: f
             if baseline.novelties[channel, cause] > worst:
                 worst, worst_cause = baseline.novelties[channel, cause], cause
     for channel in range(blame.size):
-        guilt = baseline.channels[channel]["displaced"]
+        guilt = baseline.channels[channel]["displacement"]
         for cause in range(SEQUENCE):
             own = baseline.novelties[channel, cause]
             plain = cause >= STUCK or own >= _SHARE_OF_BLAME * worst
@@ -101,3 +106,14 @@ def log_tick(
         if counters["holding"] == 0:
             log.events[(counters["count"] - 1) % len(log.events)]["end"] = tick
     return counters["holding"] > 0
+
+
+@kernel(inline=True)
+def is_excused(log: AlarmLog, tick: int) -> bool:
+    """Say whether the alarm that ends now counts as false: it was brief, and over the budget."""
+    counters = log.counters[0]
+    if tick - log.events[(counters["count"] - 1) % len(log.events)]["start"] > log.brief:
+        return False
+    excused = tick < counters["paid_until"]
+    counters["paid_until"] = tick + log.false_alarm_period
+    return excused

@@ -12,64 +12,71 @@ from hsom_ros.core.arrays import Array, registers
 from hsom_ros.core.compiling import kernel
 from hsom_ros.models.stream.config import Spans
 from hsom_ros.models.stream.forecast import Forecaster, Neighbours, forecast_step, new_forecaster
-from hsom_ros.models.stream.limits import (
-    Limits,
-    end_healthy_tick,
-    new_limits,
-    novelty_of,
+from hsom_ros.models.stream.level import (
+    displacement_of,
+    learn_level,
+    new_levels,
+    push_level,
+    reach_of,
+    set_leeway,
+    tolerance_of,
 )
+from hsom_ros.models.stream.limits import Limits, end_block, new_limits, novelty_of
 from hsom_ros.models.stream.parts import records
-from hsom_ros.models.stream.scaling import LARGEST, SMALLEST, bounded
+from hsom_ros.models.stream.runs import FOR_EVER, new_runs, push_runs, run_novelty
+from hsom_ros.models.stream.scaling import bounded
 
-CAUSES = ("jolt", "strain", "offset", "calm", "stuck", "missing", "sequence")
-JOLT, STRAIN, OFFSET, CALM, STUCK, MISSING, SEQUENCE = range(len(CAUSES))
-GAUGES = 4
-"""The first causes each have a gauge and a learned limit for every channel."""
+CAUSES = ("jolt", "strain", "rhythm", "calm", "shift", "stuck", "missing", "sequence")
+JOLT, STRAIN, RHYTHM, CALM, SHIFT, STUCK, MISSING, SEQUENCE = range(len(CAUSES))
+RELEASE = 0.7
+"""A cause whose novelty has passed 1 holds the alarm until it is back below this."""
 
-RELEASE = 0.5
-"""A gauge that has passed 1 holds the alarm until it is back below this."""
-_LESSON_EVERY = 4
-_EXEMPT = 2**40
-H = [8]
+# The first causes have a gauge for each channel, and the sequence layer has one. How hard a robot
+# is shaken varies far more than its first minute shows; how well it keeps its rhythm does not.
+_GAUGES = 4
+_DOUBTS = (0.15, 0.12, 0.06, 0.15)
+_SEQUENCE_DOUBT = 0.03
+# The share of a channel's movement that must become unpredictable before its rhythm is broken.
+_RHYTHM_TOLERANCE = 0.12
+# After so many lessons the predictor learns from one tick in four.
+_EAGER_LESSONS = 4000
 
 
 class Baseline(NamedTuple):
     forecaster: Forecaster
-    limits: Limits  # GAUGES for each channel, and then the sequence layer's.
+    limits: Limits
     channels: Array
+    levels: Array
+    runs: Array
     novelties: Array  # (channels, causes)
-    raised: Array  # (channels, causes): the highest novelty since it passed 1, or else 0.
+    raised: Array  # (channels, causes): whether it holds the alarm.
     counters: Array
     memory: int
     warm_up: int
 
 
 def new_baseline(channels: int, spans: Spans, seed: int) -> Baseline:
+    """`age` counts healthy ticks. `began` says that a channel was raised on this very tick."""
+    doubts = np.array([*_DOUBTS * channels, _SEQUENCE_DOUBT])
     return Baseline(
-        forecaster=new_forecaster(channels, max(1, spans.memory // H[0]), spans.memory, 0, seed),
-        limits=new_limits(GAUGES * channels + 1, spans.memory, spans.false_alarm_period),
+        forecaster=new_forecaster(channels, spans.memory // 8, spans.memory, 0, seed),
+        limits=new_limits(doubts, spans.memory, spans.false_alarm_period),
         channels=records(
             channels,
             age=0,
-            latest=np.nan,
-            resolution=0.0,
-            lowest=np.inf,
-            highest=-np.inf,
-            usual_error=0.0,
+            tolerance=0.0,
             jolt=0.0,
             strain=0.0,
-            offset=0.0,
-            level=0.0,
+            trend=0.0,
             movement=0.0,
-            repeats=0,
-            most_repeats=0,
-            gap=0,
-            longest_gap=0,
-            displaced=0.0,
+            displacement=0.0,
+            began=0,
         ),
+        levels=new_levels(channels),
+        runs=new_runs(channels),
         novelties=np.zeros((channels, SEQUENCE)),
-        raised=np.zeros((channels, SEQUENCE)),
-        counters=registers(ticks=0, age=0, muted_until=0, accepting=0),
+        raised=np.zeros((channels, SEQUENCE), np.uint8),
+        counters=registers(age=0, accepting=0, raised=0),
         memory=spans.memory,
         warm_up=spans.warm_up,
     )
@@ -77,161 +84,128 @@ def new_baseline(channels: int, spans: Spans, seed: int) -> Baseline:
 
 def accept(baseline: Baseline) -> None:
     """Warm up again, on top of what has been learned."""
-    channels = baseline.channels
-    channels["age"] = channels["displaced"] = 0
+    baseline.channels[["age", "displacement", "began"]] = 0
     baseline.limits.gauges[["peak", "blocks", "limit"]] = 0
     for array in baseline.limits.waiting, baseline.novelties, baseline.raised:
         array[:] = 0
     baseline.counters[["age", "accepting"]] = 0, 1
-    # A channel that is stuck or gone now may stay so. It is watched again once it comes back.
-    for run in "repeats", "gap":
-        channels[run][channels[run] > baseline.memory // 4] = -_EXEMPT
+    # A channel that is gone now may stay so. It is watched again once it comes back.
+    baseline.runs["gap"] = 0
 
 
 @kernel(inline=True)
-def _run_novelty(run: int, longest: int, memory: int) -> float:
-    """Judge a run of repeats or of gaps. The longer a channel has rested, the longer it may."""
-    return max(0, run - longest) / (memory / 4 + longest * (2 + longest / memory))
+def _watch_movement(baseline: Baseline, index: int, value: float, rate: float) -> None:
+    channel = baseline.channels[index]
+    reach = reach_of(baseline.levels[index], channel["tolerance"])
+    if channel["age"] == 0:
+        channel["trend"] = value
+    channel["trend"] += 4 * rate * bounded(value - channel["trend"], reach)
+    away = min(abs(value - channel["trend"]), reach) + 1e-9 * channel["tolerance"]
+    channel["movement"] += rate * (away - channel["movement"])
 
 
 @kernel(inline=True)
-def _watch_runs(baseline: Baseline, index: int, value: float, learning: bool) -> None:
-    channel, novelties = baseline.channels[index], baseline.novelties[index]
-    if value != value:
-        channel["gap"] += channel["age"] > 0 or channel["gap"] > 0
-    else:
-        if learning:
-            channel["longest_gap"] = max(channel["longest_gap"], channel["gap"])
-        channel["gap"] = 0
-        step = abs(value - channel["latest"])
-        if step == 0:
-            channel["repeats"] += 1
-            # A rest that fills much of the warm-up is how this channel is.
-            if channel["age"] < baseline.warm_up and 4 * channel["repeats"] > baseline.warm_up:
-                channel["most_repeats"] = max(channel["most_repeats"], baseline.warm_up // 4)
-                channel["repeats"] = -_EXEMPT
-        elif step > 0:
-            if learning:
-                channel["most_repeats"] = max(channel["most_repeats"], channel["repeats"])
-            channel["repeats"] = 0
-    novelties[MISSING] = _run_novelty(channel["gap"], channel["longest_gap"], baseline.memory)
-    novelties[STUCK] = _run_novelty(channel["repeats"], channel["most_repeats"], baseline.memory)
-
-
-@kernel(inline=True)
-def _read_gauge(baseline: Baseline, index: int, cause: int, value: float, learning: bool) -> None:
-    gauge = baseline.limits.gauges[GAUGES * index + cause]
-    baseline.novelties[index, cause] = novelty_of(gauge, value)
-    if learning:
-        gauge["peak"] = max(gauge["peak"], value)
-
-
-@kernel(inline=True)
-def _tolerance(baseline: Baseline, index: int) -> float:
-    """Return the error that is too small to matter: an encoder's tick, or a trace of the range."""
-    scale, resolution = (
-        baseline.forecaster.window.scales[index],
-        baseline.channels[index]["resolution"],
-    )
-    k = baseline.limits.k
-    if resolution == 0:
-        return scale["unit"] if scale["moves"] == 0 else 0.02 * max(1.0, abs(scale["centre"]))
-    return max(k[6] * resolution, k[7] * scale["unit"], SMALLEST)
-
-
-@kernel(inline=True)
-def _watch_errors(baseline: Baseline, index: int, value: float, learning: bool) -> None:
-    channel, error = baseline.channels[index], baseline.forecaster.scratch_errors[index]
-    gauges, k = baseline.limits.gauges[GAUGES * index :], baseline.limits.k
-    tolerance = _tolerance(baseline, index)
-    fast, slow = min(1.0, 32 / k[9] / baseline.memory), 32 / k[5] / baseline.memory
-    channel["jolt"] += fast * (abs(error) + tolerance - channel["jolt"])
-    # The slow gauges saturate, so that they come down soon after even a huge error.
-    if gauges[JOLT]["limit"] > 0:
-        error = bounded(error, 2 * gauges[JOLT]["limit"])
-        channel["jolt"] = min(channel["jolt"], 1e3 * gauges[JOLT]["limit"])
-    channel["strain"] += slow * (abs(error) + tolerance - channel["strain"])
-    channel["offset"] += slow * (error + 1e-9 * tolerance - channel["offset"])
-    channel["level"] += 4 * slow * (value - channel["level"])
-    channel["movement"] += (
-        2 * slow * (abs(value - channel["level"]) + tolerance - channel["movement"])
-    )
-    if learning:
-        rate = max(4 / (4 + channel["age"]), 1 / baseline.warm_up / 4)
-        channel["usual_error"] += rate * (abs(error) - channel["usual_error"])
-
-    learning &= 3 * channel["age"] > baseline.warm_up
-    offset = abs(channel["offset"]) + k[4] * channel["usual_error"] + tolerance
-    _read_gauge(baseline, index, JOLT, channel["jolt"], learning)
-    _read_gauge(baseline, index, STRAIN, channel["strain"], learning)
-    _read_gauge(baseline, index, OFFSET, offset, learning)
-    _read_gauge(baseline, index, CALM, 1 / channel["movement"], learning)
+def _watch_error(baseline: Baseline, index: int, error: float, rate: float, adapting: bool) -> None:
+    channel, gauges = baseline.channels[index], baseline.limits.gauges[_GAUGES * index :]
+    tolerance = channel["tolerance"]
+    # The gauges saturate, so that they come down soon after even a huge error.
+    error = min(error, reach_of(baseline.levels[index], tolerance)) + 1e-9 * tolerance
+    channel["jolt"] += 12 * rate * (error - channel["jolt"])
+    if gauges[JOLT]["limit"]:
+        error = min(error, 2 * (gauges[JOLT]["limit"] + tolerance))
+    channel["strain"] += rate * (error - channel["strain"])
+    calm = 1 / (channel["movement"] + tolerance)
+    rhythm = max(0.0, channel["strain"] - tolerance) * calm
+    values = channel["jolt"], channel["strain"], rhythm, calm
+    tolerances = tolerance, tolerance, _RHYTHM_TOLERANCE, 0.0
+    # The first third of the warm-up is for the predictor alone.
+    calibrating = adapting and 3 * channel["age"] > baseline.warm_up
+    for cause in range(_GAUGES):
+        gauge = gauges[cause]
+        baseline.novelties[index, cause] = novelty_of(gauge, values[cause], tolerances[cause])
+        if calibrating:
+            gauge["peak"] = max(gauge["peak"], values[cause], tolerances[cause] / 4)
+    if baseline.runs[index]["most_repeats"] == FOR_EVER:
+        baseline.novelties[index, CALM] = 0
 
 
 @kernel(inline=True)
 def _judge(baseline: Baseline, index: int, value: float) -> float:
     """Raise and release the channel's causes. Return its novelty."""
     channel, novelties = baseline.channels[index], baseline.novelties[index]
-    raised, novelty, standing = baseline.raised[index], 0.0, channel["displaced"] > 0
+    novelty = 0.0
     for cause in range(SEQUENCE):
-        if novelties[cause] >= (RELEASE if raised[cause] else 1.0):
-            raised[cause] = max(raised[cause], novelties[cause])
-            standing = True
-        else:
-            raised[cause] = 0
         novelty = max(novelty, novelties[cause])
+    channel["began"] = 0
+    if novelty < RELEASE and not baseline.counters[0]["raised"]:
+        return novelty
+    raised = baseline.raised[index]
+    was_raised = channel["displacement"] > 0
+    for cause in range(SEQUENCE):
+        was_raised |= raised[cause] > 0
+        raised[cause] = novelties[cause] >= (RELEASE if raised[cause] else 1.0)
+    channel["began"] = novelty >= 1 and not was_raised
     # A smooth channel is easy to predict at any level, so its errors forget a lasting shift.
     # Leaving the known range raises no alarm, as drift would, but it holds one.
-    if standing and value == value:
-        beyond = max(value - channel["highest"], channel["lowest"] - value)
-        margin = (channel["highest"] - channel["lowest"]) / 8 + 2 * _tolerance(baseline, index)
-        channel["displaced"] = min(1e6, beyond / margin) if beyond > margin else 0.0
-    return max(novelty, min(channel["displaced"], 1e3))
+    if (novelty >= 1 or channel["displacement"]) and value == value:
+        displacement = displacement_of(baseline.levels[index], value, channel["tolerance"])
+        channel["displacement"] = displacement if displacement >= 1 else 0.0
+    return max(novelty, channel["displacement"])
 
 
 @kernel(inline=True)
-def watch_channels(baseline: Baseline, row: Array, learning: bool, seam: bool) -> float:
+def watch_channels(
+    baseline: Baseline, row: Array, adapting: bool, healthy: bool, seam: bool
+) -> float:
     """Measure every channel against the baseline. Return the highest novelty."""
-    counters, forecaster = baseline.counters[0], baseline.forecaster
-    counters["ticks"] += 1
-    # Once warm it learns from a share of the ticks, picked so as to keep step with no rhythm.
-    picked = (counters["ticks"] & 0xFFFFFFF) * 2654435761 % 2**32 < 2**32 // _LESSON_EVERY
-    lesson = learning and (picked or counters["age"] < max(baseline.warm_up, 2000))
-    forecast_step(forecaster, row, Neighbours(-1, -1, 1.0, False), lesson, seam)
-    if forecaster.window.counters[0]["rescaled"] and counters["age"] >= baseline.warm_up:
-        counters["muted_until"] = counters["ticks"] + 2 * baseline.memory
+    counters, forecaster, memory = baseline.counters[0], baseline.forecaster, baseline.memory
+    warm = counters["age"] >= baseline.warm_up
+    # Steps of the golden ratio pick ticks that keep time with no rhythm.
+    picked = (counters["age"] & 0xFFFFFFF) * 2654435769 % 2**32 < 2**30
+    lesson = healthy and (picked or not warm or counters["age"] < _EAGER_LESSONS)
+    forecast_step(forecaster, row, Neighbours(-1, -1, 1.0, False), lesson, not warm, seam)
 
-    highest = 0.0
+    highest, rate = 0.0, 1 / (1.5 * memory)
     for index in range(row.size):
-        channel, error = baseline.channels[index], forecaster.scratch_errors[index]
-        value = bounded(row[index], LARGEST) if row[index] == row[index] else np.nan
-        _watch_runs(baseline, index, value, learning)
-        if error == error and counters["ticks"] > counters["muted_until"]:
-            _watch_errors(baseline, index, value, learning)
-        elif value == value:
-            channel["level"] = value
-        if channel["age"] >= baseline.warm_up and counters["age"] >= baseline.warm_up:
+        channel, runs, value = baseline.channels[index], baseline.runs[index], row[index]
+        novelties, error = baseline.novelties[index], abs(forecaster.scratch_errors[index])
+        warm = channel["age"] >= baseline.warm_up
+        push_runs(runs, value, healthy, channel["age"], baseline.warm_up)
+        novelties[MISSING] = run_novelty(runs["gap"], runs["longest_gap"], memory)
+        novelties[STUCK] = run_novelty(runs["repeats"], runs["most_repeats"], memory)
+        if value == value:
+            tolerance = channel["tolerance"] = tolerance_of(baseline.levels, index, value)
+            novelties[SHIFT] = push_level(baseline.levels[index], value, tolerance, 2 * rate, warm)
+            _watch_movement(baseline, index, value, rate)
+        if error == error:
+            _watch_error(baseline, index, error, rate, adapting)
+        if warm:
             highest = max(highest, _judge(baseline, index, value))
-    return highest
+
+    raised = False
+    if highest >= RELEASE:
+        for index in range(row.size):
+            for cause in range(SEQUENCE):
+                raised |= baseline.raised[index, cause] > 0
+    counters["raised"] = raised or highest >= 1
+    return min(1e6, highest)
 
 
 @kernel(inline=True)
-def end_tick(baseline: Baseline, row: Array, healthy: bool, seam: bool) -> None:
-    """Remember the row and, if it is `healthy`, make it part of normal."""
+def learn_healthy(baseline: Baseline, row: Array, seam: bool) -> None:
+    """Make the row that was just watched part of normal."""
     counters = baseline.counters[0]
+    counters["age"] += 1
     for index in range(row.size):
-        channel = baseline.channels[index]
-        if row[index] == row[index]:
-            value = bounded(row[index], LARGEST)
-            step = abs(value - channel["latest"])
-            channel["latest"] = value
-            if healthy:
-                channel["lowest"] = min(channel["lowest"], value)
-                channel["highest"] = max(channel["highest"], value)
-                if step > 0 and not seam and not 0 < channel["resolution"] < step:
-                    channel["resolution"] = step
-        channel["age"] += healthy and (row[index] == row[index] or channel["age"] > 0)
-    if healthy:
-        counters["age"] += 1
-        end_healthy_tick(baseline.limits, counters["age"] <= baseline.warm_up)
-        counters["accepting"] &= counters["age"] < baseline.warm_up
+        channel, level, value = baseline.channels[index], baseline.levels[index], row[index]
+        if value == value:
+            step = 0.0 if seam else baseline.runs[index]["step"]
+            learn_level(
+                level, value, step, channel["tolerance"], channel["age"], 2 * baseline.warm_up
+            )
+        channel["age"] += value == value or channel["age"] > 0
+    if counters["age"] % baseline.memory == 0:
+        for index in range(row.size):
+            set_leeway(baseline.levels[index], baseline.limits.rarity)
+    end_block(baseline.limits, counters["age"] <= baseline.warm_up)
+    counters["accepting"] &= counters["age"] < baseline.warm_up

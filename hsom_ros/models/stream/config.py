@@ -69,7 +69,7 @@ class StreamConfig(Settings):
     sequence_kind: str = setting(
         "wave", "The sequence layer's short-term memory.", choices=("wave", "tape", "none")
     )
-    gate: bool = setting(True, "Whether layer 1's gate thins its spikes, or it fires on each tick.")
+    gate: bool = setting(False, "Whether layer 1's gate thins its spikes. Off, each tick fires.")
     map_learning: bool = setting(
         True, "Whether nodes move toward their inputs, or stay as they were recruited."
     )

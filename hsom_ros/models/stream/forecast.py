@@ -21,8 +21,13 @@ from hsom_ros.models.stream.window import TAPS, Window, new_window, push_window
 
 _FEATURES = 3 * LANES
 # A channel's own features: its level, how each older tap differs from that, and then these.
-_BIAS, _WHOLE, _NEAREST, _SECOND = range(TAPS, TAPS + 4)
+# The nodes' advice is split by how far it is trusted, and each share earns its own weight.
+_BIAS, _WHOLE, _TRUSTED, _DOUBTED = range(TAPS, TAPS + 4)
 _LEAST_NOISE = 1e-10
+_NOISE_MEMORY = 1000
+# An error of more deviations than this teaches no more than one of so many.
+_OUTLIER = 5
+_HALF_TRUST = 0.03
 
 
 class Neighbours(NamedTuple):
@@ -45,42 +50,41 @@ class Forecaster(NamedTuple):
     # Rings of `horizon` slots: what each prediction was made from, until it can be checked.
     shared_features: Array
     own_features: Array
+    levels: Array
     nodes: Array
     predictions: Array
     scratch_errors: Array  # Of the predictions that were due on this tick. NaN if unknown.
     scratch_changes: Array
     settling: int  # Ticks that the taps need after a seam.
-    k: Array
 
 
 def new_forecaster(channels: int, horizon: int, memory: int, nodes: int, seed: int) -> Forecaster:
-    window = new_window(channels, memory, seed)
+    """With no `nodes` it is a baseline's: blind to level, so that drift does not surprise it."""
+    window = new_window(channels, memory, seed, level=nodes > 0)
     context = window.scratch_context.size
     random = np.random.default_rng([seed, 1])
     bends = aligned_zeros((context + 1, _FEATURES), np.float64)
     bends[:-1] = random.normal(0, 1 / math.sqrt(context), (context, _FEATURES))
     bends[-1] = random.uniform(-1, 1, _FEATURES)
-    K = np.array(TUNE)
+    # A tight prior predicts noisy signals best. A loose one is the first to miss a broken rhythm.
+    whole_prior, whole_memory, own_prior = (0.003, 5000, 0.01) if nodes else (100, 2000, 1)
     return Forecaster(
         window=window,
         bends=bends,
-        whole=new_bank(1, channels, _FEATURES, prior=K[0], memory=K[1]),
-        local=new_bank(nodes, channels, _FEATURES, prior=K[2], memory=K[3]),
-        own=new_bank(channels, 1, LANES, prior=K[4], memory=K[5]),
+        whole=new_bank(1, channels, _FEATURES, prior=whole_prior, memory=whole_memory),
+        local=new_bank(nodes, channels, _FEATURES, prior=1, memory=1000),
+        own=new_bank(channels, 1, LANES, prior=own_prior, memory=2000),
         channels=records(channels, checked_from=0, noise=1.0),
-        counters=registers(ticks=0, checked_from=0, rescaled=0, lessons=0),
+        counters=registers(ticks=0, checked_from=0, rescaled=0, noise=1.0),
         shared_features=aligned_zeros((horizon, _FEATURES), np.float64),
         own_features=aligned_zeros((horizon, channels, LANES), np.float64),
+        levels=np.zeros((horizon, channels)),
         nodes=np.full((horizon, 2), -1, np.int64),
         predictions=np.zeros((horizon, channels)),
         scratch_errors=np.zeros(channels),
         scratch_changes=np.zeros(channels),
         settling=memory,
-        k=K,
     )
-
-
-TUNE = [0.3, 5000, 1e4, 1000, 1, 2000, 300, 0.03, 0.2, 25, 1]
 
 
 @kernel(inline=True)
@@ -95,8 +99,6 @@ def _follow_scales(forecaster: Forecaster) -> None:
         elif growth:
             channel["checked_from"] = max(channel["checked_from"], due)
             channel["noise"] = min(1.0, channel["noise"] / growth**2)
-            if window.scales[index]["moves"] > 1:
-                forecaster.own.weights[index, 0, 0] *= growth < 10
     counters["rescaled"] += window.counters[0]["rescaled"]
     if 3 * counters["rescaled"] >= forecaster.channels.size:
         counters["rescaled"] = 0
@@ -116,9 +118,9 @@ def _check(forecaster: Forecaster, row: Array, slot: int) -> bool:
         first = max(counters["checked_from"], forecaster.channels[index]["checked_from"])
         error = change = np.nan
         if counters["ticks"] >= first and row[index] == row[index] and scale["seen"]:
-            error = bounded(row[index], LARGEST) - forecaster.predictions[slot, index]
+            error = row[index] - forecaster.predictions[slot, index]
             if scale["moves"]:
-                change = scale["latest"] - forecaster.own_features[slot, index, 0]
+                change = scale["latest"] - forecaster.levels[slot, index]
                 known = True
         forecaster.scratch_errors[index], forecaster.scratch_changes[index] = error, change
     return known
@@ -127,19 +129,22 @@ def _check(forecaster: Forecaster, row: Array, slot: int) -> bool:
 @kernel(inline=True)
 def _learn(forecaster: Forecaster, slot: int) -> None:
     changes, features = forecaster.scratch_changes, forecaster.shared_features[slot]
+    total, count = 0.0, 0
     for index in range(changes.size):
         if changes[index] == changes[index]:
             channel, own = forecaster.channels[index], forecaster.own_features[slot, index]
             squared = (changes[index] - estimate(forecaster.own, index, 0, own)) ** 2
-            rate = 1 / min(forecaster.k[6], 2 + forecaster.own.lessons[index] / 8)
+            rate = 1 / min(_NOISE_MEMORY, 2 + forecaster.own.lessons[index] / 8)
             channel["noise"] += rate * (squared + _LEAST_NOISE - channel["noise"])
             # Weighing by the recent error lets precise lessons outvote the clumsy first ones.
-            noise = max(channel["noise"], squared / forecaster.k[9])
+            noise = max(channel["noise"], squared / _OUTLIER**2)
             teach(forecaster.own, index, own, changes[index:], noise)
-    teach(forecaster.whole, np.int64(0), features, changes, 1.0)
-    for rank in range(int(forecaster.k[10])):
+            total, count = total + channel["noise"], count + 1
+    noise = forecaster.counters[0]["noise"] = total / count
+    teach(forecaster.whole, np.int64(0), features, changes, noise)
+    for rank in range(2):
         if forecaster.nodes[slot, rank] >= 0:
-            teach(forecaster.local, forecaster.nodes[slot, rank], features, changes, 1.0)
+            teach(forecaster.local, forecaster.nodes[slot, rank], features, changes, noise)
 
 
 @kernel(inline=True)
@@ -164,19 +169,21 @@ def _predict(forecaster: Forecaster, neighbours: Neighbours, slot: int) -> None:
     forecaster.nodes[slot, 0], forecaster.nodes[slot, 1] = nearest, second
     _write_shared_features(forecaster, features)
     # A node is heeded less where it has had few lessons like the present.
+    noise = forecaster.counters[0]["noise"]
     first_trust = second_trust = 0.0
     if nearest >= 0:
-        first_trust = neighbours.share / (1 + leverage(local, nearest, features)) ** 2
+        first_trust = neighbours.share / (1 + leverage(local, nearest, features) / noise) ** 2
     if second >= 0:
-        second_trust = (1 - neighbours.share) / (1 + leverage(local, second, features)) ** 2
+        second_trust = (1 - neighbours.share) / (1 + leverage(local, second, features) / noise) ** 2
     total = first_trust + second_trust + 1e-300
-    doubt = forecaster.k[7] / (total + forecaster.k[7])
+    doubt = _HALF_TRUST / (total + _HALF_TRUST)
     for index in range(forecaster.channels.size):
         scale, own = window.scales[index], forecaster.own_features[slot, index]
         level = window.taps[index, 1]
         store(own, 0, load(window.taps, (index, 1)) - level)
-        own[0], own[_BIAS] = level, 1.0
-        own[_WHOLE] = own[_NEAREST] = own[_SECOND] = 0.0
+        own[0], own[_BIAS] = level * window.level, 1.0
+        forecaster.levels[slot, index] = level
+        own[_WHOLE] = own[_TRUSTED] = own[_DOUBTED] = 0.0
         prediction = scale["latest_raw"]
         if scale["moves"]:
             own[_WHOLE] = estimate(forecaster.whole, 0, index, features)
@@ -185,9 +192,9 @@ def _predict(forecaster: Forecaster, neighbours: Neighbours, slot: int) -> None:
                 if second >= 0:
                     advice += second_trust / total * estimate(local, second, index, features)
                 advice -= own[_WHOLE]
-                own[_NEAREST], own[_SECOND] = (
+                own[_TRUSTED], own[_DOUBTED] = (
                     advice * (1 - doubt),
-                    advice * doubt * min(1.0, total / forecaster.k[8]),
+                    advice * doubt * min(1.0, 5 * total),
                 )
             change = bounded(estimate(forecaster.own, index, 0, own), 10 + 2 * abs(level))
             prediction = bounded(scale["centre"] + (level + change) * scale["unit"], LARGEST)
@@ -196,7 +203,12 @@ def _predict(forecaster: Forecaster, neighbours: Neighbours, slot: int) -> None:
 
 @kernel(no_cpython_wrapper=True)
 def forecast_step(
-    forecaster: Forecaster, row: Array, neighbours: Neighbours, learning: bool, seam: bool
+    forecaster: Forecaster,
+    row: Array,
+    neighbours: Neighbours,
+    learning: bool,
+    resizing: bool,
+    seam: bool,
 ) -> int:
     """Check and learn from the prediction that is due. Return the slot of the new one."""
     counters, horizon = forecaster.counters[0], len(forecaster.predictions)
@@ -205,7 +217,7 @@ def forecast_step(
         counters["checked_from"] = counters["ticks"] + horizon + forecaster.settling
     guessing = horizon <= forecaster.window.longest_bridge and not seam
     guesses = forecaster.predictions[slot][: row.size * guessing]
-    push_window(forecaster.window, row, guesses, learning, seam)
+    push_window(forecaster.window, row, guesses, learning, resizing, seam)
     _follow_scales(forecaster)
     if _check(forecaster, row, slot) and learning:
         _learn(forecaster, slot)

@@ -15,6 +15,7 @@ from hsom_ros.core.flags import FROZEN, RESET, SKIP
 from hsom_ros.core.inputs import as_row
 from hsom_ros.models.stream.config import Spans
 from hsom_ros.models.stream.parts import Part, refuse_infinity
+from hsom_ros.models.stream.scaling import LARGEST, bounded
 from hsom_ros.models.stream.summary import (
     FEATURES,
     Summary,
@@ -78,8 +79,11 @@ def front_step(front: FrontState, row: Array, flags: int, vector: Array) -> bool
     learning, seam = not flags & FROZEN, flags & RESET != 0
     counters["ticks"] += 1
     counters["since_seam"] = 1 if seam else counters["since_seam"] + 1
-    push_window(front.window, row, row[:0], learning, seam)
-    push_summary(front.summary, row, learning, seam)
+    raw = vector[vector.size - row.size :]
+    for channel in range(row.size):  # Bounded, so that no difference of two values overflows.
+        raw[channel] = bounded(row[channel], LARGEST) if row[channel] == row[channel] else np.nan
+    push_window(front.window, raw, raw[:0], learning, learning, seam)
+    push_summary(front.summary, raw, learning, seam)
     counters["rescalings"] += front.window.counters[0]["rescaled"]
 
     vector[RESCALINGS] = counters["rescalings"]
@@ -96,7 +100,4 @@ def front_step(front: FrontState, row: Array, flags: int, vector: Array) -> bool
         vector[order] = SKIP
         for entry in range(summary.size):
             summary[entry] = 0
-    raw = vector[vector.size - row.size :]
-    for channel in range(row.size):
-        raw[channel] = row[channel]
     return True

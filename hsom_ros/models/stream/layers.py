@@ -32,7 +32,9 @@ UNUSED = 1e30
 _WAVE_CELLS = 8
 _WAVE_RETENTION = 3
 _SLOTS = _WAVE_CELLS * _WAVE_RETENTION
-TUNE = {"rd": 0.05, "reuse": 2000, "fr": 0.002, "P": 4, "th": 0.0, "srd": 3.0}
+# Squared distances: for each entry of the context, and for the whole wave.
+_NEW_SHAPE = 0.07
+_NEW_SEQUENCE = 0.9
 
 
 class FeedState(NamedTuple):
@@ -77,7 +79,7 @@ def new_feeds(front: Front, config: StreamConfig, spans: Spans) -> dict[str, Fee
 
     def layer(inputs: int, nodes: int, **settings: Any) -> Layer:
         rows = max(side for side in range(1, math.isqrt(nodes) + 1) if nodes % side == 0)
-        schedule = {"schedule": "mean", "final_rate": TUNE["fr"]}
+        schedule = {"schedule": "mean", "final_rate": 0.002}
         if not config.map_learning:
             schedule = {"schedule": "manual", "rate": 0}
         shared = {"rows": rows, "columns": nodes // rows, "memory": "none", "period": 1}
@@ -87,10 +89,10 @@ def new_feeds(front: Front, config: StreamConfig, spans: Spans) -> dict[str, Fee
     shapes = layer(
         width,
         config.shape_nodes,
-        recruit_distance=TUNE["rd"] * width,
-        reuse_after=TUNE["reuse"] * spans.memory // 32,
-        period=max(1, TUNE["P"] * spans.memory // 32) if config.gate else 1,
-        threshold=TUNE["th"] * width,
+        recruit_distance=_NEW_SHAPE * width,
+        reuse_after=64 * spans.memory,
+        period=spans.memory // 8 if config.gate else 1,
+        threshold=width,
     )
     feeds = {"shape": Feed(shapes, front.size, front.context)}
     if config.sequence_nodes:
@@ -101,7 +103,7 @@ def new_feeds(front: Front, config: StreamConfig, spans: Spans) -> dict[str, Fee
             length=_WAVE_CELLS if config.sequence_kind == "wave" else _SLOTS,
             retention=_WAVE_RETENTION,
             forecast=False,
-            recruit_distance=TUNE["srd"],
+            recruit_distance=_NEW_SEQUENCE,
             reuse_after=100 * _SLOTS,
         )
         stride = max(1, spans.sequence_memory // _SLOTS)

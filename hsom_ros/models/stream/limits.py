@@ -5,7 +5,7 @@ how high it goes once in the budget's period, although far less than that has be
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,10 @@ from hsom_ros.models.stream.parts import records
 # several of them cannot lift the limit ahead of itself.
 _WAITING_BLOCKS = 4
 _LEAST_BLOCKS = 3
-TUNE = [1.0, 0.03, 0.25, 2, 0.2, 32, 1.5, 0.01, 0.5, 4]
+# So many blocks halve a gauge's doubt.
+_DOUBT_BLOCKS = 100
+# A limit stays this far, as a logarithm, above the highest healthy peak.
+_MARGIN = 0.15
 
 
 class Limits(NamedTuple):
@@ -27,65 +30,66 @@ class Limits(NamedTuple):
     block: int
     rarity: float  # The logarithm of how many peaks, of all gauges, fall in the budget's period.
     longest_memory: float  # In blocks.
-    k: Array
 
 
-def new_limits(gauges: int, block: int, false_alarm_period: float) -> Limits:
-    """`centre`, `tail` and `record` are logarithms. A `limit` of 0 is not known yet."""
+def new_limits(doubts: Array, block: int, false_alarm_period: float) -> Limits:
+    """A gauge's doubt is how much heavier than seen its tail is taken to be, until much is seen.
+
+    `centre` is a logarithm, and `tail` and `record` are heights above it.
+    A `limit` of 0 is not known yet.
+    """
     blocks = false_alarm_period / block
+    gauges = records(
+        len(doubts),
+        doubt=0.0,
+        peak=0.0,
+        blocks=0,
+        centre=0.0,
+        tail=0.0,
+        record=0.0,
+        usual=0.0,
+        limit=0.0,
+    )
+    gauges["doubt"] = doubts
     return Limits(
-        gauges=records(
-            gauges, peak=0.0, blocks=0, centre=0.0, tail=0.0, record=-1e3, usual=0.0, limit=0.0
-        ),
-        waiting=np.zeros((_WAITING_BLOCKS, gauges)),
+        gauges=gauges,
+        waiting=np.zeros((_WAITING_BLOCKS, len(doubts))),
         counters=registers(ticks=0),
         block=block,
-        rarity=math.log(max(2.0, blocks * gauges)),
+        rarity=math.log(max(2.0, blocks * len(doubts))),
         longest_memory=max(1000.0, 4 * blocks),
-        k=np.array(TUNE, float),
     )
 
 
 @kernel(inline=True)
-def novelty_of(gauge: Array, value: float) -> float:
-    """Return 0 at or below the gauge's usual peak, and 1 at its limit."""
-    if gauge["limit"] == 0:
+def novelty_of(gauge: Any, value: float, tolerance: float) -> float:
+    """Return 0 up to the gauge's usual peak, and 1 at its limit, at least `tolerance` higher."""
+    if gauge["limit"] == 0 or value <= gauge["usual"]:
         return 0.0
-    return min(1e6, max(0.0, value - gauge["usual"]) / (gauge["limit"] - gauge["usual"]))
+    return min(1e6, (value - gauge["usual"]) / max(gauge["limit"] - gauge["usual"], tolerance))
 
 
 @kernel(no_cpython_wrapper=True)
-def learn_peak(limits: Limits, index: int, peak: float) -> None:
-    gauge, level, k = limits.gauges[index], math.log(peak), limits.k
+def _learn_peak(limits: Limits, index: int, peak: float) -> None:
+    gauge, level = limits.gauges[index], math.log(peak)
     gauge["blocks"] += 1
     blocks = min(gauge["blocks"], limits.longest_memory)
     # Later blocks weigh more, because the predictions behind a gauge get better.
     rate = 2 / (1 + blocks)
     excess = max(0.0, level - gauge["centre"]) if blocks > 1 else 0.0
     gauge["centre"] += rate * (level - gauge["centre"])
-    gauge["tail"] += rate * (2 * excess - gauge["tail"])
-    faded = gauge["record"] + (gauge["centre"] - gauge["record"]) * k[8] / (blocks + 8)
-    gauge["record"] = max(level, faded if gauge["record"] > gauge["centre"] else level)
+    gauge["tail"] += rate * (1.6 * excess - gauge["tail"])  # The scale of a Gumbel, from above.
+    gauge["record"] = max(excess, gauge["record"] * (1 - 0.2 / (blocks + 8)))
     if blocks >= _LEAST_BLOCKS:
-        height = k[0] * limits.rarity * (gauge["tail"] + k[1])
-        height = math.log(1 + height * k[3]) / k[3]
-        height = max(height, gauge["record"] - gauge["centre"] + k[2])
+        tail = gauge["tail"] + gauge["doubt"] * _DOUBT_BLOCKS / (_DOUBT_BLOCKS + blocks)
+        height = max(limits.rarity * tail, gauge["record"] + _MARGIN)
         gauge["usual"] = math.exp(gauge["centre"])
         gauge["limit"] = math.exp(min(709.0, gauge["centre"] + height))
 
 
 @kernel(inline=True)
-def discard_peaks(limits: Limits) -> None:
-    """Forget the peaks that are not learned yet: they led up to an alarm."""
-    for index in range(limits.gauges.size):
-        limits.gauges[index]["peak"] = 0
-        for block in range(len(limits.waiting)):
-            limits.waiting[block, index] = 0
-
-
-@kernel(inline=True)
-def end_healthy_tick(limits: Limits, at_once: bool) -> None:
-    """Count a tick to learn from. At the end of a block, learn its peaks or queue them."""
+def end_block(limits: Limits, at_once: bool) -> None:
+    """Count a healthy tick. If it ends a block, learn the block's peaks or queue them."""
     counters = limits.counters[0]
     counters["ticks"] += 1
     if counters["ticks"] % limits.block:
@@ -97,4 +101,16 @@ def end_healthy_tick(limits: Limits, at_once: bool) -> None:
         if not at_once:
             peak, waiting[index] = waiting[index], peak
         if peak > 0:
-            learn_peak(limits, index, peak)
+            _learn_peak(limits, index, peak)
+
+
+@kernel(inline=True)
+def end_alarm_peaks(limits: Limits, excused: bool) -> None:
+    """Drop the peaks of an alarm and its run-up. An `excused` one lifts the limits a step."""
+    for index in range(limits.gauges.size):
+        gauge = limits.gauges[index]
+        if excused and gauge["peak"] > 0 and gauge["limit"] > 0:
+            _learn_peak(limits, index, min(gauge["peak"], 1.5 * gauge["limit"]))
+        gauge["peak"] = 0
+        for block in range(len(limits.waiting)):
+            limits.waiting[block, index] = 0

@@ -14,15 +14,15 @@ from hsom_ros.models.stream.alarms import (
     Alarm,
     AlarmLog,
     end_alarm,
+    is_excused,
     log_tick,
     new_alarm_log,
     read_alarms,
 )
 from hsom_ros.models.stream.baseline import (
-    SEQUENCE,
     Baseline,
     accept,
-    end_tick,
+    learn_healthy,
     new_baseline,
     watch_channels,
 )
@@ -30,7 +30,8 @@ from hsom_ros.models.stream.config import Spans, StreamConfig
 from hsom_ros.models.stream.forecast import Forecaster, Neighbours, forecast_step, new_forecaster
 from hsom_ros.models.stream.front import RESCALINGS
 from hsom_ros.models.stream.layers import DISTANCE, DISTANCES, RECRUITED, UNUSED, WINNER
-from hsom_ros.models.stream.limits import discard_peaks
+from hsom_ros.models.stream.limits import end_alarm_peaks
+from hsom_ros.models.stream.onset import Onsets, find_onset, new_onsets
 from hsom_ros.models.stream.parts import Part
 from hsom_ros.models.stream.sequence import Familiarity, new_familiarity, watch_sequence
 from hsom_ros.models.stream.states import States, follow_state, new_states
@@ -62,6 +63,7 @@ class MonitorState(NamedTuple):
     forecaster: Forecaster
     baseline: Baseline
     familiarity: Familiarity
+    onsets: Onsets
     alarms: AlarmLog
     states: States
     counters: Array
@@ -89,7 +91,8 @@ class Monitor(Part):
             forecaster=new_forecaster(len(channels), horizon, reach, config.shape_nodes, seed),
             baseline=new_baseline(len(channels), spans, seed),
             familiarity=new_familiarity(config.sequence_nodes, spans),
-            alarms=new_alarm_log(len(channels), config.alarms_kept, spans.memory // 2),
+            onsets=new_onsets(len(channels), spans.memory),
+            alarms=new_alarm_log(len(channels), config.alarms_kept, spans),
             states=new_states(config.state_nodes),
             counters=registers(ticks=0),
         )
@@ -153,36 +156,36 @@ def monitor_step(
     learning, seam = not flags & FROZEN, flags & RESET != 0
     shapes = reports[: DISTANCES + forecaster.local.lessons.size]
 
-    slot = forecast_step(forecaster, row, _neighbours(shapes), learning, seam)
+    slot = forecast_step(forecaster, row, _neighbours(shapes), learning, learning, seam)
     for channel in range(row.size):
         answers[PREDICTION + channel] = forecaster.predictions[slot, channel]
 
     warming_up = baseline.counters[0]["age"] < baseline.warm_up
     was_alarm = monitor.alarms.counters[0]["holding"] > 0
-    healthy = (learning or baseline.counters[0]["accepting"] > 0) and not was_alarm
-    novelty = watch_channels(baseline, row, healthy, seam)
-    caused, sequence = False, 0.0
+    adapting = learning or baseline.counters[0]["accepting"] > 0
+    healthy = adapting and not was_alarm
+    novelty = watch_channels(baseline, row, adapting, healthy, seam)
+    onset = find_onset(monitor.onsets, row, baseline.channels, learning, seam)
+    caused, sequence = baseline.counters[0]["raised"] > 0, 0.0
     if familiarity.trusted_from.size:
         gauge = baseline.limits.gauges[baseline.limits.gauges.size - 1]
-        report = reports[shapes.size :]
+        report, was_raised = reports[shapes.size :], familiarity.counters[0]["raised"]
         sequence = watch_sequence(familiarity, gauge, report, vector[RESCALINGS], healthy)
-        caused = familiarity.counters[0]["raised"] > 0
+        caused |= familiarity.counters[0]["raised"] > 0
+        if sequence >= 1 and not was_raised and not was_alarm:
+            onset = max(onset, 1.0)
     novelty = max(novelty, sequence)
-    caused |= novelty >= 1
-    if was_alarm:
-        for channel in range(row.size):
-            for cause in range(SEQUENCE):
-                caused |= baseline.raised[channel, cause] > 0
     tick = monitor.counters[0]["ticks"]
     alarm = log_tick(monitor.alarms, baseline, tick, novelty, sequence, caused)
-    if alarm and not was_alarm:
-        discard_peaks(baseline.limits)
-    end_tick(baseline, row, healthy and not alarm, seam)
+    if was_alarm and not alarm:
+        end_alarm_peaks(baseline.limits, adapting and is_excused(monitor.alarms, tick))
+    if healthy and not alarm:
+        learn_healthy(baseline, row, seam)
 
     if monitor.states.ids.size:
         report = reports[reports.size - DISTANCES - monitor.states.ids.size :]
         follow_state(monitor.states, report, learning)
     monitor.counters[0]["ticks"] += 1
     answers[STATE] = monitor.states.counters[0]["state"]
-    answers[NOVELTY], answers[ONSET] = novelty, alarm and not was_alarm
+    answers[NOVELTY], answers[ONSET] = novelty, onset
     answers[ALARM], answers[WARMING_UP] = alarm, warming_up

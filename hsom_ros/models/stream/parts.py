@@ -36,7 +36,7 @@ def named_arrays(state: Any) -> dict[str, Array]:
     return found
 
 
-def records(count: int, **initial: float) -> Array:
+def records(count: int, /, **initial: float) -> Array:
     """Return `count` sets of named numbers: int64 for an int, float64 for a float."""
     return np.repeat(registers(**initial), count)
 

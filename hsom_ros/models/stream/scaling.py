@@ -12,11 +12,8 @@ from hsom_ros.core.arrays import Array
 from hsom_ros.core.compiling import kernel
 from hsom_ros.models.stream.parts import records
 
-LARGEST = 1e305
-SMALLEST = 1e-305
-# A channel has shown no resolution until it moves. Until then its unit is this share of its
-# value, or of 1 if that is larger: above an encoder's tick, and below a real movement.
-_UNIT_AT_REST = 0.02
+LARGEST = 1e304
+SMALLEST = 1e-304
 _YOUTH = 256
 _LONGEST_MEMORY = 65_536
 
@@ -50,7 +47,7 @@ def _start(scale: Any, value: float, unit: float) -> None:
 
 
 @kernel(inline=True)
-def _learn(scale: Any) -> None:
+def _learn(scale: Any, resizing: bool) -> None:
     scale["moves"] += 1
     moves = scale["moves"]
     rate = 1 / min(moves, _LONGEST_MEMORY)
@@ -59,8 +56,9 @@ def _learn(scale: Any) -> None:
     scale["variance"] += rate * (gap * gap - scale["variance"])
     variance = scale["variance"]
     young = 4 <= moves <= _YOUTH and moves & (moves - 1) == 0
-    if young or variance > 6 or variance < 1 / 9 or abs(scale["mean"]) > 3:
-        deviation = math.sqrt(max(variance, 1e-4))
+    resize = resizing and (young or variance > 6 or variance < 1 / 9)
+    if resize or abs(scale["mean"]) > 3:
+        deviation = math.sqrt(max(variance, 1e-4)) if resizing else 1.0
         scale["centre"] += scale["mean"] * scale["unit"]
         scale["unit"] = min(LARGEST, max(SMALLEST, scale["unit"] * deviation))
         scale["latest"] = (scale["latest"] - scale["mean"]) / deviation
@@ -68,20 +66,21 @@ def _learn(scale: Any) -> None:
 
 
 @kernel(inline=True)
-def push_scale(scale: Any, value: float, learning: bool) -> None:
+def push_scale(scale: Any, value: float, learning: bool, resizing: bool) -> None:
     """Set `latest` to the scaled `value`. A repeat teaches nothing, so rest shrinks no unit."""
     step = abs(value - scale["latest_raw"])
     moved = learning and step > 0 and scale["seen"] > 0
     if scale["seen"] == 0:
         if not learning:
+            scale["latest_raw"] = value
             return
         scale["seen"] = 1
-        _start(scale, value, _UNIT_AT_REST * max(1.0, abs(value)))
+        _start(scale, value, max(1.0, abs(value)))
     elif moved:
         scale["stir"] += (step / scale["unit"] - scale["stir"]) / 64
         scale["stir"] = min(scale["stir"], 1e3)
         # The second case is a unit that a burst of wild values left far too large.
-        if scale["moves"] == 0 or scale["stir"] < 1e-7:
+        if scale["moves"] == 0 or (resizing and scale["stir"] < 1e-7):
             _start(scale, scale["latest_raw"], step)
             scale["moves"] = 1
     # A lone wild value counts for little, while a lasting change gets through in a few ticks.
@@ -89,4 +88,4 @@ def push_scale(scale: Any, value: float, learning: bool) -> None:
     scale["latest"] = bounded((value - scale["centre"]) / scale["unit"], reach)
     scale["latest_raw"] = value
     if moved:
-        _learn(scale)
+        _learn(scale, resizing)

@@ -30,7 +30,7 @@ class Familiarity(NamedTuple):
 def new_familiarity(nodes: int, spans: Spans) -> Familiarity:
     return Familiarity(
         trusted_from=np.full(nodes, _NEVER),
-        counters=registers(healthy_ticks=0, age=0, rescalings=0.0, novelty=0.0, raised=0.0),
+        counters=registers(healthy_ticks=0, age=0, rescalings=0.0, novelty=0.0, raised=0),
         span=spans.sequence_memory,
         warm_up=max(spans.warm_up, _WARM_UP_SPANS * spans.sequence_memory),
     )
@@ -69,7 +69,6 @@ def watch_sequence(
     if healthy and 2 * counters["age"] > familiarity.warm_up:
         gauge["peak"] = max(gauge["peak"], distance)
     if counters["age"] >= familiarity.warm_up:
-        counters["novelty"] = novelty_of(gauge, distance)
-        standing = counters["novelty"] >= (RELEASE if counters["raised"] else 1.0)
-        counters["raised"] = max(counters["raised"], counters["novelty"]) if standing else 0.0
+        counters["novelty"] = novelty_of(gauge, distance, 0.0)
+        counters["raised"] = counters["novelty"] >= (RELEASE if counters["raised"] else 1.0)
     return counters["novelty"]

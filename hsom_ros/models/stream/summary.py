@@ -7,10 +7,10 @@ distance at any scale, and a state means tomorrow what it means today.
 import math
 from typing import Any, NamedTuple
 
-from hsom_ros.core.arrays import Array, registers
+from hsom_ros.core.arrays import Array
 from hsom_ros.core.compiling import kernel
 from hsom_ros.models.stream.parts import records
-from hsom_ros.models.stream.scaling import LARGEST, SMALLEST, bounded
+from hsom_ros.models.stream.scaling import SMALLEST, bounded
 
 FEATURES = 3
 _REFERENCE_SPANS = 8
@@ -21,7 +21,6 @@ _REST = 0.05
 class Summary(NamedTuple):
     recent: Array
     reference: Array
-    counters: Array
     span: int
 
 
@@ -29,7 +28,6 @@ def new_summary(channels: int, span: int) -> Summary:
     return Summary(
         recent=records(channels, samples=0, latest=0.0, level=0.0, spread=0.0, speed=0.0),
         reference=records(channels, samples=0, level=0.0, spread=0.0, speed=0.0),
-        counters=registers(ticks=0),
         span=span,
     )
 
@@ -51,7 +49,7 @@ def push_summary(summary: Summary, row: Array, learning: bool, seam: bool) -> No
             recent["samples"] = 0
         if row[channel] != row[channel]:
             continue
-        value = bounded(row[channel], LARGEST)
+        value = row[channel]
         step = abs(value - recent["latest"]) if recent["samples"] else 0.0
         recent["latest"] = value
         _average(recent, value, step, summary.span)

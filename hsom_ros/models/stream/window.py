@@ -11,7 +11,7 @@ import numpy as np
 from hsom_ros.core.arrays import Array, aligned_zeros, registers
 from hsom_ros.core.compiling import kernel
 from hsom_ros.core.lanes import LANES, load, multiply_add, store
-from hsom_ros.models.stream.scaling import LARGEST, bounded, new_scales, push_scale
+from hsom_ros.models.stream.scaling import bounded, new_scales, push_scale
 
 TAPS = 12
 _EXACT_TAPS = 4
@@ -25,12 +25,16 @@ class Window(NamedTuple):
     taps: Array  # (channels, 1 + LANES). Column 0 feeds the chain; columns 1 to TAPS are the taps.
     rates: Array
     mixing: Array  # Channel c adds to group c % groups with this weight.
+    pooled: Array  # Whether it does so yet.
     pool_edges: Array  # Entry k of a group is the mean of its taps from edge k to edge k + 1.
     gaps: Array  # For how many ticks each channel has been missing.
     counters: Array
     scratch_context: Array
     scratch_groups: Array
     scratch_growth: Array  # By what factor each unit changed on this tick. 0 if none did.
+    level: (
+        float  # 1, or 0 to pool only how the taps differ from the oldest, which drift cannot move.
+    )
     longest_bridge: int  # After a longer gap a channel's taps start afresh.
 
 
@@ -41,7 +45,7 @@ def _stage_widths(memory: int) -> Array:
     return np.interp(memory, (growths[:, None] ** powers).sum(axis=1), growths) ** powers
 
 
-def new_window(channels: int, memory: int, seed: int) -> Window:
+def new_window(channels: int, memory: int, seed: int, level: bool = True) -> Window:
     groups = min(channels, _CONTEXT)
     pools = min(TAPS, _CONTEXT // groups)
     edges = np.round(np.linspace(0, 1, pools + 1) ** 2 * TAPS * pools / (pools + 1))
@@ -54,12 +58,14 @@ def new_window(channels: int, memory: int, seed: int) -> Window:
         taps=np.zeros((channels, 1 + LANES)),
         rates=rates,
         mixing=signs / np.sqrt(np.bincount(group)[group]),
+        pooled=np.zeros(channels, np.uint8),
         pool_edges=np.maximum(edges, np.arange(pools + 1)).astype(np.int64),
         gaps=np.full(channels, memory, np.int64),
         counters=registers(rescaled=0),
         scratch_context=np.zeros(groups * pools),
         scratch_groups=aligned_zeros((groups, LANES), np.float64),
         scratch_growth=np.zeros(channels),
+        level=float(level),
         longest_bridge=memory // 4,
     )
 
@@ -68,9 +74,10 @@ def new_window(channels: int, memory: int, seed: int) -> Window:
 def _pool(window: Window) -> None:
     groups, edges = window.scratch_groups, window.pool_edges
     for group in range(len(groups)):
-        total = load(window.taps, (group, 1)) * window.mixing[group]
-        for channel in range(group + len(groups), len(window.taps), len(groups)):
-            total = multiply_add(load(window.taps, (channel, 1)), window.mixing[channel], total)
+        total = load(window.rates, 0) * 0.0
+        for channel in range(group, len(window.taps), len(groups)):
+            weight = window.mixing[channel] * window.pooled[channel]
+            total = multiply_add(load(window.taps, (channel, 1)), weight, total)
         store(groups, (group, 0), total)
     entry = 0
     for pool in range(edges.size - 1):
@@ -80,13 +87,20 @@ def _pool(window: Window) -> None:
             pooled = 0.0
             for tap in range(first, end):
                 pooled += groups[group, tap]
-            window.scratch_context[entry] = pooled * share
+            window.scratch_context[entry] = (
+                pooled * share - (1 - window.level) * groups[group, TAPS - 1]
+            )
             entry += 1
 
 
 @kernel(no_cpython_wrapper=True)
-def push_window(window: Window, row: Array, guesses: Array, learning: bool, seam: bool) -> None:
-    """Take a raw row. A short gap is filled from `guesses` if there are any, or else held."""
+def push_window(
+    window: Window, row: Array, guesses: Array, learning: bool, resizing: bool, seam: bool
+) -> None:
+    """Take a raw row. A short gap is filled from `guesses` if there are any, or else held.
+
+    Without `resizing` the context keeps its meaning: no channel joins it, or changes unit in it.
+    """
     taps = window.taps
     window.counters[0]["rescaled"] = 0
     for channel in range(len(taps)):
@@ -94,15 +108,17 @@ def push_window(window: Window, row: Array, guesses: Array, learning: bool, seam
         window.scratch_growth[channel] = 0
         afresh = seam
         if value == value:
-            centre, unit, moves = scale["centre"], scale["unit"], scale["moves"]
-            push_scale(scale, bounded(value, LARGEST), learning)
+            centre, unit = scale["centre"], scale["unit"]
+            push_scale(scale, value, learning, resizing or not window.pooled[channel])
             if scale["unit"] != unit or scale["centre"] != centre:
                 growth = min(1e12, max(1e-12, scale["unit"] / unit))
                 shift = (centre - scale["centre"]) / scale["unit"]
                 for tap in range(1, 1 + TAPS):
                     taps[channel, tap] = bounded(taps[channel, tap] / growth + shift, 1e6)
                 window.scratch_growth[channel] = growth
-                window.counters[0]["rescaled"] += moves > 0
+                window.counters[0]["rescaled"] += resizing and window.pooled[channel] > 0
+            if resizing and scale["moves"]:
+                window.pooled[channel] = 1
             afresh |= window.gaps[channel] > window.longest_bridge
             window.gaps[channel] = 0
             newest = scale["latest"]
