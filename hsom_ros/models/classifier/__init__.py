@@ -1,0 +1,1 @@
+"""Naming whole sequences: from labelled cases, or from labelled spans of a recording."""

@@ -1,0 +1,157 @@
+"""The linear read-out: ridge regression onto the classes, judged on cases that it leaves out."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg, special
+
+from hsom_ros.core.arrays import Array
+
+KEPT_CASES = 2048
+"""So many of the latest cases are kept whole. Earlier ones live on in sums of their products."""
+
+_PENALTIES = 10 ** np.arange(-3, 0.6, 0.5)
+_SHARPNESSES = 2 ** np.arange(1, 6.1, 0.25)
+# A constant feature of this square stands for the intercept, which is then hardly penalised.
+_INTERCEPT = 100.0
+
+
+class Solution(NamedTuple):
+    weights: Array  # (features, classes)
+    intercepts: Array
+    penalty: float
+    sharpness: float  # Scores times this are logits.
+    # Of each kept case, with its group left out: the top score, and the nearest other case.
+    top_scores: Array
+    gaps: Array
+
+
+class Readout:
+    """Takes cases in any number of batches, in bounded memory, and solves for all of them."""
+
+    def __init__(self, features: int, classes: int) -> None:
+        self.features = np.zeros((0, features), np.float32)
+        self.classes = np.zeros(0, np.int64)
+        self.groups = np.zeros(0, np.int64)
+        # Of the earlier cases: the lower triangle of X'X, and each class's sum and count.
+        self.products = np.zeros((0, 0), np.float32)
+        self.sums = np.zeros((classes, features))
+        self.counts = np.zeros(classes)
+
+    def add(self, features: Array, classes: Array, groups: Array) -> None:
+        """Take more cases. Those of one group are near copies, and are left out together."""
+        spare = max(0, len(self.classes) + len(classes) - KEPT_CASES)
+        if len(self.classes):
+            features = np.concatenate([self.features, features])
+        classes, groups = np.append(self.classes, classes), np.append(self.groups, groups)
+        if spare:
+            self._sum_up(features[:spare], classes[:spare])
+            features = features[spare:].copy()
+        self.features, self.classes, self.groups = features, classes[spare:], groups[spare:]
+
+    def renumber(self, numbers: Array, classes: int) -> None:
+        """Make room for `classes` classes. The one that was i becomes `numbers[i]`."""
+        sums, counts = np.zeros((classes, self.sums.shape[1])), np.zeros(classes)
+        sums[numbers], counts[numbers] = self.sums, self.counts
+        self.sums, self.counts, self.classes = sums, counts, numbers[self.classes]
+
+    def _sum_up(self, features: Array, classes: Array) -> None:
+        if not self.products.size:
+            self.products = np.zeros((features.shape[1],) * 2, np.float32, order="F")
+        self.products = _add_products(np.asfortranarray(self.products), features)
+        targets = self._targets(classes)
+        self.sums += targets.T.astype(np.float32) @ features
+        self.counts += targets.sum(axis=0)
+
+    def _targets(self, classes: Array) -> Array:
+        return 1.0 * (classes[:, None] == np.arange(len(self.counts)))
+
+    def solve(self, penalty: float | None) -> Solution:
+        """Solve with `penalty`, or else with the one that best predicts the kept cases."""
+        features, targets = self.features, self._targets(self.classes)
+        products = (features @ features.T).astype(float)
+        together = _sharing_a_group(self.groups)
+        values, vectors = linalg.eigh(products + _INTERCEPT, driver="evd", check_finite=False)
+        values, rotated = values.clip(0), vectors.T @ targets
+        trials = []
+        for candidate in _PENALTIES if penalty is None else [penalty]:
+            halves = vectors / np.sqrt(values + candidate)
+            duals = vectors @ (rotated / (values + candidate)[:, None])
+            errors = duals / np.einsum("ij,ij->i", halves, halves)[:, None]
+            for group in together:
+                errors[group] = np.linalg.solve(halves[group] @ halves[group].T, duals[group])
+            trials.append((np.square(errors).sum(), float(candidate), duals, targets - errors))
+        _, penalty, duals, left_out = min(trials, key=lambda trial: trial[0])
+        if self.products.size:
+            weights, intercepts, left_out = self._solve_all(penalty, targets, together)
+        else:
+            weights = features.T @ duals.astype(np.float32)
+            intercepts = _INTERCEPT * duals.sum(axis=0)
+        squares = products.diagonal()
+        gaps = squares[:, None] + squares - 2 * products
+        gaps[self.groups[:, None] == self.groups] = np.inf
+        return Solution(
+            weights=weights.astype(np.float32),
+            intercepts=intercepts,
+            penalty=penalty,
+            sharpness=_best_sharpness(left_out, targets),
+            top_scores=left_out.max(axis=1),
+            gaps=np.sqrt(gaps.min(axis=1).clip(0)),
+        )
+
+    def _solve_all(
+        self, penalty: float, targets: Array, together: list[Array]
+    ) -> tuple[Array, Array, Array]:
+        """Return the weights, the intercepts, and the kept cases' scores when left out."""
+        counts = self.counts + targets.sum(axis=0)
+        sums = self.sums + targets.T.astype(np.float32) @ self.features
+        total = counts.sum()
+        means, shares = sums.sum(axis=0) / total, counts / total
+        system = _add_products(self.products.copy(order="F"), self.features)
+        system = linalg.blas.ssyr(-total, means, a=system, lower=1, overwrite_a=1)
+        # Below this, the rounding of float32 sums could make the system singular.
+        system[np.diag_indices(len(means))] += max(penalty, 2e-6 * system.trace())
+        factor = linalg.cholesky(system, lower=True, overwrite_a=True, check_finite=False)
+        aims = (sums - np.outer(counts, means)).T.astype(np.float32)
+        weights = linalg.cho_solve((factor, True), aims, check_finite=False)
+        intercepts = shares - means @ weights
+        centred = (self.features - means.astype(np.float32)).T
+        halves = linalg.solve_triangular(factor, centred, lower=True, check_finite=False).T
+        residuals = targets - (self.features @ weights + intercepts)
+        errors = residuals / (1 - np.einsum("ij,ij->i", halves, halves)).clip(1e-6)[:, None]
+        for group in together:
+            spare = np.eye(len(group)) - halves[group] @ halves[group].T
+            errors[group] = np.linalg.solve(spare, residuals[group])
+        return weights, intercepts, targets - errors
+
+    def gaps(self, features: Array) -> Array:
+        """Return each case's distance to the nearest kept case."""
+        squares = np.einsum("ij,ij->i", self.features, self.features)
+        least = (squares - 2 * (features @ self.features.T)).min(axis=1)
+        return np.sqrt((least + np.einsum("ij,ij->i", features, features)).clip(0))
+
+
+def _add_products(products: Array, features: Array) -> Array:
+    return linalg.blas.ssyrk(1, features.T, 1, products, lower=1, overwrite_c=1)
+
+
+def _sharing_a_group(groups: Array) -> list[Array]:
+    names, sizes = np.unique(groups, return_counts=True)
+    return [np.flatnonzero(groups == name) for name in names[sizes > 1]]
+
+
+def _best_sharpness(scores: Array, targets: Array) -> float:
+    # One imagined mistake keeps a few cases, all right, from promising certainty.
+    softened = targets + (1 / targets.shape[1] - targets) * 2 / (len(targets) + 2)
+    logs = special.log_softmax(_SHARPNESSES[:, None, None] * scores, axis=2)
+    return float(_SHARPNESSES[(logs * softened).sum(axis=(1, 2)).argmax()])
+
+
+def upper_limit(values: Array, share: float) -> float:
+    """Return a level that about `share` of further values like these would pass."""
+    values = values[np.isfinite(values)]
+    if len(values) < 2:
+        return np.inf
+    deviations = special.stdtrit(len(values) - 1, 1 - share) * np.sqrt(1 + 1 / len(values))
+    bell = values.mean() + deviations * values.std(ddof=1)
+    return float(max(bell, np.quantile(values, 1 - share)))
