@@ -1,0 +1,53 @@
+"""hsom reproduce"""
+
+import json
+import shutil
+from pathlib import Path
+
+import click
+
+from hsom_ros.cli.options import settings_options
+from hsom_ros.core.errors import InputError
+from hsom_ros.core.files import replacing
+from hsom_ros.experiments import experiment_names, find_experiment
+from hsom_ros.experiments.config import ReproduceConfig
+
+
+@click.command("reproduce", epilog="Example: hsom reproduce 1 3 --quick --out figures")
+@click.argument("names", nargs=-1, metavar=f"[{'|'.join(experiment_names())}]...")
+@settings_options(ReproduceConfig)
+def command(settings: ReproduceConfig, names: tuple[str, ...]) -> None:
+    """Run the papers' experiments, draw their figures, and say which claims hold.
+
+    With no names it runs them all. Figures are means and deviations over seeds. The full run of
+    experiment 5 takes half an hour, and the others a few minutes together.
+    """
+    from hsom_ros.experiments.session import Session
+    from hsom_ros.experiments.table import as_columns, as_markdown
+
+    experiments = {name.lower(): find_experiment(name) for name in names or experiment_names()}
+    folder = Path(settings.out)
+    folder.mkdir(parents=True, exist_ok=True)
+    results, failures = {}, []
+    for name, experiment in experiments.items():
+        heading, session = f"Experiment {name}: {experiment.TITLE}", Session(settings)
+        click.echo(heading, err=True)
+        try:
+            findings = list(experiment.run(session))
+        except InputError as error:  # Missing data should not cost the other experiments.
+            failures.append(f"Experiment {name} did not run: {error}")
+            continue
+        results[name] = [finding._asdict() for finding in findings]
+        images = "".join(f"\n![{path.stem}]({path.name})\n" for path in session.figures)
+        with replacing(folder / f"{name}_findings.md") as file:
+            file.write(f"## {heading}\n\n{as_markdown(findings)}\n{images}".encode())
+        if not settings.json:
+            click.echo(f"\n{heading}\n\n{as_columns(findings, shutil.get_terminal_size().columns)}")
+    if settings.json:
+        click.echo(json.dumps(results))
+    if results:
+        click.echo(f"The figures and tables are in {folder}.", err=True)
+    if results and settings.quick:
+        click.echo("This was a quick run: with few seeds, a close verdict can differ.", err=True)
+    if failures:
+        raise InputError(" ".join(failures))

@@ -1,0 +1,84 @@
+"""What every experiment is given, and what it gives back."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
+from tqdm import tqdm
+
+from hsom_ros.core.arrays import Array
+from hsom_ros.core.files import replacing
+from hsom_ros.experiments.config import ReproduceConfig
+
+T = TypeVar("T")
+
+_STYLE: Any = {
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "legend.fontsize": 8,
+    "lines.markersize": 3.5,
+}
+
+
+class Finding(NamedTuple):
+    claim: str
+    ours: str
+    control: str
+    holds: bool | None  # None if this run is too small to tell.
+
+
+class Session:
+    def __init__(self, config: ReproduceConfig) -> None:
+        self.config = config
+        self.figures: list[Path] = []
+
+    def pick(self, full: T, quick: T) -> T:
+        return quick if self.config.quick else full
+
+    def seeds(self, full: int = 20, quick: int = 4) -> range:
+        return range(self.config.seeds or self.pick(full, quick))
+
+    def track(self, items: Sequence[T], part: str) -> Iterable[T]:
+        """Show progress through `items`: a bar in a terminal, and one line anywhere else."""
+        bar = tqdm(items, desc=part, disable=None, leave=False)
+        if bar.disable:
+            logging.getLogger("hsom_ros").info("  %s", part)
+        return bar
+
+    @contextmanager
+    def figure(
+        self, name: str, rows: int = 1, columns: int = 1, height: float = 3, **options: Any
+    ) -> Iterator[Any]:
+        """Give axes to draw on, and then save them as NAME.png. `height` is in inches."""
+        with rc_context(_STYLE):
+            figure = Figure(figsize=(9, height), layout="constrained")
+            yield figure.subplots(rows, columns, **options)
+            self.figures.append(Path(self.config.out) / f"{name}.png")
+            with replacing(self.figures[-1]) as file:
+                figure.savefig(file, format="png", dpi=90)
+
+
+def series(values: ArrayLike, style: str = ".2f") -> str:
+    """Write several figures as one cell of the table."""
+    return " / ".join(f"{value:{style}}" for value in np.ravel(values))
+
+
+def spread(values: Array | list[float], style: str = ".2f") -> str:
+    """Write the mean and deviation over seeds, which are the first axis."""
+    means, deviations = np.ravel(np.mean(values, axis=0)), np.ravel(np.std(values, axis=0))
+    pairs = zip(means, deviations, strict=True)
+    return " / ".join(f"{mean:{style}}±{deviation:{style}}" for mean, deviation in pairs)
+
+
+def count(passed: ArrayLike) -> str:
+    """Write how many seeds passed. Seeds are the first axis."""
+    return f"{series(np.sum(passed, axis=0), 'd')} of {np.shape(passed)[0]} seeds"
