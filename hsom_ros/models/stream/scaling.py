@@ -66,7 +66,7 @@ def _learn(scale: Any, resizing: bool) -> None:
 
 
 @kernel(inline=True)
-def push_scale(scale: Any, value: float, learning: bool, resizing: bool) -> None:
+def push_scale(scale: Any, value: float, learning: bool, resizing: bool = True) -> None:
     """Set `latest` to the scaled `value`. A repeat teaches nothing, so rest shrinks no unit."""
     step = abs(value - scale["latest_raw"])
     moved = learning and step > 0 and scale["seen"] > 0
