@@ -12,9 +12,10 @@ from hsom_ros import Agent, InputError
 from hsom_ros.chain.loop import run_loop
 from hsom_ros.cli.main import main
 from hsom_ros.envs.crawler import Crawler, gait_speed
-from hsom_ros.envs.crawler_config import BEST_GAIT
+from hsom_ros.envs.crawler_config import BEST_GAITS
 from hsom_ros.graphs.crawler.config import CrawlerConfig
 
+BEST_GAIT = BEST_GAITS["none"]
 HAND_GAIT = (3, 3, 2, 2, 0, 0, 1, 1)
 
 
@@ -42,6 +43,7 @@ def test_the_environment_passes_gymnasiums_checker():
 
 
 def test_known_gaits_have_their_speeds():
+    assert gait_speed(Crawler(), BEST_GAIT) == pytest.approx(0.055, abs=5e-4)
     assert gait_speed(Crawler(), (3, 3, 2, 0, 0)) == pytest.approx(0.052, abs=5e-4)
     assert gait_speed(Crawler(), HAND_GAIT) == pytest.approx(0.044, abs=5e-4)
 

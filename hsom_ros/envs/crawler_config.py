@@ -9,9 +9,6 @@ RATE = 10.0
 EPISODE_STEPS = 500
 REWARDS = ("distance", "sparse")
 
-BEST_GAIT = (3, 3, 2, 0, 0)
-"""The fastest cycle of actions that benchmarks/crawler_gaits.py finds for the stock body."""
-
 
 class Joints(NamedTuple):
     """One entry a joint, in radians and seconds."""
@@ -47,3 +44,11 @@ CHANGES = {
     "slippery": {"skid_friction": 0.05, "tip_friction": 0.25},
 }
 """Named mishaps: a joint's range is halved, or the floor keeps a quarter of its friction."""
+
+BEST_GAITS = {
+    "none": (3, 3, 2, 2, 2, 2, 1, 0, 0, 3),
+    "shoulder": (0, 1, 1, 1, 3, 2, 2, 2),
+    "elbow": (0, 3),
+    "slippery": (0, 0, 0, 3, 0, 0, 3),
+}
+"""For each change, the fastest cycle of actions that benchmarks/crawler_gaits.py finds."""

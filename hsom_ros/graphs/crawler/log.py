@@ -11,7 +11,14 @@ import numpy as np
 
 from hsom_ros.core.arrays import Array
 from hsom_ros.envs.crawler import Crawler, gait_speed
-from hsom_ros.envs.crawler_config import BEST_GAIT, CRAWLER_JOINTS, EPISODE_STEPS, RATE, BodyConfig
+from hsom_ros.envs.crawler_config import (
+    BEST_GAITS,
+    CHANGES,
+    CRAWLER_JOINTS,
+    EPISODE_STEPS,
+    RATE,
+    BodyConfig,
+)
 from hsom_ros.graphs.crawler.config import CrawlerConfig
 from hsom_ros.progress import Progress
 from hsom_ros.pulses.decoder import pulse_table
@@ -109,11 +116,11 @@ class CrawlerLog:
             f"After {self.steps:,} steps the {config.agent} agent crawls at "
             f"{100 * after.speed:.1f} cm/s. It began at {100 * before.speed:.1f} cm/s."
         ]
-        stock = (BodyConfig(), "none", CRAWLER_JOINTS[1:])
-        if (config.body, config.change, config.limits[1:]) == stock:
-            best = gait_speed(Crawler(), BEST_GAIT)
+        if (config.body, config.limits[1:]) == (BodyConfig(), CRAWLER_JOINTS[1:]):
+            body: dict[str, Any] = CHANGES.get(config.change, {})
+            best = gait_speed(Crawler(**body), BEST_GAITS[config.change])
             share = after.speed / best
-            words.append(f"That is {share:.0%} of the best periodic gait, {100 * best:.1f} cm/s.")
+            words.append(f"That is {share:.0%} of the best gait known, {100 * best:.1f} cm/s.")
         speeds = {"speed": after.speed, "speed_before": before.speed, "share_of_best": share}
         return {"reward": config.reward, "change": config.change, **speeds}, words
 
