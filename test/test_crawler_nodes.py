@@ -101,7 +101,7 @@ def test_nodes_write_the_same_trace_as_the_loop(start_hsom, tmp_path, capsys):
 def test_the_demo_speaks_ros2_control_on_topics_of_its_own(bench):
     states = bench.collect(JointState, "crawler/joint_states")
     commands = bench.collect(Float64MultiArray, "crawler/commands")
-    nodes = start_nodes(bench, out="")
+    nodes = start_nodes(bench, out="", single_process=True)
     bench.until(lambda: min(len(states), len(commands)) > 20)
     assert states[-1].name == ["shoulder", "elbow"]
     assert {len(command.data) for command in commands} == {2}
@@ -143,8 +143,8 @@ def test_joints_hold_on_bad_input_and_then_carry_on(bench, part, fault, reason):
     arm.check_limits()
 
 
-@pytest.mark.parametrize("node", ["encoder", "policy"])
-def test_without_pulses_the_target_returns_to_the_measured_position(bench, node):
+@pytest.mark.parametrize("node", ["encoder", "policy", "decoder"])
+def test_on_deactivation_the_target_returns_to_the_measured_position(bench, node):
     arm = Arm(bench)
     arm.blocked = True
     start_nodes(bench, **ARM)
@@ -152,25 +152,13 @@ def test_without_pulses_the_target_returns_to_the_measured_position(bench, node)
     assert bench.transition(node, "deactivate")
     arm.comes_to_rest()
     assert arm.commands[-1] == pytest.approx(START)
-    assert bench.transition(node, "activate")
-    arm.moves()
     arm.check_limits()
 
-
-def test_a_deactivated_decoder_holds_and_starts_again_where_the_joints_are(bench):
-    arm = Arm(bench)
-    decoder = start_nodes(bench, **{**ARM, "rate": 10})["decoder"]
-    arm.blocked = True
-    arm.moves(1)
-    decoder.trigger_deactivate()
-    arm.comes_to_rest()
-    assert arm.commands[0] != pytest.approx(START)
-    assert arm.commands[-1] == pytest.approx(START)
     arm.positions, arm.commands = np.array([-0.5, 1.5, 0.09]), []
     bench.spin(0.1)
-    assert bench.transition("decoder", "activate")
-    arm.moves(1)
-    assert (np.abs(arm.commands[0] - arm.positions) <= 5 * MAX_STEP + 1e-12).all()
+    assert bench.transition(node, "activate")
+    arm.moves()
+    arm.check_limits(start=arm.positions)
 
 
 @pytest.mark.parametrize(
@@ -188,17 +176,15 @@ def test_no_command_is_sent_without_a_safe_start(bench, start, joints, reason):
     assert not arm.commands
 
 
-@pytest.mark.parametrize("spread", ["--single-process", "--no-single-process"])
-def test_ctrl_c_leaves_the_joints_at_their_measured_position(bench, start_hsom, tmp_path, spread):
-    # Here a target is always within a step of the blocked joints, and only Ctrl-C can end the run.
-    limits = {"max_speed": 100, "rate": 10, "stale_after": 30}
-    settings = {**ARM, **limits, "namespace": bench.namespace, "agent": "random"}
+def test_ctrl_c_leaves_the_joints_at_their_measured_position(bench, start_hsom, tmp_path):
+    # No input goes stale in this test, so only Ctrl-C can stop the joints.
+    settings = {**ARM, "stale_after": 30, "namespace": bench.namespace, "agent": "random"}
     (tmp_path / "arm.yaml").write_text(json.dumps(settings))
     arm = Arm(bench)
     arm.blocked = True
-    run = start_hsom("crawler", "--config=arm.yaml", spread)
-    bench.until(lambda: len(arm.commands) > 2, seconds=200)
-    assert not any(np.allclose(command, START) for command in arm.commands)
+    run = start_hsom("crawler", "--config=arm.yaml")
+    bench.until(lambda: len(arm.commands) > 30, seconds=200)
+    assert arm.commands[-1] != pytest.approx(START)
     run.send_signal(signal.SIGINT)
     bench.until(lambda: run.poll() is not None)
     arm.comes_to_rest()

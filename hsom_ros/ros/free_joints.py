@@ -68,7 +68,7 @@ class DecoderNode(_JointNode):
 
     def setup(self) -> None:
         super().setup()
-        self._commands = self.add_publisher(Float64MultiArray, self.config.command_topic, 1)
+        self._commands = self.add_publisher(Float64MultiArray, self.config.command_topic, 10)
         self.stage.command = self._command
         self.add_timer(1.0, self._log_trouble)
 

@@ -106,6 +106,10 @@ class CrawlerConfig(GraphConfig):
         """The layers that run as nodes. An agent for comparison runs whole in `policy`."""
         return LAYER_NAMES if self.agent == "event" else ()
 
+    @property
+    def hands_over(self) -> bool:
+        return self.single_process
+
     def node_names(self) -> list[str]:
         return [*["robot"] * self.simulate, "encoder", *self.layers, "policy", "decoder"]
 

@@ -26,6 +26,8 @@ from hsom_ros.graphs.crawler.readings import JointReadings
 
 _POLLS_A_TICK = 10
 _LARGEST_REWARD = 1e50
+# Launch and `hsom` allow a process five seconds to end.
+_SECONDS_TO_LET_GO = 3.0
 
 
 def free_running_stages(config: CrawlerConfig) -> list[Stage]:
@@ -102,7 +104,7 @@ class Encoder(Driver):
 
 
 class Decoder(Stage):
-    """Its node fills `readings`, sets `command`, and calls `hold` when it stops."""
+    """Its node fills `readings`, sets `command`, and calls `let_go` when it stops."""
 
     def __init__(self, config: CrawlerConfig) -> None:
         join = Join({"action": 1 + len(config.layers)}, self._on_action, lossless=True)
@@ -128,11 +130,15 @@ class Decoder(Stage):
         if self._moving:
             self._moving, self._held_because = False, reason
             self._rest = self.readings.positions(time.monotonic())
-            self._send(self._codec.decoder.hold(self._rest))
+            self._ease_to_rest()
 
     def let_go(self, reason: str) -> None:
-        """Hold, and send nothing more: someone else may take the controller over."""
+        """Hold, and send nothing after returning: someone else may take the controller over."""
         self.hold(reason)
+        deadline = time.monotonic() + _SECONDS_TO_LET_GO - self._period
+        while self._rest is not None and time.monotonic() < deadline:
+            time.sleep(self._period)
+            self._ease_to_rest()
         self._rest = None
 
     def poll(self) -> Replies:
@@ -143,13 +149,16 @@ class Decoder(Stage):
             elif now - self._commanded_at > self._stale_after:
                 self.hold(f"No pulses have come for {self._stale_after:g} s.")
         elif self._rest is not None and now - self._commanded_at >= self._period:
-            # The target of a joint that lags far behind comes back at its speed limit.
-            targets = self._codec.decoder.hold(self._rest)
-            if np.array_equal(targets, self._targets):
-                self._rest = None
-            else:
-                self._send(targets)
+            self._ease_to_rest()
         return []
+
+    def _ease_to_rest(self) -> None:
+        """The target of a joint that lags far behind comes back at its speed limit."""
+        assert self._rest is not None
+        self._send(self._codec.decoder.hold(self._rest))
+        gaps = np.abs(self._rest.clip(self._joints.lower, self._joints.upper) - self._targets)
+        if not (gaps > 0).any():
+            self._rest = None
 
     def _on_action(self, packet: Packet) -> Replies:
         self.poll()

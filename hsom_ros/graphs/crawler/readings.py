@@ -33,8 +33,9 @@ class JointReadings:
                     self._heard_at[place], self._stamps[place] = now, stamp
 
     def positions(self, now: float) -> Array:
-        """Return each joint's position, or NaN where that is stale."""
-        return np.where(now - self._heard_at <= self._stale_after, self._positions, np.nan)
+        """Return each joint's position, or NaN where that is stale or not finite."""
+        known = (now - self._heard_at <= self._stale_after) & np.isfinite(self._positions)
+        return np.where(known, self._positions, np.nan)
 
     def trouble(self, now: float) -> str:
         """Return why the joints must hold, or nothing."""
