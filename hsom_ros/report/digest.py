@@ -25,7 +25,7 @@ class Digest(NamedTuple):
     distances: np.ndarray
     winners: np.ndarray  # One spike of the stretch, -1 if it had none.
     state: np.ndarray
-    moments: list[dict[str, Any]]  # The most surprising first: time, onset, novelty, channels.
+    moments: list[dict[str, Any]]  # The most surprising first: time, rise, novelty, channels.
     ticks_a_stretch: int  # Away from the moments. Around them, every tick is a point.
     ranking: list[int]  # The channels, those most worth showing first.
 
@@ -34,24 +34,26 @@ def make_digest(trace: Trace, horizon: int, memory: int) -> Digest:
     points = max(600, min(MOST_POINTS, ALL_POINTS // trace.channels))
     stretch = 1 if trace.ticks <= points else -(-3 * trace.ticks // points)
     edges = np.append(np.arange(0, trace.ticks, stretch), trace.ticks)
-    peaks = _find_peaks(trace, edges, apart=max(2 * memory, trace.ticks // 100))
+    peaks = _find_peaks(trace, edges, memory)
     reach = points // (6 * MOMENTS)
-    close_ups = [np.arange(max(0, tick - reach), min(tick + reach, trace.ticks)) for tick in peaks]
+    close_ups = [
+        np.arange(max(0, tick - reach), min(tick + reach, trace.ticks)) for tick, _ in peaks
+    ]
     edges = np.unique(np.concatenate([edges, *close_ups]))
 
     pieces, error_sums = [], np.zeros(trace.channels)
     for start, stop, starts in _slabs(trace, edges):
-        records, expected = trace.read(start, stop), _expected(trace, start, stop, horizon)
+        records = trace.read(start, stop)
+        expected = _earlier(trace, "prediction", start, stop, horizon)
         pieces.append(_points(records, expected, starts))
         error_sums += np.nansum(np.abs(records["signal"] - expected), axis=0, dtype=float)
     time, signal, expected, novelty, distances, winners, state = map(
         np.concatenate, zip(*pieces, strict=True)
     )
     usual_errors = error_sums / trace.ticks + 1e-30
-    moments = [_moment(trace, tick, horizon, usual_errors) for tick in peaks]
-    moving = np.flatnonzero(np.fmax.reduce(signal) > np.fmin.reduce(signal)).tolist()
-    blamed = [channel for moment in moments for channel in moment["channels"][:1]]
-    ranking = list(dict.fromkeys([*blamed, *moving, *range(trace.channels)]))
+    moments = [_moment(trace, *peak, horizon, memory, usual_errors) for peak in peaks]
+    blamed = [channel for moment in moments[:2] for channel in moment["channels"][:1]]
+    ranking = list(dict.fromkeys([*blamed, *_busiest(signal)]))
     origins = np.nan_to_num(trace.origins)
     return Digest(
         time,
@@ -68,6 +70,15 @@ def make_digest(trace: Trace, horizon: int, memory: int) -> Digest:
     )
 
 
+def _busiest(signal: np.ndarray) -> list[int]:
+    """Return the channels, first those that spend the most time across their range."""
+    low, high = np.fmin.reduce(signal), np.fmax.reduce(signal)
+    filled = np.nan_to_num(np.where(np.isnan(signal), low, signal))
+    first, last = np.quantile(filled[:: 1 + len(filled) // 2000], [0.1, 0.9], axis=0)
+    busy = np.nan_to_num((last - first) / (high - low + 1e-30) + (high > low))
+    return np.argsort(-busy, kind="stable").tolist()
+
+
 def _slabs(trace: Trace, edges: np.ndarray) -> Iterator[tuple[int, int, np.ndarray]]:
     """Yield runs of whole stretches that fit in memory: start, stop and each stretch's offset."""
     ticks = max(1, BYTES_AT_ONCE // trace.dtype.itemsize)
@@ -76,44 +87,54 @@ def _slabs(trace: Trace, edges: np.ndarray) -> Iterator[tuple[int, int, np.ndarr
         yield int(edges[first]), int(edges[last]), edges[first:last] - edges[first]
 
 
-def _expected(trace: Trace, start: int, stop: int, horizon: int) -> np.ndarray:
-    made = trace.read(max(0, start - horizon), max(0, stop - horizon))["prediction"]
-    return np.pad(made, ((stop - start - len(made), 0), (0, 0)), constant_values=np.nan)
+def _earlier(trace: Trace, name: str, start: int, stop: int, lag: int) -> np.ndarray:
+    """Return a field as it was `lag` ticks before each of these, NaN before the first tick."""
+    values = trace.read(max(0, start - lag), max(0, stop - lag))[name]
+    padding = np.full((stop - start - len(values), *values.shape[1:]), np.nan, values.dtype)
+    return np.concatenate([padding, values])
 
 
-def _find_peaks(trace: Trace, edges: np.ndarray, apart: int) -> list[int]:
-    """Return the ticks where something new most strongly began, or else novelty was highest."""
+def _find_peaks(trace: Trace, edges: np.ndarray, memory: int) -> list[tuple[int, float]]:
+    """Return the ticks at which novelty had risen most within two memories, and by how much.
+
+    The rise counts and not the level, or one lasting fault would fill the list.
+    """
     ticks, scores = [], []
     for start, stop, starts in _slabs(trace, edges):
         records = trace.read(start, stop)
-        novelty = records["novelty"].astype(float)
-        # Below every onset come the peaks of novelty, and below those the warm-up's poor matches.
-        score = np.where(records["onset"] > 0, 2.0 + records["onset"], 1 + novelty / (1 + novelty))
-        distance = records["distances"][:, 0].astype(float)
-        score = np.where(records["warming_up"] > 0, distance / (1 + distance), score)
-        score = np.nan_to_num(score)
+        before = np.nan_to_num(_earlier(trace, "novelty", start, stop, 2 * memory))
+        rise = np.maximum(np.nan_to_num(records["novelty"]).astype(float) - before, 0)
+        # The warm-up has no novelty. Its worst matches rank below all that comes after it.
+        distance = np.nan_to_num(records["distances"][:, 0]).astype(float)
+        score = np.where(records["warming_up"] > 0, -1 / (1 + distance), rise)
         best = np.maximum.reduceat(score, starts)
         at_best = np.flatnonzero(score == np.repeat(best, np.diff(starts, append=len(score))))
         ticks.append(start + at_best[np.searchsorted(at_best, starts)])
         scores.append(best)
     tick, score = np.concatenate(ticks), np.concatenate(scores)
-    floor = 1 if score.max() >= 1 else 0
-    peaks: list[int] = []
+    floor = 0 if score.max() >= 0 else -1
+    apart = max(1, trace.ticks // 100, min(3 * memory, trace.ticks // 25))
+    peaks: list[tuple[int, float]] = []
     while len(peaks) < MOMENTS and score.max() >= floor:
-        peaks.append(int(tick[score.argmax()]))
-        score[np.abs(tick - peaks[-1]) < min(apart, max(1, trace.ticks // 25))] = -1
+        peaks.append((int(tick[score.argmax()]), max(0.0, float(score.max()))))
+        score[np.abs(tick - peaks[-1][0]) < apart] = -np.inf
     return peaks
 
 
-def _moment(trace: Trace, tick: int, horizon: int, usual_errors: np.ndarray) -> dict[str, Any]:
-    start = max(0, tick - 4)
+def _moment(
+    trace: Trace, tick: int, rise: float, horizon: int, memory: int, usual_errors: np.ndarray
+) -> dict[str, Any]:
+    start = max(0, tick - min(2 * memory, 1000))
     records = trace.read(start, tick + 1)
-    errors = np.abs(records["signal"] - _expected(trace, start, tick + 1, horizon)) / usual_errors
+    expected = _earlier(trace, "prediction", start, tick + 1, horizon)
+    errors = np.abs(records["signal"] - expected) / usual_errors
+    # A channel that went missing outranks any error.
+    errors[-1, np.isnan(records["signal"][-1]) & ~np.isnan(records["signal"][0])] = 1e30
     worst = np.nan_to_num(np.fmax.reduce(errors))
     channels = np.argsort(-worst, kind="stable")[:3]
     return {
         "time": float(records["time"][-1]),
-        "onset": float(np.nan_to_num(records["onset"][-1])),
+        "rise": rise,
         "novelty": float(np.nan_to_num(records["novelty"][-1])),
         "channels": [int(c) for c in channels if worst[c] > 0.4 * worst.max()],
     }

@@ -44,8 +44,6 @@ def write_picture(path: Path, summary: dict[str, Any], digest: Digest) -> None:
     curve("Novelty, with the warm-up in grey and alarms in red", digest.novelty, INK)
 
     last = panels[-1]
-    last.set_yscale("function", functions=(np.arcsinh, np.sinh))
-    last.set_ylim(0, max(2.0, 1.1 * float(np.nan_to_num(digest.novelty).max())))
     alarms = [(alarm["start"], alarm["end"] - alarm["start"]) for alarm in summary["alarms"]]
     for spans, colour in (([(0, summary["warm_up_end"])], "grey"), (alarms, RED)):
         last.broken_barh(
@@ -59,9 +57,14 @@ def write_picture(path: Path, summary: dict[str, Any], digest: Digest) -> None:
         panel.yaxis.set_major_locator(MaxNLocator(3))
         panel.yaxis.set_major_formatter("{x:.6g}")
         panel.tick_params(labelsize=8)
-    last.set_yticks(
-        [0, 1, float(f"{0.9 * last.get_ylim()[1]:.1g}")][:: 1 + (last.get_ylim()[1] > 99)]
-    )
+    for panel in panels[-2:]:  # Each may have a peak a thousand times its usual level.
+        top = max(2.0, 1.1 * panel.get_ylim()[1])
+        panel.set_yscale("function", functions=(np.arcsinh, np.sinh))
+        panel.set_ylim(0, top)
+        panel.set_yticks(
+            [0, *(10.0**n for n in range(0, 1 + int(np.log10(top)), 1 + int(np.log10(top)) // 3))]
+        )
+        panel.yaxis.set_major_formatter("{x:.6g}")
     figure.text(0.07, 1 - 0.4 * margin, summary["input"], size=11, weight="bold", parse_math=False)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # A name may hold letters that the font lacks.

@@ -18,7 +18,7 @@ class Trace:
         self.dtype = np.dtype(
             [
                 ("time", "f8"),
-                *((name, "f4") for name in ("novelty", "onset", "state", "warming_up")),
+                *((name, "f4") for name in ("novelty", "state", "warming_up")),
                 *((name, "f4", (layers,)) for name in ("winners", "distances")),
                 *((name, "f4", (channels,)) for name in ("signal", "prediction")),
             ]
@@ -36,7 +36,7 @@ class Trace:
         records["time"], records["signal"] = times, rows - self.origins
         with np.errstate(over="ignore"):
             records["prediction"] = readings.prediction - self.origins
-            for name in ("novelty", "onset", "state", "warming_up", "winners", "distances"):
+            for name in ("novelty", "state", "warming_up", "winners", "distances"):
                 records[name] = getattr(readings, name)
         self._file.seek(self.ticks * self.dtype.itemsize)
         self._file.write(records.view("u1").data)
