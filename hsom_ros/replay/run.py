@@ -3,7 +3,8 @@
 import logging
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -60,18 +61,42 @@ def replay(
         model.learning = not frozen
         with Outputs(draft, model, bag=bag) as outputs:
             with _Stage("scored" if frozen else "learned") as learning:
-                for number, block in enumerate(recording.blocks()):
-                    if saved and not number and not follows_on(model, block, recording.timed):
-                        model.reset()
-                    readings = run_block(model, block)
+                blocks = recording.blocks()
+                first = next(blocks)
+                if saved and not follows_on(model, first, recording.timed):
+                    model.reset()
+                for block, readings in _run_ahead(model, first, blocks, outputs):
                     outputs.write(block, readings)
-                    if readings.alarm.any() or not number:
-                        outputs.keep_alarms(model)
                     learning.show(recording.samples_done, recording.samples)
             summary = outputs.finish(model, recording, picture=picture)
         for notice in recording.notices.take():
             logger.info(notice)
     return folder, summary
+
+
+def _run_ahead(
+    model: StreamModel, first: Block, rest: Iterator[Block], outputs: Outputs
+) -> Iterator[tuple[Block, Reading]]:
+    """Yield each block with its readings. The model needs no GIL, so it gets a second core."""
+    unread_alarms = 0
+
+    def run(block: Block) -> tuple[Block, Reading]:
+        nonlocal unread_alarms
+        readings = run_block(model, block)
+        unread_alarms += np.count_nonzero(np.diff(readings.alarm, prepend=False))
+        if unread_alarms > model.config.alarms_kept // 4:
+            outputs.keep_alarms(model)
+            unread_alarms = 0
+        return block, readings
+
+    done = run(first)  # In this thread, where Ctrl-C can stop the compiler.
+    with ThreadPoolExecutor(1) as worker:
+        running = None
+        for block in rest:
+            done = running.result() if running else done
+            running = worker.submit(run, block)
+            yield done
+        yield running.result() if running else done
 
 
 def run_block(model: StreamModel, block: Block) -> Reading:

@@ -64,6 +64,7 @@ class Resampler:
 
         timing = self._leader.timing
         self._period = timing.period or SECOND
+        self._earliest = -0.5 * self._period
         self._widest_slack = max(layout.config.stale * SECOND, 4 * self._period)
         self._slack = 0.6 * self._period + min(2 * timing.jitter, self._widest_slack)
         if not (timing.period and layout.rate):
@@ -173,7 +174,7 @@ class Resampler:
         else:
             time = self._time_of(received)
         lag = time - self._due
-        if not -0.5 * self._period <= lag <= self._slack or self._silent:
+        if not self._earliest <= lag <= self._slack or self._silent:
             time = self._regain_rhythm(time, stamp, received)
             lag = time - self._due
         # The rhythm follows the earliest samples, as delay only ever makes a sample later.

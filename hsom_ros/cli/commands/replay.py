@@ -1,5 +1,7 @@
 """hsom replay"""
 
+import atexit
+import gc
 import json
 from typing import Any
 
@@ -50,6 +52,9 @@ def command(
     It reads ROS 1 and ROS 2 bags, with no ROS installed, and writes results.csv, summary.json,
     report.html and model.npz.
     """
+    # A replay makes millions of short-lived tuples and few cycles. Collecting took a tenth of it.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     from hsom_ros.replay.run import replay
     from hsom_ros.replay.wording import describe_result
 

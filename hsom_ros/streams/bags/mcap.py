@@ -9,6 +9,7 @@ from hsom_ros.streams.bags.storage import DAMAGE, Connection, RecordFile, Span
 
 MAGIC = b"\x89MCAP0\r\n"
 FOOTER, SCHEMA, CHANNEL, MESSAGE, CHUNK, MESSAGE_INDEX = 2, 3, 4, 5, 6, 7
+LATEST = 2**62
 LOOSE_RUN = 2**20  # Bytes of messages outside chunks that are read as one.
 record_at = struct.Struct("<BQ").unpack_from
 message_at = struct.Struct("<H4xQ").unpack_from
@@ -36,7 +37,7 @@ class McapFile(RecordFile):
 
     def _walk(self, file: BinaryIO, chunks: Listing) -> bool:
         """List the chunks, and say whether the file was closed properly."""
-        end, position = self.path.stat().st_size, len(MAGIC)
+        end, position = self._written_size(file), len(MAGIC)
         loose = None  # Where the current run of messages outside chunks began.
         try:
             while True:
@@ -56,7 +57,7 @@ class McapFile(RecordFile):
                     chunks.append(
                         (span if after <= end else span._replace(checksum=0), start, last, {})
                     )
-                if after > end or op in (0, FOOTER):  # A power loss can leave zeros at the end.
+                if after > end or op in (0, FOOTER):
                     return op == FOOTER
                 if op == MESSAGE:
                     loose = loose or position
@@ -97,6 +98,8 @@ class McapFile(RecordFile):
                 return
             if op == MESSAGE:
                 id, time = message_at(records, body)
+                if time > LATEST:
+                    raise ValueError("No clock gives that time.")
                 yield time, id, records[body + 22 : position]
             elif op in (SCHEMA, CHANNEL):
                 self._define(op, records[body:position])

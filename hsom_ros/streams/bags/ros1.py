@@ -39,7 +39,8 @@ class Ros1File(RecordFile):
 
     def _walk(self, file: BinaryIO, chunks: list[tuple[Span, dict[int, int], list[int]]]) -> bool:
         """List the chunks, and say whether the file was closed properly."""
-        end, closed = self.path.stat().st_size, False
+        end, closed = self._written_size(file), False
+        file.seek(len(MAGIC) + 4)
         try:
             while file.tell() < end:
                 header = _fields(file.read(min(length_at(file.read(4))[0], LONGEST_HEADER)))

@@ -20,7 +20,7 @@ NOT_SIGNALS = (
     *("rcl_interfaces/", "rosgraph_msgs/", "rosbag2_interfaces/", "lifecycle_msgs/"),
     *("diagnostic_msgs/", "statistics_msgs/", "actionlib_msgs/", "action_msgs/", "bond/"),
     *("visualization_msgs/", "dynamic_reconfigure/", "roslib/", "theora_image_transport/"),
-    *("tf/", "tf2_msgs/", "map_msgs/", "nav_msgs/OccupancyGrid", "nav_msgs/Path"),
+    *("map_msgs/", "nav_msgs/OccupancyGrid", "nav_msgs/Path"),
     *("sensor_msgs/CameraInfo", "sensor_msgs/PointCloud", "nav_msgs/MapMetaData"),
     *("std_msgs/String", "std_msgs/Empty", "std_msgs/Header"),
 )
@@ -67,7 +67,8 @@ def _reason_to_leave(bag: Bag, name: str, sensors_only: bool) -> str | None:
         return "no messages"
     if name.startswith("/hsom/"):
         return "an output of hsom"
-    if short_type(topic.type).startswith(NOT_SIGNALS):
+    is_service = "/srv/" in topic.type or "/action/" in topic.type
+    if is_service or name == "/tf_static" or short_type(topic.type).startswith(NOT_SIGNALS):
         return "not a signal"
     if sensors_only and not is_understood(topic.type):
         return "not a sensor type"

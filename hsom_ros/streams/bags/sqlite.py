@@ -9,10 +9,12 @@ from hsom_ros.streams.bags.storage import Chunk, Connection, Record, Storage
 MAGIC = b"SQLite format 3\0"
 MOST_ROWS = 8192  # In a chunk.
 MOST_BYTES = 8 * 2**20
-NEXT_ROWS = """
+# A page that was only partly written holds rows of anything.
+SOUND = "typeof(timestamp) = 'integer' AND typeof(topic_id) = 'integer' AND typeof(data) = 'blob'"
+NEXT_ROWS = f"""
     SELECT topic_id, count(*), min(timestamp), max(timestamp), max(id), total(size) FROM (
         SELECT id, topic_id, timestamp, length(data) AS size FROM messages
-        WHERE id > ? ORDER BY id LIMIT ?
+        WHERE id > ? AND id <= ? AND {SOUND} ORDER BY id LIMIT ?
     ) GROUP BY topic_id
 """
 
@@ -31,8 +33,10 @@ class SqliteFile(Storage):
         try:
             with self._connect() as database:
                 self._read_topics(database)
-                whole = self._list_chunks(database)
-        except sqlite3.Error as error:
+                whole = self._list_chunks(database, 2**62)
+                if not whole and self.chunks:
+                    self._leave_last_page(database)
+        except (sqlite3.Error, UnicodeError) as error:
             self._report(f"cannot be read as a bag: {error}.")
             return
         if not whole:
@@ -43,24 +47,42 @@ class SqliteFile(Storage):
         with suppress(sqlite3.Error):  # Bags have held definitions only since Iron.
             query = "SELECT topic_type, encoded_message_definition FROM message_definitions"
             definitions = dict(database.execute(query))
-        query = "SELECT id, name, type, serialization_format FROM topics"
+        query = """
+            SELECT id, name, type, serialization_format FROM topics
+            WHERE typeof(name) = 'text' AND typeof(type) = 'text'
+        """
         for number, topic, kind, encoding in database.execute(query):
             name = kind if kind.count("/") != 1 else kind.replace("/", "/msg/")
-            definition = definitions.get(kind, "")
+            definition = str(definitions.get(kind) or "")
             self.connections[number] = Connection(topic, name, encoding or "cdr", definition)
 
-    def _list_chunks(self, database: sqlite3.Connection) -> bool:
-        """Divide the rows into chunks, and say whether all of them could be reached."""
+    def _leave_last_page(self, database: sqlite3.Connection) -> None:
+        """List the chunks again without the last page's rows, whose lost bytes read as zeros."""
+        last = self.chunks[-1].place[1]
+        room = database.execute("PRAGMA page_size").fetchone()[0]
+        with suppress(sqlite3.DatabaseError):
+            while room > 0:
+                query = "SELECT length(data) FROM messages WHERE id = ?"
+                room -= 16 + ((database.execute(query, (last,)).fetchone() or [0])[0] or 0)
+                last -= 1
+        self.chunks.clear()
+        self._counts.clear()
+        self._list_chunks(database, last)
+
+    def _list_chunks(self, database: sqlite3.Connection, last: int) -> bool:
+        """Divide the rows up to `last` into chunks, and say whether all could be reached."""
         after, limit, whole = -1, MOST_ROWS, True
         while limit:
             try:
-                groups = database.execute(NEXT_ROWS, (after, limit)).fetchall()
+                groups = database.execute(NEXT_ROWS, (after, last, limit)).fetchall()
             except sqlite3.DatabaseError:
                 limit, whole = limit // 2, False
                 continue
             if not groups:
                 break
             topics, counts, starts, ends, lasts, sizes = zip(*groups, strict=True)
+            if max(lasts) <= after:
+                return False
             if sum(sizes) > MOST_BYTES and limit > 1:
                 limit //= 2
                 continue
@@ -74,7 +96,8 @@ class SqliteFile(Storage):
     def read(self, chunk: Chunk, wanted: Mapping[int, Connection]) -> list[Record]:
         query = f"""
             SELECT timestamp, topic_id, data FROM messages
-            WHERE id > ? AND id <= ? AND topic_id IN ({",".join(map(str, wanted))}) ORDER BY id
+            WHERE id > ? AND id <= ? AND {SOUND}
+            AND topic_id IN ({",".join(map(str, wanted))}) ORDER BY id
         """
         records: list[Record] = []
         try:

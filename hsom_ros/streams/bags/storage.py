@@ -102,6 +102,16 @@ class RecordFile(Storage):
             messages = self._whole_messages(file, chunk.place)
             return [(time, wanted[id], data) for time, id, data in messages if id in wanted]
 
+    def _written_size(self, file: BinaryIO) -> int:
+        """Return the file's size, less the run of zeros that a power loss can leave at its end."""
+        size = end = self.path.stat().st_size
+        while end:
+            start = file.seek(max(0, end - 2**16))
+            end = start + len(file.read(end - start).rstrip(b"\0"))
+            if end > start:
+                break
+        return end if size - end > 64 else size
+
     def _messages(self, records: bytes, span: Span) -> Iterator[tuple[int, int, bytes]]:
         """Yield (time, connection id, message), and note the connections that are defined."""
         raise NotImplementedError

@@ -15,7 +15,7 @@ HEAD_BYTES = 2**19
 HEAD_LINES = 300
 # In order of preference, as a comma may be a decimal mark. The last never occurs: one column.
 SEPARATORS = ("\t", ";", ",", "|", " ", "\x1f")
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252", "cp1251", "gb18030", "cp932"]
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "gb18030", "latin_1"]  # Likeliest first.
 TIME_NAME = re.compile(
     r"(^|[\W_])(t|time|timestamp|stamp|date|datetime|elapsed|secs?|seconds|millis|micros)($|[\W_])",
     re.IGNORECASE,
@@ -83,7 +83,7 @@ def _head(path: Path) -> tuple[str, list[str]]:
     if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
         raise InputError(f"{path} is a workbook or an archive. Save it as CSV, or unpack it.")
     matches = charset_normalizer.from_bytes(head, cp_isolation=ENCODINGS, threshold=0.9)
-    match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
+    match = min(matches, key=lambda match: ENCODINGS.index(match.encoding), default=None)
     if match is None:
         raise InputError(f"{path} is neither a bag nor a text file such as CSV.")
     encoding = "utf_8_sig" if match.encoding == "utf_8" else match.encoding
@@ -144,7 +144,12 @@ def _find_start(
         named = len(texts) + values == len(typed) and any(map(TIME_NAME.fullmatch, texts))
         if len(texts) > values or named or (numbered and not line and len(row) > 2):
             later = any(kind in VALUES for below in kinds[line + 1 :] for kind in below)
-            if later and (first is None or not labels or 2 * len(texts) > len(typed)):
+            repeated = any(row == rows[label] for label in labels)
+            if (
+                later
+                and not repeated
+                and (first is None or not labels or 2 * len(texts) > len(typed))
+            ):
                 labels = [*labels, line] if labels and labels[-1] == line - 1 else [line]
                 first, clean_run = None, 0
         elif values:

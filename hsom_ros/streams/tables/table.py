@@ -66,7 +66,6 @@ class Table:
                     skip_blank_lines=False,
                     keep_default_na=False,
                     na_values=[""],
-                    float_precision="round_trip",
                     low_memory=False,
                     chunksize=max(16, CELLS_AT_ONCE // width),
                 )
