@@ -94,6 +94,18 @@ def test_a_cut_bag_gives_what_is_whole_and_says_so(tmp_path, storage, compressio
     assert sorted(tmp_path.rglob("*")) == before and file.read_bytes() == content + bytes(zeros)
 
 
+def test_a_ros1_bag_is_read_on_past_a_broken_chunk(tmp_path):
+    path, _ = written(tmp_path, "ros1")
+    content = path.read_bytes()
+    at = content.index(b"compression=", len(content) // 2) - 30
+    path.write_bytes(content[:at] + bytes(60) + content[at + 60 :])
+    recording, rows = read(path)
+    assert (
+        len(rows) == 3000 and rows[-1, 0] == np.sin(2999) and 0 < np.isnan(rows[:, 0]).sum() < 400
+    )
+    assert "is damaged" in " ".join(recording.notices.said)
+
+
 @pytest.fixture(scope="module")
 def small_files(tmp_path_factory):
     kinds = [

@@ -83,7 +83,7 @@ def _run_ahead(
     def run(block: Block) -> tuple[Block, Reading]:
         nonlocal unread_alarms
         readings = run_block(model, block)
-        unread_alarms += np.count_nonzero(np.diff(readings.alarm, prepend=False))
+        unread_alarms += int(np.diff(readings.alarm, prepend=False).sum())
         if unread_alarms > model.config.alarms_kept // 4:
             outputs.keep_alarms(model)
             unread_alarms = 0

@@ -14,11 +14,10 @@ from hsom_ros.streams.choosing import choose_layout, refit_layout
 from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.layout import Layout
 from hsom_ros.streams.notices import Notices, TopicCounts
-from hsom_ros.streams.resampler import Block, Resampler
+from hsom_ros.streams.resampler import Block, Resampler, block_rows
 from hsom_ros.streams.spool import Spool
 from hsom_ros.streams.survey import Survey
 
-BLOCK_VALUES = 2**16
 
 OnProgress = Callable[[int, int], None]
 
@@ -90,12 +89,13 @@ class Recording:
 
     def _resampled(self, spool: Spool) -> Iterator[Block]:
         resampler = Resampler(self.layout, self.notices, self.counts)
-        feed, fed = resampler.feed, 0
+        feed, fed, width = resampler.feed, 0, len(self.layout.channels)
+        full = width * block_rows(width)
         for batch in spool.batches():
             for sample in batch:
                 feed(*sample)
                 fed += 1
-                if len(resampler.waiting) >= BLOCK_VALUES:
+                if len(resampler.waiting) >= full:
                     self.samples_done = fed * self.samples // spool.samples
                     yield resampler.take_block()
         resampler.finish()

@@ -36,6 +36,11 @@ class Block(NamedTuple):
     received: np.ndarray
 
 
+def block_rows(width: int) -> int:
+    """Return how many ticks make a block: enough to be quick, and few enough to stay in cache."""
+    return max(64, min(8192, 2**16 // width))
+
+
 class Resampler:
     """Makes ticks from samples, given a layout.
 

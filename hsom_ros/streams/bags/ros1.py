@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import BinaryIO
 
 from hsom_ros.core.errors import InputError
@@ -25,50 +26,63 @@ class Ros1File(RecordFile):
                     f"{self.name} has bag format {version[9:12].decode('latin-1')}, and only 2.0 "
                     "can be read. Convert it with 'rosbag fix'."
                 )
-            # An index follows each chunk, and tells its contents without unpacking it.
-            chunks: list[tuple[Span, dict[int, int], list[int]]] = []
-            whole = self._walk(file, chunks)
-            for span, counts, times in chunks:
-                trusted = whole or span is not chunks[-1][0]
+            self._end = self._written_size(file)
+            self._promised = -1  # The number of chunks, which is written when the bag is closed.
+            # By offset. An index follows each chunk, and tells its contents without unpacking it.
+            self._found: dict[int, tuple[Span, dict[int, int], list[int]]] = {}
+            self._encrypted = False
+            self._tried: set[int] = set()
+            self._starts = [file.seek(len(MAGIC) + 4)]
+            while self._starts:
+                if file.seek(self._starts.pop()) not in self._found:
+                    with suppress(*DAMAGE):
+                        self._walk(file)
+            if self._encrypted:
+                raise InputError(f"{self.name} is encrypted. Run 'rosbag decrypt' first.")
+            whole, last = len(self._found) == self._promised, max(self._found, default=0)
+            for offset, (span, counts, times) in sorted(self._found.items()):
+                trusted = whole or offset != last
                 if trusted and counts and counts.keys() <= self.connections.keys():
                     self._add_chunk(times[0], times[1], counts, span)
                 else:
                     self._add_by_reading(file, span)
-        if not whole:
+        if self._promised < 0:
             self._report_cut()
+        elif not whole:
+            self._report(f"is damaged: {len(self._found)} of its {self._promised} chunks remain.")
 
-    def _walk(self, file: BinaryIO, chunks: list[tuple[Span, dict[int, int], list[int]]]) -> bool:
-        """List the chunks, and say whether the file was closed properly."""
-        end, closed = self._written_size(file), False
-        file.seek(len(MAGIC) + 4)
-        try:
-            while file.tell() < end:
-                header = _fields(file.read(min(length_at(file.read(4))[0], LONGEST_HEADER)))
-                size, offset = length_at(file.read(4))[0], file.tell()
-                if header[b"op"] == CHUNK:
-                    size = size or end - offset  # The size is filled in when the chunk is full.
-                    span = Span(offset, min(size, end - offset), header[b"compression"].decode())
-                    chunks.append((span, {}, []))
-                if offset + size > end:
-                    return False
-                if header[b"op"] == BAG_HEADER:
-                    if header.get(b"encryptor", b"") not in (b"", b"rosbag/NoEncryptor"):
-                        raise InputError(f"{self.name} is encrypted. Run 'rosbag decrypt' first.")
-                    closed = 0 < int.from_bytes(header[b"index_pos"], "little") <= end
-                elif header[b"op"] == CONNECTION:
-                    self._define(header, file.read(size))
-                elif header[b"op"] == INDEX and chunks and size:
-                    _, counts, times = chunks[-1]
-                    entries = list(INDEX_ENTRY.iter_unpack(file.read(size)))
-                    counts[length_at(header[b"conn"])[0]] = len(entries)
-                    times += [e[0] * 10**9 + e[1] for e in (min(entries), max(entries))]
-                    times[:] = min(times), max(times)
-                file.seek(offset + size)
-        except InputError:
-            raise
-        except DAMAGE:
-            return False
-        return closed
+    def _walk(self, file: BinaryIO) -> None:
+        """Read records until one is broken or known. Pointers to others go in `_starts`."""
+        counts: dict[int, int] = {}
+        times: list[int] = []
+        while (start := file.tell()) < self._end and start not in self._found:
+            header = _fields(file.read(min(length_at(file.read(4))[0], LONGEST_HEADER)))
+            size, offset = length_at(file.read(4))[0], file.tell()
+            if header[b"op"] == CHUNK:
+                size = size or self._end - offset  # It is filled in when the chunk is full.
+                span = Span(offset, min(size, self._end - offset), header[b"compression"].decode())
+                counts, times = {}, []
+                self._found[start] = span, counts, times
+            if offset + size > self._end:
+                return
+            if header[b"op"] == BAG_HEADER and start < 20:
+                self._encrypted = header.get(b"encryptor", b"") not in (b"", b"rosbag/NoEncryptor")
+                if start < (index := int.from_bytes(header[b"index_pos"], "little")) <= self._end:
+                    self._promised = length_at(header[b"chunk_count"])[0]
+                    self._starts.append(index)
+            elif header[b"op"] == CHUNK_INFO:
+                place = int.from_bytes(header[b"chunk_pos"], "little")
+                if 20 < place < start and place not in self._tried:
+                    self._tried.add(place)
+                    self._starts.append(place)
+            elif header[b"op"] == CONNECTION:
+                self._define(header, file.read(size))
+            elif header[b"op"] == INDEX and size:
+                entries = list(INDEX_ENTRY.iter_unpack(file.read(size)))
+                counts[length_at(header[b"conn"])[0]] = len(entries)
+                times += [entry[0] * 10**9 + entry[1] for entry in (min(entries), max(entries))]
+                times[:] = min(times), max(times)
+            file.seek(offset + size)
 
     def _define(self, header: dict[bytes, bytes], data: bytes) -> None:
         fields = _fields(data)

@@ -14,11 +14,11 @@ import pandas as pd
 from hsom_ros.core.errors import InputError
 from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.notices import Notices
+from hsom_ros.streams.resampler import block_rows
 from hsom_ros.streams.tables.cells import read_number, without
 from hsom_ros.streams.tables.clock import NO_TIME, find_clock
 from hsom_ros.streams.tables.outline import Column, read_outline
 
-CELLS_AT_ONCE = 2**17
 SUMMARY_ROW = re.compile(r"\s*(grand )?(totals?|sum|average|mean)\s*:?\s*$", re.IGNORECASE)
 
 
@@ -67,7 +67,7 @@ class Table:
                     keep_default_na=False,
                     na_values=[""],
                     low_memory=False,
-                    chunksize=max(16, CELLS_AT_ONCE // width),
+                    chunksize=block_rows(width),
                 )
                 while True:
                     with warnings.catch_warnings():

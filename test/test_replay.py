@@ -1,0 +1,210 @@
+"""`hsom replay` and `hsom info`, as users call them."""
+
+import base64
+import json
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from messages import EPOCH, joints, steady, wrench, write_bag
+from rosbags.highlevel import AnyReader
+
+import hsom_ros
+from hsom_ros.cli.main import main
+
+
+def hsom(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def replay(source, out, *options):
+    result = hsom("replay", source, "--out", out, "--no-picture", *options)
+    assert result.exit_code == 0, result.output
+    table = pd.read_csv(out / "results.csv")
+    return table, json.loads((out / "summary.json").read_text())
+
+
+def gait(count, stuck_from=None):
+    phase = np.arange(count) * 2 * np.pi / 25
+    noise = np.random.default_rng(0).normal(0, 0.01, (count, 2))
+    rows = np.column_stack([np.sin(phase), np.cos(phase)]) + noise
+    rows[stuck_from or count :, 1] = 0.2
+    return rows
+
+
+def write_csv(path, rows, names=("hip", "knee"), first=0, timed=True):
+    table = pd.DataFrame(rows, columns=list(names))
+    if timed:
+        table.insert(0, "time", (first + np.arange(len(rows))) / 10)
+    table.to_csv(path, index=False)
+    return path
+
+
+def page_data(out):
+    page = (out / "report.html").read_text()
+    return json.loads(re.search(r'<script id="data"[^>]*>(.*?)</script>', page)[1]), page
+
+
+def test_replay_gives_the_librarys_answers_and_names_the_fault(tmp_path):
+    rows = gait(2000, stuck_from=1500)
+    table, summary = replay(
+        write_csv(tmp_path / "in.csv", rows), tmp_path / "out", "--horizon", 0.5
+    )
+    readings = hsom_ros.StreamModel(2, horizon=5, rate=10).run(rows)
+    assert (
+        np.allclose(table["novelty"], readings.novelty) and (table["alarm"] == readings.alarm).all()
+    )
+    assert (table["layer_1"] == readings.winners[:, 0]).all() and table["time"][7] == 0.7
+    assert np.allclose(table["prediction:knee"], readings.prediction[:, 1], atol=1e-6)
+    assert summary["channels"] == ["hip", "knee"]
+    last = summary["alarms"][-1]
+    assert 150 <= last["start"] < 153 and last["end"] == 199.9 and "knee" in last["channels"]
+    assert 150 <= summary["moments"][0]["time"] < 200 and len(summary["moments"]) == 10
+
+
+def test_a_short_recording_gets_all_its_files_and_says_that_it_was_short(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_csv(tmp_path / "in.csv", gait(1))
+    result = hsom("replay", "in.csv")
+    assert result.exit_code == 0 and "ended during warm-up" in result.output
+    files = ["model.npz", "overview.png", "report.html", "results.csv", "summary.json"]
+    assert sorted(file.name for file in (tmp_path / "in_hsom").iterdir()) == files
+    assert "in_hsom_2" in hsom("replay", "in.csv", "--no-picture").output
+
+
+def test_earlier_results_and_the_input_are_safe(tmp_path):
+    bag = write_bag(tmp_path / "bag", steady("/w", [wrench(0, i) for i in range(9)]))
+    replay(bag, out := tmp_path / "out")
+    before = {file: file.read_bytes() for file in tmp_path.rglob("*") if file.is_file()}
+    for arguments, words in [
+        ((bag, "--out", out), "--overwrite"),
+        ((bag, "--out", bag / "out"), "would change the input"),
+        ((out / "results.csv", "--out", out, "--overwrite"), "would change the input"),
+        ((bag, "--out", out, "--overwrite", "--topic", "/x"), "no topic /x"),
+        ((bag, "--frozen"), "--model"),
+        ((bag, "--model", out / "model.npz", "--memory", 9, "--out", tmp_path / "x"), "memory"),
+    ]:
+        result = hsom("replay", *arguments)
+        assert result.exit_code == 1 and words in result.output
+    assert {file: file.read_bytes() for file in tmp_path.rglob("*") if file.is_file()} == before
+    assert replay(bag, out, "--overwrite", "--seed", 3)[1]["seed"] == 3
+
+
+@pytest.mark.parametrize("timed", [True, False])
+def test_a_resumed_run_equals_an_unbroken_one_with_columns_matched_by_name(tmp_path, timed):
+    rows = gait(1500, stuck_from=900)
+    whole, _ = replay(write_csv(tmp_path / "all.csv", rows, timed=timed), tmp_path / "all")
+    replay(write_csv(tmp_path / "a.csv", rows[:1000], timed=timed), tmp_path / "a")
+    second = write_csv(tmp_path / "b.csv", rows[1000:, ::-1], ("Knee", "hip"), 1000, timed)
+    rest, summary = replay(second, tmp_path / "b", "--model", tmp_path / "a/model.npz")
+    assert np.array_equal(rest.iloc[:, 1:], whole.iloc[1000:, 1:])
+    assert summary["alarms"][0]["start"] == 0
+
+
+def test_a_frozen_model_scores_another_recording_and_learns_nothing(tmp_path):
+    replay(write_csv(tmp_path / "a.csv", gait(2000)), tmp_path / "a")
+    other = write_csv(tmp_path / "b.csv", gait(900, stuck_from=612)[12:])
+    table, _ = replay(other, tmp_path / "b", "--model", tmp_path / "a/model.npz", "--frozen")
+    assert not table["warming_up"].any() and not table["alarm"][:600].any()
+    assert table["alarm"][640:].all()
+    before, after = (hsom_ros.load(tmp_path / name / "model.npz") for name in "ab")
+    assert np.array_equal(before.layers[0].weights, after.layers[0].weights, equal_nan=True)
+
+
+def test_a_looping_bag_raises_no_alarm_at_its_seams(tmp_path):
+    lap = [wrench(EPOCH + i / 10, *row) for i, row in enumerate(gait(1012))]
+    table, summary = replay(write_bag(tmp_path / "in", steady("/w", lap * 3, 10)), tmp_path / "out")
+    assert np.flatnonzero(table["seam"]).tolist() == [1012, 2024] and len(table) == 3036
+    assert not summary["alarms"] and sum("jumped" in said for said in summary["notices"]) == 1
+
+
+def test_a_topic_that_stops_is_an_alarm(tmp_path):
+    rows = gait(1500)
+    events = steady("/a", [wrench(0, x) for x in rows[:, 0]], 10)
+    events += steady("/b", [wrench(0, x) for x in rows[:1200, 1]], 10)
+    _, summary = replay(
+        write_bag(tmp_path / "in", sorted(events, key=lambda e: e[1])), tmp_path / "o"
+    )
+    last = summary["alarms"][-1]
+    assert 120 <= last["start"] < 125 and last["standing"] and last["channels"][0].startswith("/b")
+
+
+@pytest.mark.parametrize(("moved_to", "alarms"), [(1.0, True), (0.0015, False)])
+def test_a_constant_joint_that_moves_is_novel_but_an_encoder_tick_is_not(
+    tmp_path, moved_to, alarms
+):
+    rows = np.column_stack([np.zeros((900, 2)), gait(900)[:, 0]])
+    rows[500, 0], rows[700:, 0] = np.nan, moved_to
+    rows[100:300:50, 0] = 0.0015
+    bag = write_bag(tmp_path / "in", steady("/j", [joints(0, "abc", row) for row in rows], 10))
+    table, summary = replay(bag, tmp_path / "out")
+    assert np.isfinite(table.filter(regex="^(novelty|prediction|distance)")).all().all()
+    assert any("/j.a.position" in a["channels"] for a in summary["alarms"]) == alarms
+
+
+def test_the_output_bag_holds_the_results_at_the_inputs_times(tmp_path):
+    bag = write_bag(tmp_path / "in", steady("/w", [wrench(0, *row) for row in gait(400)], 10))
+    table, summary = replay(bag, tmp_path / "out", "--bag")
+    with AnyReader([tmp_path / "out/outputs"]) as reader:
+        topics = {}
+        for connection, time, raw in reader.messages():
+            message = reader.deserialize(raw, connection.msgtype)
+            topics.setdefault(connection.topic, []).append((time, message))
+    assert np.allclose([message.data for _, message in topics["/hsom/novelty"]], table["novelty"])
+    time, prediction = topics["/hsom/prediction"][0]
+    assert time == EPOCH * 10**9 and prediction.name == summary["channels"]
+
+
+def test_names_stay_text_in_the_page_and_the_spreadsheet(tmp_path):
+    names = ("=1+1", "</script><img src=x onerror='a'>$^$")
+    source = write_csv(tmp_path / "in.csv", gait(50), names)
+    assert hsom("replay", source, "--out", tmp_path / "out").exit_code == 0
+    data, page = page_data(tmp_path / "out")
+    assert data["summary"]["channels"] == list(names) and "<img src=x" not in page
+    assert not any(name.startswith("=") for name in pd.read_csv(tmp_path / "out/results.csv"))
+
+
+def test_a_long_runs_report_is_bounded_and_keeps_its_peaks_and_alarms(tmp_path):
+    rows = gait(100_000)
+    rows[3000::12_000, 0] = 9 * 2 ** np.arange(9)
+    rows[77_777, 1] = -5e4
+    (config := tmp_path / "config.yaml").write_text("model: {alarms_kept: 4}")
+    table, summary = replay(
+        write_csv(tmp_path / "in.csv", rows), tmp_path / "out", "--config", config
+    )
+    starts = table["time"][table["alarm"].diff() > 0].tolist()
+    assert len(starts) > 4 and set(starts) <= {alarm["start"] for alarm in summary["alarms"]}
+    data, _ = page_data(tmp_path / "out")
+    knee, novelty = (
+        np.frombuffer(base64.b64decode(x), "f4") for x in (data["signals"][1], data["novelty"])
+    )
+    assert len(knee) <= 24_100 and knee.min() + data["origins"][1] == pytest.approx(-5e4)
+    assert novelty.max() == pytest.approx(table["novelty"].max())
+    assert summary["moments"][0]["time"] == pytest.approx(7777.7, abs=3)
+
+
+def test_info_describes_a_bag_a_table_and_a_model(tmp_path):
+    bag = write_bag(tmp_path / "in", steady("/w", [wrench(0, i) for i in range(101)]))
+    assert re.search(
+        r"/w +geometry_msgs/msg/WrenchStamped +101 +100 +used", hsom("info", bag).output
+    )
+    assert "2 channels at 10 Hz" in hsom("info", write_csv(tmp_path / "a.csv", gait(9))).output
+    replay(bag, tmp_path / "out")
+    model = tmp_path / "out/model.npz"
+    assert "/w.wrench.force.x" in hsom("info", model).output
+    assert json.loads(hsom("info", model, "--json").output)["ticks"] == 101
+
+
+def test_the_husky_gives_the_same_bytes_from_ros1_and_from_mcap(data, tmp_path):
+    _, summary = replay(data / "bags/ros1_husky_imu_odom.bag", tmp_path / "a")
+    replay(data / "bags/converted_husky_mcap", tmp_path / "b")
+    assert (tmp_path / "a/results.csv").read_bytes() == (tmp_path / "b/results.csv").read_bytes()
+    assert summary["left_out"] == {"/fix": "not a sensor type"} and summary["ticks"] == 11865
+
+
+def test_zero_stamps_finish_warm_up(data, tmp_path):
+    _, summary = replay(data / "bags/ros2_db3_rov_imu", tmp_path / "out")
+    assert not summary["ended_in_warm_up"] and summary["duration"] == pytest.approx(104.2, abs=0.1)
+    assert sum("are zero" in said for said in summary["notices"]) == 1
