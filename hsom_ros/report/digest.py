@@ -132,8 +132,10 @@ def _moment(
     errors[-1, np.isnan(records["signal"][-1]) & ~np.isnan(records["signal"][0])] = 1e30
     worst = np.nan_to_num(np.fmax.reduce(errors))
     channels = np.argsort(-worst, kind="stable")[:3]
+    level = np.log1p(np.nan_to_num(records["novelty"]))
+    halfway = np.argmax(level >= (level[0] + level[-1]) / 2) if rise else -1
     return {
-        "time": float(records["time"][-1]),
+        "time": float(records["time"][halfway]),
         "rise": rise,
         "novelty": float(np.nan_to_num(records["novelty"][-1])),
         "channels": [int(c) for c in channels if worst[c] > 0.4 * worst.max()],

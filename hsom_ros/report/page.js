@@ -2,7 +2,8 @@
 
 const SHOWN_AT_FIRST = 4;
 const TICKS_AROUND_A_MOMENT = 150;
-const STATE_COLOURS = ["#4e79a7", "#f28e2b", "#59a14f", "#b07aa1", "#76b7b2", "#edc948", "#9c755f", "#ff9da7", "#86bcb6", "#bab0ac"];
+const STATE_COLOURS = ["#4e79a7", "#f28e2b", "#59a14f", "#b07aa1", "#76b7b2", "#edc948", "#9c755f", "#ff9da7", "#bab0ac"];
+const stateColour = id => STATE_COLOURS[id] ?? `hsl(${Math.round(id * 137.5) % 360}, 45%, ${35 + (id % 3) * 17}%)`;
 const INK = "#1d2433", BLUE = "#1f5fbf", ORANGE = "#f28e2b", RED = "rgba(214,39,40,0.22)", GREY = "rgba(120,128,140,0.13)";
 
 const data = JSON.parse(document.getElementById("data").textContent);
@@ -16,7 +17,7 @@ const period = summary.duration / Math.max(1, summary.ticks - 1) || 1;
 const whole = [0, summary.duration || 1];
 let shown = new Set(data.ranking.slice(0, SHOWN_AT_FIRST));
 
-const line = (y, color, more) => ({ x: time, y, mode: "lines", line: { color, width: 1 }, hovertemplate: "%{y:.6g}", showlegend: false, ...more });
+const line = (y, color, more) => ({ x: time, y, mode: "lines", line: { color, width: 1 }, hovertemplate: "%{y:.6g}", ...more });
 
 function bands(spans, top, fillcolor, more) {
   return {
@@ -41,13 +42,13 @@ function noveltyPanel() {
     bands(alarms.map(a => [a.start, a.end]), top, RED, { name: "alarm", line: { width: 1, color: RED } }),
     line(novelty.map(squeeze), INK, { name: "novelty", customdata: novelty, hovertemplate: "%{customdata:.3g}" }),
     {
-      x: alarms.map(a => a.start), y: alarms.map(() => 0), name: "alarm", mode: "markers", showlegend: false,
+      x: alarms.map(a => a.start), y: alarms.map(() => 0), name: "alarm", mode: "markers",
       marker: { symbol: "triangle-up", color: "#d62728", size: 9 }, hoverinfo: "text",
       hovertext: alarms.map(a => plain(`${a.cause}: ${a.channels.slice(0, 3).join(", ")}`)),
     },
     {
       x: moments.map(m => m.time), y: moments.map(() => top * 0.93), text: moments.map((_, i) => i + 1),
-      mode: "text", textfont: { color: BLUE }, hoverinfo: "skip", showlegend: false,
+      mode: "text", textfont: { color: BLUE }, hoverinfo: "skip",
     },
   ];
   if (summary.warm_up_end) traces.unshift(bands([[0, summary.warm_up_end]], top, GREY, { name: "warm-up" }));
@@ -64,19 +65,19 @@ function statePanel() {
     }
   }
   const traces = summary.states.map(({ id, name }) => bands(
-    spans.get(id), 1, STATE_COLOURS[id % STATE_COLOURS.length],
+    spans.get(id), 1, stateColour(id),
     { name: plain(name ?? `state ${id}`), hoverinfo: "name", hoveron: "fills" },
   ));
   return { title: "State", height: 24, traces, axis: { range: [0, 1], showticklabels: false, showgrid: false } };
 }
 
-function signalPanel(channel, withLegend) {
+function signalPanel(channel) {
   const restored = text => Float64Array.from(unpack(text), value => value + data.origins[channel]);
   const signal = restored(data.signals[channel]), unit = summary.units[channel];
-  const legend = name => ({ name, legendgroup: name, showlegend: withLegend });
+  const expected = restored(data.expected[channel]).map((value, i) => (Number.isNaN(signal[i]) ? NaN : value));
   return {
     title: plain(summary.channels[channel] + (unit ? ` (${unit})` : "")), height: 95, fitted: signal,
-    traces: [line(restored(data.expected[channel]), ORANGE, legend("prediction")), line(signal, BLUE, legend("signal"))],
+    traces: [line(expected, ORANGE, { name: "prediction" }), line(signal, BLUE, { name: "signal" })],
   };
 }
 
@@ -105,19 +106,21 @@ function fit(values, [from, to]) {
 
 const above = [noveltyPanel(), statePanel()], below = data.winners.map(rasterPanel);
 const axisName = i => `yaxis${i ? i + 1 : ""}`;
+const timeAxis = {
+  anchor: "free", zeroline: false, gridcolor: "#eceef2", exponentformat: "none",
+  showspikes: true, spikemode: "across", spikethickness: 1, spikedash: "solid", spikecolor: "#98a2b3",
+};
 let panels = [];
 
 function draw(range) {
-  panels = [...above, ...[...shown].sort((a, b) => a - b).map((channel, i) => signalPanel(channel, !i)), ...below];
+  panels = [...above, ...[...shown].sort((a, b) => a - b).map(signalPanel), ...below];
   const GAP = 24, total = panels.reduce((sum, panel) => sum + panel.height + GAP, 0);
   const layout = {
-    height: total + 80, margin: { l: 64, r: 12, t: 36, b: 44, autoexpand: false }, font: { family: "system-ui, sans-serif", size: 12, color: INK },
-    hovermode: "x", annotations: [], legend: { orientation: "h", x: 1, xanchor: "right", y: 1, yanchor: "middle", traceorder: "normal" },
-    xaxis: {
-      range: [...range], anchor: "free", position: 0, zeroline: false, gridcolor: "#eceef2", exponentformat: "none",
-      title: { text: summary.time_unit === "s" ? "Seconds from the start" : "Row" },
-      showspikes: true, spikemode: "across", spikethickness: 1, spikedash: "solid", spikecolor: "#98a2b3",
-    },
+    height: total + 68, margin: { l: 64, r: 12, t: 24, b: 44, autoexpand: false }, font: { family: "system-ui, sans-serif", size: 12, color: INK },
+    hovermode: "x", annotations: [], showlegend: false,
+    xaxis: { ...timeAxis, range: [...range], position: 0, title: { text: summary.time_unit === "s" ? "Seconds from the start" : "Row" } },
+    // The plot is taller than most screens, so the time is also written above it.
+    xaxis2: { ...timeAxis, matches: "x", overlaying: "x", side: "top", position: 1, showgrid: false },
   };
   let top = total;
   const traces = panels.flatMap((panel, i) => {
@@ -130,8 +133,16 @@ function draw(range) {
     top -= panel.height;
     return panel.traces.map(trace => ({ ...trace, yaxis: axisName(i).replace("axis", "") }));
   });
+  traces.push({ x: [], y: [], xaxis: "x2" });
   boxes.forEach((box, channel) => { box.checked = shown.has(channel); });
   return Plotly.react(plot, traces, layout, { responsive: true, displayModeBar: false, doubleClick: false, showTips: false });
+}
+
+const key = [["signal", BLUE], ["prediction", ORANGE], ["warm-up", GREY], ["alarm", RED]];
+for (const [name, colour] of [...key, ...summary.states.map(s => [s.name ?? `state ${s.id}`, stateColour(s.id)])]) {
+  const entry = document.getElementById("key").appendChild(document.createElement("span"));
+  entry.append(name);
+  entry.style.borderColor = colour;
 }
 
 const boxes = summary.channels.map((name, channel) => {
