@@ -158,7 +158,7 @@ def test_the_output_bag_holds_the_results_at_the_inputs_times(tmp_path):
 
 
 def test_names_stay_text_in_the_page_and_the_spreadsheet(tmp_path):
-    names = ("=1+1", "</script><img src=x onerror='a'>$^$")
+    names = ("</script><img src=x onerror='a'>$^$", "=1+1")
     source = write_csv(tmp_path / "in.csv", gait(50), names)
     assert hsom("replay", source, "--out", tmp_path / "out").exit_code == 0
     data, page = page_data(tmp_path / "out")

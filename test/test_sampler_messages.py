@@ -33,8 +33,8 @@ def scan(ranges, range_min=0.12, first=0.0, view=math.tau):
 
 
 def test_joints_go_by_name_and_empty_fields_do_no_harm():
-    one = joints(at(0), "ab", [1, 2], effort=[NAN, NAN])
-    got = sampled([one, joints(at(1), "ba", [2, 1])])
+    one = joints(at(0), "ba", [2, 1], effort=[NAN, NAN])
+    got = sampled([one, joints(at(1), "ab", [1, 2])])
     assert names(got) == ["a.position", "b.position"]
     assert got.rows.tolist() == [[1, 2], [1, 2]]
 

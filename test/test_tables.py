@@ -8,7 +8,7 @@ from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.recording import open_recording
 
 PLAIN = "time,tilt °,force\n0.0,0.125,1200.5\n0.5,-0.25,999\n1.0,0.5,1250\n1.5,0.75,1100.25\n"
-ROWS = [[0.125, 1200.5], [-0.25, 999], [0.5, 1250], [0.75, 1100.25]]
+ROWS = [[1200.5, 0.125], [999, -0.25], [1250, 0.5], [1100.25, 0.75]]
 GERMAN = PLAIN.replace(",", ";").replace(".", ",")
 
 
@@ -44,20 +44,22 @@ def timed(*times, header="time"):
         "# " + PLAIN,
         "Drill test,,\nSample rate,2,\n,,\n" + PLAIN + "Total,1.125,4549.75\n",
         PLAIN.replace("1.0,", "time,tilt °,force\n1.0,"),
+        "".join(",".join(line.split(",")[::-1]) + "\n" for line in PLAIN.splitlines()),
         GERMAN,
         "sep=;\n" + GERMAN.replace("1200,5", "1.200,5").replace("1250", "1.250"),
         GERMAN.replace("1200,5", "1\u00a0200,5"),
     ],
 )
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_one_table_saved_in_many_ways(tmp_path, text, encoding):
     got = Read(tmp_path, text, encoding=encoding)
-    assert (got.names, got.rate, got.times) == (["tilt °", "force"], 2, [0, 0.5, 1, 1.5])
+    assert (got.names, got.rate, got.times) == (["force", "tilt °"], 2, [0, 0.5, 1, 1.5])
     assert got.rows.tolist() == ROWS
 
 
-def test_a_windows_code_page(tmp_path):
-    assert Read(tmp_path, GERMAN, encoding="cp1252").names == ["tilt °", "force"]
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8-sig"])
+def test_what_windows_saves(tmp_path, encoding):
+    assert Read(tmp_path, GERMAN, encoding=encoding).names == ["force", "tilt °"]
 
 
 @pytest.mark.parametrize(
@@ -104,7 +106,7 @@ def test_without_a_time_column_time_counts_rows(tmp_path, text, names, rows):
 
 def test_a_cell_that_is_no_number_is_missing_and_its_line_is_named(tmp_path):
     got = Read(tmp_path, PLAIN.replace("999", "#DIV/0!").replace("1250", "inf"))
-    assert np.isnan(got.rows[1:3, 1]).all() and "'#DIV/0!' on line 3" in got.said
+    assert np.isnan(got.rows[1:3, 0]).all() and "'#DIV/0!' on line 3" in got.said
 
 
 def test_counters_are_left_out_unless_asked_for(tmp_path):

@@ -83,6 +83,11 @@ def members(value: Any) -> list[str]:
     return [name for name in names if not name.startswith("_")]
 
 
+def name_order(name: str) -> list[str]:
+    """Return a key that sorts names by letter in either case, and joint2 before joint10."""
+    return [text.zfill(20) if text.isdigit() else text for text in re.split(r"(\d+)", name.lower())]
+
+
 def compile_fetch(
     parts: Sequence[Part], source: Callable[[str], str], stamp: str | None
 ) -> Callable[[Any], tuple[int, Values]]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from hsom_ros.streams import geometry
 from hsom_ros.streams.config import SamplerConfig
-from hsom_ros.streams.fields import Field, Inspector, Part, Role, Values, members
+from hsom_ros.streams.fields import Field, Inspector, Part, Role, Values, members, name_order
 
 LONGEST_ARRAY = 512
 BOOKKEEPING = re.compile(
@@ -123,7 +123,9 @@ def _joint_state(message: Inspector, config: SamplerConfig) -> list[Part]:
     names = [message.text(f"name[{i}]") for i in range(message.length("name"))]
     parts = []
     for quantity, unit in (("position", "rad"), ("velocity", "rad/s"), ("effort", "N m")):
-        for i in range(min(message.length(quantity), LONGEST_ARRAY)):
+        # A model's answers depend a little on the order of its channels, and a driver's is chance.
+        count = min(message.length(quantity), LONGEST_ARRAY)
+        for i in sorted(range(count), key=lambda i: name_order("".join(names[i : i + 1]))):
             joint = names[i] if i < len(names) and names.count(names[i]) == 1 else ""
             if not joint:
                 message.remarks.append("Its joints have no names, so they go by their places.")

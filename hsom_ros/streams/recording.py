@@ -18,7 +18,6 @@ from hsom_ros.streams.resampler import Block, Resampler, block_rows
 from hsom_ros.streams.spool import Spool
 from hsom_ros.streams.survey import Survey
 
-
 OnProgress = Callable[[int, int], None]
 
 

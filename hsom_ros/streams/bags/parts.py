@@ -13,6 +13,7 @@ import zstandard
 from hsom_ros.core.errors import InputError
 from hsom_ros.streams.bags import mcap, ros1, sqlite
 from hsom_ros.streams.bags.storage import Storage
+from hsom_ros.streams.fields import name_order
 from hsom_ros.streams.notices import listed
 
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
@@ -48,7 +49,7 @@ def find_parts(path: Path, problems: list[str]) -> list[Path]:
         raise InputError(f"{path} holds several recordings. Name one: {listed(sorted(names))}.")
     if absent := sorted(n for n in promised - names if n.removesuffix(".zstd") not in names):
         problems.append(f"metadata.yaml names {listed(absent)}, which is absent and so left out.")
-    return [path / name for name in sorted(names, key=_numeric_order)]
+    return [path / name for name in sorted(names, key=name_order)]
 
 
 def open_part(path: Path, scratch: Callable[[], Path], problems: list[str]) -> Storage | None:
@@ -87,10 +88,6 @@ def _is_part(file: Path) -> bool:
 def _first_bytes(path: Path) -> bytes:
     with path.open("rb") as file:
         return file.read(16)
-
-
-def _numeric_order(name: str) -> list[str]:
-    return [piece.zfill(20) if piece.isdigit() else piece for piece in re.split(r"(\d+)", name)]
 
 
 def _promised_parts(metadata: Path) -> set[str]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from hsom_ros.core.errors import InputError, suggest
 from hsom_ros.streams.choosing import SAME_RATE
-from hsom_ros.streams.fields import NO_STAMP, Field, Role, Shape
+from hsom_ros.streams.fields import NO_STAMP, Field, Role, Shape, name_order
 from hsom_ros.streams.lanes import LARGEST
 from hsom_ros.streams.layout import SECOND
 from hsom_ros.streams.meanings import BOOKKEEPING
@@ -93,7 +93,8 @@ class TableRecording(Recording):
                 f"{self.path} has no column of numbers besides its time and labels. "
                 "Name the ones to learn with --topic."
             )
-        return columns
+        # By name, so that moving a column in a spreadsheet does not change the answers.
+        return sorted(columns, key=lambda column: name_order(column.name))
 
     def _read(self, table: Table, columns: list[Column], on_progress: OnProgress) -> Survey:
         survey, size = Survey(whole=True), self.path.stat().st_size
