@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Sequence
 from itertools import zip_longest
+from pathlib import Path
 
 from hsom_ros.experiments.session import Finding
 
@@ -14,9 +15,11 @@ def _rows(findings: Sequence[Finding]) -> list[tuple[str, ...]]:
     return [_HEADINGS, *((*finding[:3], _VERDICTS[finding.holds]) for finding in findings)]
 
 
-def as_markdown(findings: Sequence[Finding]) -> str:
+def as_page(title: str, findings: Sequence[Finding], figures: Sequence[Path]) -> str:
+    """Return Markdown, for a file beside the figures."""
     heading, *lines = (f"| {' | '.join(row)} |" for row in _rows(findings))
-    return "\n".join([heading, "|---" * len(_HEADINGS) + "|", *lines])
+    images = [f"\n![{path.stem}]({path.name})" for path in figures]
+    return "\n".join([f"## {title}\n", heading, "|---" * len(_HEADINGS) + "|", *lines, *images, ""])
 
 
 def as_columns(findings: Sequence[Finding], width: int) -> str:

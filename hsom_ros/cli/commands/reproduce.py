@@ -23,7 +23,7 @@ def command(settings: ReproduceConfig, names: tuple[str, ...]) -> None:
     experiment 5 takes half an hour, and the others a few minutes together.
     """
     from hsom_ros.experiments.session import Session
-    from hsom_ros.experiments.table import as_columns, as_markdown
+    from hsom_ros.experiments.table import as_columns, as_page
 
     experiments = {name.lower(): find_experiment(name) for name in names or experiment_names()}
     folder = Path(settings.out)
@@ -32,15 +32,17 @@ def command(settings: ReproduceConfig, names: tuple[str, ...]) -> None:
     for name, experiment in experiments.items():
         heading, session = f"Experiment {name}: {experiment.TITLE}", Session(settings)
         click.echo(heading, err=True)
+        findings = []
         try:
-            findings = list(experiment.run(session))
+            for finding in experiment.run(session):
+                findings.append(finding)
+                # Written as they come, so that stopping a long run loses little.
+                with replacing(folder / f"{name}_findings.md") as file:
+                    file.write(as_page(heading, findings, session.figures).encode())
         except InputError as error:  # Missing data should not cost the other experiments.
             failures.append(f"Experiment {name} did not run: {error}")
             continue
         results[name] = [finding._asdict() for finding in findings]
-        images = "".join(f"\n![{path.stem}]({path.name})\n" for path in session.figures)
-        with replacing(folder / f"{name}_findings.md") as file:
-            file.write(f"## {heading}\n\n{as_markdown(findings)}\n{images}".encode())
         if not settings.json:
             click.echo(f"\n{heading}\n\n{as_columns(findings, shutil.get_terminal_size().columns)}")
     if settings.json:
