@@ -26,6 +26,9 @@ MAX_CLASSES = 1000
 _BATCH_VALUES = 2**24
 _EARLY_CASES = 512
 _EARLY_VALUES = 2**21
+# However alike the cases learned were, these much smaller departures do not make one unknown.
+_CLEAR_SCORE = 0.7
+_GAP_MARGIN = 1.05
 _READOUT_ARRAYS = ("features", "classes", "groups", "products", "sums", "counts")
 
 
@@ -151,8 +154,9 @@ class SequenceClassifier(ClassifierMixin, BaseEstimator):
         if not doubting:
             return scores, gaps > 0
         share = self._config().reject / 2
-        weak = -scores.max(axis=1) > upper_limit(-solution.top_scores, share)
-        return scores, weak | (gaps > upper_limit(solution.gaps, share))
+        least_score = min(_CLEAR_SCORE, -upper_limit(-solution.top_scores, share))
+        widest_gap = _GAP_MARGIN * upper_limit(solution.gaps, share)
+        return scores, (scores.max(axis=1) < least_score) | (gaps > widest_gap)
 
     def predict(self, X: Any) -> Array:
         """Return the likeliest class of each case, or `unknown` if that is set and applies."""
@@ -176,16 +180,21 @@ class SequenceClassifier(ClassifierMixin, BaseEstimator):
         scores, strange = self._judge(X, True)
         return softmax(scores * self._solution().sharpness, axis=1), strange
 
+    @property
+    def left_out_score_(self) -> float:
+        """The accuracy on the cases learned, with each case or group left out in turn."""
+        return float(self._solution().right.mean())
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = tags.input_tags.allow_nan = True
         return tags
 
-    def to_file(self) -> ModelFile:
-        """Return what `save` writes."""
+    def describe(self) -> dict[str, Any]:
+        """Return the settings and classes, as data that JSON can hold."""
         check_is_fitted(self)
         seed = self.random_state
-        description = {
+        return {
             "config": {**self._encoder.config.to_mapping(), "reject": self._config().reject},
             "classes": self.classes_.tolist(),
             "unknown": np.asarray(self.unknown).item(),
@@ -193,6 +202,10 @@ class SequenceClassifier(ClassifierMixin, BaseEstimator):
             "seed": self._seed,
             "drawn_from": self._drawn_from,
         }
+
+    def to_file(self) -> ModelFile:
+        """Return what `save` writes."""
+        description = self.describe()
         readout = {name: getattr(self._readout, name) for name in _READOUT_ARRAYS}
         solution = {name: np.asarray(part) for name, part in self._solution()._asdict().items()}
         arrays = {

@@ -21,7 +21,8 @@ class Solution(NamedTuple):
     intercepts: Array
     penalty: float
     sharpness: float  # Scores times this are logits.
-    # Of each kept case, with its group left out: the top score, and the nearest other case.
+    # Of each kept case, with its group left out: is it named right, its top score, its gap.
+    right: Array
     top_scores: Array
     gaps: Array
 
@@ -95,6 +96,7 @@ class Readout:
             intercepts=intercepts,
             penalty=penalty,
             sharpness=_best_sharpness(left_out, targets),
+            right=left_out.argmax(axis=1) == self.classes,
             top_scores=left_out.max(axis=1),
             gaps=np.sqrt(gaps.min(axis=1).clip(0)),
         )

@@ -1,0 +1,160 @@
+"""`hsom teach`, as a function."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hsom_ros.core.arrays import Array
+from hsom_ros.core.errors import InputError
+from hsom_ros.core.modelfile import PathLike
+from hsom_ros.labelling.config import TeachConfig
+from hsom_ros.labelling.labeller import LOOKS_A_WINDOW, UNKNOWN, Labeller, well_filled
+from hsom_ros.labelling.spans import EPOCH_FROM, Span, read_spans
+from hsom_ros.models.classifier.estimator import SequenceClassifier
+from hsom_ros.streams.layout import SECOND, Layout
+from hsom_ros.streams.notices import listed
+from hsom_ros.streams.recording import Recording, open_recording
+
+logger = logging.getLogger(__name__)
+
+_USUAL_SECONDS = 2.0
+_USUAL_LEAST_TICKS = 24
+# A window a little shorter than the spans fits in each at several places.
+_SHARE_OF_A_SPAN = 0.8
+# More windows overlap so much that they add time and size, and no knowledge.
+_MOST_WINDOWS = 1500
+# Each label needs this many separate stretches, so that one can be left out to test on.
+_LEAST_STRETCHES = 3
+
+
+class Stretch(NamedTuple):
+    """Unbroken ticks of one label."""
+
+    label: str
+    rows: Array
+
+
+def teach(
+    lessons: Sequence[tuple[PathLike, PathLike]],
+    topics: Sequence[str] = (),
+    config: TeachConfig | None = None,
+    *,
+    msg_folders: Sequence[str] = (),
+) -> tuple[Labeller, dict[str, Any]]:
+    """Learn from pairs of a recording and its file of spans. Return a labeller, and a summary."""
+    config = config or TeachConfig()
+    spans = [read_spans(Path(labels)) for _, labels in lessons]
+    if len(names := {span.label for each in spans for span in each}) < 2:
+        raise InputError(f"The only label is {listed(list(names))}. Two or more are needed.")
+    layout, stretches = None, []
+    for (source, labels), each in zip(lessons, spans, strict=True):
+        with open_recording(
+            source, topics, config.sampler, saved=layout, msg_folders=msg_folders
+        ) as recording:
+            if layout is None:
+                layout = recording.layout
+                logger.info("\n".join(layout.describe()))
+            stretches += _cut(recording, each, labels)
+            for notice in recording.notices.take():
+                logger.info(notice)
+    assert layout
+    window = _window(stretches, layout, config)
+    cases, classes, groups = _windows(stretches, window, config.seed)
+    if untaught := sorted(names - set(classes)):
+        raise InputError(f"The spans of {listed(untaught)} hold too few values to learn from.")
+    settings = config.classifier.to_mapping()
+    classifier = SequenceClassifier(**settings, unknown=UNKNOWN, random_state=config.seed)
+    classifier.fit(cases, classes, groups)
+    needed = np.mean([well_filled(case) for case in cases], axis=0) >= 0.95
+    rate = layout.rate or 1
+    summary = {
+        "channels": layout.names,
+        "rate": layout.rate,
+        "window": window / rate,
+        "labels": {
+            name: {
+                "seconds": sum(len(rows) for label, rows in stretches if label == name) / rate,
+                "windows": count,
+            }
+            for name, count in sorted(Counter(classes).items())
+        },
+        "left_out_accuracy": classifier.left_out_score_,
+    }
+    return Labeller(classifier, layout, window, needed), summary
+
+
+def _cut(recording: Recording, spans: list[Span], path: PathLike) -> list[Stretch]:
+    """Return the recording's ticks in each span, parted at its seams."""
+    dated = spans[-1].end >= EPOCH_FROM
+    starts, ends = np.array([span[:2] for span in spans]).T
+    parts: defaultdict[tuple[int, int], list[Array]] = defaultdict(list)
+    seams, first, last = 0, np.inf, -np.inf
+    for block in recording.blocks():
+        times = (block.received if dated else block.times) / SECOND
+        first, last = min(first, times.min()), max(last, times.max())
+        places = np.searchsorted(starts, times, "right") - 1
+        runs = seams + np.cumsum(block.seams)
+        keys = np.column_stack([np.where(times < ends[places], places, -1), runs])
+        for place, run in np.unique(keys[keys[:, 0] >= 0], axis=0).tolist():
+            parts[place, run].append(block.rows[(keys == (place, run)).all(axis=1)])
+        seams = runs[-1]
+    if empty := sorted(set(range(len(spans))) - {place for place, _ in parts}):
+        span = spans[empty[0]]
+        raise InputError(
+            f"Line {span.line} of {path} is from {span.start:.13g} to {span.end:.13g} s, where "
+            f"{recording.path} has no sample. It runs from {first:.13g} to {last:.13g} s."
+        )
+    return [Stretch(spans[place].label, np.vstack(rows)) for (place, _), rows in parts.items()]
+
+
+def _window(stretches: list[Stretch], layout: Layout, config: TeachConfig) -> int:
+    lengths = defaultdict(list)
+    for label, rows in stretches:
+        lengths[label].append(len(rows))
+    rate = layout.rate or 1
+    if config.window is None:
+        usual = max(_USUAL_LEAST_TICKS, _USUAL_SECONDS * rate)
+        # A label's few long spans are later parted, so that some can be left out.
+        typical = min(
+            np.median(each) * min(1, len(each) / _LEAST_STRETCHES) for each in lengths.values()
+        )
+        return max(1, round(min(usual, _SHARE_OF_A_SPAN * typical)))
+    window, longest = max(1, round(config.window * rate)), max(map(max, lengths.values()))
+    if window > longest + 1:
+        raise InputError(
+            f"A window of {config.window:g} s is longer than every span. The longest is "
+            f"{longest / rate:g} s."
+        )
+    return window
+
+
+def _windows(
+    stretches: list[Stretch], window: int, seed: int
+) -> tuple[list[Array], list[str], list[int]]:
+    """Return cases, their labels, and which of them come from one piece of the recording."""
+    counts, pieces = Counter(label for label, _ in stretches), []
+    for label, rows in stretches:
+        wanted = -(-_LEAST_STRETCHES // counts[label])
+        split = np.array_split(rows, max(1, min(wanted, len(rows) // window)))
+        pieces += [Stretch(label, piece) for piece in split]
+    # Each label gets an equal share of the limit, so that a long one does not drown the others.
+    room: Counter[str] = Counter()
+    for label, rows in pieces:
+        room[label] += max(0, len(rows) - window)
+    cases, classes, groups = [], [], []
+    random = np.random.default_rng(seed)
+    for group, (label, rows) in enumerate(pieces):
+        hop = max(1, window / (2 * LOOKS_A_WINDOW), room[label] * len(counts) / _MOST_WINDOWS)
+        spare = max(0, len(rows) - window)
+        count = 1 + int(spare / hop)
+        # Uneven steps, or all windows of a steady rhythm could catch it at one phase.
+        for start in ((np.arange(count) + random.random(count)) * (spare + 1) / count).astype(int):
+            if well_filled(case := rows[start : start + window]).any():
+                cases.append(case)
+                classes.append(label)
+                groups.append(group)
+    return cases, classes, groups
