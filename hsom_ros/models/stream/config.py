@@ -51,7 +51,7 @@ class StreamConfig(Settings):
         unit="s",
     )
     state_distance: float = setting(
-        0.6,
+        0.25,
         "How different, as a squared distance, a regime must be to become a new state. "
         "Lower gives more states.",
         low=0.001,

@@ -182,8 +182,8 @@ def monitor_step(
     if healthy and not alarm:
         learn_healthy(baseline, row, seam)
 
-    if monitor.states.ids.size:
-        report = reports[reports.size - DISTANCES - monitor.states.ids.size :]
+    if monitor.states.nodes.size:
+        report = reports[reports.size - DISTANCES - monitor.states.nodes.size :]
         follow_state(monitor.states, report, learning)
     monitor.counters[0]["ticks"] += 1
     answers[STATE] = monitor.states.counters[0]["state"]

@@ -14,8 +14,9 @@ from hsom_ros.models.stream.scaling import SMALLEST, bounded
 
 FEATURES = 3
 _REFERENCE_SPANS = 8
-# Movement below this share of the reference is all one: rest.
-_REST = 0.05
+# Differences well below these shares of the reference count for little. Speed tells gaits apart,
+# and spread tells rest from gentle movement.
+_LEAST_SPREAD, _LEAST_SPEED = 0.1, 0.6
 
 
 class Summary(NamedTuple):
@@ -33,10 +34,10 @@ def new_summary(channels: int, span: int) -> Summary:
 
 
 @kernel(inline=True)
-def _average(moments: Any, value: float, step: float, span: int) -> None:
+def _average(moments: Any, value: float, step: float, span: int, level_span: float) -> None:
     moments["samples"] += 1
     rate = 1 / min(moments["samples"], span)
-    moments["level"] += rate * (value - moments["level"])
+    moments["level"] += (value - moments["level"]) / min(moments["samples"], level_span)
     moments["spread"] += rate * (abs(value - moments["level"]) + SMALLEST - moments["spread"])
     moments["speed"] += rate * (step + SMALLEST - moments["speed"])
 
@@ -52,10 +53,10 @@ def push_summary(summary: Summary, row: Array, learning: bool, seam: bool) -> No
         value = row[channel]
         step = abs(value - recent["latest"]) if recent["samples"] else 0.0
         recent["latest"] = value
-        _average(recent, value, step, summary.span)
+        _average(recent, value, step, summary.span, 0.4 * summary.span)
         limit = _REFERENCE_SPANS * summary.span
         if learning and reference["samples"] < limit and (step > 0 or reference["samples"]):
-            _average(reference, value, step, limit)
+            _average(reference, value, step, limit, float(limit))
 
 
 @kernel(inline=True)
@@ -67,9 +68,9 @@ def write_summary(summary: Summary, features: Array) -> None:
         level = spread = speed = 0.0
         if reference["samples"] > 1:
             level = recent["level"] - reference["level"]
-            level = bounded(level / (reference["spread"] + 2 * recent["spread"]), 1e6)
+            level = bounded(level / (0.6 * reference["spread"] + recent["spread"]), 1e6)
             spread = min(1e6, recent["spread"] / reference["spread"])
             speed = min(1e6, recent["speed"] / reference["speed"])
-        features[FEATURES * channel] = 0.7 * weight * math.asinh(level)
-        features[FEATURES * channel + 1] = 0.5 * weight * math.log(spread + _REST)
-        features[FEATURES * channel + 2] = weight * math.log(speed + _REST)
+        features[FEATURES * channel] = 0.5 * weight * math.asinh(level)
+        features[FEATURES * channel + 1] = 0.3 * weight * math.log(spread + _LEAST_SPREAD)
+        features[FEATURES * channel + 2] = weight * math.log(speed + _LEAST_SPEED)
