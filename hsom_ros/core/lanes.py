@@ -148,6 +148,20 @@ def smallest(typing: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def sum_of(typing: Any, lanes: Any) -> Any:
+    """Return the sum of `lanes`, added half to half, so in the same order on every processor."""
+
+    def emit(builder: Any, total: Any) -> Any:
+        while (half := total.type.count // 2) > 0:
+            picks = ir.VectorType(ir.IntType(32), half)
+            low, high = (picks(list(range(first, first + half))) for first in (0, half))
+            total = builder.fadd(*(builder.shuffle_vector(total, total, p) for p in (low, high)))
+        return builder.extract_element(total, ir.IntType(32)(0))
+
+    return _operation(emit, lanes, result=lanes.dtype)
+
+
+@intrinsic
 def first_equal(typing: Any, lanes: Any, number: Any) -> Any:
     """Return the first lane that holds `number`, or LANES if none does."""
 

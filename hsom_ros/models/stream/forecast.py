@@ -19,7 +19,6 @@ from hsom_ros.models.stream.regression import Bank, estimate, leverage, new_bank
 from hsom_ros.models.stream.scaling import LARGEST, bounded
 from hsom_ros.models.stream.window import TAPS, Window, new_window, push_window
 
-_FEATURES = 3 * LANES
 # A channel's own features: its level, how each older tap differs from that, and then these.
 # The nodes' advice is split by how far it is trusted, and each share earns its own weight.
 _BIAS, _WHOLE, _TRUSTED, _DOUBTED = range(TAPS, TAPS + 4)
@@ -62,21 +61,23 @@ def new_forecaster(channels: int, horizon: int, memory: int, nodes: int, seed: i
     """With no `nodes` it is a baseline's: blind to level, so that drift does not surprise it."""
     window = new_window(channels, memory, seed, level=nodes > 0)
     context = window.scratch_context.size
+    # Few channels have room for more curved features, and so has a baseline, with its one model.
+    features = LANES * (2 if nodes and channels > 3 else 3)
     random = np.random.default_rng([seed, 1])
-    bends = aligned_zeros((context + 1, _FEATURES), np.float64)
-    bends[:-1] = random.normal(0, 1 / math.sqrt(context), (context, _FEATURES))
-    bends[-1] = random.uniform(-1, 1, _FEATURES)
+    bends = aligned_zeros((context + 1, features), np.float64)
+    bends[:-1] = random.normal(0, 1 / math.sqrt(context), (context, features))
+    bends[-1] = random.uniform(-1, 1, features)
     # A tight prior predicts noisy signals best. A loose one is the first to miss a broken rhythm.
     whole_prior, whole_memory, own_prior = (0.003, 5000, 0.01) if nodes else (100, 2000, 1)
     return Forecaster(
         window=window,
         bends=bends,
-        whole=new_bank(1, channels, _FEATURES, prior=whole_prior, memory=whole_memory),
-        local=new_bank(nodes, channels, _FEATURES, prior=1, memory=1000),
+        whole=new_bank(1, channels, features, prior=whole_prior, memory=whole_memory),
+        local=new_bank(nodes, channels, features, prior=1, memory=1000),
         own=new_bank(channels, 1, LANES, prior=own_prior, memory=2000),
         channels=records(channels, checked_from=0, noise=1.0),
         counters=registers(ticks=0, checked_from=0, rescaled=0, noise=1.0),
-        shared_features=aligned_zeros((horizon, _FEATURES), np.float64),
+        shared_features=aligned_zeros((horizon, features), np.float64),
         own_features=aligned_zeros((horizon, channels, LANES), np.float64),
         levels=np.zeros((horizon, channels)),
         nodes=np.full((horizon, 2), -1, np.int64),
@@ -141,25 +142,26 @@ def _learn(forecaster: Forecaster, slot: int) -> None:
             teach(forecaster.own, index, own, changes[index:], noise)
             total, count = total + channel["noise"], count + 1
     noise = forecaster.counters[0]["noise"] = total / count
-    teach(forecaster.whole, np.int64(0), features, changes, noise)
-    for rank in range(2):
-        if forecaster.nodes[slot, rank] >= 0:
-            teach(forecaster.local, forecaster.nodes[slot, rank], features, changes, noise)
+    for rank in range(-1, 2):
+        bank = forecaster.whole if rank < 0 else forecaster.local
+        model = 0 if rank < 0 else forecaster.nodes[slot, rank]
+        if model >= 0:
+            teach(bank, model, features, changes, noise)
 
 
 @kernel(inline=True)
 def _write_shared_features(forecaster: Forecaster, features: Array) -> None:
     context, bends = forecaster.window.scratch_context, forecaster.bends
-    for first in range(context.size // LANES * LANES, _FEATURES, LANES):
+    for first in range(context.size // LANES * LANES, features.size, LANES):
         total = load(bends, (context.size, first))
         for entry in range(context.size):
             total = multiply_add(load(bends, (entry, first)), context[entry], total)
         store(features, first, total)
-    for entry in range(context.size, _FEATURES):
+    for entry in range(context.size, features.size):
         features[entry] /= math.sqrt(1 + features[entry] ** 2)
     for entry in range(context.size):
         features[entry] = context[entry]
-    features[_FEATURES - 1] = 1
+    features[features.size - 1] = 1
 
 
 @kernel(inline=True)

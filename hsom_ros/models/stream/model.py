@@ -11,7 +11,7 @@ from hsom_ros.core.arrays import Array
 from hsom_ros.core.compiling import kernel
 from hsom_ros.core.config import MAX_SEED
 from hsom_ros.core.errors import InputError, brief
-from hsom_ros.core.flags import FROZEN, RESET
+from hsom_ros.core.flags import FROZEN, RESET, SILENCE
 from hsom_ros.core.inputs import as_row, as_rows, whole_number
 from hsom_ros.core.modelfile import Model, prefixed
 from hsom_ros.models.stream.alarms import Alarm
@@ -26,16 +26,15 @@ from hsom_ros.models.stream.config import (
 from hsom_ros.models.stream.front import Front, FrontState, all_bounded, front_step
 from hsom_ros.models.stream.layers import DISTANCE, FeedState, feed_step, new_feeds
 from hsom_ros.models.stream.monitor import (
-    PREDICTION,
     Monitor,
     MonitorState,
     Reading,
     monitor_step,
-    reading_of,
 )
 from hsom_ros.models.stream.parts import Part, named_arrays, refuse_infinity
 
 _LAYERS = 3
+_VERDICTS = 5
 
 
 class _Joined(NamedTuple):
@@ -91,6 +90,7 @@ class StreamModel(Model, Part):
         self.state_names: dict[int, str] = {}
         self.notes: dict[str, Any] = {}
         self._seam = False
+        self._verdict = np.zeros(_VERDICTS)
 
         self.front = Front(self.channels, self.spans, self.seed)
         feeds = new_feeds(self.front, self.config, self.spans)
@@ -115,30 +115,38 @@ class StreamModel(Model, Part):
     def step(self, x: Any) -> Reading:
         """Take one sample. With one channel, a bare number will do."""
         row, layers = as_row(x, self.n_inputs), len(self.layers)
-        winners, reals = np.empty(layers, np.int64), np.empty(layers + PREDICTION + self.n_inputs)
-        if not _advance(self.loan, row, self._flags(), winners, reals):
+        winners, distances, prediction = (
+            np.empty(layers, np.int64),
+            np.empty(layers),
+            np.empty(len(row)),
+        )
+        state, novelty, onset, alarm, warming_up = _advance(
+            self.loan, row, self._flags(), winners, distances, prediction, self._verdict
+        )
+        if state < 0:
             refuse_infinity(row[None], self.channels)
         self._seam = False
-        return reading_of(winners, reals[:layers], reals[layers:])
+        return Reading(winners, distances, state, prediction, novelty, onset, alarm, warming_up)
 
     def run(self, samples: Any) -> Reading:
         """Do what `step` does for each row of (ticks, channels). Each field has a row a tick."""
         rows, layers = as_rows(samples, self.n_inputs), len(self.layers)
-        winners = np.empty((len(rows), layers), np.int64)
-        reals = np.empty((len(rows), layers + PREDICTION + self.n_inputs))
-        if not _advance(self.loan, rows.ravel(), self._flags(), winners.ravel(), reals.ravel()):
+        winners, distances = np.empty((len(rows), layers), np.int64), np.empty((len(rows), layers))
+        predictions, verdicts = np.empty(rows.shape), np.empty((len(rows), _VERDICTS))
+        outputs = (array.ravel() for array in (winners, distances, predictions, verdicts))
+        if _advance(self.loan, rows.ravel(), self._flags(), *outputs)[0] < 0:
             refuse_infinity(rows, self.channels)
         self._seam &= len(rows) == 0
-        state, novelty, onset, alarm, warming_up = reals[:, layers : layers + PREDICTION].T.copy()
+        state, novelty, onset, alarm, warming_up = verdicts.T.copy()
         return Reading(
-            winners=winners,
-            distances=reals[:, :layers],
-            state=state.astype(np.int64),
-            prediction=reals[:, layers + PREDICTION :],
-            novelty=novelty,
-            onset=onset,
-            alarm=alarm > 0,
-            warming_up=warming_up > 0,
+            winners,
+            distances,
+            state.astype(np.int64),
+            predictions,
+            novelty,
+            onset,
+            alarm > 0,
+            warming_up > 0,
         )
 
     def step_layer(self, index: int, vector: Any, spike: int, flags: int = 0) -> tuple[int, Array]:
@@ -233,23 +241,38 @@ def _checked_texts(name: str, texts: Any, default: list[str]) -> tuple[str, ...]
 
 
 @kernel(nogil=True)
-def _advance(model: _Joined, rows: Array, flags: int, winners: Array, reals: Array) -> bool:
-    """Step every part over `rows`. All three arrays are flat. Change nothing if one is infinite."""
+def _advance(
+    model: _Joined,
+    rows: Array,
+    flags: int,
+    winners: Array,
+    distances: Array,
+    predictions: Array,
+    verdicts: Array,
+) -> tuple[int, float, float, bool, bool]:
+    """Step every part over `rows`, and return the monitor's last verdict. All arrays are flat.
+
+    If a value is infinite, nothing changes and the state that is returned is -1.
+    """
     if not all_bounded(rows):
-        return False
-    edges, channels = model.report_edges, model.channels
-    layers = edges.size - 1
-    width = layers + PREDICTION + channels
+        return -1, 0.0, 0.0, False, False
+    edges, channels, vector = model.report_edges, model.channels, model.vector
+    verdict, layers = (0, 0.0, 0.0, False, False), edges.size - 1
     for tick in range(rows.size // channels):
-        spikes, answers = winners[tick * layers :], reals[tick * width :]
-        front_step(model.front, rows[tick * channels : (tick + 1) * channels], flags, model.vector)
-        spikes[0] = -1
+        front_step(model.front, rows[tick * channels : (tick + 1) * channels], flags, vector)
+        spikes = winners[tick * layers :]
+        spikes[0] = SILENCE
         for layer in range(layers):
-            report = model.reports[edges[layer] : edges[layer + 1]]
-            spikes[layer] = feed_step(
-                borrow_item(model.feeds, layer), model.vector, spikes[0], flags, report
+            feed, report = (
+                borrow_item(model.feeds, layer),
+                model.reports[edges[layer] : edges[layer + 1]],
             )
-            answers[layer] = report[DISTANCE]
-        monitor_step(model.monitor, model.vector, model.reports, flags, answers[layers:])
+            spikes[layer] = feed_step(feed, vector, spikes[0], flags, report)
+            distances[tick * layers + layer] = report[DISTANCE]
+        verdict = monitor_step(
+            model.monitor, vector, model.reports, flags, predictions[tick * channels :]
+        )
+        row = verdicts[tick * _VERDICTS :]
+        row[0], row[1], row[2], row[3], row[4] = verdict
         flags &= ~RESET
-    return True
+    return verdict

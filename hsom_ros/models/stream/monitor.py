@@ -36,9 +36,6 @@ from hsom_ros.models.stream.parts import Part
 from hsom_ros.models.stream.sequence import Familiarity, new_familiarity, watch_sequence
 from hsom_ros.models.stream.states import States, follow_state, new_states
 
-# A row of answers: these, then the prediction.
-STATE, NOVELTY, ONSET, ALARM, WARMING_UP, PREDICTION = range(6)
-
 
 class Reading(NamedTuple):
     """The answers for one sample or, from `run`, arrays of them with one row a sample."""
@@ -106,9 +103,10 @@ class Monitor(Part):
                 f"not {len(spikes)} spikes and sizes {sizes}."
             )
         joined = np.concatenate(reports, dtype=np.float64)
-        answers = np.empty(PREDICTION + len(self._channels))
-        monitor_step(self.loan, as_row(vector, self._input_size), joined, flags, answers)
-        return reading_of(np.array(spikes, np.int64), joined[self._distances], answers)
+        vector, prediction = as_row(vector, self._input_size), np.empty(len(self._channels))
+        state, *verdict = monitor_step(self.loan, vector, joined, flags, prediction)
+        spikes = np.array(spikes, np.int64)
+        return Reading(spikes, joined[self._distances], state, prediction, *verdict)
 
     @property
     def ticks(self) -> int:
@@ -123,14 +121,6 @@ class Monitor(Part):
         end_alarm(self.state.alarms, self.ticks)
         accept(self.state.baseline)
         self.state.familiarity.counters[["age", "novelty", "raised"]] = 0
-
-
-def reading_of(winners: Array, distances: Array, answers: Array) -> Reading:
-    state, novelty, onset, alarm, warming_up = answers[:PREDICTION].tolist()
-    prediction = answers[PREDICTION:]
-    return Reading(
-        winners, distances, int(state), prediction, novelty, onset, alarm > 0, warming_up > 0
-    )
 
 
 @kernel(inline=True)
@@ -148,9 +138,12 @@ def _neighbours(report: Array) -> Neighbours:
 
 @kernel
 def monitor_step(
-    monitor: MonitorState, vector: Array, reports: Array, flags: int, answers: Array
-) -> None:
-    """Fill `answers` from the front's vector and the layers' reports, laid end to end."""
+    monitor: MonitorState, vector: Array, reports: Array, flags: int, prediction: Array
+) -> tuple[int, float, float, bool, bool]:
+    """Take the front's vector and the layers' reports, laid end to end, and fill `prediction`.
+
+    Return the state, novelty, onset, alarm and warming_up.
+    """
     forecaster, baseline, familiarity = monitor.forecaster, monitor.baseline, monitor.familiarity
     row = vector[vector.size - forecaster.channels.size :]
     learning, seam = not flags & FROZEN, flags & RESET != 0
@@ -158,7 +151,7 @@ def monitor_step(
 
     slot = forecast_step(forecaster, row, _neighbours(shapes), learning, learning, seam)
     for channel in range(row.size):
-        answers[PREDICTION + channel] = forecaster.predictions[slot, channel]
+        prediction[channel] = forecaster.predictions[slot, channel]
 
     warming_up = baseline.counters[0]["age"] < baseline.warm_up
     was_alarm = monitor.alarms.counters[0]["holding"] > 0
@@ -186,6 +179,4 @@ def monitor_step(
         report = reports[reports.size - DISTANCES - monitor.states.nodes.size :]
         follow_state(monitor.states, report, learning)
     monitor.counters[0]["ticks"] += 1
-    answers[STATE] = monitor.states.counters[0]["state"]
-    answers[NOVELTY], answers[ONSET] = novelty, onset
-    answers[ALARM], answers[WARMING_UP] = alarm, warming_up
+    return monitor.states.counters[0]["state"], novelty, onset, alarm, warming_up

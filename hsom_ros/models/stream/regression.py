@@ -7,7 +7,7 @@ import numpy as np
 
 from hsom_ros.core.arrays import Array, aligned_zeros
 from hsom_ros.core.compiling import kernel
-from hsom_ros.core.lanes import LANES, load, multiply_add, store
+from hsom_ros.core.lanes import LANES, load, multiply_add, store, sum_of
 
 _FORGET_EVERY = 16
 
@@ -17,7 +17,6 @@ class Bank(NamedTuple):
     covariances: Array  # (models, features, features)
     lessons: Array
     scratch_gain: Array
-    scratch_sum: Array
     prior: float  # The variance of a weight about which nothing is known.
     inflation: float  # What forgetting multiplies a covariance by.
 
@@ -31,45 +30,46 @@ def new_bank(models: int, outputs: int, features: int, prior: float, memory: flo
         covariances=covariances,
         lessons=np.zeros(models, np.int64),
         scratch_gain=aligned_zeros((features,), np.float64),
-        scratch_sum=aligned_zeros((LANES,), np.float64),
         prior=float(prior),
         inflation=math.exp(_FORGET_EVERY / memory),
     )
 
 
 @kernel(inline=True)
-def _dot(left: Array, right: Array, s: Array) -> float:
+def _dot(left: Array, right: Array, size: int) -> float:
     total = load(left, 0) * load(right, 0)
-    for first in range(LANES, left.size, LANES):
+    for first in range(LANES, size, LANES):
         total = multiply_add(load(left, first), load(right, first), total)
-    store(s, 0, total)
-    return (((s[0] + s[8]) + (s[4] + s[12])) + ((s[2] + s[10]) + (s[6] + s[14]))) + (
-        ((s[1] + s[9]) + (s[5] + s[13])) + ((s[3] + s[11]) + (s[7] + s[15]))
-    )
+    return sum_of(total)
 
 
 @kernel(inline=True)
 def estimate(bank: Bank, model: int, output: int, features: Array) -> float:
-    return _dot(bank.weights[model, output], features, bank.scratch_sum)
+    return _dot(bank.weights[model, output], features, features.size)
 
 
-@kernel(no_cpython_wrapper=True)
-def leverage(bank: Bank, model: int, features: Array) -> float:
-    """Return the variance of an estimate at `features`, in units of the noise's variance."""
+@kernel(inline=True)
+def _find_gain(bank: Bank, model: int, features: Array, size: int) -> float:
     covariance, gain = bank.covariances[model], bank.scratch_gain
-    for first in range(0, gain.size, LANES):
+    for first in range(0, size, LANES):
         even = load(covariance, (0, first)) * features[0]
         odd = load(covariance, (1, first)) * features[1]
-        for pair in range(1, gain.size // 2):
+        for pair in range(1, size // 2):
             row = np.uint64(2 * pair)
             after = row + np.uint64(1)
             even = multiply_add(load(covariance, (row, first)), features[row], even)
             odd = multiply_add(load(covariance, (after, first)), features[after], odd)
         store(gain, first, even + odd)
-    return _dot(gain, features, bank.scratch_sum)
+    return _dot(gain, features, size)
 
 
-@kernel(inline=True)
+@kernel(no_cpython_wrapper=True)
+def leverage(bank: Bank, model: int, features: Array) -> float:
+    """Return the variance of an estimate at `features`."""
+    return _find_gain(bank, model, features, features.size)
+
+
+@kernel(no_cpython_wrapper=True)
 def reopen(bank: Bank, model: int) -> None:
     """Make a model as ready to learn as a new one. Its weights are where it starts from."""
     covariance = bank.covariances[model]
@@ -80,18 +80,18 @@ def reopen(bank: Bank, model: int) -> None:
 
 
 @kernel(inline=True)
-def _shrink(covariance: Array, gain: Array, factor: float) -> None:
+def _shrink(covariance: Array, gain: Array, factor: float, size: int) -> None:
     """Subtract `(factor * gain)` times its own transpose, which keeps the symmetry exact."""
-    for first in range(0, gain.size, LANES):
+    for first in range(0, size, LANES):
         store(gain, first, load(gain, first) * factor)
-    for first in range(0, gain.size, LANES):
+    for first in range(0, size, LANES):
         part = load(gain, first)
-        for row in range(gain.size):
+        for row in range(size):
             shrunk = multiply_add(part, -gain[row], load(covariance, (row, first)))
             store(covariance, (row, first), shrunk)
 
 
-@kernel(inline=True)
+@kernel(no_cpython_wrapper=True)
 def _forget(bank: Bank, model: int) -> None:
     """Inflate the covariance, and bound it along one feature in turn.
 
@@ -105,25 +105,35 @@ def _forget(bank: Bank, model: int) -> None:
         gain[row] = covariance[row, feature]
     excess = gain[feature] - bank.prior
     if excess > 0:
-        _shrink(covariance, gain, math.sqrt(excess) / gain[feature])
+        _shrink(covariance, gain, math.sqrt(excess) / gain[feature], gain.size)
 
 
-@kernel(no_cpython_wrapper=True)
-def teach(bank: Bank, model: int, features: Array, targets: Array, noise: float) -> None:
-    """Learn from one example whose error has variance `noise`. A NaN target teaches nothing."""
-    spread = leverage(bank, model, features)
+@kernel(inline=True)
+def _teach(
+    bank: Bank, model: int, features: Array, targets: Array, noise: float, size: int
+) -> None:
+    spread = _find_gain(bank, model, features, size)
     if not 0 <= spread < 1e300:  # Rounding has broken the covariance.
         reopen(bank, model)
         return
     gain, weights = bank.scratch_gain, bank.weights[model]
     share = 1 / (noise + spread)
     for output in range(len(weights)):
-        step = (targets[output] - estimate(bank, model, output, features)) * share
+        step = (targets[output] - _dot(weights[output], features, size)) * share
         if step == step:
-            for first in range(0, gain.size, LANES):
+            for first in range(0, size, LANES):
                 moved = multiply_add(load(gain, first), step, load(weights, (output, first)))
                 store(weights, (output, first), moved)
-    _shrink(bank.covariances[model], gain, math.sqrt(share))
+    _shrink(bank.covariances[model], gain, math.sqrt(share), size)
     bank.lessons[model] += 1
     if bank.lessons[model] % _FORGET_EVERY == 0:
         _forget(bank, model)
+
+
+@kernel(no_cpython_wrapper=True)
+def teach(bank: Bank, model: int, features: Array, targets: Array, noise: float) -> None:
+    """Learn from one example whose error has variance `noise`. A NaN target teaches nothing."""
+    if features.size == LANES:  # With a size that the compiler knows, it unrolls the loops.
+        _teach(bank, model, features, targets, noise, np.int64(LANES))
+    else:
+        _teach(bank, model, features, targets, noise, features.size)
