@@ -4,6 +4,8 @@ import json
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from messages import EPOCH, Sampled, make, ns, steady, wrench
 
 from hsom_ros.core.errors import InputError
@@ -172,6 +174,32 @@ def test_a_lower_rate_keeps_vibration_as_spread(rate):
     assert np.allclose(np.diff(got[A][quiet]), 1 / rate, rtol=0.03)
     assert got[f"{A}.spread"][quiet].max() < 0.03
     assert got[f"{A}.spread"][2 * rate + 1 :].mean() == pytest.approx(0.68, abs=0.05)
+
+
+STEPS = st.sampled_from([0.01] * 6 + [0, 1e-4, -1e-3, -0.3, 0.2, 3, -50, 1e5])
+
+
+@settings(max_examples=100, deadline=None, derandomize=True)
+@given(
+    st.lists(st.tuples(st.sampled_from("aab"), STEPS, STEPS), min_size=1, max_size=60),
+    st.sampled_from([None, 7, 150]),
+    st.sampled_from([0, 1]),
+)
+def test_any_times_give_rising_ticks_in_bounded_number(steps, rate, look):
+    sampler = Sampler(
+        ["/a", "/b"], SamplerConfig(rate=rate, look=look, longest_gap=0.1), keep_look=True
+    )
+    stamp, received, ticks = 1e4, EPOCH, []
+    try:
+        for i, (topic, stamp_step, arrival_step) in enumerate(steps):
+            stamp, received = stamp + stamp_step, received + arrival_step
+            ticks += push(sampler, [(f"/{topic}", received, wrench(stamp, i))])[0]
+        ticks += sampler.finish()
+    except InputError as error:
+        assert rate and "too slowly" in str(error)
+        return
+    assert ticks[0].time == 0 and (np.diff([tick.time for tick in ticks]) > 0).all()
+    assert len(ticks) < 10_000 * len(steps)
 
 
 def test_live_each_message_makes_its_tick_at_once_after_the_look():

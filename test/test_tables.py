@@ -138,6 +138,7 @@ def test_a_lower_rate_gives_mean_and_spread(tmp_path):
         ("", "is empty"),
         ("time,x\n", "no rows of numbers"),
         ("time\n1\n2\n3\n", "no column of numbers besides its time"),
+        ('{\n"a": 1,\n"b": 2\n}', "JSON"),
         ("PK\x03\x04abc", "Save it as CSV"),
         (timed(5, 4, 3, 2, 1), "oldest first"),
         (PLAIN + "2.0,0,5,1000\n", "Line 6 .* more numbers"),

@@ -16,6 +16,7 @@ from hsom_ros.streams.notices import Notices, listed
 from hsom_ros.streams.survey import Behaviour, Rhythm, Survey, find_rhythm
 
 MOST_CHANNELS = 1024
+MOST_REPEATS = 200
 SAME_RATE = 0.05  # Rates this near are one rate: resampling between them would only add a beat.
 POOLED = 1.2  # A source this many times as fast as the ticks is averaged over each.
 ANGLE_NAME = re.compile(r"yaw|heading|theta|angle|roll|pitch|azimuth|bearing", re.IGNORECASE)
@@ -49,6 +50,7 @@ def choose_layout(
     used = {channel.field for channel in channels}
     timings, pace = _measure_timings(survey, used, notices)
     rate = config.rate or _own_rate(timings[0])
+    _check_rate(rate, timings[0])
     if config.rate:
         pooled = {
             f for t in timings if 0 < t.period * POOLED < SECOND / config.rate for f in t.fields
@@ -81,6 +83,7 @@ def refit_layout(saved: Layout, survey: Survey, config: SamplerConfig, notices: 
     if absent := [channel.name for channel in saved.channels if channel.field not in present]:
         notices.say(f"The model's channels {listed(absent)} have no values, and count as missing.")
     timings, pace = _measure_timings(survey, present, notices)
+    _check_rate(saved.rate, timings[0])
     awaited = tuple(
         dataclasses.replace(timing, fields=fields, messages=0)
         for timing in saved.timings
@@ -103,6 +106,14 @@ def _check_count(channels: list[Channel], specs: Sequence[str], any_field: bool)
         raise InputError(
             f"The input has {len(channels)} channels, and the limit is {MOST_CHANNELS}. "
             "Choose fewer topics, or fields such as /topic.field."
+        )
+
+
+def _check_rate(rate: float | None, leader: Timing) -> None:
+    if rate and rate * leader.period > MOST_REPEATS * SECOND:
+        raise InputError(
+            f"{leader.topic} comes at {SECOND / leader.period:.3g} Hz, too slowly for ticks at "
+            f"{rate:g} Hz: the limit is {MOST_REPEATS} ticks a sample. Use a lower rate."
         )
 
 

@@ -141,6 +141,8 @@ class Sampler:
         by_shape = defaultdict(list)
         for shape, *sample in seen:
             by_shape[shape].append(sample)
+        for reader, _ in self._readers.values():
+            reader.report_unmet_picks()
         survey = Survey(whole=False)
         for shape, samples in by_shape.items():
             values, stamps, received = zip(*samples, strict=True)

@@ -66,6 +66,7 @@ class TopicReader:
     ) -> None:
         self.topic = topic
         self._picks = picks
+        self._unmet = [pick for pick in picks if pick]
         self._config = config
         self._notices = notices
         self._plans: dict[str, list[Plan]] = {}
@@ -81,6 +82,11 @@ class TopicReader:
         del plans[MOST_PLANS:]
         return plans[0]
 
+    def report_unmet_picks(self) -> None:
+        """Name the picks that no message so far has held, such as a misspelt joint."""
+        for pick in self._unmet if self._plans else ():
+            self._notices.say(f"No message of {self.topic} holds a number at {pick!r:.60}.")
+
     def _make_plan(self, type_name: str, message: Inspector) -> Plan:
         defaults = default_parts(type_name, message, self._config)
         if "" not in self._picks:
@@ -89,6 +95,7 @@ class TopicReader:
         taken: set[str] = set()
         for pick in sorted(self._picks, key=lambda pick: not pick):  # Picks outrank defaults.
             for part in self._picked(pick, defaults, message) if pick else defaults:
+                self._unmet = [other for other in self._unmet if other != pick]
                 fresh = [i for i, field in enumerate(part.fields) if field.name not in taken]
                 taken.update(field.name for field in part.fields)
                 parts += [_narrowed(part, fresh)] if fresh else []

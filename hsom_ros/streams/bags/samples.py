@@ -105,6 +105,8 @@ def read_samples(
                 if decoded := source.decode(raw):
                     samples.append((*decoded, received))
         yield samples
+    for reader in readers.values():
+        reader.report_unmet_picks()
 
 
 class _Source:

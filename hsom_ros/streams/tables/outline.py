@@ -88,6 +88,8 @@ def _head(path: Path) -> tuple[str, list[str]]:
         raise InputError(f"{path} is neither a bag nor a text file such as CSV.")
     encoding = "utf_8_sig" if match.encoding == "utf_8" else match.encoding
     lines = re.split(r"\r\n|\r|\n", head.decode(encoding, "replace"))
+    if re.match(r"\s*(\{|\[\s*([\[{]|$)|<[?!\w])", lines[0]):
+        raise InputError(f"{path} looks like JSON or XML. A bag or a CSV file is needed.")
     return encoding, (lines[:-1] if len(head) == HEAD_BYTES else lines)[:HEAD_LINES]
 
 
