@@ -15,6 +15,7 @@ _HOMES = {
     "Hierarchy": "core.hierarchy",
     "Layer": "core.layer",
     "LayerConfig": "core.config",
+    "PhaseAgent": "models.phase.agent",
     "PhaseConfig": "models.phase.config",
     "PhaseMap": "models.phase.model",
     "SequenceClassifier": "models.classifier.estimator",

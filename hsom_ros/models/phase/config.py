@@ -64,7 +64,7 @@ class ThreeMapsConfig(Settings):
 class MergeConfig(Settings):
     """One map whose cells each hold a reading and the contexts in which it comes."""
 
-    side: int = setting(20, "Cells along each side of the map.", low=2, high=256, unit="cells")
+    side: int = setting(20, "Cells along each side of the map.", low=2, high=128, unit="cells")
     depth: int = setting(
         4,
         "How many contexts a cell holds. Each looks further back than the last. 0 leaves a plain "
@@ -86,7 +86,7 @@ class MergeConfig(Settings):
     )
     rate: float = setting(0.06, "Learning rate, once the map has unfolded.", low=0, high=1)
     width: float = setting(
-        1.2, "Width of the neighbourhood, once it has.", low=0.01, high=256, unit="cells"
+        1.2, "Width of the neighbourhood, once it has.", low=0.01, high=128, unit="cells"
     )
 
 
@@ -119,3 +119,23 @@ class PhaseConfig(Settings):
     def nodes(self) -> int:
         """The length of the one-hot spike."""
         return self.side**2
+
+
+@dataclass(frozen=True)
+class PhaseAgentConfig(Settings):
+    """An agent whose whole state is a phase map's cell."""
+
+    map: PhaseConfig = setting(
+        # Values belong to cells, so cells should keep their meaning: learning is slow and narrow.
+        PhaseConfig(pace=1, merge=MergeConfig(rate=0.02, width=0.6)),
+        "The phase map.",
+    )
+    skip_repeats: bool = setting(
+        True, "Hide an unchanged observation from the map, so that a cue outlasts a corridor."
+    )
+    discount: float = setting(0.7, "What a reward is worth one decision earlier.", low=0, high=1)
+    learning_rate: float = setting(0.2, "The share of an error that is corrected.", low=0, high=1)
+    exploration: float = setting(0.1, "The share of random actions while learning.", low=0, high=1)
+    first_value: float = setting(
+        0.1, "What an untried action is taken to be worth.", low=-1e12, high=1e12
+    )

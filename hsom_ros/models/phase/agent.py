@@ -1,0 +1,138 @@
+"""An agent that knows nothing but a phase map's spike: Q-learning, with the cell as its state."""
+
+import math
+import numbers
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from hsom_ros.core.arrays import Array
+from hsom_ros.core.config import MAX_SEED
+from hsom_ros.core.errors import InputError, brief
+from hsom_ros.core.flags import EPISODE_END, FROZEN, RESET, SILENCE, SKIP
+from hsom_ros.core.inputs import whole_number
+from hsom_ros.core.modelfile import prefixed
+from hsom_ros.models.agent.agent import Agent
+from hsom_ros.models.agent.config import TRUNCATED
+from hsom_ros.models.agent.spaces import Actions, Observations, build_space
+from hsom_ros.models.phase.config import PhaseAgentConfig
+from hsom_ros.models.phase.layer import PhaseLayer
+
+_RECONSIDER = 0.2  # The chance of a new decision on a silent tick.
+
+
+class CellPolicy:
+    """Keeps a value for each action in each cell, and decides on each spike.
+
+    While the layer is silent it mostly keeps its action, so a corridor counts as one decision.
+    """
+
+    def __init__(self, cells: int, actions: int, config: PhaseAgentConfig, seed: int) -> None:
+        self.config = config
+        self.values = np.full((cells, actions), config.first_value)
+        self.last = np.zeros(3, np.int64)  # The cell, the action, and the steps so far.
+        self.random = np.random.default_rng([seed, 1])
+
+    def step(self, spike: int, reward: float, flags: int) -> int:
+        """Learn from what the last action led to, and return the index of the next."""
+        config, learning = self.config, not flags & FROZEN
+        last_cell, last_action, _ = self.last.tolist()
+        cell = last_cell if spike == SILENCE else spike
+        self.last[-1] += 1
+        uneventful = spike == SILENCE and not reward and not flags & EPISODE_END
+        if uneventful and self.random.random() > _RECONSIDER:
+            return last_action
+        if learning and not flags & RESET:
+            over = flags & EPISODE_END and not flags & TRUNCATED
+            worth = reward + (0 if over else config.discount * max(self.values[cell].tolist()))
+            error = worth - self.values[last_cell, last_action]
+            self.values[last_cell, last_action] += config.learning_rate * error
+        values = self.values[cell].tolist()
+        exploring = learning and self.random.random() < config.exploration
+        least = -math.inf if exploring else max(values)
+        choices = [action for action, value in enumerate(values) if value >= least]
+        action = choices[int(self.random.random() * len(choices))]
+        self.last[:2] = cell, action
+        return action
+
+
+class PhaseAgent(Agent):
+    """Is used like `Agent`. All of its memory is the phase map's, so it suits short tasks.
+
+    >>> env = gymnasium.make("hsom_ros/TigerMaze-v0", stem=2)
+    >>> agent = PhaseAgent(env.observation_space, env.action_space, seed=0)
+    >>> returns = agent.learn(env, 10_000)
+    """
+
+    def __init__(
+        self,
+        observation_space: gymnasium.Space[Any],
+        action_space: gymnasium.Space[Any],
+        seed: int = 0,
+        config: PhaseAgentConfig | None = None,
+    ) -> None:
+        self.actions = Actions(action_space)
+        self.observations = Observations(observation_space)
+        self.observation_space, self.action_space = observation_space, action_space
+        self.seed = whole_number("seed", seed, 0, MAX_SEED)
+        self.config: Any = config or PhaseAgentConfig()
+        self.learning = True
+        self.in_episode = False
+        self.layer = PhaseLayer(self.observations.channels, self.config.map, self.seed)
+        self.layers: Any = [self.layer]
+        self.policy = CellPolicy(self.config.map.nodes, self.actions.count, self.config, self.seed)
+        self._last_row = np.zeros(self.observations.channels)
+
+    def tick(self, row: Array, reward: Any, flags: int) -> int:  # type: ignore[override]
+        """Take a row from `observations.read` through both parts. Return an action's index."""
+        reward = _checked_reward(reward)
+        return self.choose(self.fire(row, flags), reward, flags)
+
+    def fire(self, row: Array, flags: int) -> int:
+        """The layer's part of a tick. Return its spike, or -1 for a skipped repeat."""
+        if self.config.skip_repeats and not flags & RESET and (row == self._last_row).all():
+            flags |= SKIP
+        spike = self.layer.step(row, flags if self.learning else flags | FROZEN)
+        self._last_row[:] = row
+        return spike
+
+    def choose(self, spike: int, reward: float, flags: int) -> int:
+        """The policy's part of a tick."""
+        flags |= 0 if self.learning else FROZEN
+        return self.policy.step(spike, _checked_reward(reward), flags)
+
+    def prepare(self) -> None:
+        self.layer.prepare()
+
+    @property
+    def steps(self) -> int:
+        return int(self.policy.last[-1])
+
+    def describe(self) -> dict[str, Any]:
+        return {**super().describe(), "random": self.policy.random.bit_generator.state}
+
+    @classmethod
+    def from_description(cls, description: dict[str, Any]) -> "PhaseAgent":
+        agent = cls(
+            build_space(description["observation_space"]),
+            build_space(description["action_space"]),
+            description["seed"],
+            PhaseAgentConfig.from_mapping(description["config"]),
+        )
+        agent.learning, agent.in_episode = description["learning"], description["in_episode"]
+        agent.policy.random.bit_generator.state = description["random"]
+        return agent
+
+    def arrays(self) -> dict[str, Array]:
+        return {
+            **prefixed("layer_1", {**self.layer.arrays(), "last_row": self._last_row}),
+            "policy.values": self.policy.values,
+            "policy.last": self.policy.last,
+        }
+
+
+def _checked_reward(reward: Any) -> float:
+    if not isinstance(reward, (float, numbers.Real, np.bool_)) or not abs(float(reward)) < 1e100:
+        raise InputError(f"A reward must be a finite number, not {brief(reward)}.")
+    return float(reward)

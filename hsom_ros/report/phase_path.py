@@ -1,0 +1,106 @@
+"""A phase map's path over its cells, beside the signal that it followed."""
+
+import io
+import warnings
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.figure import Figure
+
+from hsom_ros.core.arrays import Array
+
+MOVES_SHOWN = 60
+_EQUAL = 0.03  # Readings count as equal within this share of their range.
+_PATH = "#e8590c"
+
+
+def last_moves(positions: Array) -> slice:
+    """Return the ticks of the last moves from cell to cell, without any rest that follows them."""
+    moves = np.flatnonzero(np.diff(np.rint(positions), axis=0).any(axis=1))[-MOVES_SHOWN:]
+    return slice(moves[0], moves[-1] + 2) if len(moves) else slice(-MOVES_SHOWN, None)
+
+
+def furthest_twins(readings: Array, positions: Array) -> list[int]:
+    """Return two ticks whose readings are equal and whose places are furthest apart, if any."""
+    ticks = np.flatnonzero(~np.isnan(readings))
+    ticks = ticks[:: 1 + len(ticks) // 500]
+    if len(ticks) < 2:
+        return []
+    values, places = readings[ticks], positions[ticks]
+    equal = np.abs(values[:, None] - values) <= _EQUAL * np.ptp(values)
+    apart = np.linalg.norm(places[:, None] - places, axis=2) * equal
+    pair = ticks[list(np.unravel_index(apart.argmax(), apart.shape))]
+    return pair.tolist() if apart.max() >= 2 else []
+
+
+def place_colours(positions: Array, side: int) -> Array:
+    """Give each place a colour: the hue is its bearing from the map's centre."""
+    x, y = (positions - (side - 1) / 2).T
+    return colormaps["hsv"](np.arctan2(y, x) / (2 * np.pi) + 0.5)
+
+
+def draw_path(axes: Any, prototypes: Array, positions: Array) -> Any:
+    """Shade each cell by its prototype, given as [x, y], and draw the path. Return the image."""
+    image = axes.imshow(prototypes.T, origin="lower", cmap="Greys", interpolation="nearest")
+    axes.plot(*positions.T, color=_PATH, linewidth=0.7, alpha=0.8)
+    colours = place_colours(positions, len(prototypes))
+    axes.scatter(*positions.T, c=colours, s=22, edgecolors="white", linewidths=0.6, zorder=3)
+    axes.set_axis_off()
+    return image
+
+
+def draw_signal_and_path(
+    panels: Any, times: Array, readings: Array, prototypes: Array, positions: Array
+) -> None:
+    """Draw one channel on the first panel and the map on the second, with dots in like colours.
+
+    Two equal readings that got separate places are marked A and B on both.
+    """
+    signal, sheet = panels
+    signal.plot(times, readings, color="0.6", linewidth=0.7)
+    size = 22 if len(times) < 200 else 5
+    signal.scatter(times, readings, c=place_colours(positions, len(prototypes)), s=size, zorder=3)
+    sheet.figure.colorbar(draw_path(sheet, prototypes, positions), shrink=0.8, label="prototype")
+    twins = furthest_twins(readings, positions)
+    if twins:
+        signal.axhline(readings[twins].mean(), color="0.3", linewidth=0.6, linestyle=":")
+    for letter, tick in zip("AB", twins, strict=False):
+        for axes, point in ((signal, (times[tick], readings[tick])), (sheet, positions[tick])):
+            axes.annotate(
+                letter,
+                point,
+                (13, 13),
+                textcoords="offset points",
+                bbox={"boxstyle": "circle,pad=0.2", "facecolor": "white", "linewidth": 0.6},
+                arrowprops={"arrowstyle": "-", "color": _PATH},
+                zorder=4,
+            )
+
+
+def phase_picture(
+    times: Array, signals: Array, names: list[str], prototypes: Array, cells: Array, time_label: str
+) -> bytes:
+    """Return, as a PNG file, the end of a run: each tick's time, channels and phase cell.
+
+    `prototypes` is [x, y, channel]. The channel that is shown is the smoothest.
+    """
+    positions = np.column_stack(np.divmod(cells, len(prototypes)))
+    shown = last_moves(positions)
+    times, signals, positions = times[shown], signals[shown], positions[shown]
+    figure = Figure(figsize=(11, 3.8), dpi=100, layout="constrained")
+    panels = figure.subplots(1, 2, width_ratios=(3, 2))
+    with warnings.catch_warnings():
+        # A channel may be missing throughout, and a name may hold letters that the font lacks.
+        warnings.simplefilter("ignore")
+        roughness = np.nanmean(np.diff(signals, axis=0) ** 2, axis=0) / np.nanvar(signals, axis=0)
+        channel = int(np.nan_to_num(roughness, nan=np.inf).argmin())
+        draw_signal_and_path(
+            panels, times, signals[:, channel], prototypes[..., channel], positions
+        )
+        panels[0].set_title(names[channel], size=10, parse_math=False)
+        panels[0].set_xlabel(time_label)
+        panels[1].set_title("Its path over the phase map", size=10)
+        picture = io.BytesIO()
+        figure.savefig(picture, format="png")
+    return picture.getvalue()
