@@ -14,12 +14,12 @@ class CompetitionConfig(Settings):
     """How one of the three maps turns its cells' scores into a bump of activity."""
 
     blur: float = setting(
-        1.2, "Deviation of the blur that pools the scores.", low=0.3, high=5, unit="cells"
+        0.8, "Deviation of the blur that pools the scores.", low=0.3, high=5, unit="cells"
     )
-    radius: float = setting(4.5, "Radius of the bump.", low=1, high=15, unit="cells")
-    height: float = setting(0.25, "Activity at the top of the bump.", low=0.01, high=1)
+    radius: float = setting(6.5, "Radius of the bump.", low=1, high=15, unit="cells")
+    height: float = setting(0.22, "Activity at the top of the bump.", low=0.01, high=4)
     gain: float = setting(100.0, "How strongly the scores drive a field.", low=1, high=10_000)
-    excitation: float = setting(10.0, "How strongly a field holds its bump.", low=0, high=1000)
+    excitation: float = setting(2.0, "How strongly a field holds its bump.", low=0, high=1000)
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class ThreeMapsConfig(Settings):
         choices=("bump", "field"),
     )
     inner_steps: int = setting(24, "Steps for each sample, and the delay.", low=1, high=1000)
-    rate: float = setting(0.0416, "Learning rate of prototypes and strips.", low=0, high=0.5)
+    rate: float = setting(0.0416, "Learning rate of prototypes and strips.", low=0, high=0.2)
     tolerance: float = setting(
         0.07, "Deviation of a prototype's match, as a share of the range.", low=0.001, high=10
     )
@@ -43,19 +43,24 @@ class ThreeMapsConfig(Settings):
         0.25, "The part of an input cell's score that needs no context.", low=0, high=1
     )
     merging: str = setting(
-        "balanced",
-        "With match t, context c and input_share s, balanced scores sqrt(t (s t + (1 - s) c)), "
-        "and gated sqrt(t (s + (1 - s) c)).",
-        choices=("balanced", "gated"),
+        "gated",
+        "With match t, context c and input_share s, gated scores sqrt(t (s + (1 - s) c)), and "
+        "balanced sqrt(t (s t + (1 - s) c)).",
+        choices=("gated", "balanced"),
     )
     least_norm: float = setting(
         10.0, "The least that a strip's match is divided by.", low=0.001, high=1000
     )
     noise: float = setting(0.1, "Largest noise on an associative cell's score.", low=0, high=10)
+    ordered_start: bool = setting(
+        True,
+        "Sort the random first prototypes along y, the one coordinate that the delay strips carry. "
+        "False starts as the paper does.",
+    )
     delay: bool = setting(True, "False silences the delay map, which leaves no memory.")
     input: CompetitionConfig = setting(CompetitionConfig(), "The input map's competition.")
     associative: CompetitionConfig = setting(
-        CompetitionConfig(blur=2.5, radius=3.5, height=0.8, gain=300, excitation=20),
+        CompetitionConfig(blur=3.25, radius=3.6, height=1.5, gain=300, excitation=4),
         "The associative map's competition.",
     )
 

@@ -26,6 +26,7 @@ class Strips(NamedTuple):
     scales: Array
     norms: Array
     products: Array  # Of each cell's weights and the activity that it last listened to.
+    heard: Array  # That activity's box.
 
 
 def new_strips(rng: np.random.Generator) -> Strips:
@@ -38,7 +39,7 @@ def new_strips(rng: np.random.Generator) -> Strips:
     scales, norms, products = new_sheets(3)
     scales[:] = 1
     norms[:SIDE] = np.square(weights).sum(axis=(1, 2), dtype=np.float64)
-    return Strips(weights, scales, norms, products)
+    return Strips(weights, scales, norms, products, np.zeros(4, np.int64))
 
 
 @kernel(inline=True)
@@ -53,8 +54,13 @@ def _lines_read(source: Bump, line: int) -> tuple[int, int]:
 
 
 @kernel(no_cpython_wrapper=True)
-def listen(strips: Strips, source: Bump) -> None:
-    """Fill `products`."""
+def listen(strips: Strips, source: Bump, rigid: bool) -> None:
+    """Fill `products`. If the bump is `rigid` and has not moved, they are up to date already."""
+    for edge in range(4):
+        rigid &= strips.heard[edge] == source.box[edge]
+        strips.heard[edge] = source.box[edge]
+    if rigid:
+        return
     weights = strips.weights
     for line in range(SIDE):
         low = high = load(strips.scales, (line, 0)) * 0.0

@@ -66,6 +66,8 @@ def new_three_maps(channels: int, config: ThreeMapsConfig, rng: np.random.Genera
     field = config.competition == "field"
     prototypes = new_sheets(channels)
     prototypes[:] = config.span * (rng.random(prototypes.shape, np.float32) - 0.5)
+    if config.ordered_start:
+        prototypes[..., :SIDE].sort()
     return ThreeMaps(
         prototypes=prototypes,
         input=new_competition(config.input, field),
@@ -218,18 +220,18 @@ def _centre(bump: Bump) -> tuple[float, float]:
 def _settle(maps: ThreeMaps, reading: Array, present: int, rate: float) -> None:
     """Take the inner steps of one sample."""
     bump, associative, energies = maps.input.bump, maps.associative, maps.scratch[2, 0]
-    listen(maps.feedback, associative.bump)
+    ideal = not associative.field
+    listen(maps.feedback, associative.bump, False)
+    _match_prototypes(maps, reading, present, 0.0)
     for slot in range(len(maps.queue)):
-        if slot == 0:
-            _match_prototypes(maps, reading, present, 0.0)
         _score_input(maps)
         compete(maps.input)
         delayed = Bump(maps.queue[slot], maps.queue_boxes[slot])
-        listen(maps.from_input, bump)
-        listen(maps.from_delay, delayed)
+        listen(maps.from_input, bump, ideal and slot > 0)
+        listen(maps.from_delay, delayed, ideal and slot > 0)
         _score_associative(maps, delayed)
         compete(associative)
-        listen(maps.feedback, associative.bump)
+        listen(maps.feedback, associative.bump, ideal)
         if rate:
             _match_prototypes(maps, reading, present, rate)
             strengthen(maps.feedback, associative.bump, bump, rate, energies)
