@@ -9,19 +9,22 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from hsom_ros.core.arrays import Array
+from hsom_ros.models.phase.feed import PhaseFeed
+from hsom_ros.report.trace import Trace
 
-MOVES_SHOWN = 60
+_PACES_SHOWN = 60
+_BYTES_READ = 2**24
 _EQUAL = 0.03  # Readings count as equal within this share of their range.
 _PATH = "#e8590c"
 
 
-def last_moves(positions: Array) -> slice:
-    """Return the ticks of the last moves from cell to cell, without any rest that follows them."""
-    moves = np.flatnonzero(np.diff(np.rint(positions), axis=0).any(axis=1))[-MOVES_SHOWN:]
-    return slice(moves[0], moves[-1] + 2) if len(moves) else slice(-MOVES_SHOWN, None)
+def _last_moves(positions: Array, ticks: int) -> slice:
+    """Return the last `ticks`, or more if the signal ends at rest and those hold few moves."""
+    moves = np.flatnonzero(np.diff(positions, axis=0).any(axis=1))[-_PACES_SHOWN // 2 :]
+    return slice(max(0, min([len(positions) - ticks, *moves[:1]])), None)
 
 
-def furthest_twins(readings: Array, positions: Array) -> list[int]:
+def _furthest_twins(readings: Array, positions: Array) -> list[int]:
     """Return two ticks whose readings are equal and whose places are furthest apart, if any."""
     ticks = np.flatnonzero(~np.isnan(readings))
     ticks = ticks[:: 1 + len(ticks) // 500]
@@ -34,7 +37,7 @@ def furthest_twins(readings: Array, positions: Array) -> list[int]:
     return pair.tolist() if apart.max() >= 2 else []
 
 
-def place_colours(positions: Array, side: int) -> Array:
+def _place_colours(positions: Array, side: int) -> Array:
     """Give each place a colour: the hue is its bearing from the map's centre."""
     x, y = (positions - (side - 1) / 2).T
     return colormaps["hsv"](np.arctan2(y, x) / (2 * np.pi) + 0.5)
@@ -44,7 +47,7 @@ def draw_path(axes: Any, prototypes: Array, positions: Array) -> Any:
     """Shade each cell by its prototype, given as [x, y], and draw the path. Return the image."""
     image = axes.imshow(prototypes.T, origin="lower", cmap="Greys", interpolation="nearest")
     axes.plot(*positions.T, color=_PATH, linewidth=0.7, alpha=0.8)
-    colours = place_colours(positions, len(prototypes))
+    colours = _place_colours(positions, len(prototypes))
     axes.scatter(*positions.T, c=colours, s=22, edgecolors="white", linewidths=0.6, zorder=3)
     axes.set_axis_off()
     return image
@@ -60,9 +63,9 @@ def draw_signal_and_path(
     signal, sheet = panels
     signal.plot(times, readings, color="0.6", linewidth=0.7)
     size = 22 if len(times) < 200 else 5
-    signal.scatter(times, readings, c=place_colours(positions, len(prototypes)), s=size, zorder=3)
+    signal.scatter(times, readings, c=_place_colours(positions, len(prototypes)), s=size, zorder=3)
     sheet.figure.colorbar(draw_path(sheet, prototypes, positions), shrink=0.8, label="prototype")
-    twins = furthest_twins(readings, positions)
+    twins = _furthest_twins(readings, positions)
     if twins:
         signal.axhline(readings[twins].mean(), color="0.3", linewidth=0.6, linestyle=":")
     for letter, tick in zip("AB", twins, strict=False):
@@ -78,29 +81,25 @@ def draw_signal_and_path(
             )
 
 
-def phase_picture(
-    times: Array, signals: Array, names: list[str], prototypes: Array, cells: Array, time_label: str
-) -> bytes:
-    """Return, as a PNG file, the end of a run: each tick's time, channels and phase cell.
-
-    `prototypes` is [x, y, channel]. The channel that is shown is the smoothest.
-    """
-    positions = np.column_stack(np.divmod(cells, len(prototypes)))
-    shown = last_moves(positions)
-    times, signals, positions = times[shown], signals[shown], positions[shown]
+def phase_picture(trace: Trace, summary: dict[str, Any], phase: PhaseFeed) -> bytes:
+    """Return, as a PNG file, the last moves of a run whose last layer is `phase`."""
+    reach = min(trace.ticks, _BYTES_READ // trace.dtype.itemsize)
+    records, prototypes = trace.read(trace.ticks - reach, trace.ticks), phase.layer.prototypes
+    positions = np.column_stack(np.divmod(records["winners"][:, -1], len(prototypes)))
+    shown = _last_moves(positions, round(_PACES_SHOWN * phase.layer.pace))
+    signals = (records["signal"][shown] + trace.origins)[:, phase.columns]
     figure = Figure(figsize=(11, 3.8), dpi=100, layout="constrained")
     panels = figure.subplots(1, 2, width_ratios=(3, 2))
     with warnings.catch_warnings():
         # A channel may be missing throughout, and a name may hold letters that the font lacks.
         warnings.simplefilter("ignore")
         roughness = np.nanmean(np.diff(signals, axis=0) ** 2, axis=0) / np.nanvar(signals, axis=0)
-        channel = int(np.nan_to_num(roughness, nan=np.inf).argmin())
-        draw_signal_and_path(
-            panels, times, signals[:, channel], prototypes[..., channel], positions
-        )
-        panels[0].set_title(names[channel], size=10, parse_math=False)
-        panels[0].set_xlabel(time_label)
-        panels[1].set_title("Its path over the phase map", size=10)
+        smoothest = int(np.nan_to_num(roughness, nan=np.inf).argmin())
+        curve = records["time"][shown], signals[:, smoothest]
+        draw_signal_and_path(panels, *curve, prototypes[..., smoothest], positions[shown])
+        panels[0].set_title(summary["channels"][phase.columns[smoothest]], parse_math=False)
+        panels[0].set_xlabel("Seconds from the start" if summary["time_unit"] == "s" else "Row")
+        panels[1].set_title("Its path over the phase map")
         picture = io.BytesIO()
         figure.savefig(picture, format="png")
     return picture.getvalue()

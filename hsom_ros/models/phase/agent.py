@@ -1,8 +1,8 @@
 """An agent that knows nothing but a phase map's spike: Q-learning, with the cell as its state."""
 
 import math
-import numbers
-from typing import Any
+from numbers import Real
+from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
@@ -16,10 +16,16 @@ from hsom_ros.core.modelfile import prefixed
 from hsom_ros.models.agent.agent import Agent
 from hsom_ros.models.agent.config import TRUNCATED
 from hsom_ros.models.agent.spaces import Actions, Observations, build_space
+from hsom_ros.models.agent.step import LARGEST, POLICY, WHOLE
 from hsom_ros.models.phase.config import PhaseAgentConfig
 from hsom_ros.models.phase.layer import PhaseLayer
 
 _RECONSIDER = 0.2  # The chance of a new decision on a silent tick.
+
+
+class _State(NamedTuple):
+    spikes: Array
+    last_row: Array
 
 
 class CellPolicy:
@@ -82,25 +88,25 @@ class PhaseAgent(Agent):
         self.layer = PhaseLayer(self.observations.channels, self.config.map, self.seed)
         self.layers: Any = [self.layer]
         self.policy = CellPolicy(self.config.map.nodes, self.actions.count, self.config, self.seed)
-        self._last_row = np.zeros(self.observations.channels)
+        self.state: Any = _State(np.zeros(1, np.int64), np.zeros(self.observations.channels))
 
-    def tick(self, row: Array, reward: Any, flags: int) -> int:  # type: ignore[override]
-        """Take a row from `observations.read` through both parts. Return an action's index."""
-        reward = _checked_reward(reward)
-        return self.choose(self.fire(row, flags), reward, flags)
+    def tick(self, row: Array, reward: Any, flags: int, part: int = WHOLE) -> int:
+        """Run the WHOLE step, the POLICY on `state.spikes`, or else the layer. Stages call this."""
+        if not isinstance(reward, (float, Real, np.bool_)) or not abs(float(reward)) < LARGEST:
+            raise InputError(f"A reward must be a finite number, not {brief(reward)}.")
+        flags |= 0 if self.learning else FROZEN
+        if part != POLICY:
+            self.state.spikes[0] = self.fire(row, flags)
+        spike = int(self.state.spikes[0])
+        return self.policy.step(spike, float(reward), flags) if part in (WHOLE, POLICY) else spike
 
     def fire(self, row: Array, flags: int) -> int:
         """The layer's part of a tick. Return its spike, or -1 for a skipped repeat."""
-        if self.config.skip_repeats and not flags & RESET and (row == self._last_row).all():
+        if self.config.skip_repeats and not flags & RESET and (row == self.state.last_row).all():
             flags |= SKIP
-        spike = self.layer.step(row, flags if self.learning else flags | FROZEN)
-        self._last_row[:] = row
+        spike = self.layer.step(row, flags)
+        self.state.last_row[:] = row
         return spike
-
-    def choose(self, spike: int, reward: float, flags: int) -> int:
-        """The policy's part of a tick."""
-        flags |= 0 if self.learning else FROZEN
-        return self.policy.step(spike, _checked_reward(reward), flags)
 
     def prepare(self) -> None:
         self.layer.prepare()
@@ -126,13 +132,7 @@ class PhaseAgent(Agent):
 
     def arrays(self) -> dict[str, Array]:
         return {
-            **prefixed("layer_1", {**self.layer.arrays(), "last_row": self._last_row}),
+            **prefixed("layer_1", {**self.layer.arrays(), "last_row": self.state.last_row}),
             "policy.values": self.policy.values,
             "policy.last": self.policy.last,
         }
-
-
-def _checked_reward(reward: Any) -> float:
-    if not isinstance(reward, (float, numbers.Real, np.bool_)) or not abs(float(reward)) < 1e100:
-        raise InputError(f"A reward must be a finite number, not {brief(reward)}.")
-    return float(reward)

@@ -127,6 +127,15 @@ class PhaseConfig(Settings):
 
 
 @dataclass(frozen=True)
+class PhaseLayerConfig(PhaseConfig):
+    """A phase map as a stream model's last layer."""
+
+    channels: tuple[str, ...] = setting(
+        (), "Read only the channels whose names hold this text. * stands for any text."
+    )
+
+
+@dataclass(frozen=True)
 class PhaseAgentConfig(Settings):
     """An agent whose whole state is a phase map's cell."""
 

@@ -32,17 +32,17 @@ _REFUSED = -2
 
 
 class PhaseRun(NamedTuple):
-    """For each tick: the cell, or -1 if the tick was skipped, and the x and y on the map."""
+    """For each tick: the cell or -1 if it was skipped, its x and y, and its squared distance."""
 
     spikes: Array
     positions: Array
+    distances: Array
 
 
 class _State(NamedTuple):
     senses: Senses
     maps: Any
-    position: Array
-    counters: Array  # Whether a reset waits for the next sample.
+    latest: Array  # The last sample's place and distance, and whether a reset waits for the next.
     side: int
 
 
@@ -62,14 +62,13 @@ class PhaseLayer:
         self.config = config = config or PhaseConfig()
         self.learning = True
         self._merges = config.method == "merge"
-        rng = np.random.default_rng(seed)
+        rng, centre = np.random.default_rng(seed), float(config.side // 2)
         self.state = _State(
             senses=new_senses(self.n_inputs, config.pace),
             maps=new_merge_map(self.n_inputs, config.merge, rng)
             if self._merges
             else new_three_maps(self.n_inputs, config.three_maps, rng),
-            position=np.full(2, float(config.side // 2)),
-            counters=registers(seam=0),
+            latest=registers(x=centre, y=centre, distance=0.0, seam=0),
             side=config.side,
         )
 
@@ -87,16 +86,19 @@ class PhaseLayer:
         _refuse_infinity(rows)
         each_flags = np.empty(len(rows), np.int64)
         each_flags[:] = flags if self.learning else np.bitwise_or(flags, FROZEN)
-        run = PhaseRun(np.empty(len(rows), np.int64), np.empty((len(rows), 2)))
+        run = PhaseRun(np.empty(len(rows), np.int64), np.empty((len(rows), 2)), np.empty(len(rows)))
         # Compiled code cannot be interrupted, so it gets a second or less of work at a time.
         batch = 1 + (10**6 if self._merges else 2000) // (1 + self.n_inputs // 64)
         for first in range(0, len(rows), batch):
-            _run(self.held, *(array[first : first + batch] for array in (rows, each_flags, *run)))
+            ticks = slice(first, first + batch)
+            _run(
+                self.held, rows[ticks], each_flags[ticks], PhaseRun(*(part[ticks] for part in run))
+            )
         return run
 
     def reset(self) -> None:
         """Mark a seam: the next sample does not follow on from the last. What is learned stays."""
-        self.state.counters["seam"] = 1
+        self.state.latest["seam"] = 1
 
     def prepare(self) -> None:
         """Compile `step` or load it from the cache now, so that the first tick does not wait."""
@@ -105,7 +107,17 @@ class PhaseLayer:
     @property
     def position(self) -> Array:
         """The x and y of the last sample's place."""
-        return self.state.position.copy()
+        return np.array(self.state.latest.item()[:2])
+
+    @property
+    def distance(self) -> float:
+        """The squared distance, in deviations, from the last sample to what its cell holds."""
+        return self.state.latest.item()[2]
+
+    @property
+    def nodes_used(self) -> int:
+        """How many cells take part."""
+        return int(np.isfinite(self.prototypes[..., 0]).sum())
 
     @property
     def pace(self) -> float:
@@ -120,13 +132,12 @@ class PhaseLayer:
 
     def arrays(self) -> dict[str, Array]:
         """Return live views of all that changes."""
-        senses, maps, position, counters, _ = self.state
+        senses, maps, latest, _ = self.state
         learned = merge_arrays(maps) if self._merges else three_maps_arrays(maps)
         return {
             **prefixed("senses", senses_arrays(senses)),
             **prefixed(self.config.method, learned),
-            "position": position,
-            "counters": counters,
+            "latest": latest,
         }
 
     @cached_property
@@ -161,17 +172,18 @@ def _choose_method(maps, reading, present, pace, flags):  # type: ignore[no-unty
 
 @kernel(no_cpython_wrapper=True)
 def phase_step(layer: _State, row: Array, flags: int) -> int:
-    """Take a row that holds no infinity, set `position`, and return the cell."""
-    counters, senses, position = layer.counters[0], layer.senses, layer.position
-    counters["seam"] |= flags & RESET
+    """Take a row that holds no infinity, set `latest`, and return the cell."""
+    latest, senses = layer.latest[0], layer.senses
+    latest["seam"] |= flags & RESET
     if flags & SKIP:
         return SILENCE
-    flags |= RESET * counters["seam"]
-    counters["seam"] = 0
+    flags |= RESET * latest["seam"]
+    latest["seam"] = 0
     present = sense(senses, row, not flags & FROZEN)
     pace = senses.counters[0]["pace"]
-    position[0], position[1] = _locate(layer.maps, senses.reading, present, pace, flags)
-    return round(position[0]) * layer.side + round(position[1])
+    x, y, distance = _locate(layer.maps, senses.reading, present, pace, flags)
+    latest["x"], latest["y"], latest["distance"] = x, y, distance
+    return round(x) * layer.side + round(y)
 
 
 @kernel(allocates=True)
@@ -183,12 +195,14 @@ def _step(held: Any, row: Array, flags: int) -> int:
 
 
 @kernel(allocates=True, nogil=True)
-def _run(held: Any, rows: Array, flags: Array, spikes: Array, positions: Array) -> None:
-    _run_ticks(held.state, rows, flags, spikes, positions)
+def _run(held: Any, rows: Array, flags: Array, run: PhaseRun) -> None:
+    _run_ticks(held.state, rows, flags, run)
 
 
 @kernel(inline=True)
-def _run_ticks(layer: _State, rows: Array, flags: Array, spikes: Array, positions: Array) -> None:
+def _run_ticks(layer: _State, rows: Array, flags: Array, run: PhaseRun) -> None:
+    latest = layer.latest[0]
     for tick in range(len(rows)):
-        spikes[tick] = phase_step(layer, rows[tick], flags[tick])
-        positions[tick, 0], positions[tick, 1] = layer.position[0], layer.position[1]
+        run.spikes[tick] = phase_step(layer, rows[tick], flags[tick])
+        run.positions[tick, 0], run.positions[tick, 1] = latest["x"], latest["y"]
+        run.distances[tick] = latest["distance"]

@@ -96,8 +96,8 @@ def _advance_contexts(merge: MergeMap, channels: int, winner: int, pace: float) 
 @kernel(inline=True)
 def merge_step(
     merge: MergeMap, reading: Array, present: int, pace: float, flags: int
-) -> tuple[float, float]:
-    """Take a scaled reading with `present` channels. Return the winning cell's x and y."""
+) -> tuple[float, float, float]:
+    """Take a scaled reading with `present` channels. Return the winner's x, y and distance."""
     som, stack, counters = merge.som, merge.stack, merge.counters[0]
     for entry in range(stack.size if flags & RESET else 0):
         stack[entry] = 0
@@ -105,6 +105,7 @@ def merge_step(
         stack[channel] = reading[channel]
     count = list_present(merge.query, stack)
     winner = match(som, merge.query, count)
+    distance = float(som.distances[winner])
     if present and not flags & FROZEN:
         # One lesson a pace. With more, a slow signal would drag one cell along with it.
         counters["owed"] += 1 / pace
@@ -114,4 +115,4 @@ def merge_step(
             width, rate = width_and_rate(merge.schedule, lessons, som.lessons[winner])
             learn(som, merge.query, count, winner, width, rate)
     _advance_contexts(merge, reading.size, winner, pace)
-    return float(winner // som.columns), float(winner % som.columns)
+    return float(winner // som.columns), float(winner % som.columns), distance

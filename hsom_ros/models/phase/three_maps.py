@@ -244,8 +244,8 @@ def _settle(maps: ThreeMaps, reading: Array, present: int, rate: float) -> None:
 @kernel(inline=True)
 def three_maps_step(
     maps: ThreeMaps, reading: Array, present: int, pace: float, flags: int
-) -> tuple[float, float]:
-    """Take a scaled reading with `present` channels. Return the centre of the input bump."""
+) -> tuple[float, float, float]:
+    """Take a scaled reading with `present` channels. Return the bump's x, y and distance."""
     counters = maps.counters[0]
     if flags & RESET:
         _clear(maps)
@@ -255,4 +255,10 @@ def three_maps_step(
         counters["x"], counters["y"] = _centre(maps.input.bump)
         counters["wait"] = int(pace)
     counters["wait"] -= 1
-    return counters["x"], counters["y"]
+    distance = 0.0
+    for channel in range(reading.size):
+        gap = (
+            reading[channel] - maps.prototypes[channel, round(counters["x"]), round(counters["y"])]
+        )
+        distance += gap * gap if gap == gap else 0
+    return counters["x"], counters["y"], distance
