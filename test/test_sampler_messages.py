@@ -190,6 +190,8 @@ def test_fields_are_picked_by_path():
     assert sampled(arm, "b").rows.tolist() == [[2, 5]]
     assert names(sampled(arm, "effort")) == ["a.effort", "b.effort", "c.effort"]
     assert sampled(arm, "b", "bb").said == ["No message of /t holds a number at 'bb'."]
+    assert names(sampled([make("geometry_msgs/Pose")], "orientation.x")) == ["orientation.x"]
+    assert names(sampled([scan([1.0] * 90)], "ranges", sectors=2)) == ["sector[0]", "sector[1]"]
     imu = [make("sensor_msgs/Imu", orientation__x=0.6, linear_acceleration__z=9.8)]
     got = sampled(imu, "orientation.x", "linear_acceleration.z")
     assert got.rows.tolist() == [[0.6, 9.8]]

@@ -61,8 +61,10 @@ def test_a_seam_lasts_until_a_slower_topic_has_jumped_too():
     assert got[B][305] == 30
 
 
-def test_a_clock_that_is_set_forward_is_a_seam_and_not_a_gap():
-    got = Sampled(counting("/a", np.append(clock(300, start=5), clock(300)), clock(600)))
+@pytest.mark.parametrize("recorder_too", [False, True])
+def test_a_clock_that_is_set_forward_is_a_seam_and_not_a_gap(recorder_too):
+    stamps = np.append(clock(300, start=5), clock(300))
+    got = Sampled(counting("/a", stamps, stamps if recorder_too else clock(600)))
     assert (len(got.ticks), got.seams) == (600, [300])
     assert got.times[-1] == pytest.approx(5.99, abs=0.01)
 

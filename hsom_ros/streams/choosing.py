@@ -174,7 +174,7 @@ def _measure_timings(
         if stamps.period and reference is None:
             reference = group[0].topic, offset
             if arrivals.period and not 0.8 < stamps.period / arrivals.period < 1.25:
-                pace = stamps.period / arrivals.period
+                pace = min(stamps.period / arrivals.period, 1000)
         elif stamps.period and reference and pace == 1 and abs(offset - reference[1]) > 2 * SECOND:
             notices.say(
                 f"{group[0].topic} and {reference[0]} are stamped by different clocks, "

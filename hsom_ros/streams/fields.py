@@ -102,7 +102,10 @@ def compile_fetch(
         scope[f"convert{number}"] = part.convert
         terms.append(f"*convert{number}({arguments})," if part.convert else f"{arguments},")
     time = f"{source(f'{stamp}.sec')} * 10**9 + {source(f'{stamp}.nanosec')}" if stamp else NO_STAMP
-    return eval(f"lambda m: ({time}, ({' '.join(terms)}))", scope)
+    values = f"({' '.join(terms)})"
+    if len(parts) == 1 and parts[0].convert:
+        values = terms[0][1:-1]  # Its result needs no repacking.
+    return eval(f"lambda m: ({time}, {values})", scope)
 
 
 def compile_match(inspector: Inspector) -> Callable[[Any], bool]:

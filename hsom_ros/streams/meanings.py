@@ -100,23 +100,26 @@ def _pixels(config: SamplerConfig) -> tuple[Field, ...]:
     return tuple(Field(f"grey[{row}][{column}]") for row in cells for column in cells)
 
 
-def _vector_if_given(covariance: float, x: float, y: float, z: float) -> Values:
-    return geometry.NOTHING if covariance == -1 else (x, y, z)
-
-
-def _tilt_if_given(covariance: float, x: float, y: float, z: float, w: float) -> Values:
-    return geometry.NOTHING if covariance == -1 else geometry.up(x, y, z, w)
+def _imu_values(*given: float) -> Values:
+    """Take each quantity after the start of its covariance, where -1 says that it is absent."""
+    spin_known, wx, wy, wz, push_known, ax, ay, az, tilt_known, x, y, z, w = given
+    if spin_known == -1:
+        wx = wy = wz = math.nan
+    if push_known == -1:
+        ax = ay = az = math.nan
+    ux, uy, uz = geometry.NOTHING if tilt_known == -1 else geometry.up(x, y, z, w)
+    return wx, wy, wz, ax, ay, az, ux, uy, uz
 
 
 def _imu(message: Inspector, config: SamplerConfig) -> list[Part]:
-    def paths(name: str, axes: str) -> tuple[str, ...]:
-        return (f"{name}_covariance[0]", *(f"{name}.{axis}" for axis in axes))
-
-    units = {"angular_velocity": "rad/s", "linear_acceleration": "m/s^2"}
-    return [
-        *(Part(paths(n, "xyz"), _axes(n, unit), _vector_if_given) for n, unit in units.items()),
-        Part(paths("orientation", "xyzw"), _axes("orientation.up"), _tilt_if_given),
+    quantities = {"angular_velocity": "xyz", "linear_acceleration": "xyz", "orientation": "xyzw"}
+    paths = [
+        path
+        for name, axes in quantities.items()
+        for path in (f"{name}_covariance[0]", *(f"{name}.{axis}" for axis in axes))
     ]
+    fields = _axes("angular_velocity", "rad/s") + _axes("linear_acceleration", "m/s^2")
+    return [Part(tuple(paths), fields + _axes("orientation.up"), _imu_values)]
 
 
 def _joint_state(message: Inspector, config: SamplerConfig) -> list[Part]:

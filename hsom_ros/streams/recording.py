@@ -5,6 +5,7 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from itertools import islice, starmap
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,8 @@ from hsom_ros.streams.notices import Notices, TopicCounts
 from hsom_ros.streams.resampler import Block, Resampler, block_rows
 from hsom_ros.streams.spool import Spool
 from hsom_ros.streams.survey import Survey
+
+FED_AT_ONCE = 64  # Few, since one sample after a gap can make thousands of ticks.
 
 OnProgress = Callable[[int, int], None]
 
@@ -88,12 +91,12 @@ class Recording:
 
     def _resampled(self, spool: Spool) -> Iterator[Block]:
         resampler = Resampler(self.layout, self.notices, self.counts)
-        feed, fed, width = resampler.feed, 0, len(self.layout.channels)
+        fed, width = 0, len(self.layout.channels)
         full = width * block_rows(width)
         for batch in spool.batches():
-            for sample in batch:
-                feed(*sample)
-                fed += 1
+            feeding = starmap(resampler.feed, batch)
+            while count := len(list(islice(feeding, FED_AT_ONCE))):
+                fed += count
                 if len(resampler.waiting) >= full:
                     self.samples_done = fed * self.samples // spool.samples
                     yield resampler.take_block()

@@ -69,6 +69,7 @@ class Resampler:
 
         timing = self._leader.timing
         self._period = timing.period or SECOND
+        self._longest_silence = max(DAY, 1000 * self._period)  # More is a clock being set.
         self._earliest = -0.5 * self._period
         self._widest_slack = max(layout.config.stale * SECOND, 4 * self._period)
         self._slack = 0.6 * self._period + min(2 * timing.jitter, self._widest_slack)
@@ -188,7 +189,7 @@ class Resampler:
             self._anchor, self._anchor_received, self._anchor_stamp = time, received, stamp
             if stamp:
                 self._offset = time - stamp
-        self._quiet_since = None
+        self._quiet_since, self._leader.fresh = None, True
         sample = self._leader.convert(fields, time)
         if self._one_to_one:
             self._emit(sample, time, received, math.inf)
@@ -205,7 +206,10 @@ class Resampler:
             if unexplained > max(SECOND, 0.9 * lag, self._widest_slack):
                 self._jump(f"The stamps of {topic}", unexplained, received)
                 return self._anchor
-            self._fill(time, received)
+            if lag > self._longest_silence:
+                self._jump("The time", int(lag), received)
+                return self._anchor
+            self._fill(time)
         elif by_arrival < self._anchor - SECOND and not stamp:
             self._jump("The receive time", received - self._anchor_received, received)
             return self._anchor
@@ -222,6 +226,8 @@ class Resampler:
             self._quiet_since = now
         elif now < self._quiet_since - SECOND:
             self._jump("The receive time", now - self._quiet_since, now)
+        elif (ahead := self._time_of(now) - self._due) > self._longest_silence:
+            self._jump("The receive time", int(ahead), now)
         elif self._silent or (
             (now - self._quiet_since) * min(self.layout.pace, 1) > self._leader.patience
             and self._slack < math.inf
@@ -229,14 +235,11 @@ class Resampler:
             if not self._silent and self._leader.fresh:
                 self._report_stale(self._leader, self._last_time)
             self._silent = True
-            self._fill(self._time_of(now) - self._slack, now)
+            self._fill(self._time_of(now) - self._slack)
 
-    def _fill(self, until: float, now: int) -> None:
+    def _fill(self, until: float) -> None:
         """Stand missing values in for the leader's samples that were due before `until`."""
         gap = until - self._due
-        if gap > max(DAY, 1000 * self._period) and not self._anchor_stamp:
-            self._jump("The receive time", int(gap), now)
-            return
         count = round(gap / self._period)
         most = max(20, int(self.layout.config.longest_gap * SECOND / self._period))
         if gap > self._leader.patience and not self._silent and self._leader.fresh:
@@ -293,8 +296,6 @@ class Resampler:
         if self._origin is None:
             self._origin = time
         self._last_time = time
-        if arrived_by == math.inf:
-            self._leader.fresh = True
         values = self.waiting
         values += leading
         for lane in self._followers:

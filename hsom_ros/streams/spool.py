@@ -31,10 +31,14 @@ class Spool:
             shapes, values, stamps, received = zip(*samples[start : start + BATCH], strict=True)
             for shape in dict.fromkeys(shapes):
                 self._numbers.setdefault(shape, len(self._numbers))
-            marks = np.array([[self._numbers[s] for s in shapes], stamps, received], np.int64)
+            columns = chain(map(self._numbers.__getitem__, shapes), stamps, received)
+            marks = np.fromiter(columns, np.int64, 3 * len(shapes)).reshape(3, -1)
             self._file.write(marks.tobytes())
             for shape, rows in self._groups(marks[0]):
-                flat = chain.from_iterable(map(values.__getitem__, rows.tolist()))
+                mixed = len(rows) < len(values)
+                flat = chain.from_iterable(
+                    map(values.__getitem__, rows.tolist()) if mixed else values
+                )
                 width = len(shape.fields)
                 block = np.fromiter(flat, float, len(rows) * width).reshape(len(rows), width)
                 self._file.write(block.tobytes())
@@ -52,7 +56,8 @@ class Spool:
                 streams[self._numbers[shape]] = zip(
                     repeat(shape), values, *marks[1:, rows].tolist()
                 )
-            yield map(next, map(streams.__getitem__, marks[0].tolist()))
+            mixed = map(next, map(streams.__getitem__, marks[0].tolist()))
+            yield mixed if len(streams) > 1 else streams[marks[0, 0]]
 
     def _groups(self, numbers: np.ndarray) -> Iterator[tuple[Shape, np.ndarray]]:
         shapes = list(self._numbers)

@@ -129,10 +129,8 @@ class TopicReader:
         found = []
         for part in defaults:
             # `position` means every joint's, by name; `orientation.x` means that one number.
-            within = "[" not in pick and any(
-                _is_under(path, pick) and (path != pick or part.paths[0] == pick)
-                for path in part.paths
-            )
+            is_item = part.convert is None and part.paths[0].startswith(f"{pick}[")
+            within = is_item or (pick in ("ranges", "data") and pick == part.paths[0])
             chosen = [i for i, f in enumerate(part.fields) if within or _is_under(f.name, pick)]
             if chosen:
                 part = _narrowed(part, chosen)
