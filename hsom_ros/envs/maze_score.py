@@ -7,21 +7,27 @@ RECENT_EPISODES = 100
 
 
 class MazeScore:
-    """Counts turns. `shortest` is the steps that a perfect episode takes, pauses included."""
+    """Counts turns. `shortest` is the steps that a perfect episode takes, pauses included.
+
+    The recent steps are the last 2,000, or enough for 50 perfect episodes if that is more.
+    """
 
     def __init__(self, shortest: int) -> None:
         self.shortest = shortest
+        self.recent_steps = max(RECENT_STEPS, 50 * shortest)
         self.steps = 0
         self.episodes = 0
         self.learned_at: int | None = None  # The step by which 90 of 100 turns were right.
         self._last_episodes: deque[bool] = deque(maxlen=RECENT_EPISODES)
-        self._last_steps: deque[bool | None] = deque(maxlen=RECENT_STEPS)
+        self._recent_turns: deque[tuple[int, bool]] = deque()  # Each with its step.
 
     def record(self, correct: bool | None) -> None:
         """Count one step: a right turn, a wrong one, or None if no episode ended."""
         self.steps += 1
-        self._last_steps.append(correct)
+        if self._recent_turns and self._recent_turns[0][0] <= self.steps - self.recent_steps:
+            self._recent_turns.popleft()
         if correct is not None:
+            self._recent_turns.append((self.steps, correct))
             self.episodes += 1
             self._last_episodes.append(correct)
             if self.learned_at is None and self.episodes >= RECENT_EPISODES and self.correct >= 0.9:
@@ -34,13 +40,13 @@ class MazeScore:
 
     @property
     def steps_per_reward(self) -> float | None:
-        """Over the last 2,000 steps. None if they held no reward."""
-        rewards = self._last_steps.count(True)
-        return len(self._last_steps) / rewards if rewards else None
+        """Over the recent steps. None if they held no reward."""
+        rewards = sum(correct for _, correct in self._recent_turns)
+        return min(self.steps, self.recent_steps) / rewards if rewards else None
 
     @property
     def solved(self) -> bool:
-        """Over the last 2,000 steps: 85% right turns, in under 1.5 times the fewest steps."""
-        right, wrong = self._last_steps.count(True), self._last_steps.count(False)
-        quick = 1.5 * self.shortest * right > RECENT_STEPS
-        return quick and right >= 0.85 * (right + wrong)
+        """Over the recent steps: 85% right turns, in under 1.5 times the fewest steps."""
+        right = sum(correct for _, correct in self._recent_turns)
+        quick = 1.5 * self.shortest * right > self.recent_steps
+        return quick and right >= 0.85 * len(self._recent_turns)

@@ -1,5 +1,7 @@
 """The tiger T-maze: a cue at the start says which way to turn at the far end."""
 
+import numbers
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium
@@ -9,10 +11,9 @@ from gymnasium import spaces
 from hsom_ros.core.arrays import Array
 from hsom_ros.core.errors import InputError, brief
 from hsom_ros.core.inputs import whole_number
+from hsom_ros.envs.maze_layout import MAX_CELLS, MOVES, drawn_layout, t_layout
 
-MAX_CELLS = 1_000_000
-_MOVES = ((0, -1), (1, 0), (0, 1), (-1, 0))
-_WEST, _EAST = -1, 1
+_WEST, _EAST = 0, 1
 
 
 class TigerMaze(gymnasium.Env[Array, int]):
@@ -24,53 +25,85 @@ class TigerMaze(gymnasium.Env[Array, int]):
     Start: the top of the stem, with the goal on a random side.
     Reward: 1 at the end of the goal's arm, and nothing else.
     Episode end: the end of either arm, where `info["correct"]` tells which. No time limit.
+    Arguments: with `longest_stem`, each episode's stem is drawn from `stem` to that. `noise` is the
+        deviation of Gaussian noise on every channel. `distractors` is the chance that a step away
+        from the cue's cell shows a random cue. `layout` is a drawing to use in place of the T: see
+        `drawn_layout`.
     """
 
     metadata = {"render_modes": ["ansi"], "render_fps": 4}  # noqa: RUF012
 
-    def __init__(self, stem: int = 1, arm: int = 1, render_mode: str | None = None) -> None:
+    def __init__(
+        self,
+        stem: int = 1,
+        arm: int = 1,
+        render_mode: str | None = None,
+        *,
+        longest_stem: int | None = None,
+        noise: float = 0.0,
+        distractors: float = 0.0,
+        layout: str | Sequence[str] | None = None,
+    ) -> None:
         self.stem = whole_number("stem", stem, 1, MAX_CELLS)
         self.arm = whole_number("arm", arm, 1, MAX_CELLS)
+        longest = self.stem if longest_stem is None else longest_stem
+        self.longest_stem = whole_number("longest_stem", longest, self.stem, MAX_CELLS)
+        self.noise = _up_to("noise", noise, 100)
+        self.distractors = _up_to("distractors", distractors, 1)
+        if layout is not None and (self.longest_stem, self.arm) != (1, 1):
+            raise InputError("Give either a layout, or the lengths of a T.")
+        self.layout = t_layout(self.longest_stem, arm) if layout is None else drawn_layout(layout)
         self.render_mode = render_mode
-        self.action_space: spaces.Space[Any] = spaces.Discrete(len(_MOVES))
-        self.observation_space = spaces.MultiBinary(6)
-        self.position = (0, 0)
+        self.action_space: spaces.Space[Any] = spaces.Discrete(len(MOVES))
+        self.observation_space: spaces.Space[Any] = (
+            spaces.Box(-np.inf, np.inf, (6,)) if self.noise else spaces.MultiBinary(6)
+        )
+        self.position = self.layout.start
         self._goal = _WEST
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
         super().reset(seed=seed)
-        self.position = (0, 0)
         self._goal = _WEST if self.np_random.random() < 0.5 else _EAST
+        if self.longest_stem > self.stem:
+            stem = int(self.np_random.integers(self.stem, self.longest_stem + 1))
+            self.layout = t_layout(stem, self.arm)
+        self.position = self.layout.start
         return self._observe(), {}
 
     def step(self, action: int) -> tuple[Array, float, bool, bool, dict[str, Any]]:
-        if not 0 <= action < len(_MOVES):
+        if not 0 <= action < len(MOVES):
             raise InputError(f"An action is 0, 1, 2 or 3, not {brief(action)}.")
-        (x, y), (across, down) = self.position, _MOVES[action]
-        if self._is_open(x + across, y + down):
+        (x, y), (across, down) = self.position, MOVES[action]
+        if self.layout.is_open(x + across, y + down):
             self.position = (x + across, y + down)
-        if abs(self.position[0]) < self.arm:
+        if self.position not in self.layout.ends:
             return self._observe(), 0.0, False, False, {}
-        correct = self.position[0] == self._goal * self.arm
+        correct = self.position == self.layout.ends[self._goal]
         return self._observe(), float(correct), True, False, {"correct": correct}
 
     def render(self) -> Any:
-        marks = {(self._goal * self.arm, self.stem): "G", self.position: "R"}
+        layout = self.layout
+        marks = {layout.ends[self._goal]: "G", self.position: "R"}
         return "\n".join(
-            "".join(
-                marks.get((x, y), "." if self._is_open(x, y) else "#")
-                for x in range(-self.arm, self.arm + 1)
-            )
-            for y in range(self.stem + 1)
+            "".join(marks.get((x, y), "." if layout.is_open(x, y) else "#") for x in layout.columns)
+            for y in layout.rows
         )
-
-    def _is_open(self, x: int, y: int) -> bool:
-        return abs(x) <= self.arm if y == self.stem else x == 0 and 0 <= y < self.stem
 
     def _observe(self) -> Array:
         x, y = self.position
-        cue = self._goal if y == 0 else 0
-        ways = [self._is_open(x + across, y + down) for across, down in _MOVES]
-        return np.array([*ways, cue == _WEST, cue == _EAST], np.int8)
+        cue = self._goal if self.position == self.layout.cue else None
+        if cue is None and self.distractors and self.np_random.random() < self.distractors:
+            cue = _WEST if self.np_random.random() < 0.5 else _EAST
+        ways = [self.layout.is_open(x + across, y + down) for across, down in MOVES]
+        bits = np.array([*ways, cue == _WEST, cue == _EAST], np.int8)
+        if not self.noise:
+            return bits
+        return self.np_random.normal(bits, self.noise).astype(np.float32)
+
+
+def _up_to(name: str, value: Any, most: float) -> float:
+    if not isinstance(value, numbers.Real) or not 0 <= float(value) <= most:
+        raise InputError(f"{name} must be a number from 0 to {most}, not {brief(value)}.")
+    return float(value)

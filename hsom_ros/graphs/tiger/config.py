@@ -9,10 +9,12 @@ from hsom_ros.core.config import MAX_SEED
 from hsom_ros.core.errors import InputError, brief
 from hsom_ros.core.settings import setting
 from hsom_ros.graphs.config import GraphConfig
+from hsom_ros.models.agent.config import LAYER_NAMES, AgentConfig
 from hsom_ros.models.thesis_agent.config import RULES, ThesisConfig
 
 if TYPE_CHECKING:
     from hsom_ros.chain.stage import Stage
+    from hsom_ros.envs.tiger_maze import TigerMaze
 
 
 @dataclass(frozen=True)
@@ -24,13 +26,26 @@ class TigerConfig(GraphConfig):
 
     stem: int = setting(1, "Moves from the start to the junction.", low=1, high=1_000_000)
     arm: int = setting(1, "Moves from the junction to either end.", low=1, high=1_000_000)
-    agent: str = setting("feed_up", "The agent's value rule.", choices=RULES)
+    longest_stem: int | None = setting(
+        None, "Draw each episode's stem from stem to this.", low=1, high=1_000_000
+    )
+    noise: float = setting(0.0, "Deviation of Gaussian noise on each channel.", low=0, high=100)
+    distractors: float = setting(0.0, "The chance that a step shows a false cue.", low=0, high=1)
+    layout: tuple[str, ...] = setting(
+        (), "A row of a maze drawn with # . S W E and C. Repeat it for each row."
+    )
+    agent: str = setting(
+        "feed_up",
+        "A value rule of the thesis's agent, or event: our extension, for long mazes.",
+        choices=(*RULES, "event"),
+    )
     steps: int = setting(20_000, "Steps to learn for.", low=1, high=10**15)
     seed: int = setting(0, "Seeds the maze and the agent.", low=0, high=MAX_SEED)
     rate: float = setting(0.0, "Steps a second. 0 is as fast as it can.", low=0, high=1e6)
     trace: str = setting("", "A CSV file to write, with one row a tick.")
     json: bool = setting(False, "Print the result as one JSON object.")
-    thesis: ThesisConfig = setting(ThesisConfig(), "The agent's maps and values.")
+    thesis: ThesisConfig = setting(ThesisConfig(), "The thesis's agent's maps and values.")
+    event: AgentConfig = setting(AgentConfig(), "The event-driven agent's settings.")
 
     @classmethod
     def spell_out(cls, arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -46,19 +61,33 @@ class TigerConfig(GraphConfig):
         return settings
 
     def node_names(self) -> list[str]:
-        return ["robot", "layer_1", "layer_2", "policy"]
+        return ["robot", *(LAYER_NAMES if self.agent == "event" else LAYER_NAMES[:2]), "policy"]
+
+    def new_maze(self) -> "TigerMaze":
+        from hsom_ros.envs.tiger_maze import TigerMaze
+
+        return TigerMaze(
+            self.stem,
+            self.arm,
+            longest_stem=self.longest_stem,
+            noise=self.noise,
+            distractors=self.distractors,
+            layout=self.layout or None,
+        )
 
     def stages(self) -> list["Stage"]:
+        from hsom_ros.graphs.tiger.event_stages import event_stages
         from hsom_ros.graphs.tiger.thesis_stages import thesis_stages
 
-        return thesis_stages(self)
+        return event_stages(self) if self.agent == "event" else thesis_stages(self)
 
     def caveats(self) -> list[str]:
-        slots = self.thesis.sequences.length
-        needed = self.thesis.slots_needed(self.agent, self.stem, self.arm)
-        if needed <= slots:
+        slots, stem = self.thesis.sequences.length, self.longest_stem or self.stem
+        needed = self.thesis.slots_needed(self.agent, stem, self.arm)
+        if self.agent == "event" or needed <= slots:
             return []
         return [
             f"This maze is longer than the agent can remember: its tape holds {slots} steps, and "
-            f"{self.stem}+{self.arm} needs {needed}. Expect its turns to stay at chance."
+            f"{stem}+{self.arm} needs {needed}. Expect its turns to stay at chance, or choose the "
+            "event agent."
         ]

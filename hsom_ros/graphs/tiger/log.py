@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import TextIO
 
-from hsom_ros.envs.maze_score import RECENT_EPISODES, RECENT_STEPS, MazeScore
+from hsom_ros.envs.maze_score import RECENT_EPISODES, MazeScore
 from hsom_ros.graphs.tiger.config import TigerConfig
 from hsom_ros.progress import Progress
 
@@ -12,11 +12,11 @@ _SHOW_EVERY = 50
 
 
 class MazeLog:
-    """Follows one run. `pause` is the steps that are spent between episodes."""
+    """Follows one run. `shortest` is the steps of a perfect episode, with any pause after it."""
 
-    def __init__(self, config: TigerConfig, layers: list[str], pause: int) -> None:
+    def __init__(self, config: TigerConfig, layers: list[str], shortest: int) -> None:
         self._config, self._layers = config, layers
-        self._score = MazeScore(config.stem + config.arm + pause)
+        self._score = MazeScore(shortest)
         self._trace: TextIO | None = None
         self._progress: Progress | None = None
 
@@ -58,8 +58,9 @@ class MazeLog:
 
     def _in_words(self) -> str:
         config, score = self._config, self._score
-        maze = f"the {config.stem}+{config.arm} maze in {score.steps:,} steps"
-        if score.steps < RECENT_STEPS:
+        shape = "drawn" if config.layout else f"{config.stem}+{config.arm}"
+        maze = f"the {shape} maze in {score.steps:,} steps"
+        if score.steps < score.recent_steps:
             lines = [f"The {config.agent} agent tried {maze}, too few to judge it."]
         else:
             verdict = "solved" if score.solved else "did not solve"

@@ -9,7 +9,6 @@ from hsom_ros.chain.join import Join
 from hsom_ros.chain.packet import Packet, Replies
 from hsom_ros.chain.stage import Stage
 from hsom_ros.core.errors import InputError
-from hsom_ros.envs.tiger_maze import TigerMaze
 from hsom_ros.graphs.tiger.config import TigerConfig
 from hsom_ros.graphs.tiger.log import MazeLog
 from hsom_ros.models.thesis_agent.agent import ThesisAgent
@@ -35,9 +34,11 @@ class _Robot(Driver):
             rate=config.rate,
             resend=config.resend,
         )
-        self._maze = TigerMaze(config.stem, config.arm)
+        self._maze = config.new_maze()
         self._episodes = Episodes(self._maze, config.seed)
-        self._log = MazeLog(config, ["layer_1", "layer_2"], BLANK_STEPS)
+        self._log = MazeLog(
+            config, ["layer_1", "layer_2"], self._maze.layout.shortest + BLANK_STEPS
+        )
 
     def open_tick(self, tick: int) -> Replies:
         if tick == 0:

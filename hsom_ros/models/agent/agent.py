@@ -7,13 +7,14 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from hsom_ros import load
 from hsom_ros.core.arrays import Array
 from hsom_ros.core.compiling import hold
 from hsom_ros.core.config import MAX_SEED
 from hsom_ros.core.errors import InputError, brief
 from hsom_ros.core.flags import EPISODE_END, FROZEN, RESET
 from hsom_ros.core.inputs import whole_number
-from hsom_ros.core.modelfile import Model, prefixed
+from hsom_ros.core.modelfile import Model, PathLike, prefixed
 from hsom_ros.models.agent.config import LAYER_NAMES, TRUNCATED, AgentConfig
 from hsom_ros.models.agent.policy import new_policy
 from hsom_ros.models.agent.senses import new_sense
@@ -52,14 +53,14 @@ class Agent(Model):
         indices = range(len(LAYER_NAMES))
         senses = [new_sense(index, high - low + 1, self.config.remember) for index in indices]
         self.layers = [layer for layer, _ in senses]
+        symbols, discrete = self.layers[0].config.nodes, self.observations.discrete
         self.state = AgentState(
             senses=tuple(sense for _, sense in senses),
-            policy=new_policy(
-                self.layers[0].config.nodes, self.actions.count, self.config, self.seed
-            ),
+            policy=new_policy(symbols, discrete, self.actions.count, self.config, self.seed),
             spikes=np.zeros(len(senses), np.int64),
             low=low,
             high=high,
+            awake=1 if discrete.all() else len(senses),
         )
 
     def start(self, observation: Any) -> Any:
@@ -90,8 +91,7 @@ class Agent(Model):
         `on_step` gets each step's reward and info.
         """
         steps = whole_number("steps", steps, 0, 10**15)
-        if env.action_space != self.action_space:
-            raise InputError(f"This agent acts in {self.action_space}, not {env.action_space}.")
+        self.check_spaces(env)
         action = self.start(env.reset(seed=self.seed + self.steps)[0])
         returns, total = [], 0.0
         for _ in range(steps):
@@ -106,6 +106,16 @@ class Agent(Model):
             if on_step:
                 on_step(float(reward), info)
         return returns
+
+    def check_spaces(self, env: gymnasium.Env[Any, Any]) -> None:
+        """Refuse an environment with other actions, or observations of another size."""
+        if env.action_space != self.action_space:
+            raise InputError(f"This agent acts in {self.action_space}, not {env.action_space}.")
+        if Observations(env.observation_space).channels != self.observations.channels:
+            raise InputError(
+                f"This agent observes {brief(self.observation_space)}, not "
+                f"{brief(env.observation_space)}."
+            )
 
     def tick(self, row: Array, reward: Any, flags: int, part: int = WHOLE) -> int:
         """Run `step.agent_step` on a row from `observations.read`. Stages call this."""
@@ -127,7 +137,7 @@ class Agent(Model):
     @property
     def steps(self) -> int:
         """How many observations it has taken."""
-        return int(self.state.policy.now[0]["step"])
+        return int(self.state.policy.tapes.counters[0]["step"])
 
     @cached_property
     def held(self) -> Any:
@@ -159,18 +169,28 @@ class Agent(Model):
         return agent
 
     def arrays(self) -> dict[str, Array]:
-        arrays = prefixed("policy", _arrays_in(self.state.policy))
+        kept = self.state.policy._asdict()
+        del kept["patterns"], kept["values"]
+        arrays = prefixed("policy", _arrays_in(kept))
         for name, layer, sense in zip(LAYER_NAMES, self.layers, self.state.senses, strict=True):
             own = {"channels": sense.channels, "units": sense.units, "counters": sense.counters}
             arrays |= prefixed(name, layer.arrays() | own)
         return arrays
 
 
-def _arrays_in(state: Any) -> dict[str, Array]:
+def load_agent(path: PathLike) -> Agent:
+    """Open a file that must hold an `Agent`."""
+    agent = load(path)
+    if not isinstance(agent, Agent):
+        raise InputError(f"{path} holds a {type(agent).__name__}, not an Agent.")
+    return agent
+
+
+def _arrays_in(parts: dict[str, Any]) -> dict[str, Array]:
     arrays: dict[str, Array] = {}
-    for name, value in state._asdict().items():
-        if isinstance(value, tuple):
-            arrays |= prefixed(name, _arrays_in(value))
+    for name, value in parts.items():
+        if hasattr(value, "_asdict"):
+            arrays |= prefixed(name, _arrays_in(value._asdict()))
         elif isinstance(value, np.ndarray):
             arrays[name] = value
     return arrays

@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 
+from hsom_ros.core.config import MAX_SEED
 from hsom_ros.core.settings import Settings, setting
 
 LAYER_NAMES = ("layer_1", "layer_2", "layer_3", "layer_4")
+MAX_CHANNELS = 16_384
+MAX_ACTIONS = 4096
 
 TRUNCATED = 128
 """A flag beside EPISODE_END: the episode was cut short, so its last state still has a value."""
@@ -18,6 +21,9 @@ class AgentConfig(Settings):
     trace_decay: float = setting(
         0.8, "How far a surprise is passed back, for each decision.", low=0, high=1
     )
+    long_trace_decay: float = setting(
+        0.95, "The same, where observations prove to hide part of the state.", low=0, high=1
+    )
     learning_rate: float = setting(
         0.5, "The share of an error that new contexts correct.", low=0, high=1
     )
@@ -25,9 +31,23 @@ class AgentConfig(Settings):
         0.1, "The share of random decisions that learning settles to.", low=0, high=1
     )
     curiosity: int = setting(
-        2000, "Half of all choices are random after this many.", low=0, high=10**12
+        1000, "Decisions after which half of all are random.", low=0, high=10**12
     )
     contexts: int = setting(
         2**17, "The most context nodes to keep. This bounds the memory.", low=2**12, high=2**24
     )
     remember: bool = setting(True, "Use the past. Off, only the present counts: a control.")
+
+
+@dataclass(frozen=True)
+class TrainConfig(Settings):
+    """A run of `hsom train`."""
+
+    steps: int = setting(100_000, "Steps to learn for.", low=1, high=10**15)
+    seed: int = setting(0, "Seeds the environment and a new agent.", low=0, high=MAX_SEED)
+    option: tuple[str, ...] = setting((), "NAME=VALUE for the environment. Repeat it for more.")
+    model: str = setting("", "A saved agent to carry on from.")
+    out: str = setting("", "The folder to write. Unset, a new one named after the environment.")
+    overwrite: bool = setting(False, "Replace the results in that folder.")
+    json: bool = setting(False, "Print the result as one JSON object.")
+    event: AgentConfig = setting(AgentConfig(), "A new agent's settings.")

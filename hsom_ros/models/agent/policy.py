@@ -1,6 +1,9 @@
-"""One step of the policy: notice events, and on each decide from the active contexts."""
+"""One step of the policy: notice events, and on each decide from the active contexts.
 
-import math
+Between events an action is held, and reconsidered after 1, 2, 4, 8... steps. A corridor of 10,000
+cells is then 14 decisions, and rewards are discounted by decision.
+"""
+
 from typing import NamedTuple
 
 import numpy as np
@@ -9,61 +12,53 @@ from hsom_ros.core.arrays import Array, registers
 from hsom_ros.core.compiling import kernel
 from hsom_ros.core.flags import EPISODE_END, FROZEN, RESET
 from hsom_ros.models.agent.config import TRUNCATED, AgentConfig
-from hsom_ros.models.agent.table import ABSENT, Table, mix, new_table, visit
+from hsom_ros.models.agent.contexts import Patterns, activate, list_past, list_present, new_patterns
+from hsom_ros.models.agent.table import Table, mix, new_table
+from hsom_ros.models.agent.tapes import NONE, Tapes, new_tapes, note_signals, note_symbol, push
+from hsom_ros.models.agent.values import BATCH, Learner, evaluate, guess_symbol, learn, new_learner
 
-_NONE = -1
-_BATCH = 32
-_WIDTH = 64
+# A symbol is fresh again after this many steps away, unless it came during the present hold.
+_FORGOTTEN_AFTER = 16
+_REACHES = 4096
 
 
 class Policy(NamedTuple):
     table: Table
+    tapes: Tapes
+    learner: Learner
+    patterns: Patterns
+    values: Array  # Scratch: the value of each action.
+    reach: Array  # By a hash of symbol and action: the longest hold that led to anything.
     now: Array
-    won_at: Array
-    symbols: Array
-    actions: Array
-    seen: Array
-    keys: Array
-    chained: Array
-    active: Array
-    stored: Array
-    values: Array
-    discount: float
-    trace_decay: float
-    learning_rate: float
+    seed: int
     exploration: float
     curiosity: float
     remember: bool
 
 
-def new_policy(symbols: int, actions: int, config: AgentConfig, seed: int) -> Policy:
+def new_policy(
+    symbols: int, discrete: Array, actions: int, config: AgentConfig, seed: int
+) -> Policy:
     return Policy(
-        table=new_table(config.contexts, actions),
-        now=registers(
-            step=0,
-            began=0,
-            run=0,
-            due=0,
-            action=_NONE,
-            exploring=0,
-            seen=0,
-            stored=0,
-            decisions=0,
-            draws=0,
-            seed=seed,
-        ),
-        won_at=np.full(symbols + 1, -1, np.int64),
-        symbols=np.full(9, _NONE, np.int64),
-        actions=np.full(6, _NONE, np.int64),
-        seen=np.zeros(16, np.int64),
-        keys=np.zeros(_WIDTH, np.int64),
-        chained=np.zeros(_WIDTH, np.bool_),
-        active=np.zeros((_BATCH + 1, _WIDTH), np.int64),
-        stored=np.zeros(_BATCH + 1, [("size", "i8"), ("action", "i8"), ("reward", "f8")]),
+        table=new_table(config.contexts, actions + 1),
+        tapes=new_tapes(symbols, discrete, config.remember),
+        learner=new_learner(config),
+        patterns=new_patterns(),
         values=np.zeros(actions),
-        discount=config.discount,
-        trace_decay=config.trace_decay,
-        learning_rate=config.learning_rate,
+        reach=np.zeros(_REACHES, np.int64),
+        now=registers(
+            action=NONE,
+            run=0,  # Steps for which it has been held.
+            due=0,  # The step on which it is reconsidered.
+            exploring=0,
+            reward=np.nan,  # The last one.
+            drought=0,  # Steps since anything good happened.
+            stored=0,  # Decisions that await their lesson.
+            decisions=0,
+            informed_at=NONE,  # The decision at which a reward first changed or an episode ended.
+            draws=0,
+        ),
+        seed=seed,
         exploration=config.exploration,
         curiosity=float(config.curiosity),
         remember=config.remember,
@@ -71,164 +66,130 @@ def new_policy(symbols: int, actions: int, config: AgentConfig, seed: int) -> Po
 
 
 @kernel(inline=True)
-def _draw(policy: Policy) -> float:
+def _draw(now: Array, seed: int) -> float:
+    """Return a uniform number. The generator's whole state is a count, which a file can hold."""
+    now[0]["draws"] += 1
+    return (mix(mix(0, seed), now[0]["draws"]) & (2**53 - 1)) / 2**53
+
+
+@kernel(inline=True)
+def _reach_index(symbol: int, action: int) -> int:
+    return mix(mix(0, symbol), action) & (_REACHES - 1)
+
+
+@kernel(inline=True)
+def _note_outcome(policy: Policy, left: int, fresh: bool, reward: float, final: bool) -> None:
+    """Learn how long holds are worth keeping, from a step that began at the symbol `left`."""
     now = policy.now[0]
-    now["draws"] += 1
-    return (mix(mix(0, now["seed"]), now["draws"]) & (2**53 - 1)) / 2**53
+    news = final or abs(reward - now["reward"]) > 0
+    if news and now["informed_at"] == NONE:
+        now["informed_at"] = now["decisions"]
+    if news or fresh:
+        index = _reach_index(left, now["action"])
+        policy.reach[index] = max(policy.reach[index], now["run"])
+    relief = final and now["reward"] < 0
+    now["drought"] = 0 if reward > 0 or relief else now["drought"] + 1
 
 
 @kernel(inline=True)
-def _push(tape: Array, item: int) -> None:
-    for slot in range(tape.size - 1, 0, -1):
-        tape[slot] = tape[slot - 1]
-    tape[0] = item
+def _explore(policy: Policy, best: int, symbol: int, fresh: bool, step: int) -> int:
+    """Return the action to play while learning.
 
-
-@kernel
-def _add(keys: Array, chained: Array, count: int, key: int, follows: bool) -> int:
-    keys[count], chained[count] = key, follows
-    return count + 1
+    A random action is held too, with an even chance at each doubling. But no hold long outlasts
+    all that ever led anywhere, unless nothing good has happened for much longer still.
+    """
+    now, values = policy.now[0], policy.values
+    action = now["action"]
+    holding = now["exploring"] and not fresh
+    if not (holding and (step < now["due"] or _draw(policy.now, policy.seed) < 0.5)):
+        tied = True
+        for other in range(values.size):
+            tied &= values[other] == values[best]
+        age = 0 if now["informed_at"] == NONE else now["decisions"] - now["informed_at"]
+        share = max(policy.exploration, policy.curiosity / (1 + policy.curiosity + age))
+        now["exploring"] = tied or _draw(policy.now, policy.seed) < share
+        action = int(_draw(policy.now, policy.seed) * values.size) if now["exploring"] else best
+    patience = max(2 * policy.reach[_reach_index(symbol, action)] + 4, now["drought"] // 8)
+    if action == now["action"] and not fresh and now["run"] > patience and policy.exploration:
+        now["exploring"] = 1
+        action += 1 + int(_draw(policy.now, policy.seed) * (values.size - 1))
+    return action % values.size
 
 
 @kernel(inline=True)
-def _activate(policy: Policy, spikes: Array, reward: float, learning: bool) -> None:
-    now, keys, chained = policy.now[0], policy.keys, policy.chained
-    symbol, action = spikes[0], policy.actions[0]
-    held = 0
-    while now["run"] >> held:
-        held += 1
-    n = _add(keys, chained, 0, mix(1 << 32, symbol), False)
-    for i in range(1, spikes.size):
-        key = mix(mix(2 << 32, i), spikes[i])
-        n = _add(keys, chained, n, key, False)
-        if policy.remember:
-            n = _add(keys, chained, n, mix(key, action), False)
+def _weigh(policy: Policy, spikes: Array, row: Array, low: Array, reward: float, flags: int) -> int:
+    """Find the active contexts, give any lessons that are due, and return the best action."""
+    now, tapes, learner, table = policy.now[0], policy.tapes, policy.learner, policy.table
+    learning, slot = not flags & FROZEN, now["stored"]
+    push(tapes.symbols, spikes[0])
+    push(tapes.actions, now["action"])
+    if learning and not flags & RESET:
+        guess_symbol(learner, tapes)
+    count = list_present(policy.patterns, tapes, spikes, row, low)
     if policy.remember:
-        key = mix(mix(3 << 32, action), held)
-        n = _add(keys, chained, n, mix(key, symbol), False)
-        n = _add(keys, chained, n, mix(mix(key, -1), int(np.sign(reward))), False)
-        key = mix(4 << 32, symbol)
-        for j in range(1, 5):
-            key = mix(mix(key, policy.symbols[j]), policy.actions[j - 1])
-            n = _add(keys, chained, n, key, j > 1)
-        key = 5 << 32
-        for j in range(6):
-            key = mix(key, policy.actions[j])
-            n = _add(keys, chained, n, key, j > 0)
-        for j in range(1, 9):
-            n = _add(keys, chained, n, mix(mix(6 << 32, j), policy.symbols[j]), False)
-        for j in range(now["seen"]):
-            n = _add(keys, chained, n, mix(mix(7 << 32, symbol), policy.seen[j]), False)
-        key = mix(8 << 32, symbol)
-        for j in range(min(4, now["seen"])):
-            key = mix(key, policy.seen[j])
-            n = _add(keys, chained, n, key, j > 0)
-    size, node = 0, ABSENT
-    for k in range(n):
-        if chained[k] and (node == ABSENT or policy.table.usage[node]["visits"] <= 16):
-            node = ABSENT
-            continue
-        node = visit(policy.table, keys[k], now["decisions"], now["decisions"] - _BATCH, learning)
-        if node != ABSENT:
-            policy.active[now["stored"], size] = node
-            size += 1
-    policy.stored[now["stored"]]["size"] = size
-
-
-@kernel
-def _evaluate(weights: Array, nodes: Array, values: Array) -> int:
-    best = 0
-    for action in range(values.size):
-        total = 0.0
-        for node in nodes:
-            total += weights[node, action]
-        values[action] = total
-        if total > values[best]:
-            best = action
+        count = list_past(policy.patterns, count, tapes, spikes, now["run"], reward)
+    clock, active = now["decisions"], learner.active[slot]
+    size = activate(table, policy.patterns, count, active, clock, clock - BATCH, learning)
+    best = evaluate(table.weights, active[:size], policy.values)
+    if slot == BATCH or flags & EPISODE_END:
+        final = flags & EPISODE_END and not flags & TRUNCATED
+        learn(learner, table, policy.values, slot, 0.0 if final else policy.values[best])
+        for k in range(size):
+            learner.active[0, k] = active[k]
+        now["stored"] = 0
+        best = evaluate(table.weights, active[:size], policy.values)
+    learner.decisions[now["stored"]]["size"] = size
     return best
 
 
 @kernel(inline=True)
-def _learn(policy: Policy, count: int, value: float) -> None:
-    table, values = policy.table, policy.values
-    target = value
-    for d in range(count - 1, -1, -1):
-        decision = policy.stored[d]
-        nodes, action = policy.active[d, : decision["size"]], decision["action"]
-        target = decision["reward"] + policy.discount * (
-            value + policy.trace_decay * (target - value)
-        )
-        _evaluate(table.weights, nodes, values)
-        error = policy.learning_rate * (target - values[action]) / max(1, nodes.size)
-        for node in nodes:
-            table.lessons[node, action] += 1
-            change = error * max(0.05, 1 / math.sqrt(1 + table.lessons[node, action] / 10))
-            table.weights[node, action] += change
-        value = values[_evaluate(table.weights, nodes, values)]
-
-
-@kernel(inline=True)
-def policy_step(policy: Policy, spikes: Array, row: Array, reward: float, flags: int) -> int:
+def policy_step(
+    policy: Policy, spikes: Array, row: Array, low: Array, reward: float, flags: int
+) -> int:
     """Take each layer's spike and the last action's reward, and return the next action."""
-    now, values, learning = policy.now[0], policy.values, not flags & FROZEN
-    now["step"] += 1
-    step, symbol = now["step"], spikes[0]
-    if flags & RESET:
-        now["began"] = now["due"] = step
-        now["run"] = now["exploring"] = now["seen"] = now["stored"] = 0
-        now["action"] = _NONE
-        for slot in range(policy.symbols.size):
-            policy.symbols[slot] = _NONE
-        for slot in range(policy.actions.size):
-            policy.actions[slot] = _NONE
+    now, tapes, decisions = policy.now[0], policy.tapes, policy.learner.decisions
+    starts, learning = bool(flags & RESET), not flags & FROZEN
+    left = tapes.last_seen[0]
+    away = note_symbol(tapes, spikes[0], starts, learning)
+    note_signals(tapes, row, starts, learning)
+    step = tapes.counters[0]["step"]
+    fresh = away == 0 or away > max(_FORGOTTEN_AFTER, now["run"])
+    event = fresh or reward != 0 or away > max(1, now["run"] // 2) or not policy.remember
+    if starts:
+        now["action"], now["run"], now["exploring"], now["stored"] = NONE, 0, 0, 0
+    else:
+        if learning:
+            _note_outcome(
+                policy, left, fresh, reward, flags & (EPISODE_END | TRUNCATED) == EPISODE_END
+            )
+        if reward > 0:
+            tapes.counters[0]["rewarded"] = now["action"]
+        if reward != 0 and reward != now["reward"]:
+            now["run"] = min(now["run"], 1)
+        now["reward"] = reward
     if not learning:
         now["stored"] = 0
-    if now["stored"]:
-        policy.stored[now["stored"] - 1]["reward"] += reward
-    fresh = policy.won_at[symbol + 1] < now["began"]
-    if fresh and now["seen"] < policy.seen.size:
-        policy.seen[now["seen"]] = symbol
-        now["seen"] += 1
-    event = fresh or reward != 0 or step - policy.won_at[symbol + 1] > max(1, now["run"] // 2)
-    policy.won_at[symbol + 1] = step
-    if reward != 0:
-        now["run"] = min(now["run"], 1)
+    elif now["stored"]:
+        decisions[now["stored"] - 1]["reward"] += reward
+
     if event or step >= now["due"] or flags & EPISODE_END:
-        _push(policy.symbols, symbol)
-        _push(policy.actions, now["action"])
-        _activate(policy, spikes, reward, learning)
-        slot = now["stored"]
-        size = policy.stored[slot]["size"]
-        nodes = policy.active[slot, :size]
-        best = _evaluate(policy.table.weights, nodes, values)
-        if slot == _BATCH or flags & EPISODE_END:
-            final = flags & EPISODE_END and not flags & TRUNCATED
-            _learn(policy, slot, 0.0 if final else values[best])
-            now["stored"] = 0
-            if flags & EPISODE_END:
-                return max(0, now["action"])
-            for k in range(size):
-                policy.active[0, k] = nodes[k]
-            policy.stored[0]["size"] = size
-            best = _evaluate(policy.table.weights, nodes, values)
-        action = now["action"]
-        holding = learning and now["exploring"] and not fresh
-        if not (holding and (step < now["due"] or _draw(policy) < 0.5)):
-            tied = True
-            for other in range(values.size):
-                tied &= values[other] == values[best]
-            share = policy.curiosity / (1 + policy.curiosity + now["decisions"])
-            now["exploring"] = learning and (tied or _draw(policy) < max(policy.exploration, share))
-            action = int(_draw(policy) * values.size) if now["exploring"] else best
+        action = best = _weigh(policy, spikes, row, low, reward, flags)
+        if flags & EPISODE_END:
+            return best
+        if learning:
+            # Under a cost that has never changed, only long holds can find a way out.
+            if now["informed_at"] == NONE and reward != 0 and now["exploring"]:
+                fresh = False
+            action = _explore(policy, best, spikes[0], fresh, step)
+            decision = decisions[now["stored"]]
+            decision["action"], decision["reward"] = action, 0.0
+            decision["greedy"] = action == best
+            now["stored"] += 1
+            now["decisions"] += 1
         if action != now["action"] or fresh:
             now["run"] = 0
         if now["run"] == 0 or step >= now["due"]:
             now["due"] = step + max(1, now["run"])
         now["action"] = action
-        if learning:
-            decision = policy.stored[now["stored"]]
-            decision["action"], decision["reward"] = action, 0.0
-            now["stored"] += 1
-            now["decisions"] += 1
     now["run"] += 1
     return now["action"]

@@ -8,9 +8,7 @@ from gymnasium import spaces
 
 from hsom_ros.core.arrays import Array
 from hsom_ros.core.errors import InputError, brief
-
-MAX_CHANNELS = 16_384
-MAX_ACTIONS = 4096
+from hsom_ros.models.agent.config import MAX_ACTIONS, MAX_CHANNELS
 
 
 class Observations:

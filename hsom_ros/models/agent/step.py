@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from hsom_ros.core.arrays import Array
 from hsom_ros.core.compiling import kernel
+from hsom_ros.core.flags import SILENCE
 from hsom_ros.models.agent.policy import Policy, policy_step
 from hsom_ros.models.agent.senses import Sense, sense_step
 
@@ -23,6 +24,7 @@ class AgentState(NamedTuple):
     spikes: Array
     low: Array  # Infinite for a channel that is not discrete.
     high: Array
+    awake: int  # The layers after these stay silent: discrete values have no neighbours.
 
 
 @kernel(inline=True)
@@ -46,9 +48,10 @@ def agent_step(state: AgentState, row: Array, reward: float, flags: int, part: i
         return REFUSED - channel
     for index in range(state.spikes.size):
         if part in (WHOLE, index):
-            state.spikes[index] = sense_step(state.senses[index], row, flags)
+            awake = index < state.awake
+            state.spikes[index] = sense_step(state.senses[index], row, flags) if awake else SILENCE
     if part in (WHOLE, POLICY):
-        return policy_step(state.policy, state.spikes, row, reward, flags)
+        return policy_step(state.policy, state.spikes, row, state.low, reward, flags)
     return 0 if part == CHECK else state.spikes[part]
 
 

@@ -21,8 +21,8 @@ _SHELVED = np.dtype([("visits", "i8"), ("visited_at", "i8")])
 class Table(NamedTuple):
     keys: Array  # 0 for a free node.
     usage: Array
-    weights: Array  # (nodes, actions)
-    lessons: Array  # (nodes, actions)
+    weights: Array  # One for each action, and last one that all share.
+    lessons: Array  # How often each weight was taught.
 
 
 def new_table(nodes: int, actions: int) -> Table:

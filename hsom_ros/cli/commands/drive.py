@@ -1,0 +1,22 @@
+"""hsom drive"""
+
+import click
+
+from hsom_ros.cli.options import settings_options
+from hsom_ros.graphs.drive.config import DriveConfig
+
+
+@click.command("drive", epilog="Example: hsom drive --channels 4 --actions 2 --model agent.npz")
+@settings_options(DriveConfig)
+def command(settings: DriveConfig) -> None:
+    """Learn to drive your own robot or simulator, over ROS 2 topics.
+
+    Publish Float64MultiArray on /hsom/robot/observation and /hsom/robot/reward, and play the Int32
+    on /hsom/robot/action. While it learns, the agent tries every action in every state.
+    """
+    from hsom_ros.ros.starting import run_nodes
+
+    settings.stages()  # A mistake in the settings is named before anything starts.
+    for caveat in settings.caveats():
+        click.echo(caveat, err=True)
+    run_nodes(settings)

@@ -1,0 +1,176 @@
+"""Turning the user's observations and rewards into the agent's ticks, with no ROS."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+from gymnasium import spaces
+
+from hsom_ros.chain.driver import Driver
+from hsom_ros.chain.packet import Packet, Replies
+from hsom_ros.chain.stage import Stage
+from hsom_ros.core.arrays import Array
+from hsom_ros.core.errors import InputError, brief
+from hsom_ros.core.flags import EPISODE_END, FROZEN, RESET
+from hsom_ros.graphs.agent_stages import ACTION_SIZE, agent_stages
+from hsom_ros.graphs.drive.config import DriveConfig
+from hsom_ros.models.agent.agent import Agent, end_flags, load_agent
+from hsom_ros.models.agent.step import CHECK, LARGEST
+
+_MOST_WAITING = 100
+
+
+def drive_stages(config: DriveConfig) -> list[Stage]:
+    agent = _open_agent(config)
+    return [Link(agent, config), *agent_stages(agent)]
+
+
+class Link(Driver):
+    """Stands for the user's robot in the graph. It calls `act` with each action to play.
+
+    Topics do not keep order between them. So a simulator's observations and rewards are paired by
+    their count, while a free robot's newest observation goes with all rewards since the last tick.
+    """
+
+    def __init__(self, agent: Agent, config: DriveConfig) -> None:
+        super().__init__(
+            "robot",
+            {"action": ACTION_SIZE},
+            ["input"],
+            agent.prepare,
+            ticks=None,
+            rate=config.rate,
+            resend=config.resend,
+        )
+        self.act: Callable[[int], None] = lambda action: None
+        self.episodes = 0
+        self._agent, self._config = agent, config
+        # A refused message leaves None in its place, so that the pairs after it stay true.
+        self._observations: deque[Array | None] = deque(maxlen=1 if config.rate else None)
+        self._rewards: deque[tuple[float, int] | None] = deque()
+        self._observed_at = -math.inf
+        self._in_episode = self._in_flight = self._wanted = self._unsaved = False
+        self._last_action = 0
+        self._saved_at = time.monotonic()
+
+    @property
+    def stale(self) -> bool:
+        age = time.monotonic() - self._observed_at
+        return bool(self._config.rate) and age > self._config.stale_after
+
+    def observe(self, values: Sequence[float]) -> None:
+        row, channels = np.array(values, np.float64), self._agent.observations.channels
+        self._make_room(len(self._observations), "observations")
+        if not self._config.rate:
+            self._observations.append(None)
+        if row.size != channels:
+            raise InputError(f"An observation has {row.size} numbers, not {channels}.")
+        self._agent.tick(row, 0.0, 0, CHECK)
+        if not self._config.rate:
+            self._observations.pop()
+        self._observations.append(row)
+        self._observed_at = time.monotonic()
+
+    def reward(self, values: Sequence[float]) -> None:
+        self._make_room(len(self._rewards), "rewards")
+        if len(values) not in (1, 3) or not all(abs(value) < LARGEST / 1e6 for value in values):
+            if not self._config.rate:
+                self._rewards.append(None)
+            raise InputError(
+                "A reward must be [reward] or [reward, terminated, truncated], all finite, not "
+                f"{brief(list(values))}."
+            )
+        reward, flags = values[0], end_flags(*values[1:]) if len(values) == 3 else 0
+        if self._config.rate and self._rewards:
+            earlier, earlier_flags = self._rewards.pop() or (0.0, 0)
+            reward, flags = reward + earlier, earlier_flags or flags
+        self._rewards.append((reward, flags))
+
+    def halt(self) -> None:
+        """Send the safe action. A free robot moves on meanwhile, so its episode is dropped."""
+        if self._config.safe_action is not None and (self._in_episode or self._wanted):
+            self.act(self._config.safe_action)
+        self._in_episode = self._wanted = False
+
+    def poll(self) -> Replies:
+        if self._config.rate:
+            if self.stale or self.waiting_for() > self._config.stale_after:
+                self.halt()
+            due = not self.stale
+        else:
+            while (due := bool(self._observations and self._rewards)) and not self._in_flight:
+                if self._observations[0] is not None and self._rewards[0] is not None:
+                    break
+                self._observations.popleft()
+                self._rewards.popleft()
+                self._in_episode = False
+                safe = self._config.safe_action  # The simulator waits for an answer.
+                self.act(self._last_action if safe is None else safe)
+        return super().poll() if due or self._in_flight else []
+
+    def open_tick(self, tick: int) -> Replies:
+        row = self._observations[0] if self._config.rate else self._observations.popleft()
+        reward, flags = (self._rewards and self._rewards.popleft()) or (0.0, 0)
+        if not self._in_episode:
+            reward, flags = 0.0, RESET | flags
+        self._in_episode = not flags & EPISODE_END
+        self._in_flight = self._wanted = True
+        flags |= FROZEN if self._config.frozen else 0
+        return [("input", Packet(self.run, tick, flags, time.time(), np.append(reward, row)))]  # type: ignore[arg-type]
+
+    def close_tick(self, *answers: Packet) -> None:
+        self._in_flight, self._unsaved = False, True
+        if answers[0].flags & EPISODE_END:
+            self.episodes += 1
+        elif self._wanted:
+            self._last_action = int(answers[0].values[0])
+            self.act(self._last_action)
+
+    def save_if_due(self) -> None:
+        if time.monotonic() - self._saved_at >= self._config.save_period:
+            self._saved_at = time.monotonic()
+            self.close()
+
+    def counts(self) -> dict[str, int]:
+        return {**super().counts(), "episodes": self.episodes}
+
+    def close(self) -> None:
+        if self._unsaved and self._config.model and not self._config.frozen:
+            self._agent.save(self._config.model)
+            self._unsaved = False
+
+    def _make_room(self, waiting: int, name: str) -> None:
+        if waiting >= _MOST_WAITING:
+            raise InputError(
+                f"{waiting} {name} are waiting. Publish one observation and one reward for each "
+                "action, or set rate for a robot that runs freely."
+            )
+
+
+def _open_agent(config: DriveConfig) -> Agent:
+    path = Path(config.model)
+    if config.model and not config.frozen:
+        if not config.single_process:
+            raise InputError("To save the model, all nodes must be in one process.")
+        if not path.parent.is_dir():
+            raise InputError(f"Cannot save {path}: there is no folder {path.parent}.")
+    if config.model and (config.frozen or path.exists()):
+        agent = load_agent(path)
+        agent.learning, agent.in_episode = True, False  # Freezing comes as a flag.
+        sizes = {"channels": agent.observations.channels, "actions": agent.actions.count}
+        for name, size in sizes.items():
+            if getattr(config, name) not in (None, size):
+                raise InputError(f"{path} has {size} {name}, not {getattr(config, name)}.")
+    elif config.frozen:
+        raise InputError("frozen needs a model that has learned.")
+    elif config.channels and config.actions:
+        numbers = spaces.Box(-np.inf, np.inf, (config.channels,), np.float64)
+        agent = Agent(numbers, spaces.Discrete(config.actions), config.seed, config.event)
+    else:
+        raise InputError("Give channels and actions, or the model file of a trained agent.")
+    if (config.safe_action or 0) >= agent.actions.count:
+        raise InputError(f"safe_action must be below {agent.actions.count}, the number of actions.")
+    return agent

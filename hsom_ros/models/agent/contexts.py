@@ -1,0 +1,141 @@
+"""Which context nodes a decision rests on, and what share of a lesson each gets."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hsom_ros.core.arrays import Array
+from hsom_ros.core.compiling import kernel
+from hsom_ros.core.flags import SILENCE
+from hsom_ros.models.agent.table import ABSENT, Table, mix, visit
+from hsom_ros.models.agent.tapes import LAGS, Tapes, level
+
+MOST_CONTEXTS = 176
+PRESENT, OTHER = 0, -1
+"""The role of a context. A positive role is the lag of the symbol that it stands for."""
+
+# Saved keys depend on these numbers, so a new family takes a new one.
+(
+    _SYMBOL,
+    _FINE,
+    _CHANNEL,
+    _LEVEL,
+    _HOLD,
+    _OUTCOME,
+    _HISTORY,
+    _ACTIONS,
+    _LAG,
+    _SEEN,
+    _FIRST_SEEN,
+    _LAST_SEEN,
+    _REWARDED,
+) = (family << 40 for family in range(1, 14))
+
+_NEAR_LAGS = 8
+# With more symbols than this, a far lag would need more data than a run gives.
+_FEW_SYMBOLS = 16
+_MOST_CHANNELS = 16
+# A longer pattern is recruited once the one that it extends has been visited this often.
+_FAMILIAR = 16
+
+CONTEXT = np.dtype([("node", "i4"), ("role", "i4"), ("share", "f8")])
+
+
+class Patterns(NamedTuple):
+    """Scratch: the patterns of one decision."""
+
+    keys: Array
+    extends: Array  # Whether each is the one before it, made longer.
+    contexts: Array
+
+
+def new_patterns() -> Patterns:
+    return Patterns(*(np.zeros(MOST_CONTEXTS, kind) for kind in (np.int64, np.bool_, CONTEXT)))
+
+
+@kernel(inline=True)
+def _add(
+    patterns: Patterns, n: int, key: int, extends: bool, role: int = OTHER, share: float = 1.0
+) -> int:
+    patterns.keys[n], patterns.extends[n] = key, extends
+    patterns.contexts[n]["role"], patterns.contexts[n]["share"] = role, share
+    return n + 1
+
+
+@kernel
+def list_present(patterns: Patterns, tapes: Tapes, spikes: Array, row: Array, low: Array) -> int:
+    """List the patterns of what is sensed now, and return how many there are."""
+    n = _add(patterns, 0, mix(_SYMBOL, spikes[0]), False, PRESENT)
+    for layer in range(1, spikes.size):
+        if spikes[layer] != SILENCE:
+            n = _add(patterns, n, mix(_FINE + (layer << 32), spikes[layer]), False)
+    last = n + _MOST_CHANNELS
+    for c in range(row.size if row.size > 1 else 0):
+        if low[c] > -np.inf and n < last:
+            n = _add(patterns, n, mix(mix(_CHANNEL, c), int(row[c] - low[c])), False)
+    for c in range(tapes.signals.shape[0]):
+        for j in range(tapes.signals.shape[1]):
+            n = _add(patterns, n, mix(_LEVEL + (c << 16) + (j << 8), level(tapes, c, j)), False)
+    return n
+
+
+@kernel
+def list_past(
+    patterns: Patterns, n: int, tapes: Tapes, spikes: Array, run: int, reward: float
+) -> int:
+    """List after the first `n` the patterns that use memory. The last action was held for `run`."""
+    counters, symbol, action = tapes.counters[0], spikes[0], tapes.actions[0]
+    for layer in range(1, spikes.size):
+        if spikes[layer] != SILENCE:
+            n = _add(patterns, n, mix(mix(_FINE + (layer << 32), spikes[layer]), action), False)
+    doublings = 0
+    while run >> doublings:
+        doublings += 1
+    hold = (action << 8) + doublings
+    n = _add(patterns, n, mix(mix(_HOLD, hold), symbol), False)
+    n = _add(patterns, n, mix(mix(_OUTCOME, hold), int(np.sign(reward))), False)
+    n = _add(patterns, n, mix(_REWARDED, counters["rewarded"]), False)
+
+    key = mix(_HISTORY, symbol)
+    for j in range(1, tapes.symbols.size):
+        key = mix(mix(key, tapes.symbols[j]), tapes.actions[j - 1])
+        n = _add(patterns, n, key, j > 1)
+    key = _ACTIONS
+    for j in range(tapes.actions.size):
+        key = mix(key, tapes.actions[j])
+        n = _add(patterns, n, key, j > 0)
+    key = mix(_FIRST_SEEN, symbol)
+    for j in range(min(4, counters["seen"])):
+        key = mix(key, tapes.first_seen[j])
+        n = _add(patterns, n, key, j > 0)
+    key = mix(_LAST_SEEN, symbol)
+    for j in range(1, tapes.last_seen.size):
+        key = mix(key, tapes.last_seen[j])
+        n = _add(patterns, n, key, j > 1)
+
+    key, share = mix(_SEEN, symbol), min(1.0, 3 / max(1, counters["seen"]))
+    for j in range(counters["seen"]):
+        n = _add(patterns, n, mix(key, tapes.first_seen[j]), False, OTHER, share)
+    longest = LAGS - 1 if counters["last_symbol"] < _FEW_SYMBOLS else _NEAR_LAGS
+    for lag in range(1, 1 + min(longest, counters["step"] - counters["began"])):
+        key = mix(_LAG + (lag << 32), tapes.steps[(counters["step"] - lag) % LAGS])
+        n = _add(patterns, n, key, False, lag, 0.3 if lag <= _NEAR_LAGS else 0.05)
+    return n
+
+
+@kernel
+def activate(
+    table: Table, patterns: Patterns, n: int, active: Array, now: int, since: int, learning: bool
+) -> int:
+    """Fill `active` with the contexts of the first `n` patterns that have a node, and count them."""
+    size, node = 0, ABSENT
+    for k in range(n):
+        if patterns.extends[k] and (node == ABSENT or table.usage[node]["visits"] <= _FAMILIAR):
+            node = ABSENT
+            continue
+        node = visit(table, patterns.keys[k], now, since, learning)
+        if node != ABSENT:
+            active[size] = patterns.contexts[k]
+            active[size]["node"] = node
+            size += 1
+    return size

@@ -1,0 +1,65 @@
+"""A learning curve, in memory that does not grow with the run."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+
+from hsom_ros.core.arrays import Array
+
+_POINTS = 100
+
+
+class Curve:
+    """Sums rewards and returns over equal stretches of a run of `steps` steps."""
+
+    def __init__(self, steps: int) -> None:
+        self.steps = self.episodes = 0
+        self._stretch = math.ceil(steps / _POINTS)
+        self._sums = [[0, 0.0, 0, 0.0] for _ in range(math.ceil(steps / self._stretch))]
+        self._return = 0.0
+
+    def record(self, reward: float, ended: bool) -> None:
+        sums = self._sums[self.steps // self._stretch]
+        self.steps += 1
+        self._return += reward
+        sums[0] += 1
+        sums[1] += reward
+        if ended:
+            sums[2] += 1
+            sums[3] += self._return
+            self.episodes, self._return = self.episodes + 1, 0.0
+
+    def recent_return(self) -> float | None:
+        """The mean over the episodes that ended in the last tenth of the steps so far, if any."""
+        sums = self._filled()
+        *_, episodes, total = sums[len(sums) * 9 // 10 :].sum(axis=0)
+        return float(total / episodes) if episodes else None
+
+    def table(self) -> Array:
+        """Return each stretch's last step, episodes, mean return (or NaN) and reward a step."""
+        steps, rewards, episodes, returns = self._filled().T
+        with np.errstate(invalid="ignore"):
+            return np.column_stack([steps.cumsum(), episodes, returns / episodes, rewards / steps])
+
+    def write(self, path: Path) -> None:
+        header = "step,episodes,mean_return,reward_per_step"
+        np.savetxt(path, self.table(), "%.12g", ",", header=header, comments="")
+
+    def plot(self, path: Path, title: str) -> None:
+        from matplotlib.figure import Figure
+
+        steps, episodes, returns, rewards = self.table().T
+        figure = Figure(figsize=(7, 5), layout="constrained")
+        upper, lower = figure.subplots(2, sharex=True)
+        upper.plot(steps[episodes > 0], returns[episodes > 0], marker=".")
+        upper.set_title(f"{title}, while exploring", parse_math=False)
+        upper.set_ylabel("Return of an episode")
+        lower.plot(steps, rewards, marker=".")
+        lower.set(xlabel="Steps", ylabel="Reward a step", xlim=(0, None))
+        for axes in (upper, lower):
+            axes.grid(alpha=0.3)
+        figure.savefig(path, dpi=120)
+
+    def _filled(self) -> Array:
+        return np.array(self._sums[: math.ceil(self.steps / self._stretch)]).reshape(-1, 4)

@@ -1,0 +1,115 @@
+"""What the policy remembers of the open episode."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hsom_ros.core.arrays import Array, registers
+from hsom_ros.core.compiling import kernel
+
+NONE = -1
+LAGS = 64
+SIGNALS = 5
+"""A real channel's value, its change, and its averages over 4, 16 and 64 steps."""
+
+_MOST_SIGNALS = 48
+_SIGNAL = np.dtype([("value", "f8"), ("mean", "f8"), ("variance", "f8")])
+
+
+class Tapes(NamedTuple):
+    steps: Array  # The symbol of each of the last steps, at its step number modulo LAGS.
+    symbols: Array  # The symbol at each decision, newest first.
+    actions: Array  # The action that led to each.
+    first_seen: Array  # Distinct symbols, in order of first sight.
+    last_seen: Array  # Distinct symbols, the most recent first.
+    won_at: Array  # The step on which each symbol last won. Silence is the last entry.
+    signals: Array  # (real channels, SIGNALS or fewer)
+    real_channels: Array
+    counters: Array
+
+
+def new_tapes(symbols: int, discrete: Array, remember: bool) -> Tapes:
+    real = np.flatnonzero(~discrete)[:_MOST_SIGNALS]
+    signals = min(SIGNALS if remember else 1, _MOST_SIGNALS // max(1, len(real)))
+    return Tapes(
+        steps=np.full(LAGS, NONE, np.int64),
+        symbols=np.full(5, NONE, np.int64),
+        actions=np.full(6, NONE, np.int64),
+        first_seen=np.full(16, NONE, np.int64),
+        last_seen=np.full(5, NONE, np.int64),
+        won_at=np.full(symbols + 1, NONE, np.int64),
+        signals=np.zeros((len(real), signals), _SIGNAL),
+        real_channels=real.astype(np.int64),
+        counters=registers(step=0, began=0, seen=0, last_symbol=0, lessons=0, rewarded=NONE),
+    )
+
+
+@kernel(inline=True)
+def _clear(tape: Array) -> None:
+    for slot in range(tape.size):
+        tape[slot] = NONE
+
+
+@kernel(inline=True)
+def push(tape: Array, item: int) -> None:
+    for slot in range(tape.size - 1, 0, -1):
+        tape[slot] = tape[slot - 1]
+    tape[0] = item
+
+
+@kernel(inline=True)
+def note_symbol(tapes: Tapes, symbol: int, starts: bool, learning: bool) -> int:
+    """Count a step. Return the steps since `symbol` last won, or 0 if not in this episode."""
+    counters = tapes.counters[0]
+    counters["step"] += 1
+    step = counters["step"]
+    if starts:
+        counters["began"], counters["seen"], counters["rewarded"] = step, 0, NONE
+        _clear(tapes.symbols)
+        _clear(tapes.actions)
+        _clear(tapes.last_seen)
+    if learning:
+        counters["last_symbol"] = max(counters["last_symbol"], symbol)
+    tapes.steps[step % LAGS] = carried = symbol
+    for slot in range(tapes.last_seen.size):
+        tapes.last_seen[slot], carried = carried, tapes.last_seen[slot]
+        if carried == symbol:
+            break
+    won_at, tapes.won_at[symbol] = tapes.won_at[symbol], step
+    if won_at >= counters["began"]:
+        return step - won_at
+    if counters["seen"] < tapes.first_seen.size:
+        tapes.first_seen[counters["seen"]] = symbol
+        counters["seen"] += 1
+    return 0
+
+
+@kernel(inline=True)
+def note_signals(tapes: Tapes, row: Array, starts: bool, learning: bool) -> None:
+    tapes.counters[0]["lessons"] += learning
+    rate = max(1e-4, 1 / max(1, tapes.counters[0]["lessons"]))
+    for c in range(tapes.real_channels.size):
+        value, before = row[tapes.real_channels[c]], tapes.signals[c, 0]["value"]
+        for j in range(tapes.signals.shape[1]):
+            signal = tapes.signals[c, j]
+            if j == 0:
+                signal["value"] = value
+            elif j == 1:
+                signal["value"] = 0.0 if starts else value - before
+            elif starts:
+                signal["value"] = tapes.signals[c, 0]["mean"] if rate < 1 else value
+            else:  # The small term keeps an average that decays to zero from going denormal.
+                signal["value"] += (value - signal["value"] + 1e-120) / (1 << (2 * j - 2))
+            if learning:
+                signal["mean"] += rate * (signal["value"] - signal["mean"] + 1e-120)
+                gap = signal["value"] - signal["mean"]
+                signal["variance"] += rate * (gap * gap + 1e-200 - signal["variance"])
+
+
+@kernel(inline=True)
+def level(tapes: Tapes, channel: int, index: int) -> int:
+    """Return which of ten bands, each two thirds of a deviation wide, a signal is in."""
+    signal = tapes.signals[channel, index]
+    deviations = (signal["value"] - signal["mean"]) / math.sqrt(signal["variance"] + 1e-200)
+    return math.floor(1.5 * min(3.0, max(-3.0, deviations)))

@@ -1,0 +1,143 @@
+"""Action values: a sum over the active contexts, learned by Q(lambda) in short batches."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hsom_ros.core.arrays import Array, registers
+from hsom_ros.core.compiling import kernel
+from hsom_ros.models.agent.config import AgentConfig
+from hsom_ros.models.agent.contexts import CONTEXT, MOST_CONTEXTS, PRESENT
+from hsom_ros.models.agent.table import Table, mix
+from hsom_ros.models.agent.tapes import LAGS, Tapes
+
+BATCH = 32
+_DECISION = np.dtype([("size", "i8"), ("action", "i8"), ("reward", "f8"), ("greedy", "i8")])
+# A node's rate falls with its lessons to this share, and stays there so that it can relearn.
+_LEAST_RATE = 0.05
+# The weight that all actions share learns at this fraction of an action's own.
+_SHARED_RATE = 0.5
+# The share of a lesson, counted in contexts, that goes to the lags that have proved useful.
+_LAG_PRIZE = 3.0
+_LAG_RATE = 0.002
+# The present symbol starts as a plain Q-table would, and halves its rate after this many lessons.
+_TABLE_LESSONS = 30
+_GUESSES = 2**13
+
+
+class Learner(NamedTuple):
+    decisions: Array  # Those that await their lesson, and then the present one.
+    active: Array  # The contexts of each.
+    lag_spread: Array  # How far apart each lag's nodes put the best and the worst action.
+    guesses: Array  # The symbol that last followed a present (row 0), or a history (row 1).
+    misses: Array  # How often each of those guesses is wrong.
+    discount: float
+    trace_decay: float
+    long_trace_decay: float
+    learning_rate: float
+
+
+def new_learner(config: AgentConfig) -> Learner:
+    return Learner(
+        decisions=np.zeros(BATCH + 1, _DECISION),
+        active=np.zeros((BATCH + 1, MOST_CONTEXTS), CONTEXT),
+        lag_spread=np.zeros(LAGS),
+        guesses=np.zeros((2, _GUESSES), np.int64),
+        misses=registers(trials=0, present=0.0, history=0.0),
+        discount=config.discount,
+        trace_decay=config.trace_decay,
+        long_trace_decay=config.long_trace_decay,
+        learning_rate=config.learning_rate,
+    )
+
+
+@kernel
+def evaluate(weights: Array, active: Array, values: Array) -> int:
+    """Fill `values`, and return the best action: the lowest of a tie."""
+    best, shared = 0, 0.0
+    for k in range(active.size):
+        shared += weights[np.uint32(active[k]["node"]), values.size]
+    for action in range(values.size):
+        total = shared
+        for k in range(active.size):
+            total += weights[np.uint32(active[k]["node"]), action]
+        values[action] = total
+        if total > values[best]:
+            best = action
+    return best
+
+
+@kernel(inline=True)
+def guess_symbol(learner: Learner, tapes: Tapes) -> None:
+    """Score two guesses at the newest symbol: from the decision before it, and from three."""
+    present = history = mix(mix(0, tapes.symbols[1]), tapes.actions[0])
+    for j in range(1, 3):
+        history = mix(mix(history, tapes.symbols[j + 1]), tapes.actions[j])
+    guesses, misses, symbol = learner.guesses, learner.misses[0], tapes.symbols[0] + 1
+    tag = history >> 16 << 16
+    present, history = present & (_GUESSES - 1), history & (_GUESSES - 1)
+    if guesses[1, history] >> 16 << 16 == tag:
+        misses["trials"] += 1
+        rate = 1 / min(misses["trials"], 4000)
+        misses["present"] += rate * ((guesses[0, present] != symbol) + 1e-9 - misses["present"])
+        misses["history"] += rate * (
+            (guesses[1, history] != tag + symbol) + 1e-9 - misses["history"]
+        )
+    guesses[0, present], guesses[1, history] = symbol, tag + symbol
+
+
+@kernel(inline=True)
+def _rate(lessons: float) -> float:
+    return _LEAST_RATE if lessons > 10 / _LEAST_RATE**2 else 1 / math.sqrt(1 + lessons / 10)
+
+
+@kernel
+def _teach(table: Table, active: Array, lag_spread: Array, action: int, change: float) -> None:
+    """Share out a change in the value of `action` among the active contexts."""
+    weights, lessons, shared = table.weights, table.lessons, table.weights.shape[1] - 1
+    shares, spreads = _LAG_PRIZE, 1e-300
+    for k in range(active.size):
+        node, lag = np.uint32(active[k]["node"]), active[k]["role"]
+        shares += active[k]["share"]
+        if lag > 0:
+            best = worst = weights[node, 0]
+            for other in range(1, shared):
+                best, worst = max(best, weights[node, other]), min(worst, weights[node, other])
+            lag_spread[lag] += _LAG_RATE * (best - worst - lag_spread[lag])
+            spreads += lag_spread[lag] ** 2
+    for k in range(active.size):
+        node, role = np.uint32(active[k]["node"]), active[k]["role"]
+        share = active[k]["share"] / shares
+        lessons[node, action] += 1
+        lessons[node, shared] += 1
+        weights[node, shared] += change * _SHARED_RATE * share * _rate(lessons[node, shared])
+        if role > 0:
+            share += _LAG_PRIZE / shares * (lag_spread[role] ** 2 / spreads)
+        share *= _rate(lessons[node, action])
+        if role == PRESENT:
+            share = max(share, 1 / (1 + lessons[node, action] / _TABLE_LESSONS))
+        weights[node, action] += change * share
+
+
+@kernel
+def learn(learner: Learner, table: Table, values: Array, count: int, value: float) -> None:
+    """Teach the first `count` decisions, newest first. `value` is that of what followed them.
+
+    Where history guesses the next symbol better than the present does, symbols hide part of the
+    state and their values say little. Traces are then long, and run through random actions.
+    """
+    misses = learner.misses[0]
+    hidden = min(1.0, max(0.0, (misses["present"] - misses["history"] - 0.05) / 0.15))
+    decay = learner.trace_decay + hidden * (learner.long_trace_decay - learner.trace_decay)
+    target = value
+    for d in range(count - 1, -1, -1):
+        decision = learner.decisions[d]
+        active, action = learner.active[d, : decision["size"]], decision["action"]
+        target = decision["reward"] + learner.discount * (value + decay * (target - value))
+        evaluate(table.weights, active, values)
+        change = learner.learning_rate * (target - values[action])
+        _teach(table, active, learner.lag_spread, action, change)
+        value = values[evaluate(table.weights, active, values)]
+        if not decision["greedy"]:
+            target = value + hidden * (target - value)

@@ -1,0 +1,87 @@
+"""The node between the user's robot and the agent."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticStatus
+from rclpy.duration import Duration
+from rclpy.lifecycle import LifecycleState, TransitionCallbackReturn
+from rclpy.qos import qos_profile_sensor_data
+from std_msgs.msg import Float64MultiArray, Int32
+
+from hsom_ros.core.errors import InputError
+from hsom_ros.graphs.drive.config import DriveConfig
+from hsom_ros.graphs.drive.stages import Link
+from hsom_ros.ros.managed import Health
+from hsom_ros.ros.stage_node import QUEUE_DEPTH, StageNode
+
+OBSERVATION, REWARD, ACTION = "robot/observation", "robot/reward", "robot/action"
+
+
+class DriveNode(StageNode):
+    def __init__(self, stage: Link, config: DriveConfig, **options: Any) -> None:
+        super().__init__(stage, config, **options)
+        self._link, self._free = stage, bool(config.rate)
+        self._unsent: int | None = None
+        stage.act = self._act
+
+    def setup(self) -> None:
+        super().setup()
+        self._action = self.add_publisher(Int32, ACTION, QUEUE_DEPTH)
+        # Best effort hears any publisher, but a simulator's steps must not be lost.
+        qos = qos_profile_sensor_data if self._free else QUEUE_DEPTH
+        observe, reward = (
+            partial(self._pass, to) for to in (self._link.observe, self._link.reward)
+        )
+        self.add_subscription(Float64MultiArray, OBSERVATION, observe, qos)
+        self.add_subscription(Float64MultiArray, REWARD, reward, QUEUE_DEPTH)
+        self.add_timer(0.1, self._do_chores)
+
+    def health(self) -> Health:
+        level, message, values = super().health()
+        if level == DiagnosticStatus.OK and (self._link.stale or not values["ticks"]):
+            topics = OBSERVATION if self._free else f"{OBSERVATION} and {REWARD}"
+            return Health(DiagnosticStatus.WARN, f"Waiting for {topics}.", values)
+        return Health(level, message, values)
+
+    def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self._halt()
+        return super().on_deactivate(state)
+
+    def on_shutdown(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self._halt()
+        return super().on_shutdown(state)
+
+    def finish(self) -> None:
+        self._halt()
+        super().finish()
+
+    def _halt(self) -> None:
+        if self.active:
+            self._link.halt()
+            with suppress(NotImplementedError):
+                self._action.wait_for_all_acked(Duration(seconds=1))
+
+    def _act(self, action: int) -> None:
+        # A simulator would wait for ever for an action that was sent before it was discovered.
+        self._unsent = None if self._free or self._action.get_subscription_count() else action
+        if self._unsent is None:
+            self._action.publish(Int32(data=action))
+
+    def _pass(self, to: Callable[[Sequence[float]], None], message: Any) -> None:
+        try:
+            to(message.data)
+        except InputError as error:
+            self._refuse(error)
+        if not self._free:
+            self.send(self._link.poll())
+
+    def _do_chores(self) -> None:
+        if self._unsent is not None:
+            self._act(self._unsent)
+        try:
+            self._link.save_if_due()
+        except OSError as error:  # The robot keeps its controller, and the next save may work.
+            self._refuse(InputError(f"Cannot save {error.filename}: {error.strerror}."))
