@@ -100,7 +100,7 @@ class TigerMaze(gymnasium.Env[Array, int]):
         bits = np.array([*ways, cue == _WEST, cue == _EAST], np.int8)
         if not self.noise:
             return bits
-        return self.np_random.normal(bits, self.noise).astype(np.float32)
+        return (bits + self.noise * self.np_random.standard_normal(6)).astype(np.float32)
 
 
 def _up_to(name: str, value: Any, most: float) -> float:

@@ -9,7 +9,6 @@ import numpy as np
 
 from hsom_ros import load
 from hsom_ros.core.arrays import Array
-from hsom_ros.core.compiling import hold
 from hsom_ros.core.config import MAX_SEED
 from hsom_ros.core.errors import InputError, brief
 from hsom_ros.core.flags import EPISODE_END, FROZEN, RESET
@@ -19,7 +18,8 @@ from hsom_ros.models.agent.config import LAYER_NAMES, TRUNCATED, AgentConfig
 from hsom_ros.models.agent.policy import new_policy
 from hsom_ros.models.agent.senses import new_sense
 from hsom_ros.models.agent.spaces import Actions, Observations, build_space, describe_space
-from hsom_ros.models.agent.step import CHECK, LARGEST, REFUSED, WHOLE, AgentState, held_step
+from hsom_ros.models.agent.step import CHECK, LARGEST, REFUSED, WHOLE, AgentState, agent_step
+from hsom_ros.models.stream.borrowing import Loan
 
 
 def end_flags(terminated: Any, truncated: Any) -> int:
@@ -125,14 +125,16 @@ class Agent(Model):
             number = np.nan
         if not -LARGEST < number < LARGEST:
             raise InputError(f"A reward must be a finite number, not {brief(reward)}.")
-        result = held_step(self.held, row, number, flags if self.learning else flags | FROZEN, part)
+        result = agent_step(
+            self.loan, row, number, flags if self.learning else flags | FROZEN, part
+        )
         if result <= REFUSED:
             raise InputError(self.observations.explain(row, REFUSED - result))
         return result
 
     def prepare(self) -> None:
         """Compile now, so that the first step does not wait."""
-        held_step(self.held, np.zeros(self.observations.channels), 0.0, 0, CHECK)
+        agent_step(self.loan, np.zeros(self.observations.channels), 0.0, 0, CHECK)
 
     @property
     def steps(self) -> int:
@@ -140,12 +142,12 @@ class Agent(Model):
         return int(self.state.policy.tapes.counters[0]["step"])
 
     @cached_property
-    def held(self) -> Any:
-        """The state in compiled form, for kernels that read it as `held.state`."""
-        return hold(self.state)
+    def loan(self) -> Loan:
+        """The state as one pointer, for `step.agent_step`."""
+        return Loan(self.state)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "held"}
+        return {name: value for name, value in vars(self).items() if name != "loan"}
 
     def describe(self) -> dict[str, Any]:
         return {

@@ -11,7 +11,7 @@ from hsom_ros.models.agent.table import ABSENT, Table, mix, visit
 from hsom_ros.models.agent.tapes import LAGS, Tapes, level
 
 MOST_CONTEXTS = 176
-PRESENT, OTHER = 0, -1
+SYMBOL, SENSED, PAST = -2, -1, 0
 """The role of a context. A positive role is the lag of the symbol that it stands for."""
 
 # Saved keys depend on these numbers, so a new family takes a new one.
@@ -55,7 +55,7 @@ def new_patterns() -> Patterns:
 
 @kernel(inline=True)
 def _add(
-    patterns: Patterns, n: int, key: int, extends: bool, role: int = OTHER, share: float = 1.0
+    patterns: Patterns, n: int, key: int, extends: bool, role: int = PAST, share: float = 1.0
 ) -> int:
     patterns.keys[n], patterns.extends[n] = key, extends
     patterns.contexts[n]["role"], patterns.contexts[n]["share"] = role, share
@@ -65,17 +65,18 @@ def _add(
 @kernel
 def list_present(patterns: Patterns, tapes: Tapes, spikes: Array, row: Array, low: Array) -> int:
     """List the patterns of what is sensed now, and return how many there are."""
-    n = _add(patterns, 0, mix(_SYMBOL, spikes[0]), False, PRESENT)
+    n = _add(patterns, 0, mix(_SYMBOL, spikes[0]), False, SYMBOL)
     for layer in range(1, spikes.size):
         if spikes[layer] != SILENCE:
-            n = _add(patterns, n, mix(_FINE + (layer << 32), spikes[layer]), False)
+            n = _add(patterns, n, mix(_FINE + (layer << 32), spikes[layer]), False, SENSED)
     last = n + _MOST_CHANNELS
     for c in range(row.size if row.size > 1 else 0):
         if low[c] > -np.inf and n < last:
-            n = _add(patterns, n, mix(mix(_CHANNEL, c), int(row[c] - low[c])), False)
+            n = _add(patterns, n, mix(mix(_CHANNEL, c), int(row[c] - low[c])), False, SENSED)
     for c in range(tapes.signals.shape[0]):
         for j in range(tapes.signals.shape[1]):
-            n = _add(patterns, n, mix(_LEVEL + (c << 16) + (j << 8), level(tapes, c, j)), False)
+            key = mix(_LEVEL + (c << 16) + (j << 8), level(tapes, c, j))
+            n = _add(patterns, n, key, False, SENSED)
     return n
 
 
@@ -115,7 +116,7 @@ def list_past(
 
     key, share = mix(_SEEN, symbol), min(1.0, 3 / max(1, counters["seen"]))
     for j in range(counters["seen"]):
-        n = _add(patterns, n, mix(key, tapes.first_seen[j]), False, OTHER, share)
+        n = _add(patterns, n, mix(key, tapes.first_seen[j]), False, PAST, share)
     longest = LAGS - 1 if counters["last_symbol"] < _FEW_SYMBOLS else _NEAR_LAGS
     for lag in range(1, 1 + min(longest, counters["step"] - counters["began"])):
         key = mix(_LAG + (lag << 32), tapes.steps[(counters["step"] - lag) % LAGS])
@@ -127,7 +128,7 @@ def list_past(
 def activate(
     table: Table, patterns: Patterns, n: int, active: Array, now: int, since: int, learning: bool
 ) -> int:
-    """Fill `active` with the contexts of the first `n` patterns that have a node, and count them."""
+    """Fill `active` with those of the first `n` patterns that have a node, and count them."""
     size, node = 0, ABSENT
     for k in range(n):
         if patterns.extends[k] and (node == ABSENT or table.usage[node]["visits"] <= _FAMILIAR):

@@ -8,6 +8,7 @@ from hsom_ros.core.compiling import kernel
 from hsom_ros.core.flags import SILENCE
 from hsom_ros.models.agent.policy import Policy, policy_step
 from hsom_ros.models.agent.senses import Sense, sense_step
+from hsom_ros.models.stream.borrowing import borrow_item, unborrow
 
 LARGEST = 1e100
 """Squares of observations and rewards must stay finite."""
@@ -36,25 +37,22 @@ def _first_invalid(state: AgentState, row: Array) -> int:
     return -1
 
 
-@kernel(inline=True)
-def agent_step(state: AgentState, row: Array, reward: float, flags: int, part: int) -> int:
-    """Run the WHOLE step, the POLICY on `spikes`, or the layer of index `part`.
+@kernel
+def agent_step(state: Any, row: Array, reward: float, flags: int, part: int) -> int:
+    """Run the WHOLE step, the POLICY on `spikes`, the layer of index `part`, or only a CHECK.
 
-    Returns the action or the layer's spike. For a bad channel c it changes nothing, and returns
-    REFUSED - c. All parts share one kernel so that it is compiled once.
+    `state` is `Agent.loan`. Returns the action or the layer's spike. For a bad channel c it changes
+    nothing, and returns REFUSED - c. All parts share one kernel so that it is compiled once.
     """
     channel = _first_invalid(state, row)
     if channel >= 0:
         return REFUSED - channel
-    for index in range(state.spikes.size):
-        if part in (WHOLE, index):
-            awake = index < state.awake
-            state.spikes[index] = sense_step(state.senses[index], row, flags) if awake else SILENCE
+    spikes = state.spikes
+    for index in range(spikes.size):
+        if index >= state.awake and part != POLICY:
+            spikes[index] = SILENCE
+        elif part in (WHOLE, index):
+            spikes[index] = sense_step(unborrow(borrow_item(state.senses, index)), row, flags)
     if part in (WHOLE, POLICY):
-        return policy_step(state.policy, state.spikes, row, state.low, reward, flags)
-    return 0 if part == CHECK else state.spikes[part]
-
-
-@kernel(allocates=True)
-def held_step(held: Any, row: Array, reward: float, flags: int, part: int) -> int:
-    return agent_step(held.state, row, reward, flags, part)
+        return policy_step(unborrow(state.policy), spikes, row, state.low, reward, flags)
+    return 0 if part == CHECK else spikes[part]

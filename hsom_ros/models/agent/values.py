@@ -8,7 +8,7 @@ import numpy as np
 from hsom_ros.core.arrays import Array, registers
 from hsom_ros.core.compiling import kernel
 from hsom_ros.models.agent.config import AgentConfig
-from hsom_ros.models.agent.contexts import CONTEXT, MOST_CONTEXTS, PRESENT
+from hsom_ros.models.agent.contexts import CONTEXT, MOST_CONTEXTS, PAST, SYMBOL
 from hsom_ros.models.agent.table import Table, mix
 from hsom_ros.models.agent.tapes import LAGS, Tapes
 
@@ -23,6 +23,10 @@ _LAG_PRIZE = 3.0
 _LAG_RATE = 0.002
 # The present symbol starts as a plain Q-table would, and halves its rate after this many lessons.
 _TABLE_LESSONS = 30
+# The past is blamed only for what the symbol has failed to learn in about this many lessons.
+_PATIENCE = 16
+# How much of a surprise is passed back through a random action, at the least.
+_THROUGH_RANDOM = 0.25
 _GUESSES = 2**13
 
 
@@ -106,18 +110,21 @@ def _teach(table: Table, active: Array, lag_spread: Array, action: int, change: 
                 best, worst = max(best, weights[node, other]), min(worst, weights[node, other])
             lag_spread[lag] += _LAG_RATE * (best - worst - lag_spread[lag])
             spreads += lag_spread[lag] ** 2
+    tried = (lessons[active[0]["node"], action] + 1.0) ** 2 if active.size else 0.0
+    past_change = change * tried / (tried + _PATIENCE**2)
     for k in range(active.size):
         node, role = np.uint32(active[k]["node"]), active[k]["role"]
+        own = past_change if role >= PAST else change
         share = active[k]["share"] / shares
         lessons[node, action] += 1
         lessons[node, shared] += 1
-        weights[node, shared] += change * _SHARED_RATE * share * _rate(lessons[node, shared])
+        weights[node, shared] += own * _SHARED_RATE * share * _rate(lessons[node, shared])
         if role > 0:
             share += _LAG_PRIZE / shares * (lag_spread[role] ** 2 / spreads)
         share *= _rate(lessons[node, action])
-        if role == PRESENT:
+        if role == SYMBOL:
             share = max(share, 1 / (1 + lessons[node, action] / _TABLE_LESSONS))
-        weights[node, action] += change * share
+        weights[node, action] += own * share
 
 
 @kernel
@@ -139,5 +146,7 @@ def learn(learner: Learner, table: Table, values: Array, count: int, value: floa
         change = learner.learning_rate * (target - values[action])
         _teach(table, active, learner.lag_spread, action, change)
         value = values[evaluate(table.weights, active, values)]
+        # What the action was expected to lose is no fault of the decisions before it.
+        target += (1 - hidden) * (value - values[action])
         if not decision["greedy"]:
-            target = value + hidden * (target - value)
+            target = value + max(_THROUGH_RANDOM, hidden) * (target - value)
