@@ -12,7 +12,7 @@ from hsom_ros.models.stream.parts import records
 
 _STANDING = -1
 # A fault in one channel also spoils the predictions of others, but less.
-_SHARE_OF_BLAME = 0.4
+_SHARE_OF_BLAME = 0.3
 
 
 class Alarm(NamedTuple):
@@ -27,7 +27,8 @@ class Alarm(NamedTuple):
 
 class AlarmLog(NamedTuple):
     events: Array  # A ring.
-    blame: Array  # (events, channels): each guilty channel's highest novelty.
+    blame: Array  # (events, channels): each channel's highest novelty, if that reached 1.
+    proof: Array  # (events, channels): whether it was stuck, missing or out of its range.
     counters: Array
     hold: int  # An alarm stands this many ticks after its last cause has gone.
     brief: int
@@ -38,6 +39,7 @@ def new_alarm_log(channels: int, kept: int, spans: Spans) -> AlarmLog:
     return AlarmLog(
         events=records(kept, start=0, end=0, peak=0.0, cause=0),
         blame=np.zeros((kept, channels), np.float32),
+        proof=np.zeros((kept, channels), np.uint8),
         counters=registers(count=0, holding=0, paid_until=0.0),
         hold=spans.memory // 2,
         brief=6 * spans.memory,
@@ -48,10 +50,11 @@ def new_alarm_log(channels: int, kept: int, spans: Spans) -> AlarmLog:
 def read_alarms(log: AlarmLog, channels: tuple[str, ...]) -> list[Alarm]:
     count, alarms = int(log.counters[0]["count"]), []
     for number in range(max(0, count - len(log.events)), count):
-        start, end, peak, cause = log.events[number % len(log.events)].tolist()
-        blame = log.blame[number % len(log.events)]
-        guilty = np.argsort(-blame, kind="stable")[: np.count_nonzero(blame)]
-        names = tuple(channels[index] for index in guilty)
+        slot = number % len(log.events)
+        start, end, peak, cause = log.events[slot].tolist()
+        blame = log.blame[slot]
+        guilty = (blame > _SHARE_OF_BLAME * blame.max()) | (log.proof[slot] > 0)
+        names = tuple(channels[i] for i in np.argsort(-blame, kind="stable") if guilty[i])
         alarms.append(Alarm(start, None if end == _STANDING else end, peak, names, CAUSES[cause]))
     return alarms
 
@@ -68,17 +71,16 @@ def _assign_blame(log: AlarmLog, baseline: Baseline, novelty: float, sequence: f
     event, blame = log.events[slot], log.blame[slot]
     worst, worst_cause = 0.0, SEQUENCE
     for channel in range(blame.size):
-        for cause in range(SEQUENCE):
-            if baseline.novelties[channel, cause] > worst:
-                worst, worst_cause = baseline.novelties[channel, cause], cause
-    for channel in range(blame.size):
         guilt = baseline.channels[channel]["displacement"]
+        proven = guilt > 0
         for cause in range(SEQUENCE):
-            own = baseline.novelties[channel, cause]
-            plain = cause >= STUCK or own >= _SHARE_OF_BLAME * worst
-            if baseline.raised[channel, cause] and own >= 1 and plain:
-                guilt = max(guilt, own)
+            if baseline.raised[channel, cause]:
+                own = baseline.novelties[channel, cause]
+                guilt, proven = max(guilt, own), proven or cause >= STUCK
+                if own > worst:
+                    worst, worst_cause = own, cause
         blame[channel] = max(blame[channel], guilt)
+        log.proof[slot, channel] |= proven
     if novelty > event["peak"]:
         event["peak"] = novelty
         if max(worst, sequence) >= 1:
@@ -97,7 +99,7 @@ def log_tick(
             event = log.events[slot]
             event["start"], event["end"], event["peak"] = tick, _STANDING, 0.0
             for channel in range(log.blame.shape[1]):
-                log.blame[slot, channel] = 0
+                log.blame[slot, channel] = log.proof[slot, channel] = 0
             counters["count"] += 1
         counters["holding"] = log.hold
         _assign_blame(log, baseline, novelty, sequence)

@@ -23,7 +23,7 @@ from hsom_ros.models.stream.level import (
 )
 from hsom_ros.models.stream.limits import Limits, end_block, new_limits, novelty_of
 from hsom_ros.models.stream.parts import records
-from hsom_ros.models.stream.runs import FOR_EVER, new_runs, push_runs, run_novelty
+from hsom_ros.models.stream.runs import new_runs, push_runs, run_novelty
 from hsom_ros.models.stream.scaling import bounded
 
 CAUSES = ("jolt", "strain", "rhythm", "calm", "shift", "stuck", "missing", "sequence")
@@ -34,12 +34,10 @@ RELEASE = 0.7
 # The first causes have a gauge for each channel, and the sequence layer has one. How hard a robot
 # is shaken varies far more than its first minute shows; how well it keeps its rhythm does not.
 _GAUGES = 4
-_DOUBTS = (0.15, 0.12, 0.06, 0.15)
+_DOUBTS = (0.15, 0.15, 0.08, 0.15)
 _SEQUENCE_DOUBT = 0.03
 # The share of a channel's movement that must become unpredictable before its rhythm is broken.
-_RHYTHM_TOLERANCE = 0.12
-# After so many lessons the predictor learns from one tick in four.
-_EAGER_LESSONS = 4000
+_RHYTHM_TOLERANCE = 0.08
 
 
 class Baseline(NamedTuple):
@@ -69,6 +67,7 @@ def new_baseline(channels: int, spans: Spans, seed: int) -> Baseline:
             strain=0.0,
             trend=0.0,
             movement=0.0,
+            calmest=0.0,
             displacement=0.0,
             began=0,
         ),
@@ -94,38 +93,41 @@ def accept(baseline: Baseline) -> None:
 
 
 @kernel(inline=True)
-def _watch_movement(baseline: Baseline, index: int, value: float, rate: float) -> None:
+def _watch_movement(baseline: Baseline, index: int, value: float, rate: float) -> float:
+    """Return the most that an error may count for: no channel is to blame beyond its moves."""
     channel = baseline.channels[index]
     reach = reach_of(baseline.levels[index], channel["tolerance"])
     if channel["age"] == 0:
         channel["trend"] = value
-    channel["trend"] += 4 * rate * bounded(value - channel["trend"], reach)
     away = min(abs(value - channel["trend"]), reach) + 1e-9 * channel["tolerance"]
+    channel["trend"] += rate * bounded(value - channel["trend"], reach)
     channel["movement"] += rate * (away - channel["movement"])
+    return min(reach, 2 * (away + channel["movement"]))
 
 
 @kernel(inline=True)
 def _watch_error(baseline: Baseline, index: int, error: float, rate: float, adapting: bool) -> None:
     channel, gauges = baseline.channels[index], baseline.limits.gauges[_GAUGES * index :]
     tolerance = channel["tolerance"]
-    # The gauges saturate, so that they come down soon after even a huge error.
-    error = min(error, reach_of(baseline.levels[index], tolerance)) + 1e-9 * tolerance
-    channel["jolt"] += 12 * rate * (error - channel["jolt"])
-    if gauges[JOLT]["limit"]:
+    error += 1e-9 * tolerance  # Never denormal.
+    channel["jolt"] += 16 * rate * (error - channel["jolt"])
+    if gauges[JOLT]["limit"]:  # It saturates, so as to come down soon after even a huge error.
         error = min(error, 2 * (gauges[JOLT]["limit"] + tolerance))
     channel["strain"] += rate * (error - channel["strain"])
     calm = 1 / (channel["movement"] + tolerance)
-    rhythm = max(0.0, channel["strain"] - tolerance) * calm
+    rhythm = min(1.0, max(0.0, channel["strain"] - tolerance) * calm)
     values = channel["jolt"], channel["strain"], rhythm, calm
-    tolerances = tolerance, tolerance, _RHYTHM_TOLERANCE, 0.0
+    calmer = max(0.0, 2 * channel["calmest"] - gauges[CALM]["usual"])
+    tolerances = tolerance, tolerance, _RHYTHM_TOLERANCE, calmer
+    floors = tolerance, tolerance, _RHYTHM_TOLERANCE, 0.0
     # The first third of the warm-up is for the predictor alone.
     calibrating = adapting and 3 * channel["age"] > baseline.warm_up
     for cause in range(_GAUGES):
         gauge = gauges[cause]
         baseline.novelties[index, cause] = novelty_of(gauge, values[cause], tolerances[cause])
         if calibrating:
-            gauge["peak"] = max(gauge["peak"], values[cause], tolerances[cause] / 4)
-    if baseline.runs[index]["most_repeats"] == FOR_EVER:
+            gauge["peak"] = max(gauge["peak"], values[cause], floors[cause] / 4)
+    if baseline.runs[index]["most_repeats"] > baseline.memory // 2:  # It has been seen at rest.
         baseline.novelties[index, CALM] = 0
 
 
@@ -160,12 +162,12 @@ def watch_channels(
     """Measure every channel against the baseline. Return the highest novelty."""
     counters, forecaster, memory = baseline.counters[0], baseline.forecaster, baseline.memory
     warm = counters["age"] >= baseline.warm_up
-    # Steps of the golden ratio pick ticks that keep time with no rhythm.
+    # Once warm it learns from one tick in four. Golden-ratio steps keep time with no rhythm.
     picked = (counters["age"] & 0xFFFFFFF) * 2654435769 % 2**32 < 2**30
-    lesson = healthy and (picked or not warm or counters["age"] < _EAGER_LESSONS)
+    lesson = healthy and (picked or not warm)
     forecast_step(forecaster, row, Neighbours(-1, -1, 1.0, False), lesson, not warm, seam)
 
-    highest, rate = 0.0, 1 / (1.5 * memory)
+    highest, rate = 0.0, 1 / (2 * memory)
     for index in range(row.size):
         channel, runs, value = baseline.channels[index], baseline.runs[index], row[index]
         novelties, error = baseline.novelties[index], abs(forecaster.scratch_errors[index])
@@ -175,10 +177,10 @@ def watch_channels(
         novelties[STUCK] = run_novelty(runs["repeats"], runs["most_repeats"], memory)
         if value == value:
             tolerance = channel["tolerance"] = tolerance_of(baseline.levels, index, value)
-            novelties[SHIFT] = push_level(baseline.levels[index], value, tolerance, 2 * rate, warm)
-            _watch_movement(baseline, index, value, rate)
-        if error == error:
-            _watch_error(baseline, index, error, rate, adapting)
+            novelties[SHIFT] = push_level(baseline.levels[index], value, tolerance, 3 * rate, warm)
+            most = _watch_movement(baseline, index, value, rate)
+            if error == error:
+                _watch_error(baseline, index, min(error, most), rate, adapting)
         if warm:
             highest = max(highest, _judge(baseline, index, value))
 
@@ -203,6 +205,9 @@ def learn_healthy(baseline: Baseline, row: Array, seam: bool) -> None:
             learn_level(
                 level, value, step, channel["tolerance"], channel["age"], 2 * baseline.warm_up
             )
+            if 3 * baseline.memory < channel["age"] < baseline.warm_up:
+                calm = 1 / (channel["movement"] + channel["tolerance"])
+                channel["calmest"] = max(channel["calmest"], calm)
         channel["age"] += value == value or channel["age"] > 0
     if counters["age"] % baseline.memory == 0:
         for index in range(row.size):

@@ -67,14 +67,16 @@ def new_forecaster(channels: int, horizon: int, memory: int, nodes: int, seed: i
     bends = aligned_zeros((context + 1, features), np.float64)
     bends[:-1] = random.normal(0, 1 / math.sqrt(context), (context, features))
     bends[-1] = random.uniform(-1, 1, features)
-    # A tight prior predicts noisy signals best. A loose one is the first to miss a broken rhythm.
-    whole_prior, whole_memory, own_prior = (0.003, 5000, 0.01) if nodes else (100, 2000, 1)
+    # A tight prior predicts noisy signals best. A loose prior and a short memory fit the present
+    # rhythm closely, follow its drift, and are the first to miss when it breaks.
+    whole_prior, whole_memory = (0.003, 5000) if nodes else (1e4, 2000)
+    own_prior, own_memory = (0.01, 2000) if nodes else (0.003, 120)
     return Forecaster(
         window=window,
         bends=bends,
         whole=new_bank(1, channels, features, prior=whole_prior, memory=whole_memory),
         local=new_bank(nodes, channels, features, prior=1, memory=1000),
-        own=new_bank(channels, 1, LANES, prior=own_prior, memory=2000),
+        own=new_bank(channels, 1, LANES, prior=own_prior, memory=own_memory),
         channels=records(channels, checked_from=0, noise=1.0),
         counters=registers(ticks=0, checked_from=0, rescaled=0, noise=1.0),
         shared_features=aligned_zeros((horizon, features), np.float64),
@@ -84,7 +86,7 @@ def new_forecaster(channels: int, horizon: int, memory: int, nodes: int, seed: i
         predictions=np.zeros((horizon, channels)),
         scratch_errors=np.zeros(channels),
         scratch_changes=np.zeros(channels),
-        settling=memory,
+        settling=memory if nodes else 2 * memory,
     )
 
 

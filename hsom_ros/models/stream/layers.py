@@ -136,7 +136,7 @@ def _count_spike(feed: FeedState, spike: int) -> int:
     for node in range(tally.size):
         tally[node] = math.sqrt(tally[node] / total)
     # Until the memory has filled again after a seam, it would look like nothing seen before.
-    return QUIET if ticks < 1.5 * _SLOTS * feed.stride else 0
+    return QUIET if ticks < 3 * _SLOTS * feed.stride else 0
 
 
 @kernel

@@ -86,6 +86,11 @@ class StreamModel(Model, Part):
             raise InputError(f"config must be a StreamConfig, not {brief(config)}.")
         self.config = config or StreamConfig()
         self.spans = spans_of(self.config, self.rate)
+        if self.n_inputs * self.spans.memory > 8 * MAX_PENDING:
+            raise InputError(
+                f"memory comes to {self.spans.memory} samples; with {self.n_inputs} inputs the "
+                f"limit is {8 * MAX_PENDING // self.n_inputs}."
+            )
         self.learning = True
         self.state_names: dict[int, str] = {}
         self.notes: dict[str, Any] = {}

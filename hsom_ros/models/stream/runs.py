@@ -8,7 +8,7 @@ from hsom_ros.core.arrays import Array
 from hsom_ros.core.compiling import kernel
 from hsom_ros.models.stream.parts import records
 
-FOR_EVER = 2**40
+_FOR_EVER = 2**40
 
 
 def new_runs(channels: int) -> Array:
@@ -38,6 +38,6 @@ def push_runs(runs: Any, value: float, learning: bool, age: int, warm_up: int) -
         if runs["step"] != 0:
             runs["most_repeats"] = max(runs["most_repeats"], runs["repeats"])
         elif age < warm_up < 4 * runs["repeats"]:
-            runs["most_repeats"] = FOR_EVER  # It rests for much of the warm-up, so rest is normal.
+            runs["most_repeats"] = _FOR_EVER  # It rests for much of the warm-up, so rest is normal.
     runs["gap"] = 0
     runs["repeats"] = runs["repeats"] + 1 if runs["step"] == 0 else 0

@@ -1,0 +1,157 @@
+import numpy as np
+import pytest
+from stream_signals import assert_finite, gait, waves, work_cell
+
+from hsom_ros import StreamConfig, StreamModel
+
+NAMES = ["hip", "knee", "ankle"]
+
+
+def watch(rows, **arguments):
+    model = StreamModel(rows.shape[1], **arguments)
+    return model, model.run(rows)
+
+
+@pytest.mark.parametrize("noise", [0, 0.03])
+@pytest.mark.parametrize("period", [20, 50, 200])
+def test_no_alarm_at_the_start_and_one_within_a_period_of_a_flat_line(period, noise):
+    sine = np.sin(2 * np.pi * np.arange(55 * period) / period)[:, None]
+    sine[50 * period :] = 0.2
+    _, readings = watch(sine + noise * np.random.default_rng(0).normal(size=sine.shape))
+    assert readings.warming_up[0]
+    assert not readings.warming_up[400:].any()
+    assert not readings.alarm[: 50 * period].any()
+    assert readings.alarm[51 * period :].all()
+
+
+@pytest.mark.parametrize("learning", [True, False])
+@pytest.mark.parametrize("noise", [0, 0.5])
+@pytest.mark.parametrize("healthy", ["random", "slow"])
+def test_a_lasting_fault_does_not_fade(healthy, noise, learning):
+    random = np.random.default_rng(0)
+    slow = 55 + 25 * np.sin(np.arange(2000) / 90)
+    model, _ = watch((random.uniform(30, 80, 2000) if healthy == "random" else slow)[:, None])
+    model.learning = learning
+    readings = model.run(100 + noise * random.normal(size=20_000))
+    assert readings.alarm[50:].all()
+    assert readings.novelty[50:].min() >= 1
+    assert [alarm.end for alarm in model.alarms] == [None]
+
+
+def test_a_constant_channel_that_moves_is_novel_but_one_tick_of_jitter_is_not():
+    rows = np.column_stack([np.zeros((1500, 2)), np.sin(np.arange(1500) / 5)])
+    rows[500] = np.nan, 0, rows[500, 2]
+    moved, jittered = rows.copy(), rows.copy()
+    moved[501:, 0] = 1
+    jittered[600:, 0] = 0.0015 * np.random.default_rng(0).integers(2, size=900)
+    model, readings = watch(moved, channels=NAMES)
+    assert_finite(readings)
+    assert all(np.isfinite(layer.weights).all() for layer in model.layers)
+    assert [(a.start, a.end, a.channels) for a in model.alarms] == [(501, None, ("hip",))]
+    assert not watch(jittered)[0].alarms
+
+
+def test_a_first_step_that_is_another_channels_tick_is_jitter():
+    efforts = 2.69 * np.column_stack([np.round(10 * waves(1500, 1)), np.full(1500, 3)])
+    efforts[900:, 1] += 2.69
+    assert not watch(efforts)[0].alarms
+
+
+@pytest.mark.parametrize(("value", "cause"), [(np.nan, "missing"), (None, "stuck"), (80, "jolt")])
+def test_an_alarm_names_its_channel_and_ends_when_the_signal_returns(value, cause):
+    rows = waves(4000)
+    rows[2000:3000, 1] = rows[2000, 1] if value is None else value
+    if cause == "jolt":
+        rows[2000:3000, 1] += np.random.default_rng(0).normal(size=1000)
+    model, readings = watch(rows, channels=NAMES)
+    (alarm,) = model.alarms
+    assert (alarm.channels, alarm.cause) == (("knee",), cause)
+    assert 2000 <= alarm.start <= 2010
+    assert 3000 < alarm.end < 3300
+    assert alarm.peak == readings.novelty.max()
+    assert np.flatnonzero(readings.alarm).tolist() == list(range(alarm.start, alarm.end))
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+@pytest.mark.parametrize("change", ["offset", "stuck", "gone"])
+def test_an_accepted_change_is_normal_and_the_next_fault_is_not(change, frozen):
+    rows = waves(6000)
+    rows[2000:, 0] = {"offset": rows[2000:, 0] + 30, "stuck": 1.0, "gone": np.nan}[change]
+    rows[5500:, 2] += 30
+    model, _ = watch(rows[:2500], channels=NAMES)
+    model.learning = not frozen
+    model.accept()
+    model.run(rows[2500:])
+    first, second = model.alarms
+    assert (first.end, first.channels[0]) == (2500, "hip")
+    assert (second.start, second.channels[0]) == (5500, "ankle")
+
+
+@pytest.mark.parametrize(("channel", "second"), [(0, 60), (1, 20), (1, np.nan)])
+def test_a_new_event_in_a_standing_alarm_is_an_onset(channel, second):
+    rows = waves(4000)
+    rows[2000:, 0] += 30
+    rows[3500:, channel] += second
+    _, readings = watch(rows)
+    assert readings.alarm[2000:].all()
+    assert readings.onset[2000] > 1
+    assert not readings.onset[2600:3500].any()
+    assert readings.onset[3500:3510].max() >= 1
+
+
+@pytest.mark.parametrize(
+    ("fault", "size"), [("stuck", 0), ("stuck with noise", 0), ("lagging", 0.1), ("cadence", 1.3)]
+)
+def test_gait_faults_inside_the_normal_range_are_caught_in_three_strides(fault, size):
+    caught = false = 0
+    for case in range(20):
+        model, readings = watch(gait(4150, case, fault, 4000, size))
+        false += readings.alarm[:4000].mean() / 20
+        if readings.alarm[4000:].any():
+            caught += fault == "cadence" or f"channel_{case % 6}" in model.alarms[-1].channels
+    assert caught >= 18
+    assert false <= 0.001
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_wrong_order_is_caught_by_the_sequence_layer_alone(seed):
+    rows, starts = work_cell(seed, [(0, 1, 2)] * 40 + [(0, 2, 1)] * 40 + [(0, 1, 2)] * 5)
+    model, readings = watch(rows)
+    assert readings.alarm[starts[42] : starts[80]].mean() > 0.95
+    assert not readings.alarm[starts[20] : starts[40]].any()
+    assert (model.alarms[-1].cause, readings.alarm[-1]) == ("sequence", False)
+    assert not watch(rows, config=StreamConfig(sequence_nodes=0))[1].alarm[starts[40] :].any()
+
+
+def test_false_alarms_follow_the_budget():
+    rows = np.random.default_rng(0).standard_t(4, (180_000, 2))  # Five hours, with heavy tails.
+    counts = [
+        len(watch(rows, rate=10, config=StreamConfig(false_alarms_per_hour=budget))[0].alarms)
+        for budget in (0.2, 2, 60)
+    ]
+    assert counts[0] <= 2
+    assert counts[1] <= 10
+    assert 15 <= counts[2] <= 300
+
+
+def test_slow_drift_raises_no_alarm():
+    ticks = np.arange(60_000)[:, None]
+    walk = np.random.default_rng(0).normal(size=ticks.shape).cumsum(axis=0)
+    assert not watch(np.hstack([waves(60_000) + ticks / 2000, ticks, walk]))[0].alarms
+
+
+def test_only_the_latest_alarms_are_kept():
+    rows = waves(8000)
+    rows[1000::1000] = 1000
+    model, _ = watch(rows, config=StreamConfig(alarms_kept=3))
+    assert [alarm.start for alarm in model.alarms] == [5000, 6000, 7000]
+
+
+def test_the_arm_is_quiet_until_its_other_joints_move(data, tmp_path):
+    from hsom_ros.replay.run import replay
+
+    _, summary = replay(data / "bags/ros1_wx200_joint_states.bag", out=tmp_path, picture=False)
+    (alarm,) = summary["alarms"]
+    assert 102.2 < alarm["start"] < 103
+    for joint in "shoulder", "elbow", "wrist_angle":
+        assert f"/wx200/joint_states.{joint}.position" in alarm["channels"]
