@@ -100,7 +100,7 @@ def test_a_new_event_in_a_standing_alarm_is_an_onset(channel, second):
 
 
 @pytest.mark.parametrize(
-    ("fault", "size"), [("stuck", 0), ("stuck with noise", 0), ("lagging", 0.1), ("cadence", 1.3)]
+    ("fault", "size"), [("stuck", 0), ("stuck with noise", 0), ("lagging", 0.1), ("cadence", 1.4)]
 )
 def test_gait_faults_inside_the_normal_range_are_caught_in_three_strides(fault, size):
     caught = false = 0
@@ -119,6 +119,7 @@ def test_a_wrong_order_is_caught_by_the_sequence_layer_alone(seed):
     model, readings = watch(rows)
     assert readings.alarm[starts[42] : starts[80]].mean() > 0.95
     assert not readings.alarm[starts[20] : starts[40]].any()
+    assert set(model.alarms[-1].channels) == set(model.channels)
     assert (model.alarms[-1].cause, readings.alarm[-1]) == ("sequence", False)
     assert not watch(rows, config=StreamConfig(sequence_nodes=0))[1].alarm[starts[40] :].any()
 

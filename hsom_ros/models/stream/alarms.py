@@ -13,6 +13,8 @@ from hsom_ros.models.stream.parts import records
 _STANDING = -1
 # A fault in one channel also spoils the predictions of others, but less.
 _SHARE_OF_BLAME = 0.3
+# A wrong sequence belongs to all channels that move. Any real guilt outweighs this.
+_SUSPICION = 0.01
 
 
 class Alarm(NamedTuple):
@@ -71,8 +73,11 @@ def _assign_blame(log: AlarmLog, baseline: Baseline, novelty: float, sequence: f
     event, blame = log.events[slot], log.blame[slot]
     worst, worst_cause = 0.0, SEQUENCE
     for channel in range(blame.size):
-        guilt = baseline.channels[channel]["displacement"]
+        watched = baseline.channels[channel]
+        guilt = watched["displacement"]
         proven = guilt > 0
+        if sequence >= 1 and watched["movement"] > watched["tolerance"]:
+            guilt = max(guilt, _SUSPICION)
         for cause in range(SEQUENCE):
             if baseline.raised[channel, cause]:
                 own = baseline.novelties[channel, cause]

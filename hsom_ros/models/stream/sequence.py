@@ -18,6 +18,8 @@ from hsom_ros.models.stream.limits import novelty_of
 
 _NEVER = 2**62
 _WARM_UP_SPANS = 10
+# A drifting channel slowly hands its shapes to other nodes, which moves the memory about this far.
+_TOLERANCE = 0.4
 
 
 class Familiarity(NamedTuple):
@@ -69,6 +71,6 @@ def watch_sequence(
     if healthy and 2 * counters["age"] > familiarity.warm_up:
         gauge["peak"] = max(gauge["peak"], distance)
     if counters["age"] >= familiarity.warm_up:
-        counters["novelty"] = novelty_of(gauge, distance, 0.0)
+        counters["novelty"] = novelty_of(gauge, distance, _TOLERANCE)
         counters["raised"] = counters["novelty"] >= (RELEASE if counters["raised"] else 1.0)
     return counters["novelty"]
