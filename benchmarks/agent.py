@@ -163,27 +163,36 @@ def variants(seeds):
         show(name, ours, [tested(new_agent(env, seeds[0], False), env, 50_000)])
 
 
-def popgym_tasks(budgets, seeds):
-    print("| Task | Return | Control |")
-    for name, steps in budgets.items():
-        env = gymnasium.make(f"popgym:popgym-{name}-v0").unwrapped
-        ours = [tested(new_agent(env, seed), env, steps) for seed in seeds]
-        show(
-            f"{name}, {steps:,} steps", ours, [tested(new_agent(env, seeds[0], False), env, steps)]
-        )
+def popgym_env(name):
+    return gymnasium.make(f"popgym:popgym-{name}-v0").unwrapped
 
 
 def popgym(seeds):
-    budgets = {"RepeatPreviousEasy": 20_000, "RepeatFirstEasy": 30_000}
-    popgym_tasks({**budgets, "PositionOnlyCartPoleEasy": 50_000}, seeds)
+    print("| Task | Return | Control |")
+    budgets = {"RepeatPrevious": 20_000, "RepeatFirst": 30_000, "PositionOnlyCartPole": 40_000}
+    for name, steps in budgets.items():
+        env = popgym_env(f"{name}Easy")
+        ours = [tested(new_agent(env, seed), env, steps) for seed in seeds]
+        show(
+            f"{name}Easy, {steps:,} steps",
+            ours,
+            [tested(new_agent(env, seeds[0], False), env, steps)],
+        )
 
 
 def popgym_rest(seeds):
     names = ["VelocityOnlyCartpole", "NoisyPositionOnlyCartPole", "HigherLower", "MultiarmedBandit"]
     names += ["CountRecall", "Autoencode", "Battleship", "MineSweeper", "Concentration"]
     names += ["LabyrinthEscape", "LabyrinthExplore"]
-    names = ["RepeatPreviousMedium", *(f"{name}Easy" for name in names)]
-    popgym_tasks(dict.fromkeys(names, 150_000), seeds)
+    print("| Task | Return | Random actions |")
+    for name in ["RepeatPreviousMedium", *(f"{name}Easy" for name in names)]:
+        env = popgym_env(name)
+        ours = [tested(new_agent(env, seed), env, 150_000, 5000) for seed in seeds]
+        env.action_space.seed(seeds[0])
+        blind = gymnasium.wrappers.TransformAction(
+            env, lambda _, e=env: e.action_space.sample(), None
+        )
+        show(name, ours, [tested(new_agent(env, seeds[0]), blind, 0, 5000)])
 
 
 def tabular(seeds):
@@ -202,7 +211,7 @@ def control(seeds):
     print("| Task | Return |")
     for name in ("CartPole-v1", "Acrobot-v1", "MountainCar-v0", "Blackjack-v1"):
         env = gymnasium.make(name)
-        show(name, [tested(new_agent(env, seed), env, 100_000, 5000) for seed in seeds])
+        show(name, [tested(new_agent(env, seed), env, 100_000, 10_000) for seed in seeds])
 
 
 def memory(seeds):

@@ -31,7 +31,7 @@ class AgentConfig(Settings):
         0.1, "The share of random decisions that learning settles to.", low=0, high=1
     )
     curiosity: int = setting(
-        1000, "Decisions after which half of all are random.", low=0, high=10**12
+        700, "Decisions after which half of all are random.", low=0, high=10**12
     )
     contexts: int = setting(
         2**17, "The most context nodes to keep. This bounds the memory.", low=2**12, high=2**24

@@ -108,11 +108,11 @@ def list_past(
     key = mix(_FIRST_SEEN, symbol)
     for j in range(min(4, counters["seen"])):
         key = mix(key, tapes.first_seen[j])
-        n = _add(patterns, n, key, j > 0)
+        n = _add(patterns, n, key, j > 0, PAST, 2.0)
     key = mix(_LAST_SEEN, symbol)
     for j in range(1, tapes.last_seen.size):
         key = mix(key, tapes.last_seen[j])
-        n = _add(patterns, n, key, j > 1)
+        n = _add(patterns, n, key, j > 1, PAST, 2.0)
 
     key, share = mix(_SEEN, symbol), min(1.0, 3 / max(1, counters["seen"]))
     for j in range(counters["seen"]):

@@ -51,7 +51,7 @@ def new_policy(
             run=0,  # Steps for which it has been held.
             due=0,  # The step on which it is reconsidered.
             exploring=0,
-            reward=np.nan,  # The last one.
+            reward=0.0,  # The last one.
             drought=0,  # Steps since anything good happened.
             stored=0,  # Decisions that await their lesson.
             decisions=0,
@@ -81,7 +81,7 @@ def _reach_index(symbol: int, action: int) -> int:
 def _note_outcome(policy: Policy, left: int, fresh: bool, reward: float, final: bool) -> None:
     """Learn how long holds are worth keeping, from a step that began at the symbol `left`."""
     now = policy.now[0]
-    news = final or abs(reward - now["reward"]) > 0
+    news = final or (reward != now["reward"] and now["decisions"] > 1)
     if news and now["informed_at"] == NONE:
         now["informed_at"] = now["decisions"]
     if news or fresh:

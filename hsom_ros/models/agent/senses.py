@@ -118,12 +118,10 @@ def _set_unit(sense: Sense, entry: int, unit: float) -> None:
     if unit > 1e-40 and not 0.9 * old < unit < 1.1 * old:
         som = sense.layer.som
         for node in range(som.counters[0]["used"]):
-            if som.last_won[node] != _RETIRED:
-                weight = (
-                    som.weights[entry, node] * (old / unit)
-                    if abs(som.weights[entry, node]) > 1e-12
-                    else 0.0
-                )
+            weight = som.weights[entry, node]
+            # A weight that stands for zero stops just short of it, and must not be magnified.
+            if som.last_won[node] != _RETIRED and abs(weight) > 1e-12:
+                weight *= old / unit
                 som.weights[entry, node] = min(max(weight, -_LARGEST_INPUT), _LARGEST_INPUT)
         sense.units[entry] = unit
 

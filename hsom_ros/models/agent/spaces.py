@@ -10,6 +10,9 @@ from hsom_ros.core.arrays import Array
 from hsom_ros.core.errors import InputError, brief
 from hsom_ros.models.agent.config import MAX_ACTIONS, MAX_CHANNELS
 
+# The maps hold float32, in which these are all exact.
+_MOST_VALUES = 2**22
+
 
 class Observations:
     """Reads observations into rows. A discrete value takes one channel, not a one-hot vector."""
@@ -25,14 +28,17 @@ class Observations:
         flat: Any = spaces.flatten_space(self._numbers)
         self.low, self.high = flat.low, flat.high
         self.discrete = np.isfinite(self.low)
-        self._shape = self._numbers.shape
+        if (self.high - self.low)[self.discrete].max(initial=0) >= _MOST_VALUES:
+            raise InputError(f"A discrete observation may have at most {_MOST_VALUES} values.")
+        parts = space if isinstance(space, spaces.Tuple) else ()
+        self._nested = space.shape is None and {part.shape for part in parts} != {()}
 
     def read(self, observation: Any) -> Array:
-        """Return a row of the right size. Kernels check its values with `first_invalid`."""
+        """Return a row of the right size. The compiled step checks its values."""
         try:
-            if self._shape is None:
+            if self._nested:
                 row: Any = spaces.flatten(self._numbers, observation)
-            else:  # The same result, a microsecond sooner.
+            else:  # The same result, in a fraction of the time.
                 row = np.array(observation, np.float64).ravel()
         except (LookupError, TypeError, ValueError, OverflowError):
             row = None
@@ -41,7 +47,7 @@ class Observations:
         return row
 
     def explain(self, row: Array, channel: int) -> str:
-        """Say what is wrong with a channel that `first_invalid` named."""
+        """Say what is wrong with a channel that the compiled step refused."""
         wanted = "a finite number"
         if self.discrete[channel]:
             wanted = f"a whole number from {self.low[channel]:.0f} to {self.high[channel]:.0f}"
