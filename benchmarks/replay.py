@@ -22,12 +22,6 @@ CASES = {
     "imu_mcap": ("converted_husky_mcap", [HUSKY_IMU], "MCAP", 1),
     "imu_odometry_sqlite3": ("converted_husky_mcap", [HUSKY_IMU, HUSKY_ODOMETRY], "SQLITE3", 1),
     "joints_ros1": ("ros1_wx200_joint_states.bag", ["/wx200/joint_states"], "ros1", 1),
-    "wrench_ros1": (
-        "ros1_drill_wrench.bag",
-        ["/bl_force_torque_sensor_driver/output/wrench"],
-        "ros1",
-        1,
-    ),
     "scan_ros1": ("ros1_people_scan.bag", ["/scan"], "ros1", 0.3),
 }
 DECODE = """

@@ -63,11 +63,17 @@ class Sectors:
             self._assign(len(ranges), first, step or math.tau / len(ranges))
         farthest = farthest if nearest < farthest < math.inf else FAR
         beams = np.asarray(ranges, np.float32)[self._order]
-        valid = ((beams >= max(nearest, 1e-9)) & (beams <= farthest)) | np.isinf(beams)
-        closest = np.fmin.reduceat(np.where(valid, beams, np.nan), self._starts)
-        sectors = np.full(self._count, np.nan)
-        sectors[self._filled] = np.minimum(np.maximum(closest, nearest), farthest)
-        return sectors.tolist()
+        least = max(nearest, 1e-9)
+        closest = np.fmin.reduceat(beams, self._starts).tolist()
+        # Invalid beams matter only if one is its sector's nearest, and masking them is slow.
+        if any(reading < least or farthest < reading < math.inf for reading in closest):
+            valid = ((beams >= least) & (beams <= farthest)) | np.isinf(beams)
+            closest = np.fmin.reduceat(np.where(valid, beams, np.nan), self._starts)
+            closest = np.maximum(closest, nearest).tolist()
+        sectors = [math.nan] * self._count
+        for sector, reading in zip(self._filled, closest, strict=True):
+            sectors[sector] = farthest if reading > farthest else reading
+        return sectors
 
     def _assign(self, beams: int, first: float, step: float) -> None:
         angles = first + step * np.arange(beams)
@@ -81,8 +87,10 @@ class Sectors:
         before_start = turned > (width + math.tau) / 2
         sector = np.where(before_start, 0, turned / width * self._count).astype(int)
         sector = np.minimum(sector, self._count - 1)
-        self._order = np.argsort(sector, kind="stable")
-        self._filled, self._starts = np.unique(sector[self._order], return_index=True)
+        in_order = (np.diff(sector) >= 0).all()
+        self._order = slice(None) if in_order else np.argsort(sector, kind="stable")
+        filled, self._starts = np.unique(sector[self._order], return_index=True)
+        self._filled = filled.tolist()
 
 
 def thumbnail(
