@@ -19,7 +19,7 @@ from hsom_ros.models.stream.limits import novelty_of
 _NEVER = 2**62
 _WARM_UP_SPANS = 10
 # A drifting channel slowly hands its shapes to other nodes, which moves the memory about this far.
-_TOLERANCE = 0.4
+_TOLERANCE = 0.3
 
 
 class Familiarity(NamedTuple):
