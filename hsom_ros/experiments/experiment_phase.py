@@ -75,7 +75,7 @@ def _draw_maps(session: Session, runs: dict[str, list[_Run]], stages: list[int])
     ticks = np.arange(stages[-1])[-_PATH:]
     readings = circle(0, stages[-1]).readings[ticks, 0]
     with session.figure("phase_places", 3, 2, 7.5, width_ratios=(3, 2)) as rows:
-        for panels, variant in zip(rows, (FIELD, MERGE, PLAIN), strict=True):
+        for panels, variant in zip(rows, (FIELD, MERGE, NO_DELAY), strict=True):
             run = runs[variant][0]
             draw_signal_and_path(panels, ticks, readings, run.prototypes[-1], run.positions[ticks])
             panels[0].set(title=variant.capitalize(), ylabel="reading")

@@ -12,16 +12,26 @@ from hsom_ros.core.arrays import Array
 from hsom_ros.models.phase.feed import PhaseFeed
 from hsom_ros.report.trace import Trace
 
-_PACES_SHOWN = 60
+_CROSSINGS_SHOWN = 6  # About two cycles of a sine.
+_FEWEST_TICKS = 50
 _BYTES_READ = 2**24
 _EQUAL = 0.03  # Readings count as equal within this share of their range.
 _PATH = "#e8590c"
 
 
-def _last_moves(positions: Array, ticks: int) -> slice:
-    """Return the last `ticks`, or more if the signal ends at rest and those hold few moves."""
-    moves = np.flatnonzero(np.diff(positions, axis=0).any(axis=1))[-_PACES_SHOWN // 2 :]
-    return slice(max(0, min([len(positions) - ticks, *moves[:1]])), None)
+def _slowest_swing(signals: Array) -> tuple[int, int]:
+    """Return the channel that takes longest to cross its usual range, and the ticks to show."""
+    low, high = np.nanpercentile(signals, [25, 75], axis=0)
+    crossing = np.nan_to_num((high - low) / np.nanmean(np.abs(np.diff(signals, axis=0)), axis=0))
+    return int(crossing.argmax()), round(min(len(signals), _CROSSINGS_SHOWN * crossing.max()))
+
+
+def _lively_stretch(cells: Array, ticks: int) -> slice:
+    """Return the latest `ticks` that visit about as many cells as any: runs often end at rest."""
+    ends = range(len(cells), min(len(cells), ticks) - 1, -(ticks // 2))[:16]
+    stretches = [slice(max(0, end - ticks), end) for end in ends]
+    visited = np.array([len(np.unique(cells[stretch])) for stretch in stretches])
+    return stretches[np.argmax(visited >= 0.9 * visited.max())]
 
 
 def _furthest_twins(readings: Array, positions: Array) -> list[int]:
@@ -32,6 +42,7 @@ def _furthest_twins(readings: Array, positions: Array) -> list[int]:
         return []
     values, places = readings[ticks], positions[ticks]
     equal = np.abs(values[:, None] - values) <= _EQUAL * np.ptp(values)
+    equal &= np.abs(ticks[:, None] - ticks) > len(readings) / 20  # Not merely one after the other.
     apart = np.linalg.norm(places[:, None] - places, axis=2) * equal
     pair = ticks[list(np.unravel_index(apart.argmax(), apart.shape))]
     return pair.tolist() if apart.max() >= 2 else []
@@ -82,22 +93,23 @@ def draw_signal_and_path(
 
 
 def phase_picture(trace: Trace, summary: dict[str, Any], phase: PhaseFeed) -> bytes:
-    """Return, as a PNG file, the last moves of a run whose last layer is `phase`."""
-    reach = min(trace.ticks, _BYTES_READ // trace.dtype.itemsize)
-    records, prototypes = trace.read(trace.ticks - reach, trace.ticks), phase.layer.prototypes
-    positions = np.column_stack(np.divmod(records["winners"][:, -1], len(prototypes)))
-    shown = _last_moves(positions, round(_PACES_SHOWN * phase.layer.pace))
-    signals = (records["signal"][shown] + trace.origins)[:, phase.columns]
+    """Return, as a PNG file, a late stretch of a run whose last layer is `phase`."""
+    # Cells drift while the map learns, so only the later half of a run fits its prototypes.
+    reach = min(max(_FEWEST_TICKS, trace.ticks // 2), _BYTES_READ // trace.dtype.itemsize)
+    records = trace.read(max(0, trace.ticks - reach), trace.ticks)
+    signals = (records["signal"] + trace.origins)[:, phase.columns]
+    cells, prototypes = records["winners"][:, -1], phase.layer.prototypes
     figure = Figure(figsize=(11, 3.8), dpi=100, layout="constrained")
     panels = figure.subplots(1, 2, width_ratios=(3, 2))
     with warnings.catch_warnings():
         # A channel may be missing throughout, and a name may hold letters that the font lacks.
         warnings.simplefilter("ignore")
-        roughness = np.nanmean(np.diff(signals, axis=0) ** 2, axis=0) / np.nanvar(signals, axis=0)
-        smoothest = int(np.nan_to_num(roughness, nan=np.inf).argmin())
-        curve = records["time"][shown], signals[:, smoothest]
-        draw_signal_and_path(panels, *curve, prototypes[..., smoothest], positions[shown])
-        panels[0].set_title(summary["channels"][phase.columns[smoothest]], parse_math=False)
+        channel, ticks = _slowest_swing(signals)
+        shown = _lively_stretch(cells, max(ticks, _FEWEST_TICKS))
+        positions = np.column_stack(np.divmod(cells[shown], len(prototypes)))
+        curve = records["time"][shown], signals[shown, channel]
+        draw_signal_and_path(panels, *curve, prototypes[..., channel], positions)
+        panels[0].set_title(summary["channels"][phase.columns[channel]], parse_math=False)
         panels[0].set_xlabel("Seconds from the start" if summary["time_unit"] == "s" else "Row")
         panels[1].set_title("Its path over the phase map")
         picture = io.BytesIO()
