@@ -49,7 +49,10 @@ class Sectors:
     """The nearest return in each of `count` equal sectors of the first scan's field of view."""
 
     def __init__(self, count: int) -> None:
-        self._count = count
+        from hsom_ros.streams.beams import nearest_returns  # Only scans need numba here.
+
+        self._reduce = nearest_returns
+        self._count, self._closest = count, np.zeros(count)
         self._view: tuple[float, float] | None = None
         self._geometry: tuple[int, float, float] | None = None
 
@@ -62,18 +65,9 @@ class Sectors:
             self._geometry = (len(ranges), first, step)
             self._assign(len(ranges), first, step or math.tau / len(ranges))
         farthest = farthest if nearest < farthest < math.inf else FAR
-        beams = np.asarray(ranges, np.float32)[self._order]
-        least = max(nearest, 1e-9)
-        closest = np.fmin.reduceat(beams, self._starts).tolist()
-        # Invalid beams matter only if one is its sector's nearest, and masking them is slow.
-        if any(reading < least or farthest < reading < math.inf for reading in closest):
-            valid = ((beams >= least) & (beams <= farthest)) | np.isinf(beams)
-            closest = np.fmin.reduceat(np.where(valid, beams, np.nan), self._starts)
-            closest = np.maximum(closest, nearest).tolist()
-        sectors = [math.nan] * self._count
-        for sector, reading in zip(self._filled, closest, strict=True):
-            sectors[sector] = farthest if reading > farthest else reading
-        return sectors
+        beams = np.array(ranges, np.float32)
+        self._reduce(beams, self._sectors, float(nearest), float(farthest), self._closest)
+        return self._closest.tolist()
 
     def _assign(self, beams: int, first: float, step: float) -> None:
         angles = first + step * np.arange(beams)
@@ -86,11 +80,7 @@ class Sectors:
         turned = (angles - start + 1e-5) % math.tau
         before_start = turned > (width + math.tau) / 2
         sector = np.where(before_start, 0, turned / width * self._count).astype(int)
-        sector = np.minimum(sector, self._count - 1)
-        in_order = (np.diff(sector) >= 0).all()
-        self._order = slice(None) if in_order else np.argsort(sector, kind="stable")
-        filled, self._starts = np.unique(sector[self._order], return_index=True)
-        self._filled = filled.tolist()
+        self._sectors = np.clip(sector, 0, self._count - 1)
 
 
 def thumbnail(

@@ -51,9 +51,15 @@ class AttachConfig(StreamGraphConfig):
     def stages(self) -> list["Stage"]:
         from hsom_ros.graphs.attach.stages import SensorStage
         from hsom_ros.graphs.stream_stages import StreamStages
+        from hsom_ros.streams import beams
 
         # Refused here, before any time goes into compiling or starting processes.
         self.new_sampler()
         self.results_folder()
         rest = StreamStages(self, lossless=False)
-        return [SensorStage(rest.shared, rest.prepare, self.frozen), *rest.layers, rest.monitor]
+
+        def prepare() -> None:
+            rest.prepare()
+            beams.prepare()
+
+        return [SensorStage(rest.shared, prepare, self.frozen), *rest.layers, rest.monitor]

@@ -1,0 +1,25 @@
+"""The compiled pass over a scan's beams."""
+
+import numpy as np
+
+from hsom_ros.core.arrays import Array
+from hsom_ros.core.compiling import kernel
+
+
+@kernel
+def nearest_returns(
+    beams: Array, sectors: Array, nearest: float, farthest: float, out: Array
+) -> None:
+    """Fill `out` with each sector's nearest valid beam, or NaN. Infinities become the limits."""
+    for sector in range(out.size):
+        out[sector] = np.nan
+    for beam in range(beams.size):
+        reading = beams[beam]
+        valid = np.isinf(reading) or (reading > 0 and nearest <= reading <= farthest)
+        if valid and not out[sectors[beam]] <= reading:
+            out[sectors[beam]] = min(max(reading, nearest), farthest)
+
+
+def prepare() -> None:
+    """Compile now, so that the first live scan does not wait."""
+    nearest_returns(np.zeros(0, np.float32), np.zeros(0, np.int64), 0.0, 1.0, np.zeros(0))
