@@ -65,7 +65,8 @@ def as_cases(given: Any, channels: int | None = None) -> Cases:
 def _is_list(given: Any) -> bool:
     if isinstance(given, (list, tuple)):
         return True
-    return np.ndim(given) == 1 and np.asarray(given).dtype.kind == "O"
+    array = np.asarray(given)
+    return array.ndim == 1 and array.dtype.kind == "O"
 
 
 def _numbers(given: Any) -> Array:
