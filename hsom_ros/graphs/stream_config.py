@@ -13,6 +13,7 @@ from hsom_ros.models.stream.config import StreamConfig
 from hsom_ros.replay.config import ReplayConfig
 
 if TYPE_CHECKING:
+    from hsom_ros.labelling.labeller import Labeller
     from hsom_ros.models.stream.model import StreamModel
     from hsom_ros.streams.layout import Layout
 
@@ -57,6 +58,18 @@ class StreamGraphConfig(GraphConfig, ReplayConfig):
         from hsom_ros.replay.models import load_model
 
         return load_model(self.model_file, self)
+
+    @cached_property
+    def labeller(self) -> "Labeller | None":
+        from hsom_ros.replay.models import load_labeller
+
+        return load_labeller(self)
+
+    @property
+    def kept_layout(self) -> "Layout | None":
+        from hsom_ros.replay.models import kept_layout
+
+        return kept_layout(self.saved_model, self.labeller, self.topics, self)
 
     @property
     def layer_config(self) -> StreamConfig:

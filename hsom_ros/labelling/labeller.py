@@ -1,13 +1,13 @@
 """Ticks in, labels out. Bags and live topics both go through this."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from hsom_ros.core.arrays import Array
 from hsom_ros.core.errors import InputError
 from hsom_ros.core.modelfile import PathLike, read_model, write_model
+from hsom_ros.labelling.timeline import Labels
 from hsom_ros.models.classifier.estimator import SequenceClassifier
 from hsom_ros.streams.choosing import SAME_RATE
 from hsom_ros.streams.config import SamplerConfig
@@ -16,13 +16,6 @@ from hsom_ros.streams.notices import listed
 
 UNKNOWN = "unknown"
 LOOKS_A_WINDOW = 4
-
-
-class Labels(NamedTuple):
-    """For each tick. Until a window has filled, the name is empty and the probability NaN."""
-
-    names: Array
-    probabilities: Array  # Of the likeliest label that was taught, also where the name is unknown.
 
 
 def well_filled(windows: Array) -> Array:

@@ -16,5 +16,6 @@ class ReplayConfig(Settings):
         None, "How far ahead to predict. Unset, one tick.", low=0, high=1e9, unit="s"
     )
     seed: int = setting(0, "Seeds a new model.", low=0, high=MAX_SEED)
+    classifier: str = setting("", "Also label each tick, with this file from hsom teach.")
     sampler: SamplerConfig = setting(SamplerConfig(), "The channels and their clock.")
     model: StreamConfig = setting(StreamConfig(), "The model.")

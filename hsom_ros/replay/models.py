@@ -1,6 +1,8 @@
 """The model for a recording: a new one, or a saved one that carries on."""
 
 import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,6 +12,9 @@ from hsom_ros.models.stream.model import StreamModel
 from hsom_ros.replay.config import ReplayConfig
 from hsom_ros.streams.layout import SECOND, Layout
 from hsom_ros.streams.resampler import Block
+
+if TYPE_CHECKING:
+    from hsom_ros.labelling.labeller import Labeller
 
 
 def new_model(layout: Layout, config: ReplayConfig) -> StreamModel:
@@ -47,6 +52,26 @@ def load_model(path: str | os.PathLike[str], config: ReplayConfig) -> StreamMode
             "Leave it out, or start a new model."
         )
     return model
+
+
+def load_labeller(config: ReplayConfig) -> "Labeller | None":
+    if not config.classifier:
+        return None
+    from hsom_ros.labelling.labeller import Labeller  # scikit-learn takes a second to import.
+
+    return Labeller.load(config.classifier)
+
+
+def kept_layout(
+    model: StreamModel | None,
+    labeller: "Labeller | None",
+    topics: Sequence[str],
+    config: ReplayConfig,
+) -> Layout | None:
+    """Return the channels that a run must keep: its saved model's, or else its classifier's."""
+    if model:
+        return Layout.of_model(model)
+    return labeller.layout_for(topics, config.sampler) if labeller else None
 
 
 def note_ending(model: StreamModel, block: Block) -> None:

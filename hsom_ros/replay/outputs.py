@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from hsom_ros import __version__
+from hsom_ros.labelling.timeline import Labels, Timeline
 from hsom_ros.models.stream.alarms import Alarm
 from hsom_ros.models.stream.model import StreamModel
 from hsom_ros.models.stream.monitor import Reading
@@ -24,7 +25,9 @@ from hsom_ros.streams.resampler import Block
 class Outputs(ExitStack):
     """Takes ticks with their readings, from a model or from nodes. Use it in a `with`."""
 
-    def __init__(self, folder: Path, model: StreamModel, *, bag: bool = False) -> None:
+    def __init__(
+        self, folder: Path, model: StreamModel, *, bag: bool = False, labelled: bool = False
+    ) -> None:
         super().__init__()
         self._folder = folder
         self._first_tick = model.ticks
@@ -33,17 +36,22 @@ class Outputs(ExitStack):
         self._warm_up_ticks = 0
         self._trace = Trace(folder, len(model.channels), len(model.layers))
         self.callback(self._trace.close)
-        self._files: list[Any] = [ResultsFile(folder / RESULTS, model.channels, len(model.layers))]
-        self.callback(self._files[0].close)
+        self._timeline = Timeline() if labelled else None
+        self._results = ResultsFile(folder / RESULTS, model.channels, len(model.layers), labelled)
+        self.callback(self._results.close)
+        self._bag = None
         if bag:
             from hsom_ros.replay.output_bag import OutputBag
 
-            self._files.append(OutputBag(folder / BAG, model.channels))
-            self.callback(self._files[1].close)
+            self._bag = OutputBag(folder / BAG, model.channels)
+            self.callback(self._bag.close)
 
-    def write(self, block: Block, readings: Reading) -> None:
-        for file in self._files:
-            file.write(block, readings)
+    def write(self, block: Block, readings: Reading, labels: Labels | None = None) -> None:
+        self._results.write(block, readings, labels)
+        if self._bag:
+            self._bag.write(block, readings)
+        if self._timeline and labels:
+            self._timeline.add(block.times / 1e9, labels.names)
         self._trace.add(block.times / 1e9, block.rows, readings)
         self._last_block = block
         self._warm_up_ticks += int(readings.warming_up.sum())
@@ -129,5 +137,6 @@ class Outputs(ExitStack):
             "seams": recording.seams,
             "alarms": alarms,
             "states": states,
+            **({"labels": self._timeline.summary(time_of(ticks))} if self._timeline else {}),
             "notices": list(recording.notices.said),
         }

@@ -8,12 +8,15 @@ from pathlib import Path
 import numpy as np
 import orjson
 
+from hsom_ros.labelling.timeline import Labels, as_cell
 from hsom_ros.models.stream.monitor import Reading
 from hsom_ros.streams.resampler import Block
 
 
 class ResultsFile:
-    def __init__(self, path: Path, channels: Sequence[str], layers: int) -> None:
+    def __init__(
+        self, path: Path, channels: Sequence[str], layers: int, labelled: bool = False
+    ) -> None:
         numbers = range(1, layers + 1)
         header = io.StringIO()
         # The prefixes also keep a spreadsheet from taking a channel's name for a formula.
@@ -22,12 +25,13 @@ class ResultsFile:
                 *("time", *(f"layer_{n}" for n in numbers), "state", "novelty", "alarm"),
                 *("warming_up", "seam", "onset", *(f"distance_{n}" for n in numbers)),
                 *(f"{kind}:{name}" for kind in ("input", "prediction") for name in channels),
+                *(("label", "label_probability") if labelled else ()),
             ]
         )
         self._file = path.open("wb")
         self._file.write(header.getvalue().encode())
 
-    def write(self, block: Block, readings: Reading) -> None:
+    def write(self, block: Block, readings: Reading, labels: Labels | None = None) -> None:
         with np.errstate(over="ignore"):
             wide = np.hstack([readings.distances, block.rows, readings.prediction], dtype="f4")
         groups = (
@@ -37,6 +41,7 @@ class ResultsFile:
             _lines(np.column_stack([readings.alarm, readings.warming_up, block.seams]).view("u1")),
             _lines(readings.onset),
             _lines(wide),
+            *((map(as_cell, labels.names), _lines(labels.probabilities)) if labels else ()),
         )
         self._file.write(b"\n".join(map(b",".join, zip(*groups, strict=True))) + b"\n")
 

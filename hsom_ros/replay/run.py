@@ -16,10 +16,9 @@ from hsom_ros.models.stream.monitor import Reading
 from hsom_ros.progress import Progress
 from hsom_ros.replay.config import ReplayConfig
 from hsom_ros.replay.folder import choose_folder, drafting
-from hsom_ros.replay.models import follows_on, load_model, new_model
+from hsom_ros.replay.models import follows_on, kept_layout, load_labeller, load_model, new_model
 from hsom_ros.replay.outputs import Outputs
 from hsom_ros.replay.wording import describe_input
-from hsom_ros.streams.layout import Layout
 from hsom_ros.streams.recording import open_recording
 from hsom_ros.streams.resampler import Block
 
@@ -46,27 +45,31 @@ def replay(
         raise InputError("--frozen scores with a saved model. Name one with --model.")
     folder = choose_folder(Path(source), Path(out) if out else None, overwrite)
     saved = load_model(model_file, config) if model_file else None
+    labeller = load_labeller(config)
     with _Stage("read") as reading:
         recording = open_recording(
             source,
             topics,
             config.sampler,
-            saved=Layout.of_model(saved) if saved else None,
+            saved=kept_layout(saved, labeller, topics, config),
             msg_folders=msg_folders,
             on_progress=reading.show,
         )
     with recording, drafting(folder) as draft:
         logger.info("\n".join([*describe_input(recording), *recording.notices.take()]))
+        if labeller:
+            labeller.attach(recording.layout)
         model = saved or new_model(recording.layout, config)
         model.learning = not frozen
-        with Outputs(draft, model, bag=bag) as outputs:
+        with Outputs(draft, model, bag=bag, labelled=bool(labeller)) as outputs:
             with _Stage("scored" if frozen else "learned") as learning:
                 blocks = recording.blocks()
                 first = next(blocks)
                 if saved and not follows_on(model, first, recording.timed):
                     model.reset()
                 for block, readings in _run_ahead(model, first, blocks, outputs):
-                    outputs.write(block, readings)
+                    labels = labeller.run(block.rows, block.seams) if labeller else None
+                    outputs.write(block, readings, labels)
                     learning.show(recording.samples_done, recording.samples)
             summary = outputs.finish(model, recording, picture=picture)
         for notice in recording.notices.take():

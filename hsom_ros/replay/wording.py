@@ -42,6 +42,9 @@ def describe_result(folder: Path, summary: dict[str, Any]) -> list[str]:
         )
     if len(alarms) > len(worst):
         lines.append(f"  and {len(alarms) - len(worst):,} with lower peaks.")
+    if "labels" in summary:
+        shares = [f"{name} {share:.0%}" for name, share in summary["labels"]["shares"].items()]
+        lines.append(f"Labels: {listed(shares, 12) or 'none, as no window was filled'}.")
     return [*lines, f"The results are in {folder}. Open {folder / REPORT}"]
 
 

@@ -4,8 +4,10 @@ from rclpy.qos import QoSProfile
 from rosgraph_msgs.msg import Clock
 
 from hsom_ros.chain.packet import Replies
+from hsom_ros.graphs.replay.config import ReplayGraphConfig
 from hsom_ros.graphs.replay.player import Player
 from hsom_ros.ros import codec
+from hsom_ros.ros.label_topics import LabelPublisher
 from hsom_ros.ros.stage_node import StageNode
 from hsom_ros.ros.stream_nodes import LayoutPublisher
 
@@ -14,11 +16,13 @@ class PlayerNode(StageNode):
     """The recorded topics are not published again: a recorded command must not move a robot."""
 
     stage: Player
+    config: ReplayGraphConfig
 
     def setup(self) -> None:
         self.stage.open()
         super().setup()
         self._clock_topic = self.add_publisher(Clock, "/clock", QoSProfile(depth=1))
+        self._labels = LabelPublisher(self) if self.config.classifier else None
         LayoutPublisher(self).publish(self.stage.layout, self.stage.shared.folder)
 
     def send(self, replies: Replies) -> None:
@@ -27,3 +31,5 @@ class PlayerNode(StageNode):
             codec.set_stamp(now.clock, self.stage.recorded_at)
             self._clock_topic.publish(now)
             super().send(replies)
+            if self._labels:
+                self._labels.publish(*self.stage.label)

@@ -13,6 +13,7 @@ from std_srvs.srv import Trigger
 from hsom_ros.graphs.attach.config import AttachConfig
 from hsom_ros.graphs.attach.stages import SensorStage
 from hsom_ros.ros.discovery import FoundTopic
+from hsom_ros.ros.label_topics import LabelPublisher
 from hsom_ros.ros.managed import Health
 from hsom_ros.ros.stage_node import StageNode
 from hsom_ros.ros.stream_nodes import LayoutPublisher
@@ -36,6 +37,7 @@ class SensorNode(StageNode):
         super().__init__(stage, config, parameter_overrides=simulated, **options)
         self._sampler = config.new_sampler()
         self._folder = config.results_folder()
+        self._labeller = config.labeller
         self._topics = [FoundTopic(self, topic, self._on_sample) for topic in self._sampler.topics]
         # Wall time, but one that setting the clock does not move.
         self._epoch = time.time_ns() - time.monotonic_ns()
@@ -49,6 +51,9 @@ class SensorNode(StageNode):
     def setup(self) -> None:
         super().setup()
         self._layout = LayoutPublisher(self)
+        if self._labeller:
+            self._labeller.prepare()
+            self._labels = LabelPublisher(self)
         for topic in self._topics:
             self.on_teardown(topic.close)
         self.add_timer(_LOOK_PERIOD, self._look)
@@ -94,6 +99,8 @@ class SensorNode(StageNode):
         if counts.missing > missing and len(ticks) > 1 + _MOST_FILLED and self._streaming:
             self.stage.drop(len(ticks) - 1)
             ticks = ticks[-1:]
+            if self._labeller:
+                self._labeller.reset()
         self._send_ticks(ticks, started)
 
     def _send_ticks(self, ticks: list[Tick], started: float) -> None:
@@ -101,6 +108,8 @@ class SensorNode(StageNode):
             replies = self.stage.sample(tick.row, tick.stamp / SECOND, tick.seam)
             self.busy_seconds += time.monotonic() - started
             self.send(replies)
+            if self._labeller:
+                self._labels.publish(*self._labeller.step(tick.row, tick.seam))
             started = time.monotonic()
 
     def _look(self) -> None:
@@ -117,6 +126,8 @@ class SensorNode(StageNode):
         layout = self._sampler.layout
         if layout and not self._streaming:
             if not self.stage.ready():
+                if self._labeller:
+                    self._labeller.attach(layout)
                 self.stage.shared.adopt(layout, self._folder)
                 self.get_logger().info("\n".join(layout.describe()))
             self._layout.publish(layout, self._folder)

@@ -6,7 +6,7 @@ from hsom_ros.cli.options import settings_options
 from hsom_ros.graphs.attach.config import AttachConfig
 
 FLAGS = (
-    *("frozen", "out", "overwrite", *AttachConfig.lifted, "horizon", "seed"),
+    *("frozen", "out", "overwrite", *AttachConfig.lifted, "horizon", "seed", "classifier"),
     *("use_sim_time", "namespace", "single_process", "timeout"),
 )
 

@@ -14,6 +14,7 @@ FLAGS = (
     *("sampler.rate", "sampler.ignore", "sampler.circular"),
     *("sampler.time_column", "sampler.time_unit"),
     *("model.warm_up", "model.false_alarms_per_hour", "model.memory", "horizon", "seed"),
+    "classifier",
 )
 
 msg_path_option = click.option(

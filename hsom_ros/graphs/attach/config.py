@@ -27,11 +27,9 @@ class AttachConfig(StreamGraphConfig):
     use_sim_time: bool = setting(False, "Tell time by /clock, so that a pause is not a silence.")
 
     def new_sampler(self) -> "Sampler":
-        from hsom_ros.streams.layout import Layout
         from hsom_ros.streams.sampler import Sampler
 
-        saved = Layout.of_model(self.saved_model) if self.saved_model else None
-        return Sampler(self.topics, self.sampler, saved=saved)
+        return Sampler(self.topics, self.sampler, saved=self.kept_layout)
 
     def results_folder(self) -> Path:
         """Return where saves go. It is made at the first one."""

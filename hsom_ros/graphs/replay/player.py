@@ -10,6 +10,7 @@ import numpy as np
 from hsom_ros import load
 from hsom_ros.chain.driver import Driver
 from hsom_ros.chain.packet import Packet, Replies
+from hsom_ros.core.arrays import Array
 from hsom_ros.core.errors import InputError, RunFailed
 from hsom_ros.core.flags import CHECKPOINT, FROZEN, RESET
 from hsom_ros.graphs.replay.config import ReplayGraphConfig
@@ -29,6 +30,7 @@ logger = logging.getLogger(__name__)
 class Player(Driver):
     layout: Layout
     recorded_at: float
+    label = "", np.nan
 
     def __init__(
         self, config: ReplayGraphConfig, shared: SharedModel, prepare: Callable[[], None]
@@ -74,31 +76,38 @@ class Player(Driver):
             config.bag,
             config.topics,
             config.sampler,
-            saved=Layout.of_model(saved) if saved else None,
+            saved=config.kept_layout,
             msg_folders=config.msg_path,
         )
         with recording, drafting(folder) as draft:
             logger.info("\n".join([*describe_input(recording), *recording.notices.take()]))
             self.layout = recording.layout
+            if labeller := config.labeller:
+                labeller.attach(self.layout)
             self.shared.adopt(self.layout, draft)
             self.set_rate(config.speed * (self.layout.rate or 1))
             model, tick = self.shared.model, 0
             progress = Progress(recording.samples, "samples")
-            with Outputs(draft, model) as outputs, closing(progress):
+            with Outputs(draft, model, labelled=bool(labeller)) as outputs, closing(progress):
                 for block in recording.blocks():
                     flags = np.where(block.seams, RESET, 0) | (FROZEN if config.frozen else 0)
                     if saved and not tick and not follows_on(model, block, recording.timed):
                         flags[0] |= RESET
                     flags[-1] |= CHECKPOINT
-                    answers = []
+                    labels = labeller.run(block.rows, block.seams) if labeller else None
+                    answers: list[Array] = []
                     for row, stamp, received, flag in zip(
                         block.rows, block.stamps, block.received, flags, strict=True
                     ):
                         self.recorded_at = received / SECOND
+                        if labels:
+                            place = len(answers)
+                            self.label = labels.names[place], labels.probabilities[place]
                         answer = yield Packet(self.run, tick, int(flag), stamp / SECOND, row)
                         answers.append(answer.values)
                         tick += 1
-                    outputs.write(block, unpack_readings(np.array(answers), len(model.layers)))
+                    readings = unpack_readings(np.array(answers), len(model.layers))
+                    outputs.write(block, readings, labels)
                     model = load(draft / MODEL)
                     outputs.keep_alarms(model)
                     progress.show(recording.samples_done)
