@@ -72,6 +72,13 @@ def test_an_alarm_names_its_channel_and_ends_when_the_signal_returns(value, caus
     assert np.flatnonzero(readings.alarm).tolist() == list(range(alarm.start, alarm.end))
 
 
+@pytest.mark.parametrize(("last_seen", "missed"), [(20, False), (200, True)])
+def test_a_channel_is_missed_unless_it_was_absent_for_most_of_the_warm_up(last_seen, missed):
+    rows = waves(1000)
+    rows[last_seen:, 0] = np.nan
+    assert watch(rows)[1].alarm[-1] == missed
+
+
 @pytest.mark.parametrize("frozen", [False, True])
 @pytest.mark.parametrize("change", ["offset", "stuck", "gone"])
 def test_an_accepted_change_is_normal_and_the_next_fault_is_not(change, frozen):
@@ -100,7 +107,7 @@ def test_a_new_event_in_a_standing_alarm_is_an_onset(channel, second):
 
 
 @pytest.mark.parametrize(
-    ("fault", "size"), [("stuck", 0), ("stuck with noise", 0), ("lagging", 0.1), ("cadence", 1.4)]
+    ("fault", "size"), [("stuck", 0), ("stuck with noise", 0), ("lagging", 0.1), ("cadence", 1.3)]
 )
 def test_gait_faults_inside_the_normal_range_are_caught_in_three_strides(fault, size):
     caught = false = 0

@@ -37,7 +37,7 @@ _GAUGES = 4
 _DOUBTS = (0.15, 0.15, 0.08, 0.15)
 _SEQUENCE_DOUBT = 0.03
 # The share of a channel's movement that must become unpredictable before its rhythm is broken.
-_RHYTHM_TOLERANCE = 0.08
+_RHYTHM_TOLERANCE = 0.05
 
 
 class Baseline(NamedTuple):
@@ -173,6 +173,8 @@ def watch_channels(
         novelties, error = baseline.novelties[index], abs(forecaster.scratch_errors[index])
         warm = channel["age"] >= baseline.warm_up
         push_runs(runs, value, healthy, channel["age"], baseline.warm_up)
+        if not warm and runs["gap"] > 0.75 * baseline.warm_up:
+            channel["age"] = runs["gap"] = 0  # Absent for most of the warm-up: as if never seen.
         novelties[MISSING] = run_novelty(runs["gap"], runs["longest_gap"], memory)
         novelties[STUCK] = run_novelty(runs["repeats"], runs["most_repeats"], memory)
         if value == value:

@@ -70,7 +70,7 @@ def new_forecaster(channels: int, horizon: int, memory: int, nodes: int, seed: i
     # A tight prior predicts noisy signals best. A loose prior and a short memory fit the present
     # rhythm closely, follow its drift, and are the first to miss when it breaks.
     whole_prior, whole_memory = (0.003, 5000) if nodes else (1e4, 2000)
-    own_prior, own_memory = (0.01, 2000) if nodes else (0.003, 120)
+    own_prior, own_memory = (0.01, 2000) if nodes else (0.002, 120)
     return Forecaster(
         window=window,
         bends=bends,
@@ -145,6 +145,7 @@ def _learn(forecaster: Forecaster, slot: int) -> None:
             total, count = total + channel["noise"], count + 1
     noise = forecaster.counters[0]["noise"] = total / count
     for rank in range(-1, 2):
+        # The model of the whole signal, then each node's. One call compiles faster than three.
         bank = forecaster.whole if rank < 0 else forecaster.local
         model = 0 if rank < 0 else forecaster.nodes[slot, rank]
         if model >= 0:
@@ -196,10 +197,8 @@ def _predict(forecaster: Forecaster, neighbours: Neighbours, slot: int) -> None:
                 if second >= 0:
                     advice += second_trust / total * estimate(local, second, index, features)
                 advice -= own[_WHOLE]
-                own[_TRUSTED], own[_DOUBTED] = (
-                    advice * (1 - doubt),
-                    advice * doubt * min(1.0, 5 * total),
-                )
+                own[_TRUSTED] = advice * (1 - doubt)
+                own[_DOUBTED] = advice * doubt * min(1.0, 5 * total)
             change = bounded(estimate(forecaster.own, index, 0, own), 10 + 2 * abs(level))
             prediction = bounded(scale["centre"] + (level + change) * scale["unit"], LARGEST)
         forecaster.predictions[slot, index] = prediction
