@@ -1,4 +1,4 @@
-"""What each part of the model earns on each job. Means of five seeds; about five minutes."""
+"""What each part of the model earns on each job. Means of five seeds."""
 
 from functools import cache
 

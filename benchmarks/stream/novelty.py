@@ -1,4 +1,4 @@
-"""Alarms and onsets on NAB, SKAB, injected faults and real bags. Takes about three minutes."""
+"""Alarms and onsets on NAB, SKAB, injected faults and real bags."""
 
 from functools import partial
 

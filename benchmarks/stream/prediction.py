@@ -1,4 +1,4 @@
-"""Prediction error beside ReservoirPy and two baselines. Takes about six minutes."""
+"""Prediction error beside ReservoirPy and two baselines."""
 
 import peers
 import recordings

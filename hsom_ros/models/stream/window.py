@@ -49,6 +49,7 @@ def new_window(channels: int, memory: int, seed: int, level: bool = True) -> Win
     groups = min(channels, _CONTEXT)
     pools = min(TAPS, _CONTEXT // groups)
     edges = np.round(np.linspace(0, 1, pools + 1) ** 2 * TAPS * pools / (pools + 1))
+    edges[1] = 1  # However few the pools, the first is the newest sample, unblurred.
     group = np.arange(channels) % groups
     signs = np.random.default_rng(seed).choice([-1.0, 1.0], channels)
     rates = np.zeros(LANES)
