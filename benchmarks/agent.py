@@ -169,7 +169,7 @@ def popgym_env(name):
 
 def popgym(seeds):
     print("| Task | Return | Control |")
-    budgets = {"RepeatPrevious": 20_000, "RepeatFirst": 30_000, "PositionOnlyCartPole": 40_000}
+    budgets = {"RepeatPrevious": 30_000, "RepeatFirst": 40_000, "PositionOnlyCartPole": 40_000}
     for name, steps in budgets.items():
         env = popgym_env(f"{name}Easy")
         ours = [tested(new_agent(env, seed), env, steps) for seed in seeds]

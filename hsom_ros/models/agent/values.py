@@ -27,6 +27,14 @@ _TABLE_LESSONS = 30
 _PATIENCE = 16
 # How much of a surprise is passed back through a random action, at the least.
 _THROUGH_RANDOM = 0.25
+# Errors are averaged over these many lessons. Their ratio tells when the task has changed.
+_LATELY, _USUALLY = 300, 10_000
+_CHANGED = 2.5
+_YOUNG = 30
+# A surprise after the best action mostly tells of the state, so this share goes to all actions.
+_OF_THE_STATE = 0.65
+# A worse action is taught to look this much worse again, so that noise cannot close the gap.
+_GAP = 0.3
 _GUESSES = 2**13
 
 
@@ -36,6 +44,7 @@ class Learner(NamedTuple):
     lag_spread: Array  # How far apart each lag's nodes put the best and the worst action.
     guesses: Array  # The symbol that last followed a present (row 0), or a history (row 1).
     misses: Array  # How often each of those guesses is wrong.
+    errors: Array  # Mean squares.
     discount: float
     trace_decay: float
     long_trace_decay: float
@@ -49,6 +58,7 @@ def new_learner(config: AgentConfig) -> Learner:
         lag_spread=np.zeros(LAGS),
         guesses=np.zeros((2, _GUESSES), np.int64),
         misses=registers(trials=0, present=0.0, history=0.0),
+        errors=registers(lessons=0, lately=0.0, usually=0.0),
         discount=config.discount,
         trace_decay=config.trace_decay,
         long_trace_decay=config.long_trace_decay,
@@ -106,8 +116,13 @@ def _rate(lessons: float) -> float:
 
 
 @kernel
-def _teach(table: Table, active: Array, lag_spread: Array, action: int, change: float) -> None:
-    """Share out a change in the value of `action` among the active contexts."""
+def _teach(
+    table: Table, active: Array, lag_spread: Array, action: int, change: float, common: float
+) -> None:
+    """Share out a change in the value of `action` among the active contexts.
+
+    The share `common` of it goes to every action, but not in the present symbol's own node.
+    """
     weights, lessons, shared = table.weights, table.lessons, table.weights.shape[1] - 1
     shares, spreads = _LAG_PRIZE, 1e-300
     for k in range(active.size):
@@ -133,7 +148,20 @@ def _teach(table: Table, active: Array, lag_spread: Array, action: int, change: 
         share *= _rate(lessons[node, action])
         if role == SYMBOL:
             share = max(share, 1 / (1 + lessons[node, action] / _TABLE_LESSONS))
+        else:
+            weights[node, shared] += own * share * common
+            share *= 1 - common
         weights[node, action] += own * share
+
+
+@kernel(inline=True)
+def _task_changed(errors: Array, error: float) -> bool:
+    means = errors[0]
+    means["lessons"] += 1
+    square = error * error + 1e-290
+    means["lately"] += (square - means["lately"]) / min(means["lessons"], _LATELY)
+    means["usually"] += (square - means["usually"]) / min(means["lessons"], _USUALLY)
+    return means["lessons"] > _USUALLY and means["lately"] > _CHANGED * means["usually"]
 
 
 @kernel
@@ -146,16 +174,23 @@ def learn(learner: Learner, table: Table, values: Array, count: int, value: floa
     misses = learner.misses[0]
     hidden = min(1.0, max(0.0, (misses["present"] - misses["history"] - 0.05) / 0.15))
     decay = learner.trace_decay + hidden * (learner.long_trace_decay - learner.trace_decay)
-    target = value
+    target, gap = value, _GAP * (1 - hidden)
     for d in range(count - 1, -1, -1):
         decision = learner.decisions[d]
         active, action = learner.active[d, : decision["size"]], decision["action"]
         target = decision["reward"] + learner.discount * (value + decay * (target - value))
-        evaluate(table.weights, active, values)
-        change = learner.learning_rate * (target - values[action])
-        _teach(table, active, learner.lag_spread, action, change)
+        best = evaluate(table.weights, active, values)
+        error = target - values[action] - gap * (values[best] - values[action])
+        common = _OF_THE_STATE * (1 - hidden) * decision["greedy"]
+        if _task_changed(learner.errors, error):
+            # The best action has lost its standing, and these nodes learn as young ones again.
+            error, common = target - values[action], 0.0
+            for k in range(active.size):
+                node = active[k]["node"]
+                table.lessons[node, action] = min(table.lessons[node, action], _YOUNG)
+        _teach(table, active, learner.lag_spread, action, learner.learning_rate * error, common)
         value = values[evaluate(table.weights, active, values)]
         # What the action was expected to lose is no fault of the decisions before it.
-        target += (1 - hidden) * (value - values[action])
+        target += (1 - hidden) * (1 - gap) * (value - values[action])
         if not decision["greedy"]:
             target = value + max(_THROUGH_RANDOM, hidden) * (target - value)
