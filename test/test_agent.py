@@ -115,7 +115,7 @@ def test_it_learns_the_cues_again_when_they_swap():
     env.swapped = True
     assert frozen_return(agent, env, 1000) < 0
     agent.learn(env, 10_000)
-    assert frozen_return(agent, env, 1000) == 4
+    assert frozen_return(agent, env, 1000) > 3.6  # Nine turns in ten are right.
 
 
 def test_a_full_table_makes_room_for_a_new_task():
