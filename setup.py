@@ -47,7 +47,7 @@ setup(
         "numpy>=1.26",
         "orjson>=3.9",
         "pandas>=2.1",
-        "pillow>=9",
+        "pillow>=10.1",
         "plotly>=5.14",
         "pyyaml>=5.4",
         "rosbags>=0.11",

@@ -12,7 +12,9 @@ ORDER = [
     *("report", "labelling", "replay", "experiments", "graphs", "ros", "cli", "__main__"),
 ]
 ROS_MODULES = ("rclpy", "launch", "launch_ros", "ament_index_python", "rcl_interfaces", "std_srvs")
-PARTS = sorted({path.relative_to(PACKAGE).parts[0] for path in PACKAGE.rglob("*.py")} - {"__init__.py"})
+PARTS = sorted(
+    {path.relative_to(PACKAGE).parts[0] for path in PACKAGE.rglob("*.py")} - {"__init__.py"}
+)
 
 
 def imports_of(part):

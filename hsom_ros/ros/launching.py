@@ -69,7 +69,7 @@ def _parameter(value: Any) -> Any:
     """Launch would read text as YAML, so each value's type is stated."""
     if isinstance(value, tuple):
         return ParameterValue(
-            [[TextSubstitution(text=item)] for item in value], value_type=list[str]
+            [[TextSubstitution(text=str(item))] for item in value], value_type=list[str]
         )
     return ParameterValue(value, value_type=type(value))
 
