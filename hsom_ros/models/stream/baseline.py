@@ -11,7 +11,7 @@ import numpy as np
 from hsom_ros.core.arrays import Array, registers
 from hsom_ros.core.compiling import kernel
 from hsom_ros.models.stream.config import Spans
-from hsom_ros.models.stream.forecast import Forecaster, Neighbours, forecast_step, new_forecaster
+from hsom_ros.models.stream.forecast import Forecaster, new_forecaster
 from hsom_ros.models.stream.level import (
     displacement_of,
     learn_level,
@@ -156,17 +156,17 @@ def _judge(baseline: Baseline, index: int, value: float) -> float:
 
 
 @kernel(inline=True)
-def watch_channels(
-    baseline: Baseline, row: Array, adapting: bool, healthy: bool, seam: bool
-) -> float:
-    """Measure every channel against the baseline. Return the highest novelty."""
-    counters, forecaster, memory = baseline.counters[0], baseline.forecaster, baseline.memory
-    warm = counters["age"] >= baseline.warm_up
-    # Once warm it learns from one tick in four. Golden-ratio steps keep time with no rhythm.
-    picked = (counters["age"] & 0xFFFFFFF) * 2654435769 % 2**32 < 2**30
-    lesson = healthy and (picked or not warm)
-    forecast_step(forecaster, row, Neighbours(-1, -1, 1.0, False), lesson, not warm, seam)
+def lesson_due(baseline: Baseline) -> bool:
+    """Once warm, the predictor learns from one tick in four."""
+    age = baseline.counters[0]["age"]
+    # Golden-ratio steps keep time with no rhythm.
+    return age < baseline.warm_up or (age & 0xFFFFFFF) * 2654435769 % 2**32 < 2**30
 
+
+@kernel(inline=True)
+def watch_channels(baseline: Baseline, row: Array, adapting: bool, healthy: bool) -> float:
+    """Measure every channel, once the predictor has taken `row`. Return the highest novelty."""
+    counters, forecaster, memory = baseline.counters[0], baseline.forecaster, baseline.memory
     highest, rate = 0.0, 1 / (2 * memory)
     for index in range(row.size):
         channel, runs, value = baseline.channels[index], baseline.runs[index], row[index]

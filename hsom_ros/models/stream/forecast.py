@@ -22,6 +22,8 @@ from hsom_ros.models.stream.window import TAPS, Window, new_window, push_window
 # A channel's own features: its level, how each older tap differs from that, and then these.
 # The nodes' advice is split by how far it is trusted, and each share earns its own weight.
 _BIAS, _WHOLE, _TRUSTED, _DOUBTED = range(TAPS, TAPS + 4)
+# The index of a lone model or output. numba would compile a callee again for a plain 0.
+_ONLY = np.int64(0)
 _LEAST_NOISE = 1e-10
 _NOISE_MEMORY = 1000
 # An error of more deviations than this teaches no more than one of so many.
@@ -105,7 +107,7 @@ def _follow_scales(forecaster: Forecaster) -> None:
     counters["rescaled"] += window.counters[0]["rescaled"]
     if 3 * counters["rescaled"] >= forecaster.channels.size:
         counters["rescaled"] = 0
-        reopen(forecaster.whole, np.int64(0))
+        reopen(forecaster.whole, _ONLY)
         for node in range(forecaster.local.lessons.size):
             if forecaster.local.lessons[node]:
                 forecaster.local.lessons[node] = 0
@@ -136,7 +138,7 @@ def _learn(forecaster: Forecaster, slot: int) -> None:
     for index in range(changes.size):
         if changes[index] == changes[index]:
             channel, own = forecaster.channels[index], forecaster.own_features[slot, index]
-            squared = (changes[index] - estimate(forecaster.own, index, 0, own)) ** 2
+            squared = (changes[index] - estimate(forecaster.own, index, _ONLY, own)) ** 2
             rate = 1 / min(_NOISE_MEMORY, 2 + forecaster.own.lessons[index] / 8)
             channel["noise"] += rate * (squared + _LEAST_NOISE - channel["noise"])
             # Weighing by the recent error lets precise lessons outvote the clumsy first ones.
@@ -147,7 +149,7 @@ def _learn(forecaster: Forecaster, slot: int) -> None:
     for rank in range(-1, 2):
         # The model of the whole signal, then each node's. One call compiles faster than three.
         bank = forecaster.whole if rank < 0 else forecaster.local
-        model = 0 if rank < 0 else forecaster.nodes[slot, rank]
+        model = _ONLY if rank < 0 else forecaster.nodes[slot, rank]
         if model >= 0:
             teach(bank, model, features, changes, noise)
 
@@ -191,7 +193,7 @@ def _predict(forecaster: Forecaster, neighbours: Neighbours, slot: int) -> None:
         own[_WHOLE] = own[_TRUSTED] = own[_DOUBTED] = 0.0
         prediction = scale["latest_raw"]
         if scale["moves"]:
-            own[_WHOLE] = estimate(forecaster.whole, 0, index, features)
+            own[_WHOLE] = estimate(forecaster.whole, _ONLY, index, features)
             if nearest >= 0:
                 advice = first_trust / total * estimate(local, nearest, index, features)
                 if second >= 0:
@@ -199,7 +201,7 @@ def _predict(forecaster: Forecaster, neighbours: Neighbours, slot: int) -> None:
                 advice -= own[_WHOLE]
                 own[_TRUSTED] = advice * (1 - doubt)
                 own[_DOUBTED] = advice * doubt * min(1.0, 5 * total)
-            change = bounded(estimate(forecaster.own, index, 0, own), 10 + 2 * abs(level))
+            change = bounded(estimate(forecaster.own, index, _ONLY, own), 10 + 2 * abs(level))
             prediction = bounded(scale["centre"] + (level + change) * scale["unit"], LARGEST)
         forecaster.predictions[slot, index] = prediction
 

@@ -23,6 +23,7 @@ from hsom_ros.models.stream.baseline import (
     Baseline,
     accept,
     learn_healthy,
+    lesson_due,
     new_baseline,
     watch_channels,
 )
@@ -157,7 +158,10 @@ def monitor_step(
     was_alarm = monitor.alarms.counters[0]["holding"] > 0
     adapting = learning or baseline.counters[0]["accepting"] > 0
     healthy = adapting and not was_alarm
-    novelty = watch_channels(baseline, row, adapting, healthy, seam)
+    # Called here, not from watch_channels: each level of calls compiles all that is below it again.
+    lesson, no_nodes = healthy and lesson_due(baseline), Neighbours(-1, -1, 1.0, False)
+    forecast_step(baseline.forecaster, row, no_nodes, lesson, warming_up, seam)
+    novelty = watch_channels(baseline, row, adapting, healthy)
     onset = find_onset(monitor.onsets, row, baseline.channels, learning, seam)
     caused, sequence = baseline.counters[0]["raised"] > 0, 0.0
     if familiarity.trusted_from.size:

@@ -36,37 +36,32 @@ def new_bank(models: int, outputs: int, features: int, prior: float, memory: flo
 
 
 @kernel(inline=True)
-def _dot(left: Array, right: Array, size: int) -> float:
+def _dot(left: Array, right: Array) -> float:
     total = load(left, 0) * load(right, 0)
-    for first in range(LANES, size, LANES):
+    for first in range(LANES, left.size, LANES):
         total = multiply_add(load(left, first), load(right, first), total)
     return sum_of(total)
 
 
 @kernel(inline=True)
 def estimate(bank: Bank, model: int, output: int, features: Array) -> float:
-    return _dot(bank.weights[model, output], features, features.size)
+    return _dot(bank.weights[model, output], features)
 
 
-@kernel(inline=True)
-def _find_gain(bank: Bank, model: int, features: Array, size: int) -> float:
+@kernel(no_cpython_wrapper=True)
+def leverage(bank: Bank, model: int, features: Array) -> float:
+    """Return the variance of an estimate at `features`, and leave their gain in the scratch."""
     covariance, gain = bank.covariances[model], bank.scratch_gain
-    for first in range(0, size, LANES):
+    for first in range(0, gain.size, LANES):
         even = load(covariance, (0, first)) * features[0]
         odd = load(covariance, (1, first)) * features[1]
-        for pair in range(1, size // 2):
+        for pair in range(1, gain.size // 2):
             row = np.uint64(2 * pair)
             after = row + np.uint64(1)
             even = multiply_add(load(covariance, (row, first)), features[row], even)
             odd = multiply_add(load(covariance, (after, first)), features[after], odd)
         store(gain, first, even + odd)
-    return _dot(gain, features, size)
-
-
-@kernel(no_cpython_wrapper=True)
-def leverage(bank: Bank, model: int, features: Array) -> float:
-    """Return the variance of an estimate at `features`."""
-    return _find_gain(bank, model, features, features.size)
+    return _dot(gain, features)
 
 
 @kernel(no_cpython_wrapper=True)
@@ -80,13 +75,13 @@ def reopen(bank: Bank, model: int) -> None:
 
 
 @kernel(inline=True)
-def _shrink(covariance: Array, gain: Array, factor: float, size: int) -> None:
+def _shrink(covariance: Array, gain: Array, factor: float) -> None:
     """Subtract `(factor * gain)` times its own transpose, which keeps the symmetry exact."""
-    for first in range(0, size, LANES):
+    for first in range(0, gain.size, LANES):
         store(gain, first, load(gain, first) * factor)
-    for first in range(0, size, LANES):
+    for first in range(0, gain.size, LANES):
         part = load(gain, first)
-        for row in range(size):
+        for row in range(gain.size):
             shrunk = multiply_add(part, -gain[row], load(covariance, (row, first)))
             store(covariance, (row, first), shrunk)
 
@@ -105,35 +100,25 @@ def _forget(bank: Bank, model: int) -> None:
         gain[row] = covariance[row, feature]
     excess = gain[feature] - bank.prior
     if excess > 0:
-        _shrink(covariance, gain, math.sqrt(excess) / gain[feature], gain.size)
+        _shrink(covariance, gain, math.sqrt(excess) / gain[feature])
 
 
-@kernel(inline=True)
-def _teach(
-    bank: Bank, model: int, features: Array, targets: Array, noise: float, size: int
-) -> None:
-    spread = _find_gain(bank, model, features, size)
+@kernel(no_cpython_wrapper=True)
+def teach(bank: Bank, model: int, features: Array, targets: Array, noise: float) -> None:
+    """Learn from one example whose error has variance `noise`. A NaN target teaches nothing."""
+    spread = leverage(bank, model, features)
     if not 0 <= spread < 1e300:  # Rounding has broken the covariance.
         reopen(bank, model)
         return
     gain, weights = bank.scratch_gain, bank.weights[model]
     share = 1 / (noise + spread)
     for output in range(len(weights)):
-        step = (targets[output] - _dot(weights[output], features, size)) * share
+        step = (targets[output] - _dot(weights[output], features)) * share
         if step == step:
-            for first in range(0, size, LANES):
+            for first in range(0, gain.size, LANES):
                 moved = multiply_add(load(gain, first), step, load(weights, (output, first)))
                 store(weights, (output, first), moved)
-    _shrink(bank.covariances[model], gain, math.sqrt(share), size)
+    _shrink(bank.covariances[model], gain, math.sqrt(share))
     bank.lessons[model] += 1
     if bank.lessons[model] % _FORGET_EVERY == 0:
         _forget(bank, model)
-
-
-@kernel(no_cpython_wrapper=True)
-def teach(bank: Bank, model: int, features: Array, targets: Array, noise: float) -> None:
-    """Learn from one example whose error has variance `noise`. A NaN target teaches nothing."""
-    if features.size == LANES:  # With a size that the compiler knows, it unrolls the loops.
-        _teach(bank, model, features, targets, noise, np.int64(LANES))
-    else:
-        _teach(bank, model, features, targets, noise, features.size)
