@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from hsom_ros.core.errors import InputError
 from hsom_ros.core.settings import Settings, setting
+from hsom_ros.models.phase.config import PhaseLayerConfig
 
 MAX_INPUTS = 4096
 MAX_HORIZON = 100_000
@@ -72,6 +73,9 @@ class StreamConfig(Settings):
     gate: bool = setting(False, "Whether layer 1's gate thins its spikes. Off, each tick fires.")
     map_learning: bool = setting(
         True, "Whether nodes move toward their inputs, or stay as they were recruited."
+    )
+    phase: PhaseLayerConfig | None = setting(
+        None, "If set, a phase map is added as the last layer. The other answers do not change."
     )
     alarms_kept: int = setting(1000, "How many of the latest alarms are kept.", low=1, high=10_000)
 

@@ -14,6 +14,7 @@ from hsom_ros.core.errors import InputError, brief
 from hsom_ros.core.flags import FROZEN, RESET, SILENCE
 from hsom_ros.core.inputs import as_row, as_rows, whole_number
 from hsom_ros.core.modelfile import Model, prefixed
+from hsom_ros.models.phase.feed import PhaseFeed
 from hsom_ros.models.stream.alarms import Alarm
 from hsom_ros.models.stream.borrowing import borrow_item
 from hsom_ros.models.stream.config import (
@@ -99,8 +100,11 @@ class StreamModel(Model, Part):
 
         self.front = Front(self.channels, self.spans, self.seed)
         feeds = new_feeds(self.front, self.config, self.spans)
-        self.roles = list(feeds)
-        self._feeds = list(feeds.values())
+        compiled, phase = list(feeds.values()), self.config.phase
+        # The phase layer steps apart, so that a model without one compiles none of it.
+        self.phase = PhaseFeed(self.channels, self.front.size, phase, self.seed) if phase else None
+        self.roles = [*feeds, "phase"] if phase else list(feeds)
+        self._feeds: list[Any] = [*compiled, self.phase] if phase else compiled
         self.layers = [feed.layer for feed in self._feeds]
         self.sources = [feed.source for feed in self._feeds]
         sizes = [feed.report_size for feed in self._feeds]
@@ -109,11 +113,11 @@ class StreamModel(Model, Part):
         )
         self.state = _Joined(
             front=self.front.state,
-            feeds=tuple(feed.state for feed in (self._feeds * _LAYERS)[:_LAYERS]),
+            feeds=tuple(feed.state for feed in (compiled * _LAYERS)[:_LAYERS]),
             monitor=self.monitor.state,
             vector=np.zeros(self.front.size),
-            reports=np.zeros(sum(sizes)),
-            report_edges=np.cumsum([0, *sizes]),
+            reports=np.zeros(sum(sizes[: len(compiled)])),
+            report_edges=np.cumsum([0, *sizes[: len(compiled)]]),
             channels=self.n_inputs,
         )
 
@@ -130,6 +134,9 @@ class StreamModel(Model, Part):
         )
         if state < 0:
             refuse_infinity(row[None], self.channels)
+        if self.phase:
+            winners[-1] = self.phase.layer.step(row[self.phase.columns], self._flags())
+            distances[-1] = self.phase.layer.distance
         self._seam = False
         return Reading(winners, distances, state, prediction, novelty, onset, alarm, warming_up)
 
@@ -141,6 +148,8 @@ class StreamModel(Model, Part):
         outputs = (array.ravel() for array in (winners, distances, predictions, verdicts))
         if _advance(self.loan, rows.ravel(), self._flags(), *outputs)[0] < 0:
             refuse_infinity(rows, self.channels)
+        if self.phase:
+            winners[:, -1], _, distances[:, -1] = self.phase.run(rows, self._flags())
         self._seam &= len(rows) == 0
         state, novelty, onset, alarm, warming_up = verdicts.T.copy()
         return Reading(
@@ -263,9 +272,11 @@ def _advance(
         return -1, 0.0, 0.0, False, False
     edges, channels, vector = model.report_edges, model.channels, model.vector
     verdict, layers = (0, 0.0, 0.0, False, False), edges.size - 1
-    for tick in range(rows.size // channels):
+    ticks = rows.size // channels
+    width = winners.size // max(1, ticks)  # A phase layer's column is left for its own kernel.
+    for tick in range(ticks):
         front_step(model.front, rows[tick * channels : (tick + 1) * channels], flags, vector)
-        spikes = winners[tick * layers :]
+        spikes = winners[tick * width :]
         spikes[0] = SILENCE
         for layer in range(layers):
             feed, report = (
@@ -273,7 +284,7 @@ def _advance(
                 model.reports[edges[layer] : edges[layer + 1]],
             )
             spikes[layer] = feed_step(feed, vector, spikes[0], flags, report)
-            distances[tick * layers + layer] = report[DISTANCE]
+            distances[tick * width + layer] = report[DISTANCE]
         verdict = monitor_step(
             model.monitor, vector, model.reports, flags, predictions[tick * channels :]
         )

@@ -83,6 +83,7 @@ class Monitor(Part):
         self._channels = channels
         self._input_size = input_size
         self._report_sizes = list(report_sizes)
+        self._judged = sum(report_sizes[: -1 if config.phase else None])
         self._distances = np.cumsum([0, *report_sizes[:-1]]) + DISTANCE
         reach = max(spans.memory, 2 * horizon)
         self.state = MonitorState(
@@ -105,7 +106,7 @@ class Monitor(Part):
             )
         joined = np.concatenate(reports, dtype=np.float64)
         vector, prediction = as_row(vector, self._input_size), np.empty(len(self._channels))
-        state, *verdict = monitor_step(self.loan, vector, joined, flags, prediction)
+        state, *verdict = monitor_step(self.loan, vector, joined[: self._judged], flags, prediction)
         spikes = np.array(spikes, np.int64)
         return Reading(spikes, joined[self._distances], state, prediction, *verdict)
 
