@@ -84,7 +84,7 @@ def _describe_model(path: Path) -> Description:
     pace = f" at {model.rate:g} Hz ({model.ticks / model.rate:,.1f} s)" if model.rate else ""
     layers = [("layer", "job", "nodes in use")]
     for number, (role, layer) in enumerate(zip(model.roles, model.layers, strict=True), 1):
-        layers.append((f"layer_{number}", role, f"{layer.nodes_used} of {len(layer.weights)}"))
+        layers.append((f"layer_{number}", role, f"{layer.nodes_used} of {layer.config.nodes}"))
     changed = {
         name: value
         for name, value in model.config.to_mapping().items()

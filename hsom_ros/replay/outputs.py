@@ -78,7 +78,12 @@ class Outputs(ExitStack):
         ]
         note_ending(model, self._last_block)
         model.save(self._folder / MODEL)
-        write_page(self._folder / REPORT, summary, digest)
+        phase = b""
+        if model.phase:
+            from hsom_ros.report.phase_path import phase_picture
+
+            phase = phase_picture(self._trace, summary, model.phase)
+        write_page(self._folder / REPORT, summary, digest, phase)
         if picture:
             from hsom_ros.report.picture import write_picture
 

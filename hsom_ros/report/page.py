@@ -13,7 +13,8 @@ from hsom_ros.report.digest import Digest
 MOST_ALARM_ROWS = 500  # The plot shows all; the table, those with the highest peaks.
 
 
-def write_page(path: Path, summary: dict[str, Any], digest: Digest) -> None:
+def write_page(path: Path, summary: dict[str, Any], digest: Digest, phase: bytes = b"") -> None:
+    """`phase` is a PNG file of the phase layer's path, if the model has one."""
     here = files("hsom_ros.report")
     template = jinja2.Template(here.joinpath("page.html").read_text("utf-8"), autoescape=True)
     data = {
@@ -33,6 +34,7 @@ def write_page(path: Path, summary: dict[str, Any], digest: Digest) -> None:
         alarms=sorted(worst, key=lambda alarm: alarm["start"]),
         stretch=digest.ticks_a_stretch,
         data=data,
+        phase=base64.b64encode(phase).decode(),
         plotly=files("plotly").joinpath("package_data/plotly.min.js").read_text("utf-8"),
         script=here.joinpath("page.js").read_text("utf-8"),
     )
