@@ -36,7 +36,7 @@ def agent_stages(agent: Agent) -> list[Stage]:
     size = 1 + agent.observations.channels
     spikes = {
         f"{name}/spikes": layer.config.nodes
-        for name, layer in zip(LAYER_NAMES, agent.layers, strict=True)
+        for name, layer in zip(LAYER_NAMES, agent.layers, strict=False)
     }
 
     def fire(index: int, topic: str, packet: Packet) -> Replies:
@@ -49,7 +49,7 @@ def agent_stages(agent: Agent) -> list[Stage]:
         return [("action", packet.with_values(np.array([action, *winners], float)))]
 
     stages = []
-    for index, (name, topic) in enumerate(zip(LAYER_NAMES, spikes, strict=True)):
+    for index, (name, topic) in enumerate(zip(LAYER_NAMES, spikes, strict=False)):
         join = Join({"input": size}, partial(fire, index, topic), lossless=True)
         stages.append(Stage(name, [join], [topic], agent.prepare))
     join = Join({"input": size, **spikes}, choose, lossless=True)
@@ -72,7 +72,7 @@ class EnvironmentDriver(Driver):
         rate: float,
         resend: float,
     ) -> None:
-        answers = {"action": ACTION_SIZE}
+        answers = {"action": 1 + len(agent.layers)}
         super().__init__(
             "robot", answers, ["input"], agent.prepare, ticks=None, rate=rate, resend=resend
         )

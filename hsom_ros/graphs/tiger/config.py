@@ -10,6 +10,7 @@ from hsom_ros.core.errors import InputError, brief
 from hsom_ros.core.settings import setting
 from hsom_ros.graphs.config import GraphConfig
 from hsom_ros.models.agent.config import LAYER_NAMES, AgentConfig
+from hsom_ros.models.phase.config import PhaseAgentConfig
 from hsom_ros.models.thesis_agent.config import RULES, ThesisConfig
 
 if TYPE_CHECKING:
@@ -36,8 +37,9 @@ class TigerConfig(GraphConfig):
     )
     agent: str = setting(
         "feed_up",
-        "A value rule of the thesis's agent, or event: our extension, for long mazes.",
-        choices=(*RULES, "event"),
+        "A value rule of the thesis's agent, or event: our extension, for long mazes. "
+        "phase sees only a phase map's spike.",
+        choices=(*RULES, "event", "phase"),
     )
     steps: int = setting(20_000, "Steps to learn for.", low=1, high=10**15)
     seed: int = setting(0, "Seeds the maze and the agent.", low=0, high=MAX_SEED)
@@ -46,6 +48,7 @@ class TigerConfig(GraphConfig):
     json: bool = setting(False, "Print the result as one JSON object.")
     thesis: ThesisConfig = setting(ThesisConfig(), "The thesis's agent's maps and values.")
     event: AgentConfig = setting(AgentConfig(), "The event-driven agent's settings.")
+    phase: PhaseAgentConfig = setting(PhaseAgentConfig(), "The phase agent's map and values.")
 
     @classmethod
     def spell_out(cls, arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -61,7 +64,8 @@ class TigerConfig(GraphConfig):
         return settings
 
     def node_names(self) -> list[str]:
-        return ["robot", *(LAYER_NAMES if self.agent == "event" else LAYER_NAMES[:2]), "policy"]
+        layers = {"event": len(LAYER_NAMES), "phase": 1}.get(self.agent, 2)
+        return ["robot", *LAYER_NAMES[:layers], "policy"]
 
     def new_maze(self) -> "TigerMaze":
         from hsom_ros.envs.tiger_maze import TigerMaze
@@ -79,12 +83,12 @@ class TigerConfig(GraphConfig):
         from hsom_ros.graphs.tiger.event_stages import event_stages
         from hsom_ros.graphs.tiger.thesis_stages import thesis_stages
 
-        return event_stages(self) if self.agent == "event" else thesis_stages(self)
+        return thesis_stages(self) if self.agent in RULES else event_stages(self)
 
     def caveats(self) -> list[str]:
         slots, stem = self.thesis.sequences.length, self.longest_stem or self.stem
         needed = self.thesis.slots_needed(self.agent, stem, self.arm)
-        if self.agent == "event" or needed <= slots:
+        if self.agent not in RULES or needed <= slots:
             return []
         return [
             f"This maze is longer than the agent can remember: its tape holds {slots} steps, and "

@@ -8,7 +8,7 @@ from hsom_ros.graphs.agent_stages import EnvironmentDriver, agent_stages
 from hsom_ros.graphs.tiger.config import TigerConfig
 from hsom_ros.graphs.tiger.log import MazeLog
 from hsom_ros.models.agent.agent import Agent
-from hsom_ros.models.agent.config import LAYER_NAMES
+from hsom_ros.models.phase.agent import PhaseAgent
 
 
 def event_stages(config: TigerConfig) -> list[Stage]:
@@ -19,8 +19,10 @@ def event_stages(config: TigerConfig) -> list[Stage]:
 class _Robot(EnvironmentDriver):
     def __init__(self, config: TigerConfig) -> None:
         self._maze = maze = config.new_maze()
-        self.agent = Agent(maze.observation_space, maze.action_space, config.seed, config.event)
-        self._log = MazeLog(config, list(LAYER_NAMES), maze.layout.shortest)
+        shared = maze.observation_space, maze.action_space, config.seed
+        phase = config.agent == "phase"
+        self.agent = PhaseAgent(*shared, config.phase) if phase else Agent(*shared, config.event)
+        self._log = MazeLog(config, config.node_names()[1:-1], maze.layout.shortest)
         pace: dict[str, Any] = {"steps": config.steps, "rate": config.rate, "resend": config.resend}
         super().__init__(maze, self.agent, self._record, **pace)
 
