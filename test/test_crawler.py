@@ -118,6 +118,11 @@ def test_the_agent_learns_to_crawl_and_random_pulses_do_not():
     assert result_of("--steps", 100, "--agent", "random")["share_of_best"] < 0.25
 
 
+def test_the_agent_learns_to_crawl_from_the_sparse_reward():
+    runs = [result_of("--reward", "sparse", "--seed", seed) for seed in range(3)]
+    assert np.median([run["share_of_best"] for run in runs]) > 0.7
+
+
 def test_the_command_learns_exactly_as_the_library_does(tmp_path):
     result = result_of("--steps", 1200, "--seed", 3, "--trace", "trace.csv")
     env, rewards = gymnasium.make("hsom_ros/Crawler-v0"), []

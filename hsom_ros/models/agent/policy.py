@@ -20,6 +20,9 @@ from hsom_ros.models.agent.values import BATCH, Learner, evaluate, guess_symbol,
 # A symbol is fresh again after this many steps away, unless it came during the present hold.
 _FORGOTTEN_AFTER = 16
 _REACHES = 4096
+# A rhythm is two rises in the reward within this many steps, while the symbol keeps changing.
+_RHYTHM_STEPS = 128
+_STILL_AFTER = 4
 
 
 class Policy(NamedTuple):
@@ -56,6 +59,10 @@ def new_policy(
             stored=0,  # Decisions that await their lesson.
             decisions=0,
             informed_at=NONE,  # The decision at which a reward first changed or an episode ended.
+            paid_at=NONE,  # The last two steps on which the reward rose, and was positive.
+            paid_before=NONE,
+            moved_at=NONE,  # The step on which the symbol last changed.
+            rhythmic=0,
             draws=0,
         ),
         seed=seed,
@@ -92,6 +99,24 @@ def _note_outcome(policy: Policy, left: int, fresh: bool, reward: float, final: 
 
 
 @kernel(inline=True)
+def _note_rhythm(policy: Policy, moved: bool, reward: float) -> None:
+    """Notice work that pays again and again, such as a gait, where each step's timing counts.
+
+    No action is then held. Discounting by decision would favour long, slow strokes.
+    """
+    now, counters = policy.now[0], policy.tapes.counters[0]
+    step = counters["step"]
+    if moved:
+        now["moved_at"] = step
+    if reward > 0 and reward > now["reward"]:
+        now["paid_before"], now["paid_at"] = now["paid_at"], step
+    paying = now["paid_before"] > max(counters["began"], step - _RHYTHM_STEPS)
+    now["rhythmic"] = paying and step - now["moved_at"] < _STILL_AFTER
+    if now["rhythmic"]:
+        now["due"] = step
+
+
+@kernel(inline=True)
 def _explore(policy: Policy, best: int, symbol: int, fresh: bool, step: int) -> int:
     """Return the action to play while learning.
 
@@ -100,7 +125,7 @@ def _explore(policy: Policy, best: int, symbol: int, fresh: bool, step: int) -> 
     """
     now, values = policy.now[0], policy.values
     action = now["action"]
-    holding = now["exploring"] and not fresh
+    holding = now["exploring"] and not fresh and not now["rhythmic"]
     if not (holding and (step < now["due"] or _draw(policy.now, policy.seed) < 0.5)):
         tied = True
         for other in range(values.size):
@@ -155,6 +180,7 @@ def policy_step(
     step = tapes.counters[0]["step"]
     fresh = away == 0 or away > max(_FORGOTTEN_AFTER, now["run"])
     event = fresh or reward != 0 or away > max(1, now["run"] // 2) or not policy.remember
+    _note_rhythm(policy, spikes[0] != left, reward)
     if starts:
         now["action"], now["run"], now["exploring"], now["stored"] = NONE, 0, 0, 0
     else:
@@ -183,7 +209,7 @@ def policy_step(
             action = _explore(policy, best, spikes[0], fresh, step)
             decision = decisions[now["stored"]]
             decision["action"], decision["reward"] = action, 0.0
-            decision["greedy"] = action == best
+            decision["greedy"], decision["rhythmic"] = action == best, now["rhythmic"]
             now["stored"] += 1
             now["decisions"] += 1
         if action != now["action"] or fresh:

@@ -13,7 +13,9 @@ from hsom_ros.models.agent.table import Table, mix
 from hsom_ros.models.agent.tapes import LAGS, Tapes
 
 BATCH = 32
-_DECISION = np.dtype([("size", "i8"), ("action", "i8"), ("reward", "f8"), ("greedy", "i8")])
+_DECISION = np.dtype(
+    [("size", "i8"), ("action", "i8"), ("reward", "f8"), ("greedy", "i8"), ("rhythmic", "i8")]
+)
 # A node's rate falls with its lessons to this share, and stays there so that it can relearn.
 _LEAST_RATE = 0.05
 # The weight that all actions share learns at this fraction of an action's own.
@@ -36,6 +38,8 @@ _OF_THE_STATE = 0.65
 # A worse action is taught to look this much worse again, so that noise cannot close the gap.
 _GAP = 0.3
 _GUESSES = 2**13
+# In a rhythm, a step that earns nothing counts as this share of a decision.
+_UNPAID_STEP = 1 / 3
 
 
 class Learner(NamedTuple):
@@ -170,18 +174,24 @@ def learn(learner: Learner, table: Table, values: Array, count: int, value: floa
 
     Where history guesses the next symbol better than the present does, symbols hide part of the
     state and their values say little. Traces are then long, and run through random actions.
+    So they are in a rhythm, where symbols come to look predictable only because the moves repeat.
     """
     misses = learner.misses[0]
     hidden = min(1.0, max(0.0, (misses["present"] - misses["history"] - 0.05) / 0.15))
-    decay = learner.trace_decay + hidden * (learner.long_trace_decay - learner.trace_decay)
+    unpaid = learner.discount**_UNPAID_STEP, learner.long_trace_decay**_UNPAID_STEP
     target, gap = value, _GAP * (1 - hidden)
     for d in range(count - 1, -1, -1):
         decision = learner.decisions[d]
         active, action = learner.active[d, : decision["size"]], decision["action"]
-        target = decision["reward"] + learner.discount * (value + decay * (target - value))
+        doubt = 1.0 if decision["rhythmic"] else hidden
+        decay = learner.trace_decay + doubt * (learner.long_trace_decay - learner.trace_decay)
+        discount = learner.discount
+        if decision["rhythmic"] and decision["reward"] == 0:
+            discount, decay = unpaid
+        target = decision["reward"] + discount * (value + decay * (target - value))
         best = evaluate(table.weights, active, values)
         error = target - values[action] - gap * (values[best] - values[action])
-        common = _OF_THE_STATE * (1 - hidden) * decision["greedy"]
+        common = _OF_THE_STATE * (1 - doubt) * decision["greedy"]
         if _task_changed(learner.errors, error):
             # The best action has lost its standing, and these nodes learn as young ones again.
             error, common = target - values[action], 0.0
@@ -191,6 +201,6 @@ def learn(learner: Learner, table: Table, values: Array, count: int, value: floa
         _teach(table, active, learner.lag_spread, action, learner.learning_rate * error, common)
         value = values[evaluate(table.weights, active, values)]
         # What the action was expected to lose is no fault of the decisions before it.
-        target += (1 - hidden) * (1 - gap) * (value - values[action])
+        target += (1 - doubt) * (1 - gap) * (value - values[action])
         if not decision["greedy"]:
-            target = value + max(_THROUGH_RANDOM, hidden) * (target - value)
+            target = value + max(_THROUGH_RANDOM, doubt) * (target - value)
