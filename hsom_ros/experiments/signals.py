@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from hsom_ros.core.arrays import Array
+from hsom_ros.pulses import PulseEncoder
 
 
 def spike_train(period: int, ticks: int) -> Array:
@@ -17,12 +18,9 @@ def delta_sigma(period: int) -> Array:
 
     Repeat this rather than run the modulator on, whose rounding is not quite periodic.
     """
-    bits, error = [], 0.0
-    for tick in range(period * (1 + period % 2)):
-        value = math.sin(2 * math.pi * (tick + 2) / period)
-        bits.append(int(value >= error))
-        error += 2 * bits[-1] - 1 - value
-    return np.array(bits)
+    ticks = range(period * (1 + period % 2))
+    sine = [math.sin(2 * math.pi * (tick + 2) / period) for tick in ticks]
+    return PulseEncoder(-1, 1).run(sine).ravel().astype(np.int64)
 
 
 def repeated(cycle: Array, ticks: int) -> Array:
