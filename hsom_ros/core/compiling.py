@@ -1,4 +1,4 @@
-"""How kernels are compiled and cached, and how their state crosses from Python."""
+"""How kernels are compiled and cached."""
 
 import ast
 import hashlib
@@ -13,9 +13,7 @@ from typing import Any
 
 import numba
 from filelock import FileLock
-from numba.core import types
 from numba.core.caching import FunctionCache
-from numba.experimental import structref
 
 
 def kernel(
@@ -28,8 +26,8 @@ def kernel(
     """Compile `function` on first use, and keep the result on disk.
 
     A kernel counts no references, which would cost more than a small layer's arithmetic. One that
-    makes an array, raises, or opens a `hold` must say `allocates=True`. `inline=True` suits small
-    kernels that take a large state. Fast-math is off, so NaN can mean missing, and a result does
+    makes an array or raises must say `allocates=True`. `inline=True` suits small kernels that
+    take a large state. Fast-math is off, so NaN can mean missing, and a result does
     not depend on which kernel called which.
     """
     if function is None:
@@ -84,24 +82,3 @@ def _sources(module: str) -> frozenset[bytes]:
 @cache
 def _announce_compiling() -> None:
     logging.getLogger("hsom_ros").info("Compiling for this machine. Later runs skip this.")
-
-
-@structref.register
-class _HeldType(types.StructRef):
-    pass
-
-
-class Held(structref.StructRefProxy):
-    """A state that is already in compiled form. Kernels read it as `held.state`."""
-
-
-structref.define_proxy(Held, _HeldType, ["state"])
-
-
-@kernel(allocates=True)
-def hold(state: Any) -> Held:
-    """Wrap a NamedTuple of arrays, so that passing it to a kernel costs one pointer.
-
-    The arrays are shared, not copied: Python and the kernels see each other's writes.
-    """
-    return Held(state)

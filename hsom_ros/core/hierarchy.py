@@ -8,7 +8,8 @@ import numba
 import numpy as np
 
 from hsom_ros.core.arrays import Array
-from hsom_ros.core.compiling import hold, kernel
+from hsom_ros.core.borrowing import Loan, unborrow
+from hsom_ros.core.compiling import kernel
 from hsom_ros.core.config import MAX_LAYERS, MAX_SEED, PRESETS, LayerConfig
 from hsom_ros.core.decoding import TopDown, reconstruct
 from hsom_ros.core.errors import InputError, brief, suggest
@@ -216,12 +217,12 @@ class Hierarchy(Model):
 
 def _bound(function: Any, state: Any, *examples: Any) -> Any:
     """Tie a kernel to a state and to one signature: choosing that costs more than a small tick."""
-    held = hold(state)
-    return partial(function.compile(tuple(map(numba.typeof, (held, *examples)))), held)
+    loan = Loan(state)
+    return partial(function.compile(tuple(map(numba.typeof, (loan, *examples)))), loan)
 
 
-@kernel(allocates=True)
-def _relay(held: Any, spike: int, flags: int) -> int:
+@kernel
+def _relay(loan: Any, spike: int, flags: int) -> int:
     """Step a layer on a spike from the layer below, which needs no check."""
-    no_values = held.state.som.falloff[:0]
-    return layer_step(held.state, no_values, spike, flags)
+    no_values = unborrow(loan).som.falloff[:0]
+    return layer_step(unborrow(loan), no_values, spike, flags)

@@ -1,12 +1,12 @@
 """A layer, for Python callers: it checks the input and calls the compiled tick."""
 
-from functools import cached_property
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from hsom_ros.core.arrays import Array
-from hsom_ros.core.compiling import hold, kernel
+from hsom_ros.core.borrowing import Part, unborrow
+from hsom_ros.core.compiling import kernel
 from hsom_ros.core.config import MAX_CHANNELS, MAX_MAGNITUDE, LayerConfig
 from hsom_ros.core.errors import InputError
 from hsom_ros.core.flags import FROZEN, RESET, SILENCE, SKIP
@@ -14,7 +14,7 @@ from hsom_ros.core.inputs import as_numbers, as_row, as_rows, whole_number
 from hsom_ros.core.pairing import match_pair, new_pairing, use_later
 from hsom_ros.core.som import INITIAL_WEIGHT, read_weights, write_weights
 from hsom_ros.core.tape import read_tape
-from hsom_ros.core.tick import LayerState, layer_step, new_layer_state
+from hsom_ros.core.tick import layer_step, new_layer_state
 from hsom_ros.core.wave import read_wave
 
 _NO_VALUES = np.zeros(0)
@@ -30,7 +30,7 @@ class LayerRun(NamedTuple):
     distances: Array
 
 
-class Layer:
+class Layer(Part):
     """A short-term memory, a self-organising map and a gate.
 
     An input is a vector of `n_inputs` numbers, with NaN for missing, or a spike: the index of one
@@ -66,11 +66,11 @@ class Layer:
         if self._bare_numbers_are_spikes and isinstance(x, (int, np.integer)):
             if not SILENCE <= x < self.n_inputs:
                 self._refuse_spike(x)
-            return _step(self.held, _NO_VALUES, int(x), flags, self._lowest)
+            return _step(self.loan, _NO_VALUES, int(x), flags, self._lowest)
         if self.spiking:
             self._refuse_spike(x)
         row = as_row(x, self.n_inputs)
-        spike = _step(self.held, row, SILENCE, flags, self._lowest)
+        spike = _step(self.loan, row, SILENCE, flags, self._lowest)
         if spike == _REFUSED:
             self._check_values(row[None])
         return spike
@@ -91,16 +91,16 @@ class Layer:
         each_flags = np.empty(ticks, np.int64)
         each_flags[:] = flags if self.learning else np.bitwise_or(flags, FROZEN)
         run = LayerRun(np.empty(ticks, np.int64), np.empty(ticks, np.int64), np.empty(ticks))
-        _run(self.held, rows, spikes, each_flags, new_pairing(self.state), run)
+        _run(self.loan, rows, spikes, each_flags, new_pairing(self.state), run)
         return run
 
     def reset(self) -> None:
         """Clear the short-term memory and the gate. What is learned stays."""
-        _step(self.held, _NO_VALUES, SILENCE, RESET | SKIP, self._lowest)
+        _step(self.loan, _NO_VALUES, SILENCE, RESET | SKIP, self._lowest)
 
     def prepare(self) -> None:
         """Compile `step` or load it from the cache now, so that the first tick does not wait."""
-        _step(self.held, np.array([np.inf]), SILENCE, SKIP, self._lowest)
+        _step(self.loan, np.array([np.inf]), SILENCE, SKIP, self._lowest)
 
     def set_rates(self, width: float, rate: float) -> None:
         """Set the width and rate that the schedule starts from, and that `manual` keeps."""
@@ -181,15 +181,6 @@ class Layer:
         }
         return {name: array for name, array in arrays.items() if array.size}
 
-    @cached_property
-    def held(self) -> Any:
-        """The state in compiled form, for kernels that read it as `held.state`."""
-        return hold(self.state)
-
-    def __getstate__(self) -> dict[str, Any]:
-        # For deepcopy and worker processes: the compiled handle is made again on first use.
-        return {name: value for name, value in vars(self).items() if name != "held"}
-
     def _check_values(self, rows: Array) -> None:
         index = _first_outside(rows.reshape(-1), self._lowest)
         if index >= 0:
@@ -217,22 +208,16 @@ def _first_outside(values: Array, lowest: float) -> int:
     return -1
 
 
-@kernel(allocates=True)
-def _step(held: Any, values: Array, spike: int, flags: int, lowest: float) -> int:
+@kernel
+def _step(loan: Any, values: Array, spike: int, flags: int, lowest: float) -> int:
     if _first_outside(values, lowest) >= 0:
         return _REFUSED
-    return layer_step(held.state, values, spike, flags)
+    return layer_step(unborrow(loan), values, spike, flags)
 
 
-@kernel(allocates=True, nogil=True)
-def _run(held: Any, rows: Array, spikes: Array, flags: Array, pairing: Any, run: LayerRun) -> None:
-    _run_ticks(held.state, rows, spikes, flags, pairing, run)
-
-
-@kernel(inline=True)
-def _run_ticks(
-    layer: LayerState, rows: Array, spikes: Array, flags: Array, pairing: Any, run: LayerRun
-) -> None:
+@kernel(nogil=True)
+def _run(loan: Any, rows: Array, spikes: Array, flags: Array, pairing: Any, run: LayerRun) -> None:
+    layer = unborrow(loan)
     latest = layer.latest[0]
     window, later = pairing
     paired = False

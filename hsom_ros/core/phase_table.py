@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hsom_ros.core.arrays import Array, registers
+from hsom_ros.core.borrowing import unborrow
 from hsom_ros.core.compiling import kernel
 from hsom_ros.core.config import LayerConfig
 from hsom_ros.core.flags import SILENCE
@@ -155,10 +156,10 @@ def _make_one_hot(row: Array, spike: int) -> None:
         row[channel] = channel == spike
 
 
-@kernel(allocates=True)
-def observe(held: Any, is_spike: bool, spike: int, learning: bool) -> None:
+@kernel
+def observe(loan: Any, is_spike: bool, spike: int, learning: bool) -> None:
     """Take one tick: `spike` or else the table's `row`, and the table's `fired`."""
-    table = held.state
+    table = unborrow(loan)
     if is_spike:
         _make_one_hot(table.row, spike)
     _tick(table, table.row, table.fired, learning)
@@ -176,9 +177,9 @@ def observe_run(
 
 
 @kernel(allocates=True)
-def expect(held: Any, layers: int) -> Array:
+def expect(loan: Any, layers: int) -> Array:
     """Return the next input, by the lowest `layers` layers. Joint contexts need them all."""
-    table = held.state
+    table = unborrow(loan)
     overall = table.moments[-1]
     weights = np.full(table.row.size, _DOUBT)
     totals = weights * overall[_MEAN]

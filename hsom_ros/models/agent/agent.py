@@ -9,6 +9,7 @@ import numpy as np
 
 from hsom_ros import load
 from hsom_ros.core.arrays import Array
+from hsom_ros.core.borrowing import Loan
 from hsom_ros.core.config import MAX_SEED
 from hsom_ros.core.errors import InputError, brief
 from hsom_ros.core.flags import EPISODE_END, FROZEN, RESET
@@ -19,7 +20,6 @@ from hsom_ros.models.agent.policy import new_policy
 from hsom_ros.models.agent.senses import new_sense
 from hsom_ros.models.agent.spaces import Actions, Observations, build_space, describe_space
 from hsom_ros.models.agent.step import CHECK, LARGEST, REFUSED, WHOLE, AgentState, agent_step
-from hsom_ros.models.stream.borrowing import Loan
 
 
 def end_flags(terminated: Any, truncated: Any) -> int:

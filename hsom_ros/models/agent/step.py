@@ -4,11 +4,11 @@ import math
 from typing import Any, NamedTuple
 
 from hsom_ros.core.arrays import Array
+from hsom_ros.core.borrowing import borrow_item, unborrow
 from hsom_ros.core.compiling import kernel
 from hsom_ros.core.flags import SILENCE
 from hsom_ros.models.agent.policy import Policy, policy_step
 from hsom_ros.models.agent.senses import Sense, sense_step
-from hsom_ros.models.stream.borrowing import borrow_item, unborrow
 
 LARGEST = 1e100
 """Squares of observations and rewards must stay finite."""

@@ -1,13 +1,13 @@
 """A phase map as a layer: raw samples and flags in, the cell as a spike out."""
 
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numba.extending import overload
 
 from hsom_ros.core.arrays import Array, registers
-from hsom_ros.core.compiling import hold, kernel
+from hsom_ros.core.borrowing import Part, unborrow
+from hsom_ros.core.compiling import kernel
 from hsom_ros.core.errors import InputError, brief
 from hsom_ros.core.flags import FROZEN, RESET, SILENCE, SKIP
 from hsom_ros.core.inputs import as_row, as_rows, whole_number
@@ -46,7 +46,7 @@ class _State(NamedTuple):
     side: int
 
 
-class PhaseLayer:
+class PhaseLayer(Part):
     """Takes `n_inputs` numbers in any units, with NaN for missing, and fires on every tick.
 
     The spike of the cell at (x, y) is `x * config.side + y`, one of `config.nodes`. Of the flags
@@ -75,7 +75,7 @@ class PhaseLayer:
     def step(self, x: Any, flags: int = 0) -> int:
         """Take one sample and return its cell. With one input, a bare number will do."""
         row = as_row(x, self.n_inputs)
-        spike = _step(self.held, row, flags if self.learning else flags | FROZEN)
+        spike = _step(self.loan, row, flags if self.learning else flags | FROZEN)
         if spike == _REFUSED:
             _refuse_infinity(row[None])
         return spike
@@ -92,7 +92,7 @@ class PhaseLayer:
         for first in range(0, len(rows), batch):
             ticks = slice(first, first + batch)
             _run(
-                self.held, rows[ticks], each_flags[ticks], PhaseRun(*(part[ticks] for part in run))
+                self.loan, rows[ticks], each_flags[ticks], PhaseRun(*(part[ticks] for part in run))
             )
         return run
 
@@ -102,7 +102,7 @@ class PhaseLayer:
 
     def prepare(self) -> None:
         """Compile `step` or load it from the cache now, so that the first tick does not wait."""
-        _step(self.held, np.zeros(self.n_inputs), SKIP)
+        _step(self.loan, np.zeros(self.n_inputs), SKIP)
 
     @property
     def position(self) -> Array:
@@ -139,15 +139,6 @@ class PhaseLayer:
             **prefixed(self.config.method, learned),
             "latest": latest,
         }
-
-    @cached_property
-    def held(self) -> Any:
-        """The state in compiled form, for kernels that read it as `held.state`."""
-        return hold(self.state)
-
-    def __getstate__(self) -> dict[str, Any]:
-        # For deepcopy and worker processes: the compiled handle is made again on first use.
-        return {name: value for name, value in vars(self).items() if name != "held"}
 
 
 def _refuse_infinity(rows: Array) -> None:
@@ -186,17 +177,17 @@ def phase_step(layer: _State, row: Array, flags: int) -> int:
     return round(x) * layer.side + round(y)
 
 
-@kernel(allocates=True)
-def _step(held: Any, row: Array, flags: int) -> int:
+@kernel
+def _step(loan: Any, row: Array, flags: int) -> int:
     for channel in range(row.size):
         if abs(row[channel]) == np.inf:
             return _REFUSED
-    return phase_step(held.state, row, flags)
+    return phase_step(unborrow(loan), row, flags)
 
 
-@kernel(allocates=True, nogil=True)
-def _run(held: Any, rows: Array, flags: Array, run: PhaseRun) -> None:
-    _run_ticks(held.state, rows, flags, run)
+@kernel(nogil=True)
+def _run(loan: Any, rows: Array, flags: Array, run: PhaseRun) -> None:
+    _run_ticks(unborrow(loan), rows, flags, run)
 
 
 @kernel(inline=True)

@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hsom_ros.core.arrays import Array, registers
+from hsom_ros.core.borrowing import Part
 from hsom_ros.core.compiling import kernel
 from hsom_ros.core.flags import FROZEN, RESET, SKIP
 from hsom_ros.core.inputs import as_row
 from hsom_ros.models.stream.config import Spans
-from hsom_ros.models.stream.parts import Part, refuse_infinity
+from hsom_ros.models.stream.parts import refuse_infinity
 from hsom_ros.models.stream.scaling import LARGEST, bounded
 from hsom_ros.models.stream.summary import (
     FEATURES,

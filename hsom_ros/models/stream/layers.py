@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hsom_ros.core.arrays import Array, registers
+from hsom_ros.core.borrowing import Part, unborrow
 from hsom_ros.core.compiling import kernel
 from hsom_ros.core.config import LayerConfig
 from hsom_ros.core.errors import InputError
@@ -18,10 +19,8 @@ from hsom_ros.core.flags import FROZEN, QUIET, RESET, SILENCE, SKIP
 from hsom_ros.core.inputs import as_row
 from hsom_ros.core.layer import Layer
 from hsom_ros.core.tick import LayerState, layer_step
-from hsom_ros.models.stream.borrowing import unborrow
 from hsom_ros.models.stream.config import Spans, StreamConfig
 from hsom_ros.models.stream.front import Front
-from hsom_ros.models.stream.parts import Part
 
 # A report: the nearest node (-1 if the layer matched nothing on this tick), its squared distance
 # before any recruiting, whether it was recruited, and then the squared distance of each node.

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hsom_ros.core.arrays import Array
+from hsom_ros.core.borrowing import Part, borrow_item
 from hsom_ros.core.compiling import kernel
 from hsom_ros.core.config import MAX_SEED
 from hsom_ros.core.errors import InputError, brief
@@ -16,7 +17,6 @@ from hsom_ros.core.inputs import as_row, as_rows, whole_number
 from hsom_ros.core.modelfile import Model, prefixed
 from hsom_ros.models.phase.feed import PhaseFeed
 from hsom_ros.models.stream.alarms import Alarm
-from hsom_ros.models.stream.borrowing import borrow_item
 from hsom_ros.models.stream.config import (
     MAX_HORIZON,
     MAX_INPUTS,
@@ -32,7 +32,7 @@ from hsom_ros.models.stream.monitor import (
     Reading,
     monitor_step,
 )
-from hsom_ros.models.stream.parts import Part, named_arrays, refuse_infinity
+from hsom_ros.models.stream.parts import named_arrays, refuse_infinity
 
 _LAYERS = 3
 _VERDICTS = 5

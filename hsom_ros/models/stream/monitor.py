@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hsom_ros.core.arrays import Array, registers
+from hsom_ros.core.borrowing import Part
 from hsom_ros.core.compiling import kernel
 from hsom_ros.core.errors import InputError
 from hsom_ros.core.flags import FROZEN, RESET
@@ -33,7 +34,6 @@ from hsom_ros.models.stream.front import RESCALINGS
 from hsom_ros.models.stream.layers import DISTANCE, DISTANCES, RECRUITED, UNUSED, WINNER
 from hsom_ros.models.stream.limits import end_alarm_peaks
 from hsom_ros.models.stream.onset import Onsets, find_onset, new_onsets
-from hsom_ros.models.stream.parts import Part
 from hsom_ros.models.stream.sequence import Familiarity, new_familiarity, watch_sequence
 from hsom_ros.models.stream.states import States, follow_state, new_states
 

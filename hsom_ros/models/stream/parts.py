@@ -1,6 +1,5 @@
 """What the front, the layers and the monitor share on the Python side."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,21 +7,6 @@ import numpy as np
 from hsom_ros.core.arrays import Array, registers
 from hsom_ros.core.errors import InputError
 from hsom_ros.core.modelfile import prefixed
-from hsom_ros.models.stream.borrowing import Loan
-
-
-class Part:
-    """An object whose `state` is a tree of NamedTuples that kernels change in place."""
-
-    state: Any
-
-    @cached_property
-    def loan(self) -> Loan:
-        return Loan(self.state)
-
-    def __getstate__(self) -> dict[str, Any]:
-        # For deepcopy and worker processes: the table of addresses is made again on first use.
-        return {name: value for name, value in vars(self).items() if name != "loan"}
 
 
 def named_arrays(state: Any) -> dict[str, Array]:

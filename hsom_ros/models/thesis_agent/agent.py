@@ -75,13 +75,13 @@ class ThesisAgent(Model):
 
     def report_upper(self) -> Array:
         """The upper layer's part of the downward pass."""
-        return report_sequences(self.layers[1].held, self.config.look_ahead)
+        return report_sequences(self.layers[1].loan, self.config.look_ahead)
 
     def report_lower(self, upper: Array, observation: Array) -> Array:
         """The lower layer's part of the downward pass."""
         self.check_report(upper)
         observation = as_row(observation, self.n_observations)
-        return report_frames(self.layers[0].held, upper, observation, self.config.look_ahead)
+        return report_frames(self.layers[0].loan, upper, observation, self.config.look_ahead)
 
     def check_report(self, upper: Array) -> int:
         """Return the number of candidates in the upper report, if it fits this agent."""

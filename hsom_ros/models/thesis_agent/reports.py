@@ -15,15 +15,16 @@ from typing import Any
 import numpy as np
 
 from hsom_ros.core.arrays import Array
+from hsom_ros.core.borrowing import unborrow
 from hsom_ros.core.compiling import kernel
 
 USED, RECRUITED, HEAD = 0, 1, 2
 
 
 @kernel(allocates=True)
-def report_sequences(held: Any, look_ahead: int) -> Array:
+def report_sequences(loan: Any, look_ahead: int) -> Array:
     """Return the upper layer's report."""
-    layer = held.state
+    layer = unborrow(loan)
     weights, scales, spikes = layer.som.weights, layer.som.scales, layer.tape.spikes
     used, channels = layer.som.counters[0]["used"], layer.tape.channels
     report = np.empty(HEAD + look_ahead * used * (1 + 2 * channels))
@@ -50,10 +51,10 @@ def report_sequences(held: Any, look_ahead: int) -> Array:
 
 
 @kernel(allocates=True)
-def report_frames(held: Any, upper: Array, observation: Array, look_ahead: int) -> Array:
+def report_frames(loan: Any, upper: Array, observation: Array, look_ahead: int) -> Array:
     """Decode each candidate's slot to a frame, and return the lower layer's report."""
-    weights = held.state.som.weights
-    nodes, entries = held.state.som.lessons.size, weights.shape[0]
+    weights = unborrow(loan).som.weights
+    nodes, entries = unborrow(loan).som.lessons.size, weights.shape[0]
     candidates = look_ahead * int(upper[USED])
     frames = np.zeros((candidates, entries))
     for pair in range(HEAD + candidates, upper.size - 1, 2):

@@ -1,12 +1,13 @@
 """Lets kernels take a large state as one pointer.
 
-numba passes a NamedTuple field by field, and a `hold` counts a reference to each of its arrays.
-With a stream model's hundred arrays, that takes longer to run and to compile than the arithmetic.
+numba passes a NamedTuple field by field. With dozens of arrays, that takes longer to run and to
+compile than a tick's arithmetic.
 A `Loan` lists a state's numbers and its arrays' addresses in one table, which kernels read with
 the state's own attribute names.
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numba
@@ -35,6 +36,20 @@ class Loan:
         self._table = np.array(list(_words(state)), np.int64)
         self.address = self._table.ctypes.data
         self._numba_type_ = _Borrowed(numba.typeof(state))
+
+
+class Part:
+    """An object whose `state` is a tree of NamedTuples that kernels change in place."""
+
+    state: Any
+
+    @cached_property
+    def loan(self) -> Loan:
+        return Loan(self.state)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # For deepcopy and worker processes: the table of addresses is made again on first use.
+        return {name: value for name, value in vars(self).items() if name != "loan"}
 
 
 def _words(value: Any) -> Iterator[int]:
