@@ -53,7 +53,12 @@ class _SharedCache(FunctionCache):
     def load_overload(self, signature: Any, context: Any) -> Any:
         sources = sorted(_sources(self._module))
         self._cache_file._source_stamp = hashlib.sha256(b"".join(sources)).hexdigest()
-        loaded = super().load_overload(signature, context)
+        try:
+            loaded = super().load_overload(signature, context)
+        except Exception:  # Damaged, or from a version whose types have moved: numba reads first.
+            loaded = None
+            with suppress(OSError):
+                self.flush()
         if loaded is None:
             _announce_compiling()
         return loaded
