@@ -179,13 +179,13 @@ def learn(learner: Learner, table: Table, values: Array, count: int, value: floa
     misses = learner.misses[0]
     hidden = min(1.0, max(0.0, (misses["present"] - misses["history"] - 0.05) / 0.15))
     unpaid = learner.discount**_UNPAID_STEP, learner.long_trace_decay**_UNPAID_STEP
-    target, gap = value, _GAP * (1 - hidden)
+    target = value
     for d in range(count - 1, -1, -1):
         decision = learner.decisions[d]
         active, action = learner.active[d, : decision["size"]], decision["action"]
         doubt = 1.0 if decision["rhythmic"] else hidden
         decay = learner.trace_decay + doubt * (learner.long_trace_decay - learner.trace_decay)
-        discount = learner.discount
+        discount, gap = learner.discount, _GAP * (1 - doubt)
         if decision["rhythmic"] and decision["reward"] == 0:
             discount, decay = unpaid
         target = decision["reward"] + discount * (value + decay * (target - value))
