@@ -17,7 +17,7 @@ from sensor_msgs.msg import Imu, JointState, Joy, LaserScan
 from std_msgs.msg import Bool, Float64, Int32, String
 from std_srvs.srv import Trigger
 
-from hsom_ros import load
+from hsom_ros import StreamModel, load
 from hsom_ros.graphs.attach.config import AttachConfig
 from hsom_ros.ros.codec import set_stamp
 from hsom_ros.ros.spinning import make_nodes
@@ -217,6 +217,7 @@ def test_a_paused_simulation_is_not_a_dead_sensor(bench, attach):
 def test_services_freeze_unfreeze_and_accept(bench, attach):
     nodes = attach("wrench")
     source = Source(bench, "wrench", WrenchStamped, force)
+    assert "warm-up" in bench.call(Trigger, "freeze").message
     more_ticks(bench, nodes, 300)
     assert bench.call(Trigger, "freeze").success
     before = model_of(nodes).layers[0].weights
@@ -276,18 +277,29 @@ def test_a_model_saved_by_separate_processes_is_whole(bench, start_hsom, tmp_pat
     assert model.arrays()["front.counters"]["ticks"] >= model.ticks
 
 
-def test_ctrl_c_saves_the_model_and_a_second_run_continues_it(bench, start_hsom, tmp_path):
+def test_a_stop_saves_the_model_and_a_second_run_continues_it(bench, start_hsom, tmp_path):
     novelty = bench.collect(Float64, "novelty")
     Source(bench, "wrench", WrenchStamped, force)
     learned = 0
-    for out, source in (("a", f"{bench.namespace}/wrench"), ("b", "--model=a/model.npz")):
+    for out, source, stop in (
+        ("a", f"{bench.namespace}/wrench", signal.SIGINT),
+        ("b", "--model=a/model.npz", signal.SIGHUP),
+    ):
         novelty.clear()
         run = start_hsom("attach", source, "--namespace", bench.namespace, "--out", out)
         bench.until(lambda: len(novelty) > 100, seconds=120)
-        run.send_signal(signal.SIGINT)
+        run.send_signal(stop)
         errors = run.communicate(timeout=30)[1]
         assert "Traceback" not in errors
         assert "force.x" in errors
         assert load(tmp_path / out / "model.npz").ticks > learned + 100
         learned = load(tmp_path / out / "model.npz").ticks
         bench.spin(0.3)
+
+
+def test_a_run_that_could_not_save_or_could_not_alarm_is_refused_at_once(tmp_path):
+    StreamModel(1, channels=["/x.data"]).save(tmp_path / "young.npz")
+    with pytest.raises(ValueError, match="not a writable folder"):
+        AttachConfig(topics=["/x"], out=str(tmp_path / "young.npz/out")).stages()
+    with pytest.raises(ValueError, match="could never raise an alarm"):
+        AttachConfig(model_file=str(tmp_path / "young.npz"), frozen=True).stages()

@@ -149,3 +149,12 @@ def test_a_lower_rate_gives_mean_and_spread(tmp_path):
 def test_what_cannot_be_read_is_refused_with_its_cause(tmp_path, text, words):
     with pytest.raises(InputError, match=words):
         Read(tmp_path, text)
+
+
+@pytest.mark.parametrize("header", ["sec,nanosec", "header.stamp.secs,header.stamp.nsecs"])
+def test_a_stamp_in_two_columns_is_one_clock(tmp_path, header):
+    rows = [f"{1700000000 + i // 50},{i % 50 * 20_000_000},{i % 7}" for i in range(300)]
+    (tmp_path / "stamps.csv").write_text("\n".join([f"{header},force", *rows]))
+    with open_recording(tmp_path / "stamps.csv") as recording:
+        assert recording.layout.names == ["force"]
+        assert recording.layout.rate == pytest.approx(50)

@@ -44,6 +44,7 @@ class SensorNode(StageNode):
         self._heard: dict[str, float] = {}
         self._explained: dict[str, str] = {}
         self._streaming = False
+        self._ticks_before = config.saved_model.ticks if config.saved_model else 0
         self._saves: list[tuple[float, Future]] = []
         self._counted: dict[str, int] = {}
         self._counted_at = self._looked_at = time.monotonic()
@@ -154,6 +155,11 @@ class SensorNode(StageNode):
             self._explained.pop(topic, None)
 
     def _set_frozen(self, frozen: bool, request: Any, response: Any) -> Any:
+        learned = self._ticks_before + self.stage.counts()["ticks"]
+        if frozen and not (self.stage.ready() and learned >= self.stage.shared.model.spans.warm_up):
+            response.success = False
+            response.message = "Not frozen: a model frozen in its warm-up never raises an alarm."
+            return response
         self.stage.frozen = frozen
         response.success = True
         response.message = "Frozen from the next tick." if frozen else "Learning again."

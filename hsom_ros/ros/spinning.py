@@ -21,7 +21,6 @@ from hsom_ros.core.settings import definitions
 from hsom_ros.graphs.config import GraphConfig
 from hsom_ros.ros.stage_node import StageNode
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _CHORE_PERIOD = 0.05
 _ROS_PARAMETERS = {"use_sim_time", "start_type_description_service"}
 
@@ -112,7 +111,9 @@ def spin_nodes(config: GraphConfig, names: Sequence[str], *, parent: int | None 
         stage.prepare()
     stop: list[int] = []
     with ExitStack() as undo:
-        for number in STOP_SIGNALS:
+        # A closed terminal is a clean stop too, unless nohup has asked for it to be ignored.
+        hang_up = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]
+        for number in (signal.SIGINT, signal.SIGTERM, *hang_up):
             previous = signal.signal(number, lambda number, _: stop.append(number))
             undo.callback(signal.signal, number, previous)
         executor = TickExecutor()

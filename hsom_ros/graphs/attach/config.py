@@ -1,5 +1,6 @@
 """The settings of a graph that watches live topics."""
 
+import os
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,8 +39,12 @@ class AttachConfig(StreamGraphConfig):
         folder = Path(self.out or time.strftime("attach_hsom_%Y-%m-%d_%H-%M-%S"))
         if not self.out and self.namespace != AttachConfig.namespace:
             folder = Path(f"{folder}{self.namespace.replace('/', '_')}")
-        if folder.is_file():
-            raise InputError(f"{folder} is a file. --out names a folder for the model.")
+        nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+            raise InputError(
+                f"The model could not be saved in {folder}, as {nearest} is not a writable folder. "
+                "Choose another --out."
+            )
         if (folder / MODEL).exists() and not self.overwrite:
             raise InputError(
                 f"{folder} already holds {MODEL}. Choose another --out, or add --overwrite."
@@ -54,6 +59,12 @@ class AttachConfig(StreamGraphConfig):
         # Refused here, before any time goes into compiling or starting processes.
         self.new_sampler()
         self.results_folder()
+        saved = self.saved_model
+        if self.frozen and saved and saved.ticks < saved.spans.warm_up:
+            raise InputError(
+                f"{self.model_file} has had {saved.ticks} of its {saved.spans.warm_up} ticks of "
+                "warm-up, so frozen it could never raise an alarm. Let it learn for longer first."
+            )
         rest = StreamStages(self, lossless=False)
 
         def prepare() -> None:

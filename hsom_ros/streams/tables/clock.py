@@ -31,7 +31,7 @@ SPELLINGS = {
 
 
 class Clock(NamedTuple):
-    """The columns that tell the time: one, or a date and a time of day."""
+    """The columns that tell the time: one, a date and a time of day, or sec and nanosec."""
 
     columns: list[Column]
     unit: str = ""  # For numbers.
@@ -48,6 +48,8 @@ class Clock(NamedTuple):
         grain = 10**6 if self.unit == "days" else min(1000, UNITS[self.unit])
         whole = np.floor(values)
         part = np.rint((values - whole) * UNITS[self.unit] / grain).astype(np.int64) * grain
+        for nanoseconds in self.columns[1:]:
+            part += np.nan_to_num(numbers(nanoseconds)).clip(0, SECOND).astype(np.int64)
         return np.where(known, whole.astype(np.int64) * UNITS[self.unit] + part, NO_TIME)
 
 
@@ -69,6 +71,10 @@ def find_clock(
     if not found:
         return None
     if found[0].kind == "number":
+        if stem := re.fullmatch(r"(.*)secs?", found[0].name.lower()):
+            partners = [stem[1] + ending for ending in ("nanosec", "nsec", "nsecs")]
+            if rest := [c for c in columns if c.name.lower() in partners and c.kind == "number"]:
+                return Clock([found[0], rest[0]], "s")
         return Clock(found[:1], config.time_unit or _unit(found[0], notices))
     dates = [c for c in found if c.kind == "moment" and ":" not in "".join(c.cells)]
     hours = [c for c in found if re.match(r"\s*\d+:", _first_moment(c))]
