@@ -66,7 +66,7 @@ def replay(
                 blocks = recording.blocks()
                 first = next(blocks)
                 if saved and not follows_on(model, first, recording.timed):
-                    model.reset()
+                    model.begin_again()
                 for block, readings in _run_ahead(model, first, blocks, outputs):
                     labels = labeller.run(block.rows, block.seams) if labeller else None
                     outputs.write(block, readings, labels)

@@ -21,7 +21,7 @@ from hsom_ros.models.stream.level import (
     set_leeway,
     tolerance_of,
 )
-from hsom_ros.models.stream.limits import Limits, end_block, new_limits, novelty_of
+from hsom_ros.models.stream.limits import Limits, drop_peaks, end_block, new_limits, novelty_of
 from hsom_ros.models.stream.parts import records
 from hsom_ros.models.stream.runs import new_runs, push_runs, run_novelty
 from hsom_ros.models.stream.scaling import bounded
@@ -84,12 +84,28 @@ def new_baseline(channels: int, spans: Spans, seed: int) -> Baseline:
 def accept(baseline: Baseline) -> None:
     """Warm up again, on top of what has been learned."""
     baseline.channels[["age", "displacement", "began"]] = 0
-    baseline.limits.gauges[["peak", "blocks", "limit"]] = 0
-    for array in baseline.limits.waiting, baseline.novelties, baseline.raised:
-        array[:] = 0
+    baseline.limits.gauges[["blocks", "limit"]] = 0
+    drop_peaks(baseline.limits)
+    baseline.novelties[:] = baseline.raised[:] = 0
     baseline.counters[["age", "accepting"]] = 0, 1
     # A channel that is gone now may stay so. It is watched again once it comes back.
     baseline.runs["gap"] = 0
+
+
+def clear_causes(baseline: Baseline) -> None:
+    """Put every gauge back to its usual reading. What has been learned stays."""
+    channels, gauges = baseline.channels, baseline.limits.gauges
+    usual = gauges["usual"][:-1].reshape(-1, _GAUGES)
+    channels["jolt"] = np.minimum(channels["jolt"], usual[:, JOLT])
+    channels["strain"] = np.minimum(channels["strain"], usual[:, STRAIN])
+    known = usual[:, CALM] > 0
+    channels["movement"][known] = np.maximum(
+        0, 1 / usual[known, CALM] - channels["tolerance"][known]
+    )
+    channels["trend"] = baseline.levels["recent"] = baseline.levels["usual"]
+    channels[["displacement", "began"]] = 0
+    baseline.runs[["latest", "repeats", "gap"]] = np.nan, 0, 0
+    baseline.novelties[:] = baseline.raised[:] = baseline.counters["raised"] = 0
 
 
 @kernel(inline=True)

@@ -61,6 +61,11 @@ def new_limits(doubts: Array, block: int, false_alarm_period: float) -> Limits:
     )
 
 
+def drop_peaks(limits: Limits) -> None:
+    """Forget the peaks that have not been learned yet."""
+    limits.gauges["peak"] = limits.waiting[:] = 0
+
+
 @kernel(inline=True)
 def novelty_of(gauge: Any, value: float, tolerance: float) -> float:
     """Return 0 up to the gauge's usual peak, and 1 at its limit, at least `tolerance` higher."""

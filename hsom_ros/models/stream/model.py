@@ -174,6 +174,14 @@ class StreamModel(Model, Part):
         """Mark a seam: the next sample does not follow on from the last. What is learned stays."""
         self._seam = True
 
+    def begin_again(self) -> None:
+        """Mark the start of an unrelated run: a seam that also ends the standing alarm.
+
+        What is learned stays, with no new warm-up. A fault that remains raises a new alarm.
+        """
+        self.monitor.begin_again()
+        self.reset()
+
     def accept(self) -> None:
         """End the standing alarm, and warm up again so that the present becomes normal too."""
         self.monitor.accept()

@@ -23,6 +23,7 @@ from hsom_ros.models.stream.alarms import (
 from hsom_ros.models.stream.baseline import (
     Baseline,
     accept,
+    clear_causes,
     learn_healthy,
     lesson_due,
     new_baseline,
@@ -32,7 +33,7 @@ from hsom_ros.models.stream.config import Spans, StreamConfig
 from hsom_ros.models.stream.forecast import Forecaster, Neighbours, forecast_step, new_forecaster
 from hsom_ros.models.stream.front import RESCALINGS
 from hsom_ros.models.stream.layers import DISTANCE, DISTANCES, RECRUITED, UNUSED, WINNER
-from hsom_ros.models.stream.limits import end_alarm_peaks
+from hsom_ros.models.stream.limits import drop_peaks, end_alarm_peaks
 from hsom_ros.models.stream.onset import Onsets, find_onset, new_onsets
 from hsom_ros.models.stream.sequence import Familiarity, new_familiarity, watch_sequence
 from hsom_ros.models.stream.states import States, follow_state, new_states
@@ -123,6 +124,15 @@ class Monitor(Part):
         end_alarm(self.state.alarms, self.ticks)
         accept(self.state.baseline)
         self.state.familiarity.counters[["age", "novelty", "raised"]] = 0
+
+    def begin_again(self) -> None:
+        """End the standing alarm and forget its causes, so that what follows is judged afresh."""
+        if self.state.alarms.counters[0]["holding"]:
+            drop_peaks(self.state.baseline.limits)
+        end_alarm(self.state.alarms, self.ticks)
+        clear_causes(self.state.baseline)
+        self.state.familiarity.counters[["novelty", "raised"]] = 0
+        self.state.onsets.channels["quiet_until"] = 0
 
 
 @kernel(inline=True)
