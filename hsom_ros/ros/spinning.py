@@ -1,5 +1,6 @@
 """Running nodes in this process until they finish or are told to stop."""
 
+import fcntl
 import itertools
 import os
 import pkgutil
@@ -7,6 +8,7 @@ import signal
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
 
 import rclpy
@@ -107,8 +109,11 @@ def spin_nodes(config: GraphConfig, names: Sequence[str], *, parent: int | None 
     if config.hands_over and set(names) != set(known):
         raise InputError("single_process is set, so name every node, or set it to false.")
     stages = [stage for stage in config.stages() if stage.name in names]
-    for stage in stages:
-        stage.prepare()
+    # On a first run one process compiles, and the others then find its work in the cache.
+    with Path(__file__).open("rb") as turn:
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        for stage in stages:
+            stage.prepare()
     stop: list[int] = []
     with ExitStack() as undo:
         # A closed terminal is a clean stop too, unless nohup has asked for it to be ignored.
