@@ -303,3 +303,19 @@ def test_a_run_that_could_not_save_or_could_not_alarm_is_refused_at_once(tmp_pat
         AttachConfig(topics=["/x"], out=str(tmp_path / "young.npz/out")).stages()
     with pytest.raises(ValueError, match="could never raise an alarm"):
         AttachConfig(model_file=str(tmp_path / "young.npz"), frozen=True).stages()
+
+
+def test_an_alarm_that_stood_when_the_model_was_saved_does_not_carry_over(bench, attach, tmp_path):
+    nodes = attach("wrench")
+    source = Source(bench, "wrench", WrenchStamped, force)
+    more_ticks(bench, nodes, 400)
+    source.timer.cancel()
+    bench.until(lambda: model_of(nodes).alarms)
+    model_of(nodes).save(tmp_path / "alarmed.npz")
+    for node in nodes.values():
+        node.trigger_shutdown()
+
+    source.timer.reset()
+    again = attach("wrench", model_file=str(tmp_path / "alarmed.npz"), frozen=True)
+    more_ticks(bench, again, 200)
+    assert [alarm.end for alarm in model_of(again).alarms] == [model_of(nodes).ticks]

@@ -21,5 +21,11 @@ NO_ACTION = 32
 CHECKPOINT = 64
 """Each stage saves its part of the model after this tick."""
 
+TRUNCATED = 128
+"""Beside EPISODE_END: the episode was cut short, so its last state still has a value."""
+
+NEW_RUN = 256
+"""Beside RESET: this input is unrelated to the last, so an alarm that stood then is over."""
+
 SILENCE = -1
 """The spike of a layer that did not fire."""

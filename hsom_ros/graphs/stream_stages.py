@@ -8,7 +8,7 @@ from hsom_ros.chain.join import Join
 from hsom_ros.chain.packet import NO_VALUES, Packet, Replies
 from hsom_ros.chain.stage import Stage
 from hsom_ros.core.arrays import Array
-from hsom_ros.core.flags import CHECKPOINT, RESET, SILENCE
+from hsom_ros.core.flags import CHECKPOINT, NEW_RUN, RESET, SILENCE
 from hsom_ros.graphs.shared_model import SharedModel
 from hsom_ros.graphs.stream_config import StreamGraphConfig
 from hsom_ros.models.stream.model import StreamModel
@@ -79,6 +79,8 @@ class MonitorStage(ModelStage):
         flags = below.flags | max(packet.flags & RESET for packet in layers)
         spikes = [packet.spike for packet in layers[: self._layers]]
         reports = [packet.values for packet in layers[self._layers :]]
+        if flags & NEW_RUN:
+            self.shared.model.monitor.begin_again()
         reading = self.shared.model.monitor.step(below.values, spikes, reports, flags)
         self.latest = below
         self.on_reading(below, reading)

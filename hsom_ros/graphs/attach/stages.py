@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from hsom_ros.chain.packet import Packet, Replies, new_run_id
 from hsom_ros.core.arrays import Array
-from hsom_ros.core.flags import CHECKPOINT, FROZEN, RESET
+from hsom_ros.core.flags import CHECKPOINT, FROZEN, NEW_RUN, RESET
 from hsom_ros.graphs.shared_model import SharedModel
 from hsom_ros.graphs.stream_stages import ModelStage, front_packet
 
@@ -17,7 +17,7 @@ class SensorStage(ModelStage):
         self.shared, self.frozen = shared, frozen
         self.run = new_run_id()
         self._sent = self._dropped = 0
-        self._next_flags = 0
+        self._next_flags = RESET | NEW_RUN
 
     def sample(self, row: Array, stamp: float, seam: bool) -> Replies:
         flags = self._next_flags | (RESET if seam else 0) | (FROZEN if self.frozen else 0)

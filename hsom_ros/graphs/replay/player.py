@@ -12,7 +12,7 @@ from hsom_ros.chain.driver import Driver
 from hsom_ros.chain.packet import Packet, Replies
 from hsom_ros.core.arrays import Array
 from hsom_ros.core.errors import InputError, RunFailed
-from hsom_ros.core.flags import CHECKPOINT, FROZEN, RESET
+from hsom_ros.core.flags import CHECKPOINT, FROZEN, NEW_RUN, RESET
 from hsom_ros.graphs.replay.config import ReplayGraphConfig
 from hsom_ros.graphs.shared_model import SharedModel
 from hsom_ros.graphs.stream_stages import front_packet, unpack_readings
@@ -92,7 +92,7 @@ class Player(Driver):
                 for block in recording.blocks():
                     flags = np.where(block.seams, RESET, 0) | (FROZEN if config.frozen else 0)
                     if saved and not tick and not follows_on(model, block, recording.timed):
-                        flags[0] |= RESET
+                        flags[0] |= RESET | NEW_RUN
                     flags[-1] |= CHECKPOINT
                     labels = labeller.run(block.rows, block.seams) if labeller else None
                     answers: list[Array] = []

@@ -12,10 +12,10 @@ from hsom_ros.core.arrays import Array
 from hsom_ros.core.borrowing import Loan
 from hsom_ros.core.config import MAX_SEED
 from hsom_ros.core.errors import InputError, brief
-from hsom_ros.core.flags import EPISODE_END, FROZEN, RESET
+from hsom_ros.core.flags import EPISODE_END, FROZEN, RESET, TRUNCATED
 from hsom_ros.core.inputs import whole_number
 from hsom_ros.core.modelfile import Model, PathLike, prefixed
-from hsom_ros.models.agent.config import LAYER_NAMES, TRUNCATED, AgentConfig
+from hsom_ros.models.agent.config import LAYER_NAMES, AgentConfig
 from hsom_ros.models.agent.policy import new_policy
 from hsom_ros.models.agent.senses import new_sense
 from hsom_ros.models.agent.spaces import Actions, Observations, build_space, describe_space

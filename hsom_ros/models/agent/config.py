@@ -9,9 +9,6 @@ LAYER_NAMES = ("layer_1", "layer_2", "layer_3", "layer_4")
 MAX_CHANNELS = 16_384
 MAX_ACTIONS = 4096
 
-TRUNCATED = 128
-"""A flag beside EPISODE_END: the episode was cut short, so its last state still has a value."""
-
 
 @dataclass(frozen=True)
 class AgentConfig(Settings):

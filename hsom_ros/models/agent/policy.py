@@ -10,8 +10,8 @@ import numpy as np
 
 from hsom_ros.core.arrays import Array, registers
 from hsom_ros.core.compiling import kernel
-from hsom_ros.core.flags import EPISODE_END, FROZEN, RESET
-from hsom_ros.models.agent.config import TRUNCATED, AgentConfig
+from hsom_ros.core.flags import EPISODE_END, FROZEN, RESET, TRUNCATED
+from hsom_ros.models.agent.config import AgentConfig
 from hsom_ros.models.agent.contexts import Patterns, activate, list_past, list_present, new_patterns
 from hsom_ros.models.agent.table import Table, mix, new_table
 from hsom_ros.models.agent.tapes import NONE, Tapes, new_tapes, note_signals, note_symbol, push

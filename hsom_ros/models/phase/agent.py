@@ -10,11 +10,10 @@ import numpy as np
 from hsom_ros.core.arrays import Array
 from hsom_ros.core.config import MAX_SEED
 from hsom_ros.core.errors import InputError, brief
-from hsom_ros.core.flags import EPISODE_END, FROZEN, RESET, SILENCE, SKIP
+from hsom_ros.core.flags import EPISODE_END, FROZEN, RESET, SILENCE, SKIP, TRUNCATED
 from hsom_ros.core.inputs import whole_number
 from hsom_ros.core.modelfile import prefixed
 from hsom_ros.models.agent.agent import Agent
-from hsom_ros.models.agent.config import TRUNCATED
 from hsom_ros.models.agent.spaces import Actions, Observations, build_space
 from hsom_ros.models.agent.step import LARGEST, POLICY, WHOLE
 from hsom_ros.models.phase.config import PhaseAgentConfig
