@@ -26,6 +26,7 @@ from numba.extending import (
 )
 
 _WORD = ir.IntType(64)
+_TYPES: dict[Any, Any] = {}
 
 
 class Loan:
@@ -35,7 +36,10 @@ class Loan:
         self._state = state
         self._table = np.array(list(_words(state)), np.int64)
         self.address = self._table.ctypes.data
-        self._numba_type_ = _Borrowed(numba.typeof(state))
+        # numba takes as long to type a state as a small network takes for 500 ticks.
+        if (form := _form(state)) not in _TYPES:
+            _TYPES[form] = _Borrowed(numba.typeof(state))
+        self._numba_type_ = _TYPES[form]
 
 
 class Part:
@@ -50,6 +54,15 @@ class Part:
     def __getstate__(self) -> dict[str, Any]:
         # For deepcopy and worker processes: the table of addresses is made again on first use.
         return {name: value for name, value in vars(self).items() if name != "loan"}
+
+
+def _form(value: Any) -> Any:
+    """Return all that the numba type of `value` depends on."""
+    if isinstance(value, tuple):
+        return type(value), *map(_form, value)
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.ndim, value.flags.writeable
+    return type(value)
 
 
 def _words(value: Any) -> Iterator[int]:
