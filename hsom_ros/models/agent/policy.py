@@ -23,6 +23,8 @@ _REACHES = 4096
 # A rhythm is two rises in the reward within this many steps, while the symbol keeps changing.
 _RHYTHM_STEPS = 128
 _STILL_AFTER = 4
+# Symbols that history mostly fails to guess are dealt by the task, and make no rhythm.
+_MOST_MISSES = 0.6
 
 
 class Policy(NamedTuple):
@@ -111,7 +113,8 @@ def _note_rhythm(policy: Policy, moved: bool, reward: float) -> None:
     if reward > 0 and reward > now["reward"]:
         now["paid_before"], now["paid_at"] = now["paid_at"], step
     paying = now["paid_before"] > max(counters["began"], step - _RHYTHM_STEPS)
-    now["rhythmic"] = paying and step - now["moved_at"] < _STILL_AFTER
+    foreseen = policy.learner.misses[0]["history"] < _MOST_MISSES
+    now["rhythmic"] = paying and foreseen and step - now["moved_at"] < _STILL_AFTER
     if now["rhythmic"]:
         now["due"] = step
 
