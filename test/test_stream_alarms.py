@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from stream_signals import assert_finite, gait, waves, work_cell
 
-from hsom_ros import StreamConfig, StreamModel
+from hsom_ros import StreamConfig, StreamModel, load
 
 NAMES = ["hip", "knee", "ankle"]
 
@@ -36,6 +36,97 @@ def test_a_lasting_fault_does_not_fade(healthy, noise, learning):
     assert readings.alarm[50:].all()
     assert readings.novelty[50:].min() >= 1
     assert [alarm.end for alarm in model.alarms] == [None]
+
+
+def swinging(period, ticks, start, end, change):
+    """Two sines. From `start` to `end`, the first is three times as large, or offset."""
+    angles = 2 * np.pi * np.arange(ticks) / period + 1
+    rows = np.column_stack([np.sin(angles), np.cos(angles / 2)])
+    rows[start:end, 0] = 3 * rows[start:end, 0] if change == "larger" else rows[start:end, 0] + 1
+    return rows + 0.02 * np.random.default_rng(0).normal(size=rows.shape)
+
+
+@pytest.mark.parametrize("learning", [True, False])
+@pytest.mark.parametrize("change", ["larger", "offset"])
+@pytest.mark.parametrize(("rate", "healthy"), [(None, 400), (50, 6000)])
+@pytest.mark.parametrize("period", [13, 52, 200])
+def test_an_alarm_stands_while_a_rhythm_keeps_leaving_its_range(
+    period, rate, healthy, change, learning
+):
+    end = healthy + 3000
+    rows = swinging(period, end + 2000, healthy, end, change)
+    model, _ = watch(rows[:healthy], rate=rate)
+    model.learning = learning
+    model.run(rows[healthy:])
+    (alarm,) = model.alarms
+    assert healthy <= alarm.start < healthy + 20
+    assert end < alarm.end < end + 200 + period
+    assert alarm.channels[0] == "channel_0"
+
+
+@pytest.mark.parametrize("learning", [True, False])
+@pytest.mark.parametrize("phase", range(0, 400, 50))
+def test_a_fault_that_starts_inside_a_slow_rhythms_range_is_not_learned(phase, learning):
+    rows = swinging(400, 9000, 6000 + phase, None, "offset")
+    model, _ = watch(rows[:6000], rate=50)
+    model.learning = learning
+    assert model.run(rows[6000:]).alarm[phase + 400 :].all()
+
+
+@pytest.mark.parametrize("learning", [True, False])
+def test_a_wrong_order_is_still_caught_after_a_channels_long_fault(learning):
+    rows, starts = work_cell(0, [(0, 1, 2)] * 80 + [(0, 2, 1)] * 10)
+    rows[starts[40] : starts[45], 0] += 5
+    model, _ = watch(rows[: starts[40]])
+    model.learning = learning
+    alarm = np.r_[np.zeros(starts[40], bool), model.run(rows[starts[40] :]).alarm]
+    assert alarm[starts[41] : starts[45]].all()
+    assert not alarm[starts[47] : starts[80]].any()
+    assert alarm[starts[82] :].mean() > 0.95
+
+
+@pytest.mark.parametrize("period", [100, 200])
+def test_four_cycles_of_warm_up_are_enough_for_a_sawtooth(period):
+    rows = np.arange(20_000)[:, None] % period
+    assert not watch(rows, config=StreamConfig(warm_up=4 * period))[0].alarms
+
+
+def test_a_spike_does_not_hold_the_alarm_for_a_slow_cycle():
+    rows = swinging(1000, 9000, 6000, 6001, "larger")
+    (alarm,) = watch(rows, rate=50)[0].alarms
+    assert alarm.end - alarm.start < 200
+
+
+@pytest.mark.parametrize("learning", [True, False])
+@pytest.mark.parametrize("remains", [True, False])
+@pytest.mark.parametrize("fault", ["larger", "offset", "far", "stuck", "gone", "noisy"])
+def test_a_new_run_is_in_alarm_only_if_the_fault_remains(fault, remains, learning, tmp_path):
+    healthy = swinging(52, 5000, 0, 0, "offset")
+    rows = (
+        swinging(52, 5000, 2000, None, fault) if fault in ("larger", "offset") else healthy.copy()
+    )
+    faulty, noise = rows[2000:, 0], np.random.default_rng(1).normal(0, 0.3, 3000)
+    others = {"far": faulty + 80, "stuck": 0.5, "gone": np.nan, "noisy": faulty + noise}
+    faulty[:] = others.get(fault, faulty)
+    watch(rows[:3000])[0].save(tmp_path / "model.npz")
+    model = load(tmp_path / "model.npz")
+    assert model.alarms[-1].end is None
+    model.learning = learning
+    model.begin_again()
+    assert model.alarms[-1].end == 3000
+    readings = model.run((rows if remains else healthy)[3517:])
+    assert not readings.warming_up.any()
+    assert readings.alarm[150:].all() if remains else not readings.alarm.any()
+    assert len(model.alarms) == 1 + remains
+
+
+def test_beginning_again_changes_only_the_monitor():
+    model, _ = watch(swinging(52, 3000, 2000, None, "offset"))
+    before = {name: array.tobytes() for name, array in model.arrays().items()}
+    model.begin_again()
+    changed = [name for name, array in model.arrays().items() if array.tobytes() != before[name]]
+    assert changed
+    assert all(name.startswith("monitor") for name in changed)
 
 
 def test_a_constant_channel_that_moves_is_novel_but_one_tick_of_jitter_is_not():
@@ -163,3 +254,22 @@ def test_the_arm_is_quiet_until_its_other_joints_move(data, tmp_path):
     assert 102.2 < alarm["start"] < 103
     for joint in "shoulder", "elbow", "wrist_angle":
         assert f"/wx200/joint_states.{joint}.position" in alarm["channels"]
+
+
+def test_a_saved_alarm_does_not_carry_over_into_another_replay(data, tmp_path):
+    from hsom_ros.replay.run import replay
+
+    bag = data / "bags/ros1_wx200_joint_states.bag"
+    folder, _ = replay(bag, out=tmp_path / "first", picture=False)
+    saved = folder / "model.npz"
+    _, summary = replay(bag, out=tmp_path / "second", model_file=saved, frozen=True, picture=False)
+    (alarm,) = summary["alarms"]
+    assert 102.2 < alarm["start"] < 103
+
+
+def test_the_rovers_wandering_does_not_prolong_its_alarm(data, tmp_path):
+    from hsom_ros.replay.run import replay
+
+    _, summary = replay(data / "bags/ros1_husky_imu_odom.bag", out=tmp_path, picture=False)
+    (alarm,) = summary["alarms"]
+    assert 237 < alarm["start"] < alarm["end"] < 250

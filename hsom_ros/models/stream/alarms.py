@@ -6,7 +6,7 @@ import numpy as np
 
 from hsom_ros.core.arrays import Array, registers
 from hsom_ros.core.compiling import kernel
-from hsom_ros.models.stream.baseline import CAUSES, SEQUENCE, STUCK, Baseline
+from hsom_ros.models.stream.baseline import CAUSES, SEQUENCE, SHIFT, STUCK, Baseline
 from hsom_ros.models.stream.config import Spans
 from hsom_ros.models.stream.parts import records
 
@@ -103,6 +103,7 @@ def log_tick(
             slot = counters["count"] % len(log.events)
             event = log.events[slot]
             event["start"], event["end"], event["peak"] = tick, _STANDING, 0.0
+            event["cause"] = SHIFT  # Stays if a channel is out of its range, and nothing else.
             for channel in range(log.blame.shape[1]):
                 log.blame[slot, channel] = log.proof[slot, channel] = 0
             counters["count"] += 1

@@ -11,13 +11,21 @@ import numpy as np
 from hsom_ros.core.arrays import Array, registers
 from hsom_ros.core.compiling import kernel
 from hsom_ros.models.stream.config import Spans
+from hsom_ros.models.stream.excursions import (
+    clear_excursions,
+    follow_excursion,
+    learn_cycle,
+    new_excursions,
+)
 from hsom_ros.models.stream.forecast import Forecaster, new_forecaster
 from hsom_ros.models.stream.level import (
     displacement_of,
     learn_level,
     new_levels,
+    note_range,
     push_level,
     reach_of,
+    restore_range,
     set_leeway,
     tolerance_of,
 )
@@ -45,6 +53,7 @@ class Baseline(NamedTuple):
     limits: Limits
     channels: Array
     levels: Array
+    excursions: Array
     runs: Array
     novelties: Array  # (channels, causes)
     raised: Array  # (channels, causes): whether it holds the alarm.
@@ -72,10 +81,11 @@ def new_baseline(channels: int, spans: Spans, seed: int) -> Baseline:
             began=0,
         ),
         levels=new_levels(channels),
+        excursions=new_excursions(channels),
         runs=new_runs(channels),
         novelties=np.zeros((channels, SEQUENCE)),
         raised=np.zeros((channels, SEQUENCE), np.uint8),
-        counters=registers(age=0, accepting=0, raised=0),
+        counters=registers(age=0, accepting=0, raised=0, starting=0),
         memory=spans.memory,
         warm_up=spans.warm_up,
     )
@@ -86,6 +96,7 @@ def accept(baseline: Baseline) -> None:
     baseline.channels[["age", "displacement", "began"]] = 0
     baseline.limits.gauges[["blocks", "limit"]] = 0
     drop_peaks(baseline.limits)
+    clear_excursions(baseline.excursions, np.zeros(len(baseline.channels)), baseline.memory)
     baseline.novelties[:] = baseline.raised[:] = 0
     baseline.counters[["age", "accepting"]] = 0, 1
     # A channel that is gone now may stay so. It is watched again once it comes back.
@@ -103,9 +114,13 @@ def clear_causes(baseline: Baseline) -> None:
         0, 1 / usual[known, CALM] - channels["tolerance"][known]
     )
     channels["trend"] = baseline.levels["recent"] = baseline.levels["usual"]
+    # After a seam, no jump gives away a channel that is still out of its range.
+    suspects = (channels["displacement"] > 0) | (baseline.excursions["probation"] > 0)
+    clear_excursions(baseline.excursions, suspects, baseline.memory)
     channels[["displacement", "began"]] = 0
     baseline.runs[["latest", "repeats", "gap"]] = np.nan, 0, 0
     baseline.novelties[:] = baseline.raised[:] = baseline.counters["raised"] = 0
+    baseline.counters["starting"] = 2 * baseline.memory
 
 
 @kernel(inline=True)
@@ -155,7 +170,8 @@ def _judge(baseline: Baseline, index: int, value: float) -> float:
     for cause in range(SEQUENCE):
         novelty = max(novelty, novelties[cause])
     channel["began"] = 0
-    if novelty < RELEASE and not baseline.counters[0]["raised"]:
+    excursion = baseline.excursions[index]
+    if novelty < RELEASE and not baseline.counters[0]["raised"] and not excursion["probation"]:
         return novelty
     raised = baseline.raised[index]
     was_raised = channel["displacement"] > 0
@@ -163,11 +179,14 @@ def _judge(baseline: Baseline, index: int, value: float) -> float:
         was_raised |= raised[cause] > 0
         raised[cause] = novelties[cause] >= (RELEASE if raised[cause] else 1.0)
     channel["began"] = novelty >= 1 and not was_raised
-    # A smooth channel is easy to predict at any level, so its errors forget a lasting shift.
-    # Leaving the known range raises no alarm, as drift would, but it holds one.
-    if (novelty >= 1 or channel["displacement"]) and value == value:
+    if channel["began"] and excursion["cycle"]:
+        restore_range(baseline.levels[index])
+    if (novelty >= 1 or channel["displacement"] or excursion["probation"]) and value == value:
         displacement = displacement_of(baseline.levels[index], value, channel["tolerance"])
-        channel["displacement"] = displacement if displacement >= 1 else 0.0
+        swinging_out = channel["displacement"] > 0 and excursion["cycle"] > 0
+        outside = displacement >= (RELEASE if swinging_out else 1.0)
+        held = follow_excursion(excursion, outside, novelty >= 1, baseline.memory)
+        channel["displacement"] = max(1.0, displacement) if held else 0.0
     return max(novelty, channel["displacement"])
 
 
@@ -195,13 +214,17 @@ def watch_channels(baseline: Baseline, row: Array, adapting: bool, healthy: bool
         novelties[STUCK] = run_novelty(runs["repeats"], runs["most_repeats"], memory)
         if value == value:
             tolerance = channel["tolerance"] = tolerance_of(baseline.levels, index, value)
-            novelties[SHIFT] = push_level(baseline.levels[index], value, tolerance, 3 * rate, warm)
+            level = baseline.levels[index]
+            # A robot that starts up may take a moment to reach its usual level.
+            settling = counters["starting"] > 0 and level["lowest"] <= value <= level["highest"]
+            novelties[SHIFT] = push_level(level, value, tolerance, 3 * rate * (not settling), warm)
             most = _watch_movement(baseline, index, value, rate)
             if error == error:
                 _watch_error(baseline, index, min(error, most), rate, adapting)
         if warm:
             highest = max(highest, _judge(baseline, index, value))
 
+    counters["starting"] = max(0, counters["starting"] - 1)
     raised = False
     if highest >= RELEASE:
         for index in range(row.size):
@@ -220,15 +243,20 @@ def learn_healthy(baseline: Baseline, row: Array, seam: bool) -> None:
         channel, level, value = baseline.channels[index], baseline.levels[index], row[index]
         if value == value:
             step = 0.0 if seam else baseline.runs[index]["step"]
-            learn_level(
-                level, value, step, channel["tolerance"], channel["age"], 2 * baseline.warm_up
-            )
+            excursion, tolerance = baseline.excursions[index], channel["tolerance"]
+            if excursion["probation"]:
+                value = min(level["highest"], max(level["lowest"], value))
+            learn_level(level, value, step, tolerance, channel["age"], 2 * baseline.warm_up)
+            band = level["spread"] / 2 + tolerance
+            rhythm = baseline.limits.gauges[_GAUGES * index + RHYTHM]["usual"]
+            learn_cycle(excursion, value - level["usual"], band, rhythm, baseline.warm_up)
             if 3 * baseline.memory < channel["age"] < baseline.warm_up:
                 calm = 1 / (channel["movement"] + channel["tolerance"])
                 channel["calmest"] = max(channel["calmest"], calm)
         channel["age"] += value == value or channel["age"] > 0
     if counters["age"] % baseline.memory == 0:
         for index in range(row.size):
+            note_range(baseline.levels[index])
             set_leeway(baseline.levels[index], baseline.limits.rarity)
     end_block(baseline.limits, counters["age"] <= baseline.warm_up)
     counters["accepting"] &= counters["age"] < baseline.warm_up

@@ -32,6 +32,10 @@ def new_levels(channels: int) -> Array:
         resolution=0.0,
         lowest=np.inf,
         highest=-np.inf,
+        noted_lowest=np.inf,
+        noted_highest=-np.inf,
+        proven_lowest=np.inf,
+        proven_highest=-np.inf,
     )
 
 
@@ -99,6 +103,20 @@ def learn_level(
     if offset * level["side"] <= 0 and abs(offset) > level["wander"] / 8:
         level["side"] = 1.0 if offset > 0 else -1.0
         level["returns"] += 1
+
+
+@kernel(inline=True)
+def note_range(level: Any) -> None:
+    """End a healthy block. A range is proven once a whole one has followed it."""
+    level["proven_lowest"], level["proven_highest"] = level["noted_lowest"], level["noted_highest"]
+    level["noted_lowest"], level["noted_highest"] = level["lowest"], level["highest"]
+
+
+@kernel(inline=True)
+def restore_range(level: Any) -> None:
+    """Take back what a fault added to the range before it was noticed."""
+    level["lowest"] = level["noted_lowest"] = level["proven_lowest"]
+    level["highest"] = level["noted_highest"] = level["proven_highest"]
 
 
 @kernel(inline=True)

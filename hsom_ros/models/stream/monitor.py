@@ -35,7 +35,12 @@ from hsom_ros.models.stream.front import RESCALINGS
 from hsom_ros.models.stream.layers import DISTANCE, DISTANCES, RECRUITED, UNUSED, WINNER
 from hsom_ros.models.stream.limits import drop_peaks, end_alarm_peaks
 from hsom_ros.models.stream.onset import Onsets, find_onset, new_onsets
-from hsom_ros.models.stream.sequence import Familiarity, new_familiarity, watch_sequence
+from hsom_ros.models.stream.sequence import (
+    Familiarity,
+    follow_channel_fault,
+    new_familiarity,
+    watch_sequence,
+)
 from hsom_ros.models.stream.states import States, follow_state, new_states
 
 
@@ -176,6 +181,7 @@ def monitor_step(
     onset = find_onset(monitor.onsets, row, baseline.channels, learning, seam)
     caused, sequence = baseline.counters[0]["raised"] > 0, 0.0
     if familiarity.trusted_from.size:
+        follow_channel_fault(familiarity, caused, learning)
         gauge = baseline.limits.gauges[baseline.limits.gauges.size - 1]
         report, was_raised = reports[shapes.size :], familiarity.counters[0]["raised"]
         sequence = watch_sequence(familiarity, gauge, report, vector[RESCALINGS], healthy)

@@ -18,6 +18,7 @@ from hsom_ros.models.stream.limits import novelty_of
 
 _NEVER = 2**62
 _WARM_UP_SPANS = 10
+_FADING_SPANS = 3
 # A drifting channel slowly hands its shapes to other nodes, which moves the memory about this far.
 _TOLERANCE = 0.3
 
@@ -32,10 +33,39 @@ class Familiarity(NamedTuple):
 def new_familiarity(nodes: int, spans: Spans) -> Familiarity:
     return Familiarity(
         trusted_from=np.full(nodes, _NEVER),
-        counters=registers(healthy_ticks=0, age=0, rescalings=0.0, novelty=0.0, raised=0),
+        counters=registers(
+            healthy_ticks=0,
+            age=0,
+            rescalings=0.0,
+            novelty=0.0,
+            raised=0,
+            fault_ticks=0,
+            fault_lessons=0,
+            muted=0,
+        ),
         span=spans.sequence_memory,
         warm_up=max(spans.warm_up, _WARM_UP_SPANS * spans.sequence_memory),
     )
+
+
+@kernel(inline=True)
+def follow_channel_fault(familiarity: Familiarity, fault: bool, learning: bool) -> None:
+    """Keep a channel's long fault from passing for a wrong order once it is over.
+
+    It lingers in the layer's memory. If the layers learned it, their nodes have also moved.
+    """
+    counters = familiarity.counters[0]
+    counters["muted"] = max(0, counters["muted"] - 1)
+    if not fault:
+        if counters["fault_ticks"] > familiarity.span:
+            counters["novelty"] = counters["raised"] = 0
+            counters["muted"] = _FADING_SPANS * familiarity.span
+        if counters["fault_lessons"] > familiarity.span:
+            counters["age"] = 0
+        counters["fault_ticks"] = counters["fault_lessons"] = 0
+    elif counters["fault_ticks"] or not counters["raised"]:  # A wrong order that came first stands.
+        counters["fault_ticks"] += 1
+        counters["fault_lessons"] += learning
 
 
 @kernel(inline=True)
@@ -56,6 +86,8 @@ def watch_sequence(
 
     if report[RECRUITED]:
         trusted_from[winner] = _NEVER
+    if counters["muted"]:
+        return 0.0
     nearest = UNUSED
     for node in range(trusted_from.size):
         if trusted_from[node] <= now:
