@@ -17,6 +17,7 @@ class Watchdog:
         self._heard = dict.fromkeys(names, now)
         self._complaints: dict[str, str] = {}
         self._unready = set(self._heard)
+        self._last_silence = now
 
     @property
     def all_ready(self) -> bool:
@@ -34,7 +35,10 @@ class Watchdog:
         """Return what is wrong, or nothing. Raise RunFailed once that has lasted the timeout."""
         patience = min(NAMED_AFTER, self._timeout)
         silent = {name: now - at for name, at in self._heard.items() if now - at >= patience}
+        # A stage that has just started or come back needs a moment to answer.
+        unanswered_for = min(unanswered_for, now - self._last_silence)
         if silent:
+            self._last_silence = now
             trouble, lasted = f"No word from {', '.join(silent)}.", max(silent.values())
         elif unanswered_for >= patience:
             causes = [f"{name}: {why}" for name, why in self._complaints.items() if why]
