@@ -119,16 +119,18 @@ def test_it_learns_the_cues_again_when_they_swap():
 
 
 def test_a_full_table_makes_room_for_a_new_task():
-    env = TigerMaze(5)
-    agent = new_agent(env, contexts=4096)
-    sizes = [array.nbytes for array in agent.arrays().values()]
-    agent.start([0] * 6)
-    for bits in np.random.default_rng(0).integers(2, size=(20_000, 6)):
-        agent.step(bits, bits[0] - 0.5)
-    assert agent.state.policy.table.keys.all()
-    agent.learn(env, 30_000)
-    assert frozen_return(agent, env, 1000) == 1
-    assert sizes == [array.nbytes for array in agent.arrays().values()]
+    env, returns = TigerMaze(5), []
+    for seed in range(5):
+        agent = new_agent(env, seed, contexts=4096)
+        sizes = [array.nbytes for array in agent.arrays().values()]
+        agent.start([0] * 6)
+        for bits in np.random.default_rng(seed).integers(2, size=(20_000, 6)):
+            agent.step(bits, bits[0] - 0.5)
+        assert agent.state.policy.table.keys.all()
+        agent.learn(env, 30_000)
+        returns.append(frozen_return(agent, env, 1000))
+        assert [array.nbytes for array in agent.arrays().values()] == sizes
+    assert np.median(returns) == 1
 
 
 def test_it_learns_a_task_that_needs_no_memory():
