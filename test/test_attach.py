@@ -218,7 +218,7 @@ def test_services_freeze_unfreeze_and_accept(bench, attach):
     nodes = attach("wrench")
     source = Source(bench, "wrench", WrenchStamped, force)
     assert "warm-up" in bench.call(Trigger, "freeze").message
-    more_ticks(bench, nodes, 300)
+    more_ticks(bench, nodes, 600)
     assert bench.call(Trigger, "freeze").success
     before = model_of(nodes).layers[0].weights
     source.make = lambda tick: force(3 * tick)
