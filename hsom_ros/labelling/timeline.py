@@ -1,9 +1,6 @@
-"""A run's labels as spans of time, and as cells of a CSV file."""
+"""A run's labels as spans of time."""
 
-import csv
-import io
 from collections import Counter
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,13 +40,3 @@ class Timeline:
                 if name
             ],
         }
-
-
-@cache
-def as_cell(label: str) -> bytes:
-    """Return a label as a CSV cell that a spreadsheet will not take for a formula."""
-    if not label:
-        return b""
-    cell = io.StringIO()
-    csv.writer(cell, lineterminator="").writerow(["'" * (label[0] in "=+-@") + label])
-    return cell.getvalue().encode()

@@ -3,12 +3,14 @@
 import csv
 import io
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import orjson
 
-from hsom_ros.labelling.timeline import Labels, as_cell
+from hsom_ros.core.text import spreadsheet_text
+from hsom_ros.labelling.timeline import Labels
 from hsom_ros.models.stream.monitor import Reading
 from hsom_ros.streams.resampler import Block
 
@@ -41,7 +43,7 @@ class ResultsFile:
             _lines(np.column_stack([readings.alarm, readings.warming_up, block.seams]).view("u1")),
             _lines(readings.onset),
             _lines(wide),
-            *((map(as_cell, labels.names), _lines(labels.probabilities)) if labels else ()),
+            *((map(_cell, labels.names), _lines(labels.probabilities)) if labels else ()),
         )
         self._file.write(b"\n".join(map(b",".join, zip(*groups, strict=True))) + b"\n")
 
@@ -55,3 +57,10 @@ def _lines(array: np.ndarray) -> list[bytes]:
     if array.dtype.kind == "f" and not np.isfinite(array).all():
         text = text.replace(b"null", b"")
     return text[1:-1].split(b",") if array.ndim == 1 else text[2:-2].split(b"],[")
+
+
+@cache
+def _cell(name: str) -> bytes:
+    cell = io.StringIO()
+    csv.writer(cell, lineterminator="").writerow([spreadsheet_text(name)])
+    return cell.getvalue().encode() if name else b""
