@@ -183,3 +183,21 @@ def test_a_bad_sample_is_refused_and_changes_nothing(bad):
 def test_a_bad_argument_is_named(arguments, cause):
     with pytest.raises(InputError, match=cause):
         StreamModel(**{"n_inputs": 2} | arguments)
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"sequence_nodes": 0}, {"sequence_nodes": 0, "state_nodes": 0}, {"phase": {}}]
+)
+def test_a_config_counts_its_layers(settings):
+    config = StreamConfig.from_mapping(settings)
+    assert config.layer_count == len(StreamModel(2, config=config).layers)
+
+
+def test_a_model_says_whether_it_can_raise_alarms_yet():
+    model, signal = StreamModel(1), np.sin(np.arange(300) * 0.3)
+    model.run(signal[:-1])
+    assert model.warming_up
+    model.step(signal[-1])
+    assert not model.warming_up
+    model.accept()
+    assert model.warming_up

@@ -79,6 +79,11 @@ class StreamConfig(Settings):
     )
     alarms_kept: int = setting(1000, "How many of the latest alarms are kept.", low=1, high=10_000)
 
+    @property
+    def layer_count(self) -> int:
+        """How many layers a model with these settings has."""
+        return 1 + bool(self.sequence_nodes) + bool(self.state_nodes) + bool(self.phase)
+
 
 class Spans(NamedTuple):
     """A config's spans, in samples."""

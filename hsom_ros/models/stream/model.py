@@ -200,6 +200,12 @@ class StreamModel(Model, Part):
         return self.monitor.ticks
 
     @property
+    def warming_up(self) -> bool:
+        """Whether no channel has finished its warm-up, so that none can raise an alarm yet."""
+        baseline = self.monitor.state.baseline
+        return not (baseline.channels["age"] >= baseline.warm_up).any()
+
+    @property
     def alarms(self) -> list[Alarm]:
         """The latest alarms, oldest first, up to `config.alarms_kept`."""
         return self.monitor.alarms
