@@ -12,6 +12,7 @@ __version__ = "0.1.0"
 # Each name is imported on first use: numba and scikit-learn would slow every command's start.
 _HOMES = {
     "Agent": "models.agent.agent",
+    "Checkpoints": "core.checkpoints",
     "Hierarchy": "core.hierarchy",
     "Layer": "core.layer",
     "LayerConfig": "core.config",
@@ -44,9 +45,11 @@ def __dir__() -> list[str]:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Open a file that any model's `save` wrote."""
+    """Open a file that any model's `save` wrote, or the newest whole checkpoint in a folder."""
+    from hsom_ros.core.checkpoints import model_file_at
     from hsom_ros.core.modelfile import read_model
 
+    path = model_file_at(path)
     saved = read_model(path)
     kind = __getattr__(saved.kind) if saved.kind in _HOMES else None
     if not hasattr(kind, "restore"):

@@ -12,7 +12,7 @@ from typing import BinaryIO
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Open a new file that takes the place of `path` once it is complete and on disk."""
     target = Path(path).resolve()
-    draft = target.with_name(f".{secrets.token_hex(8)}.part")
+    draft = target.with_name(f".{target.name[:50]}.{secrets.token_hex(8)}.part")
     try:
         with draft.open("xb") as file:
             yield file
@@ -24,3 +24,9 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def discard_drafts(folder: Path, pattern: str) -> None:
+    """Remove what killed processes left of the files whose names match `pattern`."""
+    for draft in folder.glob(f".{pattern}.*.part"):
+        draft.unlink(missing_ok=True)

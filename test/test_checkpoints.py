@@ -1,0 +1,82 @@
+"""Checkpoints from Python."""
+
+import resource
+import signal
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+
+from hsom_ros import Checkpoints, Hierarchy, InputError, LayerConfig, load
+
+SIGNAL = np.sin(np.arange(400) * 0.3)[:, None]
+
+
+def new_model():
+    return Hierarchy(1, [LayerConfig(rows=3, columns=3, memory="tape", length=4)], seed=0)
+
+
+def names(folder):
+    return sorted(path.name for path in folder.iterdir())
+
+
+@contextmanager
+def files_limited_to(size):
+    """Writes past `size` fail as they would on a full disk, even for root."""
+    before, handler = resource.getrlimit(resource.RLIMIT_FSIZE), signal.getsignal(signal.SIGXFSZ)
+    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+        signal.signal(signal.SIGXFSZ, handler)
+
+
+def test_an_interrupted_run_carries_on_as_an_unbroken_one(tmp_path):
+    model = new_model()
+    with pytest.raises(KeyboardInterrupt), Checkpoints(model, tmp_path / "run"):
+        model.run(SIGNAL[:200])
+        raise KeyboardInterrupt
+    assert np.array_equal(load(tmp_path / "run").run(SIGNAL[200:]), new_model().run(SIGNAL)[200:])
+
+
+def test_only_the_newest_few_are_kept_and_other_files_are_left(tmp_path):
+    (tmp_path / "checkpoint_mine.npz").write_text("mine")
+    (tmp_path / ".checkpoint_000001.npz.0123.part").write_text("from a killed run")
+    checkpoints = Checkpoints(new_model(), tmp_path, every=0, keep=2)
+    for _ in range(5):
+        assert checkpoints.save_if_due() == tmp_path / "model.npz"
+    kept = ["checkpoint_000004.npz", "checkpoint_000005.npz", "checkpoint_mine.npz", "model.npz"]
+    assert names(tmp_path) == kept
+    assert Checkpoints(new_model(), tmp_path, every=3600).save_if_due() is None
+
+
+def test_a_damaged_checkpoint_gives_way_to_the_one_before(tmp_path):
+    model, weights = new_model(), []
+    for half in np.split(SIGNAL, 2):
+        model.run(half)
+        weights.append(model.layers[0].weights.copy())
+        Checkpoints(model, tmp_path).save()
+    for name, expected in [("model.npz", weights[1]), ("checkpoint_000002.npz", weights[0])]:
+        (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:-100])
+        assert np.array_equal(load(tmp_path).layers[0].weights, expected)
+    (tmp_path / "checkpoint_000001.npz").write_bytes(b"")
+    with pytest.raises(InputError, match=r"model\.npz"):
+        load(tmp_path)
+
+
+def test_a_full_disk_harms_no_checkpoint_and_does_not_stop_the_run(tmp_path):
+    checkpoints = Checkpoints(new_model(), tmp_path, every=0, keep=1)
+    before = checkpoints.save().read_bytes(), names(tmp_path)
+    checkpoints.model.run(SIGNAL)
+    with files_limited_to(500):
+        assert checkpoints.save_if_due() is None
+        with pytest.raises(OSError, match="checkpoint_000002"):
+            checkpoints.save()
+    assert ((tmp_path / "model.npz").read_bytes(), names(tmp_path)) == before
+
+
+def test_an_empty_folder_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"holds no model\.npz"):
+        load(tmp_path)
