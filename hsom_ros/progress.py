@@ -1,6 +1,10 @@
 """Progress on stderr: a bar in a terminal, and a plain line for each tenth anywhere else."""
 
+import logging
+import math
 import sys
+import time
+from contextlib import AbstractContextManager
 
 from tqdm import tqdm
 
@@ -22,3 +26,28 @@ class Progress:
 
     def close(self) -> None:
         self._bar.close()
+
+
+class Percent(AbstractContextManager["Percent"]):
+    """Progress of a job that turns out to be long, if the logger `hsom_ros` is at INFO."""
+
+    def __init__(self, verb: str) -> None:
+        self._verb = verb
+        wanted = logging.getLogger("hsom_ros").isEnabledFor(logging.INFO)
+        self._patience = 1.0 if wanted else math.inf
+        self._began: float | None = None
+        self._progress: Progress | None = None
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def show(self, done: int, total: int) -> None:
+        self._began = self._began or time.monotonic()  # Not before, or compiling would count.
+        if not self._progress and done < total and time.monotonic() > self._began + self._patience:
+            self._progress = Progress(100, f"percent {self._verb}")
+        if self._progress:
+            self._progress.show(100 * done // total)
+
+    def close(self) -> None:
+        if self._progress:
+            self._progress.close()

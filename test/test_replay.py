@@ -178,9 +178,9 @@ def test_a_long_runs_report_is_bounded_and_keeps_its_peaks_and_alarms(tmp_path):
     assert len(starts) > 4 and set(starts) <= {alarm["start"] for alarm in summary["alarms"]}
     data, _ = page_data(tmp_path / "out")
     knee, novelty = (
-        np.frombuffer(base64.b64decode(x), "f4") for x in (data["signals"][1], data["novelty"])
+        np.frombuffer(base64.b64decode(x), "f4") for x in (data["signals"]["1"], data["novelty"])
     )
-    assert len(knee) <= 24_100 and knee.min() + data["origins"][1] == pytest.approx(-5e4)
+    assert len(knee) <= 24_100 and knee.min() + data["origins"]["1"] == pytest.approx(-5e4)
     assert novelty.max() == pytest.approx(table["novelty"].max())
     assert summary["moments"][0]["time"] == pytest.approx(7777.7, abs=3)
 

@@ -2,56 +2,100 @@
 
 import itertools
 import shutil
-import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from hsom_ros.core.errors import InputError
 
 RESULTS, SUMMARY, MODEL = "results.csv", "summary.json", "model.npz"
 REPORT, PICTURE, BAG = "report.html", "overview.png", "outputs"
 OUTPUTS = (RESULTS, MODEL, REPORT, PICTURE, BAG, SUMMARY)
+UNFINISHED = "unfinished"  # The checkpoints of a run that has not ended.
+DRAFT = ".hsom-draft"
+LONGEST_NAME = 150  # In bytes. File systems allow 255.
 
 
-def choose_folder(source: Path, out: Path | None, overwrite: bool) -> Path:
-    """Return where to write: `out`, or else a new folder named after the input."""
-    source = source.resolve()
-    source = source.parent if source.name == "metadata.yaml" else source
-    if out is None:
-        parent = source.parent if Path.cwd().is_relative_to(source) else Path()
-        name = f"{source.name if source.is_dir() else source.stem}_hsom"
-        names = itertools.chain([name], (f"{name}_{i}" for i in itertools.count(2)))
-        out = next(parent / name for name in names if overwrite or not (parent / name).exists())
+def plain_name(source: Path) -> str:
+    """Return a name for a folder of results about `source`, safe in any shell or file system."""
+    source = _whole_input(source)
+    name = source.name if source.is_dir() else source.stem
+    plain = "".join(letter if letter.isalnum() or letter in "-." else "_" for letter in name)
+    return plain.encode()[:LONGEST_NAME].decode(errors="ignore").strip("-.") or "input"
+
+
+def new_folder(name: str, sources: Sequence[Path] = (), reuse: bool = False) -> Path:
+    """Return `name` in the working folder, with a number if it is taken, but never in an input."""
+    around = [path for path in map(_whole_input, sources) if Path.cwd().is_relative_to(path)]
+    parent = around[0].parent if around else Path()
+    names = itertools.chain([name], (f"{name}_{i}" for i in itertools.count(2)))
+    return next(parent / name for name in names if reuse or not (parent / name).exists())
+
+
+def check_folder(
+    out: Path, sources: Sequence[Path], outputs: Sequence[str], overwrite: bool
+) -> None:
+    """Refuse a folder in which writing `outputs` would harm an input or earlier results."""
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file. --out names a folder for the results.")
-    replaced = any(source.is_relative_to(out.resolve() / name) for name in OUTPUTS)
-    if replaced or out.resolve().is_relative_to(source):
-        raise InputError(f"Results in {out} would change the input. Choose another --out.")
-    if not overwrite and (earlier := [name for name in OUTPUTS if (out / name).exists()]):
+    place = out.resolve()
+    for source in map(_whole_input, sources):
+        replaced = any(source.is_relative_to(place / name) for name in (*outputs, DRAFT))
+        if replaced or place.is_relative_to(source):
+            raise InputError(f"Results in {out} would change the input. Choose another --out.")
+    if not overwrite and (earlier := [name for name in outputs if (out / name).exists()]):
         raise InputError(
             f"{out} already holds {earlier[0]}. Choose another --out, or add --overwrite."
         )
+
+
+def choose_folder(source: Path, out: Path | None, overwrite: bool) -> Path:
+    """Return where a replay writes: `out`, or else a new folder named after the input."""
+    out = out or new_folder(f"{plain_name(source)}_hsom", [source], overwrite)
+    check_folder(out, [source], OUTPUTS, overwrite)
     if (out / BAG).exists() and not (out / BAG / f"{BAG}.mcap").is_file():
         raise InputError(f"{out / BAG} is not from a replay, so it is kept. Choose another --out.")
     return out
 
 
 @contextmanager
-def drafting(out: Path) -> Iterator[Path]:
-    """Yield a folder to write in. Its outputs move to `out` only when all are complete."""
+def drafting(out: Path, outputs: Sequence[str] = OUTPUTS) -> Iterator[Path]:
+    """Yield a folder to write in. Its `outputs` move to `out` only when all are complete."""
     was_there = out.exists()
-    out.mkdir(parents=True, exist_ok=True)
+    (out / DRAFT).mkdir(parents=True, exist_ok=True)
+    draft = out / DRAFT / "files"
     try:
-        with tempfile.TemporaryDirectory(prefix=".draft-", dir=out) as draft:
-            yield Path(draft)
-            shutil.rmtree(out / BAG, ignore_errors=True)
-            for name in OUTPUTS:
-                if Path(draft, name).exists():
-                    Path(draft, name).replace(out / name)
-                else:  # An earlier run's would be taken for this one's.
-                    (out / name).unlink(missing_ok=True)
-    finally:
-        if not was_there:
-            with suppress(OSError):
-                out.rmdir()
+        lock = FileLock(out / DRAFT / "lock", timeout=0).acquire()
+    except Timeout:
+        raise InputError(f"Another run is writing in {out}. Choose another --out.") from None
+    with lock:
+        try:
+            shutil.rmtree(draft, ignore_errors=True)  # A run that was killed leaves it.
+            draft.mkdir()
+            yield draft
+            with ThreadPoolExecutor(1) as aside:  # Where Ctrl-C cannot stop it halfway.
+                aside.submit(_publish, draft, out, outputs).result()
+        finally:
+            shutil.rmtree(out / DRAFT, ignore_errors=True)
+            if not was_there:
+                with suppress(OSError):
+                    out.rmdir()
+
+
+def _publish(draft: Path, out: Path, outputs: Sequence[str]) -> None:
+    for name in outputs:
+        new, old = draft / name, out / name
+        # A folder cannot be replaced in one step. And an earlier run's file that this run does not
+        # write would be taken for this one's.
+        if old.exists() and not new.is_file():
+            old.rename(draft / f"earlier-{name}")
+        if new.exists():
+            new.replace(old)
+
+
+def _whole_input(source: Path) -> Path:
+    source = source.resolve()
+    return source.parent if source.name == "metadata.yaml" else source

@@ -3,13 +3,16 @@
 import zipfile
 from collections.abc import Sequence
 from datetime import datetime, timezone
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
 import hsom_ros
 from hsom_ros.core.errors import InputError
+from hsom_ros.replay.folder import MODEL
+from hsom_ros.replay.wording import aligned, describe_input
 from hsom_ros.streams.bags.bag import Bag
-from hsom_ros.streams.bags.parts import is_bag
+from hsom_ros.streams.bags.parts import PART_NAME, is_bag
 from hsom_ros.streams.bags.samples import choose_topics
 from hsom_ros.streams.recording import open_recording
 
@@ -19,11 +22,20 @@ Description = tuple[dict[str, Any], list[str]]
 def describe(path: Path, msg_folders: Sequence[str] = ()) -> Description:
     if not path.is_file() and not path.is_dir():
         raise InputError(f"There is no file or folder {path}.")
+    if path.is_dir() and _holds_checkpoints(path):
+        return _describe_model(path)
     if is_bag(path):
         return _describe_bag(path, msg_folders)
     if path.suffix.lower() == ".npz" or (zipfile.is_zipfile(path) and ".xls" not in path.suffix):
         return _describe_model(path)
     return _describe_table(path)
+
+
+def _holds_checkpoints(folder: Path) -> bool:
+    """A bag's folder stays a bag if someone has put its model there."""
+    names = [path.name for path in folder.iterdir()]
+    saved = any(name == MODEL or fnmatch(name, "checkpoint_*.npz") for name in names)
+    return saved and not any(map(PART_NAME.fullmatch, names))
 
 
 def _describe_bag(path: Path, msg_folders: Sequence[str]) -> Description:
@@ -54,12 +66,10 @@ def _describe_bag(path: Path, msg_folders: Sequence[str]) -> Description:
         rows.append((name, topic.type, f"{topic.messages:,}", rate, left_out.get(name, "used")))
     head = f"{path}: {bag.format}{files}, {messages:,} messages over {duration:,.1f} s{since}"
     verdict = [] if used else ["It holds no numeric topic that replay would use."]
-    return facts, [head, *_aligned(rows), *bag.problems, *verdict]
+    return facts, [head, *aligned(rows), *bag.problems, *verdict]
 
 
 def _describe_table(path: Path) -> Description:
-    from hsom_ros.replay.wording import describe_input
-
     with open_recording(path) as table:
         facts = {
             "format": table.format,
@@ -92,13 +102,8 @@ def _describe_model(path: Path) -> Description:
     }
     return facts, [
         f"{path}: {kind}, {model.ticks:,} ticks seen{pace}, predicting {model.horizon} ahead",
-        *_aligned([("channel", "unit"), *zip(model.channels, model.units, strict=True)]),
-        *_aligned(layers),
+        *aligned([("channel", "unit"), *zip(model.channels, model.units, strict=True)]),
+        *aligned(layers),
         *(f"State {state} is {name!r}." for state, name in model.state_names.items()),
         f"Settings: {', '.join(f'{n}={v}' for n, v in changed.items()) or 'the defaults'}.",
     ]
-
-
-def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

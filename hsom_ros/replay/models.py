@@ -9,6 +9,7 @@ import numpy as np
 import hsom_ros
 from hsom_ros.core.errors import InputError
 from hsom_ros.models.stream.model import StreamModel
+from hsom_ros.models.stream.monitor import Reading
 from hsom_ros.replay.config import ReplayConfig
 from hsom_ros.streams.layout import SECOND, Layout
 from hsom_ros.streams.resampler import Block
@@ -72,6 +73,18 @@ def kept_layout(
     if model:
         return Layout.of_model(model)
     return labeller.layout_for(topics, config.sampler) if labeller else None
+
+
+def run_block(model: StreamModel, rows: np.ndarray, seams: np.ndarray) -> Reading:
+    """Run a block of ticks, clearing short-term memory at each that is a seam."""
+    if not seams.any():
+        return model.run(rows)
+    before, *pieces = np.split(rows, np.flatnonzero(seams))
+    readings = [model.run(before)] if len(before) else []
+    for piece in pieces:
+        model.reset()
+        readings.append(model.run(piece))
+    return Reading(*map(np.concatenate, zip(*readings, strict=True)))
 
 
 def note_ending(model: StreamModel, block: Block) -> None:

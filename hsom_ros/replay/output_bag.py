@@ -8,6 +8,7 @@ import numpy as np
 from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 
+from hsom_ros.labelling.timeline import Labels
 from hsom_ros.models.stream.monitor import Reading
 from hsom_ros.streams.resampler import Block
 
@@ -24,7 +25,7 @@ class OutputBag:
         self._writer.open()
         self._connections: dict[str, Any] = {}
 
-    def write(self, block: Block, readings: Reading) -> None:
+    def write(self, block: Block, readings: Reading, labels: Labels | None) -> None:
         numbers = [
             ("novelty", "Float64", readings.novelty.tolist()),
             ("onset", "Float64", readings.onset.tolist()),
@@ -38,6 +39,10 @@ class OutputBag:
         for tick, received in enumerate(np.maximum(block.received, 0).tolist()):
             for topic, kind, values in numbers:
                 self._write(topic, types[f"std_msgs/msg/{kind}"](values[tick]), received)
+            if labels and labels.names[tick]:  # As the nodes do, say nothing before a full window.
+                chance = float(labels.probabilities[tick])
+                self._write("label", types["std_msgs/msg/String"](labels.names[tick]), received)
+                self._write("label_probability", types["std_msgs/msg/Float64"](chance), received)
             stamp = types["builtin_interfaces/msg/Time"](*divmod(stamps[tick], 10**9))
             header = types["std_msgs/msg/Header"](stamp, "")
             for topic, rows in (("channels", block.rows), ("prediction", readings.prediction)):

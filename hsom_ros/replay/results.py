@@ -3,7 +3,7 @@
 import csv
 import io
 from collections.abc import Sequence
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -20,20 +20,16 @@ class ResultsFile:
         self, path: Path, channels: Sequence[str], layers: int, labelled: bool = False
     ) -> None:
         numbers = range(1, layers + 1)
-        header = io.StringIO()
-        # The prefixes also keep a spreadsheet from taking a channel's name for a formula.
-        csv.writer(header, lineterminator="\n").writerow(
-            [
-                *("time", *(f"layer_{n}" for n in numbers), "state", "novelty", "alarm"),
-                *("warming_up", "seam", "onset", *(f"distance_{n}" for n in numbers)),
-                *(f"{kind}:{name}" for kind in ("input", "prediction") for name in channels),
-                *(("label", "label_probability") if labelled else ()),
-            ]
-        )
+        header = [
+            *("time", *(f"layer_{n}" for n in numbers), "state", "novelty", "alarm"),
+            *("warming_up", "seam", "onset", *(f"distance_{n}" for n in numbers)),
+            *(f"{kind}:{name}" for kind in ("input", "prediction") for name in channels),
+            *(("label", "label_probability") if labelled else ()),
+        ]
         self._file = path.open("wb")
-        self._file.write(header.getvalue().encode())
+        self._file.write(b",".join(map(_cell, header)) + b"\n")
 
-    def write(self, block: Block, readings: Reading, labels: Labels | None = None) -> None:
+    def write(self, block: Block, readings: Reading, labels: Labels | None) -> None:
         with np.errstate(over="ignore"):
             wide = np.hstack([readings.distances, block.rows, readings.prediction], dtype="f4")
         groups = (
@@ -59,7 +55,7 @@ def _lines(array: np.ndarray) -> list[bytes]:
     return text[1:-1].split(b",") if array.ndim == 1 else text[2:-2].split(b"],[")
 
 
-@cache
+@lru_cache(1024)
 def _cell(name: str) -> bytes:
     cell = io.StringIO()
     csv.writer(cell, lineterminator="").writerow([spreadsheet_text(name)])

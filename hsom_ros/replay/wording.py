@@ -1,8 +1,10 @@
 """What a replay tells the user."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from hsom_ros.core.text import printable, printable_lines
 from hsom_ros.replay.folder import REPORT
 from hsom_ros.streams.notices import listed
 from hsom_ros.streams.recording import Recording
@@ -22,17 +24,17 @@ def describe_input(recording: Recording) -> list[str]:
     return lines
 
 
-def describe_result(folder: Path, summary: dict[str, Any]) -> list[str]:
+def describe_result(folder: Path, summary: dict[str, Any]) -> str:
     unit, alarms = summary["time_unit"], summary["alarms"]
-    span = f" over {summary['duration']:,.1f} s" if unit == "s" else ""
+    span = f" over {summary['duration'] - summary['resumed_at']:,.1f} s" if unit == "s" else ""
     if summary["ended_in_warm_up"]:
         verdict = "all in warm-up"
     else:
-        verdict = _count(len(alarms), "alarm") if alarms else "no alarm"
+        verdict = counted(len(alarms), "alarm") if alarms else "no alarm"
         if summary["warm_up_end"]:
             verdict += f" after the warm-up of {summary['warm_up_end']:,.0f} {unit}"
-    states = _count(len(summary["states"]), "state")
-    lines = [f"{_count(summary['ticks'], 'tick')}{span}: {states}, {verdict}."]
+    states = counted(len(summary["states"]), "state")
+    lines = [f"{counted(summary['ticks'], 'tick')}{span}: {states}, {verdict}."]
     worst = sorted(alarms, key=lambda alarm: -alarm["peak"])[:MOST_ALARMS]
     for alarm in sorted(worst, key=lambda alarm: alarm["start"]):
         end = "the end" if alarm["standing"] else f"{alarm['end']:,.2f} {unit}"
@@ -45,8 +47,15 @@ def describe_result(folder: Path, summary: dict[str, Any]) -> list[str]:
     if "labels" in summary:
         shares = [f"{name} {share:.0%}" for name, share in summary["labels"]["shares"].items()]
         lines.append(f"Labels: {listed(shares, 12) or 'none, as no window was filled'}.")
-    return [*lines, f"The results are in {folder}. Open {folder / REPORT}"]
+    return printable_lines([*lines, f"The results are in {folder}. Open {folder / REPORT}"])
 
 
-def _count(number: int, noun: str) -> str:
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Return the lines of a table."""
+    cells = [list(map(printable, row)) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"

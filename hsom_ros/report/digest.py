@@ -1,6 +1,6 @@
 """A run of any length as a bounded number of points that keep every peak."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -10,8 +10,8 @@ from hsom_ros.report.trace import Trace
 
 MOMENTS = 10
 MOST_POINTS = 24_000  # In one curve.
-ALL_POINTS = 400_000  # In all channels together.
-BYTES_AT_ONCE = 2**22
+FEWEST_POINTS = 600
+ALL_POINTS = 300_000  # In all channels together. An alarm takes the room of two.
 
 
 class Digest(NamedTuple):
@@ -25,13 +25,19 @@ class Digest(NamedTuple):
     distances: np.ndarray
     winners: np.ndarray  # One spike of the stretch, -1 if it had none.
     state: np.ndarray
+    label: np.ndarray  # A place in `label_names`, or -1.
+    label_names: list[str]
     moments: list[dict[str, Any]]  # The most surprising first: time, rise, novelty, channels.
     ticks_a_stretch: int  # Away from the moments. Around them, every tick is a point.
-    ranking: list[int]  # The channels, those most worth showing first.
+    ranking: list[int]  # The channels, those most worth showing first, as many as fit.
 
 
-def make_digest(trace: Trace, horizon: int, memory: int) -> Digest:
-    points = max(600, min(MOST_POINTS, ALL_POINTS // trace.channels))
+def make_digest(
+    trace: Trace, horizon: int, memory: int, alarms: int, blamed: Sequence[int]
+) -> Digest:
+    """`alarms` is how many there were, and `blamed` the channels that the worst of them name."""
+    room = max(FEWEST_POINTS * 20, ALL_POINTS - 2 * alarms)
+    points = max(FEWEST_POINTS, min(MOST_POINTS, room // trace.channels))
     stretch = 1 if trace.ticks <= points else -(-3 * trace.ticks // points)
     edges = np.append(np.arange(0, trace.ticks, stretch), trace.ticks)
     peaks = _find_peaks(trace, edges, memory)
@@ -47,13 +53,13 @@ def make_digest(trace: Trace, horizon: int, memory: int) -> Digest:
         expected = _earlier(trace, "prediction", start, stop, horizon)
         pieces.append(_points(records, expected, starts))
         error_sums += np.nansum(np.abs(records["signal"] - expected), axis=0, dtype=float)
-    time, signal, expected, novelty, distances, winners, state = map(
+    time, signal, expected, novelty, distances, winners, state, label = map(
         np.concatenate, zip(*pieces, strict=True)
     )
     usual_errors = error_sums / trace.ticks + 1e-30
     moments = [_moment(trace, *peak, horizon, memory, usual_errors) for peak in peaks]
-    blamed = [channel for moment in moments[:2] for channel in moment["channels"][:1]]
-    ranking = list(dict.fromkeys([*blamed, *_busiest(signal)]))
+    surprising = [channel for moment in moments[:2] for channel in moment["channels"][:1]]
+    ranking = [*blamed[:2], *surprising, *(busiest := _busiest(signal))[:4], *blamed, *busiest]
     origins = np.nan_to_num(trace.origins)
     return Digest(
         time,
@@ -64,9 +70,11 @@ def make_digest(trace: Trace, horizon: int, memory: int) -> Digest:
         distances,
         winners,
         state,
+        label,
+        list(trace.label_numbers)[1:],
         moments,
         stretch,
-        ranking,
+        list(dict.fromkeys(ranking))[: room // points],
     )
 
 
@@ -81,8 +89,8 @@ def _busiest(signal: np.ndarray) -> list[int]:
 
 def _slabs(trace: Trace, edges: np.ndarray) -> Iterator[tuple[int, int, np.ndarray]]:
     """Yield runs of whole stretches that fit in memory: start, stop and each stretch's offset."""
-    ticks = max(1, BYTES_AT_ONCE // trace.dtype.itemsize)
-    cuts = np.searchsorted(edges, np.append(np.arange(0, trace.ticks, ticks), trace.ticks))
+    evenly = np.arange(0, trace.ticks, trace.ticks_at_once)
+    cuts = np.searchsorted(edges, np.append(evenly, trace.ticks))
     for first, last in pairwise(np.unique(cuts)):
         yield int(edges[first]), int(edges[last]), edges[first:last] - edges[first]
 
@@ -149,18 +157,23 @@ def _points(records: np.ndarray, expected: np.ndarray, starts: np.ndarray) -> li
     def paired(first: np.ndarray, second: np.ndarray) -> np.ndarray:
         return np.stack([first, second], 1).reshape(-1, *first.shape[1:])[kept]
 
-    def extremes(values: np.ndarray) -> np.ndarray:
-        low, high = np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
-        falling = values[lasts] < values[starts]
-        return paired(np.where(falling, high, low), np.where(falling, low, high))
-
+    curves = records["signal"], expected, records["novelty"], records["distances"]
     winners = records["winners"]
     ticks = np.where(winners >= 0, np.arange(len(winners))[:, None], -1)
     latest = np.maximum.reduceat(ticks, starts)
     spikes = np.where(latest >= 0, np.take_along_axis(winners, latest, 0), -1)
     return [
         paired(records["time"][starts], records["time"][lasts]),
-        *map(extremes, (records["signal"], expected, records["novelty"], records["distances"])),
+        *(paired(*extremes(values, starts, lasts)) for values in curves),
         paired(np.where(winners[starts] >= 0, winners[starts], spikes), spikes),
-        paired(records["state"][starts], records["state"][lasts]),
+        *(paired(records[name][starts], records[name][lasts]) for name in ("state", "label")),
     ]
+
+
+def extremes(
+    values: np.ndarray, starts: np.ndarray, lasts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the lowest and highest value of each stretch, in the order that its trend suggests."""
+    low, high = np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
+    falling = values[lasts] < values[starts]
+    return np.where(falling, high, low), np.where(falling, low, high)

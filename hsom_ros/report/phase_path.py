@@ -9,6 +9,7 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from hsom_ros.core.arrays import Array
+from hsom_ros.core.text import printable
 from hsom_ros.models.phase.feed import PhaseFeed
 from hsom_ros.report.trace import Trace
 
@@ -109,7 +110,8 @@ def phase_picture(trace: Trace, summary: dict[str, Any], phase: PhaseFeed) -> by
         positions = np.column_stack(np.divmod(cells[shown], len(prototypes)))
         curve = records["time"][shown], signals[shown, channel]
         draw_signal_and_path(panels, *curve, prototypes[..., channel], positions)
-        panels[0].set_title(summary["channels"][phase.columns[channel]], parse_math=False)
+        name = printable(summary["channels"][phase.columns[channel]])
+        panels[0].set_title(name, parse_math=False)
         panels[0].set_xlabel("Seconds from the start" if summary["time_unit"] == "s" else "Row")
         panels[1].set_title("Its path over the phase map")
         picture = io.BytesIO()

@@ -8,13 +8,14 @@ from typing import Any
 import click
 
 from hsom_ros.cli.options import settings_options
+from hsom_ros.cli.stopping import stopping_once
 from hsom_ros.replay.config import ReplayConfig
 
 FLAGS = (
     *("sampler.rate", "sampler.ignore", "sampler.circular"),
     *("sampler.time_column", "sampler.time_unit"),
     *("model.warm_up", "model.false_alarms_per_hour", "model.memory", "horizon", "seed"),
-    "classifier",
+    *("classifier", "checkpoint_every"),
 )
 
 msg_path_option = click.option(
@@ -59,5 +60,6 @@ def command(
     from hsom_ros.replay.run import replay
     from hsom_ros.replay.wording import describe_result
 
-    folder, summary = replay(source, topics, settings, **options)
-    click.echo(json.dumps(summary) if as_json else "\n".join(describe_result(folder, summary)))
+    with stopping_once():
+        folder, summary = replay(source, topics, settings, **options)
+    click.echo(json.dumps(summary) if as_json else describe_result(folder, summary))

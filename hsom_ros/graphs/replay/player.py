@@ -1,9 +1,6 @@
 """The stage that plays a recording, and writes the same files as `hsom replay`."""
 
-import logging
 from collections.abc import Callable, Generator
-from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 
@@ -16,15 +13,12 @@ from hsom_ros.core.flags import CHECKPOINT, FROZEN, NEW_RUN, RESET
 from hsom_ros.graphs.replay.config import ReplayGraphConfig
 from hsom_ros.graphs.shared_model import SharedModel
 from hsom_ros.graphs.stream_stages import front_packet, unpack_readings
-from hsom_ros.progress import Progress
-from hsom_ros.replay.folder import MODEL, choose_folder, drafting
-from hsom_ros.replay.models import follows_on
-from hsom_ros.replay.outputs import Outputs
-from hsom_ros.replay.wording import describe_input, describe_result
+from hsom_ros.labelling.timeline import Labels
+from hsom_ros.replay.folder import MODEL
+from hsom_ros.replay.session import open_session
+from hsom_ros.replay.wording import describe_result
 from hsom_ros.streams.layout import SECOND, Layout
-from hsom_ros.streams.recording import open_recording
-
-logger = logging.getLogger(__name__)
+from hsom_ros.streams.resampler import Block
 
 
 class Player(Driver):
@@ -68,48 +62,45 @@ class Player(Driver):
         self._ticks_left.close()
 
     def _play(self) -> Generator[Packet, Packet, None]:
-        config, saved = self._config, self._config.saved_model
-        folder = choose_folder(
-            Path(config.bag), Path(config.out) if config.out else None, config.overwrite
-        )
-        recording = open_recording(
+        config = self._config
+        with open_session(
             config.bag,
             config.topics,
-            config.sampler,
-            saved=config.kept_layout,
+            config,
+            config.saved_model,
+            config.labeller,
+            out=config.out,
+            model_file=config.model_file,
+            frozen=config.frozen,
+            overwrite=config.overwrite,
             msg_folders=config.msg_path,
-        )
-        with recording, drafting(folder) as draft:
-            logger.info("\n".join([*describe_input(recording), *recording.notices.take()]))
-            self.layout = recording.layout
-            if labeller := config.labeller:
-                labeller.attach(self.layout)
-            self.shared.adopt(self.layout, draft)
+        ) as session:
+            self.layout = session.recording.layout
+            self.shared.adopt(self.layout, session.draft)
             self.set_rate(config.speed * (self.layout.rate or 1))
-            model, tick = self.shared.model, 0
-            progress = Progress(recording.samples, "samples")
-            with Outputs(draft, model, labelled=bool(labeller)) as outputs, closing(progress):
-                for block in recording.blocks():
-                    flags = np.where(block.seams, RESET, 0) | (FROZEN if config.frozen else 0)
-                    if saved and not tick and not follows_on(model, block, recording.timed):
-                        flags[0] |= RESET | NEW_RUN
-                    flags[-1] |= CHECKPOINT
-                    labels = labeller.run(block.rows, block.seams) if labeller else None
-                    answers: list[Array] = []
-                    for row, stamp, received, flag in zip(
-                        block.rows, block.stamps, block.received, flags, strict=True
-                    ):
-                        self.recorded_at = received / SECOND
-                        if labels:
-                            place = len(answers)
-                            self.label = labels.names[place], labels.probabilities[place]
-                        answer = yield Packet(self.run, tick, int(flag), stamp / SECOND, row)
-                        answers.append(answer.values)
-                        tick += 1
-                    readings = unpack_readings(np.array(answers), len(model.layers))
-                    outputs.write(block, readings, labels)
-                    model = load(draft / MODEL)
-                    outputs.keep_alarms(model)
-                    progress.show(recording.samples_done)
-                summary = outputs.finish(model, recording)
-        print("\n".join(describe_result(folder, summary)), flush=True)
+            tick = 0
+            for block in session.blocks:
+                flags = np.where(block.seams, RESET, 0) | (FROZEN if config.frozen else 0)
+                if session.unrelated and not tick:
+                    flags[0] |= RESET | NEW_RUN
+                flags[-1] |= CHECKPOINT  # The only way to see a model that is spread over nodes.
+                labels = session.label(block)
+                answers = yield from self._play_block(block, flags, labels, tick)
+                tick += len(answers)
+                readings = unpack_readings(answers, len(session.model.layers))
+                session.stepped(load(session.draft / MODEL), block, readings)
+                session.write(block, readings, labels)
+            summary = session.finish()
+        print(describe_result(session.folder, summary), flush=True)
+
+    def _play_block(
+        self, block: Block, flags: Array, labels: Labels | None, first_tick: int
+    ) -> Generator[Packet, Packet, Array]:
+        answers = []
+        for place, (row, stamp) in enumerate(zip(block.rows, block.stamps, strict=True)):
+            self.recorded_at = block.received[place] / SECOND
+            if labels:
+                self.label = labels.names[place], labels.probabilities[place]
+            packet = Packet(self.run, first_tick + place, int(flags[place]), stamp / SECOND, row)
+            answers.append((yield packet).values)
+        return np.array(answers)

@@ -1,0 +1,140 @@
+"""One replay, from its input to its folder of results. The caller only steps the model.
+
+`hsom replay` steps it in a loop, and the replay graph through its nodes.
+"""
+
+import itertools
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hsom_ros.core.modelfile import PathLike
+from hsom_ros.core.text import printable_lines
+from hsom_ros.labelling.timeline import Labels
+from hsom_ros.models.stream.model import StreamModel
+from hsom_ros.models.stream.monitor import Reading
+from hsom_ros.progress import Percent
+from hsom_ros.replay.config import ReplayConfig
+from hsom_ros.replay.folder import choose_folder, drafting
+from hsom_ros.replay.models import follows_on, kept_layout, new_model, note_ending
+from hsom_ros.replay.outputs import Outputs
+from hsom_ros.replay.unfinished import Unfinished
+from hsom_ros.replay.wording import describe_input
+from hsom_ros.streams.recording import Recording, open_recording
+from hsom_ros.streams.resampler import Block
+
+if TYPE_CHECKING:
+    from hsom_ros.labelling.labeller import Labeller
+
+logger = logging.getLogger(__name__)
+
+
+class Session(ExitStack):
+    """Take each of `blocks` through a model, then call `stepped` and `write`. End with `finish`.
+
+    Attributes:
+        folder: Where the results will be. Until then they are in `draft`.
+        model: The model to start with, and later the last that `stepped` was given.
+        unrelated: Whether the first block is new to a saved model, and does not follow on.
+    """
+
+    def __init__(
+        self,
+        draft: Path,
+        recording: Recording,
+        model: StreamModel,
+        labeller: "Labeller | None",
+        unfinished: Unfinished,
+        *,
+        frozen: bool,
+        bag: bool,
+    ) -> None:
+        super().__init__()
+        self.folder, self.draft, self.recording = unfinished.out, draft, recording
+        self.model, self._labeller = model, labeller
+        self._unfinished, self._frozen = unfinished, frozen
+        if labeller:
+            labeller.attach(recording.layout)
+        blocks, resumed = unfinished.take_up(model, recording, not frozen)
+        _tell([*describe_input(recording), *recording.notices.take()])
+        first = next(blocks)
+        self.blocks = itertools.chain([first], blocks)
+        follows = resumed or follows_on(model, first, recording.timed)
+        self.unrelated = model.ticks > 0 and not follows
+        self._outputs = self.enter_context(Outputs(draft, model, bag=bag, labelled=bool(labeller)))
+        self._progress = self.enter_context(Percent("scored" if frozen else "learned"))
+
+    def label(self, block: Block) -> Labels | None:
+        return self._labeller.run(block.rows, block.seams) if self._labeller else None
+
+    def stepped(self, model: StreamModel, block: Block, readings: Reading) -> None:
+        """Take the model as `block` left it, before it steps again."""
+        self.model = model
+        note_ending(model, block)
+        self._outputs.tally.keep_alarms(model, readings)
+        if not self._frozen:
+            self._unfinished.keep(model)
+
+    def write(self, block: Block, readings: Reading, labels: Labels | None) -> None:
+        """Write a block's results. The model may be stepping meanwhile."""
+        self._outputs.write(block, readings, labels)
+        self._progress.show(self.recording.samples_done, self.recording.samples)
+
+    def finish(self, *, picture: bool = True) -> dict[str, Any]:
+        """Write the remaining files, and return the summary."""
+        self._progress.close()
+        self._unfinished.note_end(self.model)
+        summary = self._outputs.finish(self.model, self.recording, picture=picture)
+        _tell(self.recording.notices.take())
+        return summary
+
+
+@contextmanager
+def open_session(
+    source: PathLike,
+    topics: Sequence[str],
+    config: ReplayConfig,
+    saved: StreamModel | None,
+    labeller: "Labeller | None",
+    *,
+    out: PathLike | None,
+    model_file: PathLike | None,
+    frozen: bool,
+    overwrite: bool,
+    msg_folders: Sequence[str],
+    bag: bool = False,
+) -> Iterator[Session]:
+    """Survey `source`. If the `with` block fails, what was learned is saved and nothing else."""
+    folder = choose_folder(Path(source), Path(out) if out else None, overwrite)
+    unfinished = Unfinished(folder, config.checkpoint_every)
+    if not overwrite:
+        unfinished.refuse_to_replace(Path(model_file) if model_file else None)
+    layout = kept_layout(saved, labeller, topics, config)
+    try:
+        with drafting(folder) as draft:
+            with Percent("read") as reading:
+                recording = open_recording(
+                    source,
+                    topics,
+                    config.sampler,
+                    saved=layout,
+                    msg_folders=msg_folders,
+                    on_progress=reading.show,
+                )
+            with recording:
+                model = saved or new_model(recording.layout, config)
+                with Session(
+                    draft, recording, model, labeller, unfinished, frozen=frozen, bag=bag
+                ) as session:
+                    yield session
+    except BaseException:
+        unfinished.rescue()  # Only now, as removing the draft has made room on a full disk.
+        raise
+    unfinished.discard()
+
+
+def _tell(lines: list[str]) -> None:
+    if lines:
+        logger.info(printable_lines(lines))

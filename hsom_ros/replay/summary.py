@@ -1,0 +1,114 @@
+"""summary.json: a run as plain data."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from hsom_ros import __version__
+from hsom_ros.models.stream.alarms import Alarm
+from hsom_ros.models.stream.model import StreamModel
+from hsom_ros.models.stream.monitor import Reading
+from hsom_ros.streams.recording import Recording
+
+
+class Tally:
+    """Counts over the readings of a run that began at the model's `first_tick`."""
+
+    def __init__(self, first_tick: int = 0) -> None:
+        self.first_tick = first_tick
+        self.ticks = self.warm_up_ticks = self.alarm_ticks = 0
+        self.peak = self._severity = 0.0
+        self.states = np.zeros(0, np.int64)
+        self.alarms: dict[int, Alarm] = {}
+        self._unread_alarms = 0
+
+    def add(self, readings: Reading) -> None:
+        self.ticks += len(readings.state)
+        self.warm_up_ticks += int(readings.warming_up.sum())
+        self.alarm_ticks += int(readings.alarm.sum())
+        self.peak = max(self.peak, float(readings.novelty.max()))
+        self._severity += float(np.log2(1 + readings.novelty[readings.alarm]).sum())
+        counts = np.bincount(readings.state[readings.state >= 0], minlength=len(self.states))
+        counts[: len(self.states)] += self.states
+        self.states = counts
+
+    def keep_alarms(self, model: StreamModel, readings: Reading | None = None) -> None:
+        """Copy the model's alarms, as it keeps only the latest. With `readings`, only if due."""
+        if readings is not None:
+            self._unread_alarms += int(np.diff(readings.alarm, prepend=False).sum())
+            if self._unread_alarms <= model.config.alarms_kept // 4:
+                return
+        self._unread_alarms = 0
+        for alarm in model.alarms:
+            if alarm.end is None or alarm.end > self.first_tick:
+                self.alarms[alarm.start] = alarm
+
+    @property
+    def alarm_share(self) -> float:
+        """The share of the ticks after the warm-up on which an alarm stood."""
+        return self.alarm_ticks / max(1, self.ticks - self.warm_up_ticks)
+
+    @property
+    def severity(self) -> float:
+        """That share, with each tick weighed by log2(1 + novelty), which is 1 at the threshold."""
+        return self._severity / max(1, self.ticks - self.warm_up_ticks)
+
+
+def make_summary(
+    tally: Tally, model: StreamModel, recording: Recording, time_of: Callable[[int], float]
+) -> dict[str, Any]:
+    """`model` is as the run left it. `time_of` counts ticks from the run's first."""
+    tally.keep_alarms(model)
+    ticks, first = tally.ticks, tally.first_tick
+    if warming := tally.warm_up_ticks == ticks:
+        needed = f"{model.spans.warm_up / (model.rate or 1):.6g} {'s' if model.rate else 'ticks'}"
+        advice = "Use a longer one, shorten --warm-up, or give --model an earlier run's."
+        recording.notices.say(
+            f"The recording ended during warm-up ({needed}), so no alarm could be raised. "
+            + (advice if model.learning else "A frozen model stays in it.")
+        )
+    alarms = [
+        {
+            "start": time_of(alarm.start - first),
+            "end": time_of(ticks if alarm.end is None else alarm.end - first),
+            "peak": alarm.peak,
+            "channels": list(alarm.channels),
+            "cause": alarm.cause,
+            "standing": alarm.end is None,
+        }
+        for alarm in tally.alarms.values()
+    ]
+    states = [
+        {"id": state, "name": model.state_names.get(state), "share": count / ticks}
+        for state, count in enumerate(tally.states.tolist())
+        if count
+    ]
+    return {
+        "input": recording.path.resolve().name,
+        "format": recording.format,
+        "version": __version__,
+        "start": recording.start / 1e9,
+        "resumed_at": time_of(0),
+        "duration": time_of(ticks),
+        "time_unit": "s" if model.rate or recording.timed else "rows",
+        "ticks": ticks,
+        "rate": model.rate,
+        "horizon": model.horizon,
+        "seed": model.seed,
+        "frozen": not model.learning,
+        "topics": recording.topics(),
+        "left_out": recording.left_out,
+        "channels": list(model.channels),
+        "units": list(model.units),
+        "layers": list(model.roles),
+        "warm_up_end": time_of(tally.warm_up_ticks) if tally.warm_up_ticks else 0.0,
+        "ended_in_warm_up": warming,
+        "seams": recording.seams,
+        "peak_novelty": tally.peak,
+        "alarm_share": tally.alarm_share,
+        "severity": tally.severity,
+        "alarms": alarms,
+        "states": states,
+        "notices": list(recording.notices.said),
+    }

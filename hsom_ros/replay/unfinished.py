@@ -1,0 +1,113 @@
+"""What a replay has learned so far: kept in case it stops, and taken up again if it did."""
+
+import itertools
+import logging
+import shlex
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from hsom_ros.core.checkpoints import NEWEST, Checkpoints, why_not_saved
+from hsom_ros.core.errors import InputError
+from hsom_ros.core.text import printable
+from hsom_ros.models.stream.model import StreamModel
+from hsom_ros.replay.folder import UNFINISHED
+from hsom_ros.streams.notices import listed
+from hsom_ros.streams.recording import Recording
+from hsom_ros.streams.resampler import Block
+
+logger = logging.getLogger(__name__)
+NOTE = "unfinished"  # In a checkpoint's notes: which input it was learning, and since which tick.
+KEPT = 2
+
+
+class Unfinished:
+    """The checkpoints of one replay into the folder `out`."""
+
+    def __init__(self, out: Path, every: float) -> None:
+        self.out, self.folder = out, out / UNFINISHED
+        self._checkpoints = Checkpoints(None, self.folder, every, KEPT)
+        self._note: dict[str, object] | None = None
+        self._announced = False
+
+    def refuse_to_replace(self, model_file: Path | None) -> None:
+        """Refuse to write over a stopped replay's checkpoints, unless this run starts from them."""
+        carries_on = model_file and model_file.resolve().is_relative_to(self.folder.resolve())
+        if (self.folder / NEWEST).exists() and not carries_on:
+            raise InputError(
+                f"{self.folder} holds what a stopped replay learned. Carry on from it with "
+                f"{self._flags()}, choose another --out, or add --overwrite."
+            )
+
+    def take_up(
+        self, model: StreamModel, recording: Recording, learning: bool
+    ) -> tuple[Iterator[Block], bool]:
+        """Return the blocks that `model` has yet to take, and whether it took some before."""
+        identity = [recording.start, recording.samples]
+        note = model.notes.pop(NOTE, None)
+        resumed = bool(learning and note and note["input"] == identity)
+        self._note = note if resumed else {"input": identity, "first_tick": model.ticks}
+        if not resumed:
+            return recording.blocks(), False
+        return _after(model, note["first_tick"], recording), True
+
+    def keep(self, model: StreamModel) -> None:
+        """Save `model` if that is due. Call it between blocks."""
+        model.notes[NOTE] = self._note
+        self._checkpoints.model = model
+        if self._checkpoints.save_if_due() and not self._announced:
+            self._announced = True
+            logger.info(printable(f"Until this ends, checkpoints are kept in {self.folder}."))
+
+    def note_end(self, model: StreamModel) -> None:
+        """Note that `model` has taken the whole recording."""
+        model.notes.pop(NOTE, None)
+
+    def rescue(self) -> None:
+        """Save the model of a replay that cannot go on, and say where."""
+        if (model := self._checkpoints.model) is None:
+            return
+        try:
+            self._checkpoints.save()
+        except OSError as error:
+            said = why_not_saved(error)
+            if (self.folder / NEWEST).exists():
+                said += f" To carry on from the last, add {self._flags()}."
+        else:
+            said = f"The replay did not finish. What it learned is in {self.folder}"
+            if NOTE in model.notes:
+                said += f". To carry on, run it again with {self._flags()}"
+            said += ". No earlier result was changed."
+        logger.warning(printable(said))
+
+    def discard(self) -> None:
+        """Remove the checkpoints, once the finished model has taken their place."""
+        with suppress(OSError):
+            for pattern in (NEWEST, "checkpoint_*.npz", ".*.part"):
+                for path in self.folder.glob(pattern):
+                    path.unlink()
+            self.folder.rmdir()
+
+    def _flags(self) -> str:
+        return shlex.join(["--model", str(self.folder), "--out", str(self.out)])
+
+
+def _after(model: StreamModel, first_tick: int, recording: Recording) -> Iterator[Block]:
+    """Return the blocks that follow those which `model` has taken since `first_tick`."""
+    starts = [alarm.start - first_tick for alarm in model.alarms if alarm.end is not None]
+    taken, passed, alarms = model.ticks - first_tick, 0, []
+    blocks = recording.blocks()
+    for block in blocks:
+        seconds, end = block.times / 1e9, passed + len(block.times)
+        alarms += [f"{seconds[tick - passed]:,.2f}" for tick in starts if passed <= tick < end]
+        if end > taken:
+            earlier = f"alarms at {listed(alarms, 20)}" if alarms else "no alarm that ended"
+            recording.notices.say(
+                f"Carrying on from time {seconds[taken - passed]:,.2f}, where the model was "
+                f"stopped. The results leave out what came before, which had {earlier}."
+            )
+            return itertools.chain([Block(*(field[taken - passed :] for field in block))], blocks)
+        passed = end
+    raise InputError(
+        f"The model has learned all of {recording.path}. Add --frozen to score it with that model."
+    )
