@@ -1,12 +1,10 @@
 """A folder of checkpoints: `model.npz` is the newest, and a few numbered copies back it up."""
 
 import logging
-import math
 import re
 import shutil
 import time
 from collections.abc import Callable
-from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +25,7 @@ class Checkpoints:
     """
 
     def __init__(self, model: Any, folder: PathLike, every: float = 60.0, keep: int = 3) -> None:
-        if not isinstance(every, Real) or math.isnan(every) or every < 0:
+        if not (isinstance(every, int | float) and every >= 0):
             raise InputError(f"every must be a number of seconds, not {brief(every)}.")
         self.model, self.folder, self.every = model, Path(folder), float(every)
         self.keep = whole_number("keep", keep, 1, 10_000)
