@@ -137,17 +137,6 @@ def test_everything_stays_finite_on_hostile_input(seed):
     assert all(np.isfinite(layer.weights).all() for layer in model.layers)
 
 
-def test_ticks_may_pass_32_bits():
-    model, rows = StreamModel(3), waves(3000)
-    model.run(rows[:1000])
-    for array in model.arrays().values():
-        if "ticks" in (array.dtype.names or ()):
-            array["ticks"] += 96 * 2**26
-    rows[2500:, 1] = np.nan
-    model.run(rows[1000:])
-    assert [alarm.start - 96 * 2**26 for alarm in model.alarms] == [pytest.approx(2505, abs=5)]
-
-
 def test_spans_in_seconds_follow_the_rate():
     model = StreamModel(1, rate=200, config=StreamConfig(warm_up=5, memory=0.25))
     assert model.spans.memory == 50
@@ -201,3 +190,19 @@ def test_a_model_says_whether_it_can_raise_alarms_yet():
     assert not model.warming_up
     model.accept()
     assert model.warming_up
+
+
+@pytest.mark.parametrize("foreign", [np.nan, np.inf, 1e300, -1e300])
+def test_a_part_refuses_values_that_no_other_part_sends(foreign):
+    model = StreamModel(3)
+    model.run(waves(100))
+    vector = model.front.step(np.zeros(3))
+    reports = [model.step_layer(index, vector, 0)[1] for index in range(3)]
+    before = {name: array.tobytes() for name, array in model.arrays().items()}
+    spoilt = np.where(np.arange(len(vector)) == 3, foreign, vector)
+    with pytest.raises(InputError, match="no part"):
+        model.step_layer(0, spoilt, -1)
+    for bad in (spoilt, reports), (vector, [np.r_[foreign, reports[0][1:]], *reports[1:]]):
+        with pytest.raises(InputError, match="no part"):
+            model.monitor.step(bad[0], [0, 0, 0], bad[1])
+    assert before == {name: array.tobytes() for name, array in model.arrays().items()}

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hsom_ros.core.arrays import Array, registers
-from hsom_ros.core.compiling import kernel
+from hsom_ros.core.linking import kernel
 from hsom_ros.models.stream.config import Spans
 from hsom_ros.models.stream.excursions import (
     clear_excursions,
@@ -25,6 +25,7 @@ from hsom_ros.models.stream.level import (
     note_range,
     push_level,
     reach_of,
+    restart_level,
     restore_range,
     set_leeway,
     tolerance_of,
@@ -32,7 +33,7 @@ from hsom_ros.models.stream.level import (
 from hsom_ros.models.stream.limits import Limits, drop_peaks, end_block, new_limits, novelty_of
 from hsom_ros.models.stream.parts import records
 from hsom_ros.models.stream.runs import new_runs, push_runs, run_novelty
-from hsom_ros.models.stream.scaling import bounded
+from hsom_ros.models.stream.scaling import NO_VALUE, bounded, is_wild
 
 CAUSES = ("jolt", "strain", "rhythm", "calm", "shift", "stuck", "missing", "sequence")
 JOLT, STRAIN, RHYTHM, CALM, SHIFT, STUCK, MISSING, SEQUENCE = range(len(CAUSES))
@@ -118,9 +119,33 @@ def clear_causes(baseline: Baseline) -> None:
     suspects = (channels["displacement"] > 0) | (baseline.excursions["probation"] > 0)
     clear_excursions(baseline.excursions, suspects, baseline.memory)
     channels[["displacement", "began"]] = 0
-    baseline.runs[["latest", "repeats", "gap"]] = np.nan, 0, 0
+    baseline.runs[["latest", "repeats", "gap"]] = NO_VALUE, 0, 0
     baseline.novelties[:] = baseline.raised[:] = baseline.counters["raised"] = 0
     baseline.counters["starting"] = 2 * baseline.memory
+
+
+@kernel(inline=True)
+def forget_wild_past(baseline: Baseline, index: int, value: float, unit: float) -> None:
+    """Learn a channel afresh if its range comes from a first glitch, or from garbage.
+
+    Such a range would hide every fault. `value` and `unit` are the channel's present ones.
+    """
+    channel, level = baseline.channels[index], baseline.levels[index]
+    infant = channel["age"] < 2 * baseline.memory
+    if not infant and not is_wild(level["highest"] - level["lowest"], unit):
+        return
+    restart_level(level, value)
+    channel["trend"] = value
+    channel["jolt"] = channel["strain"] = channel["movement"] = 0
+    if not infant:  # It needs another warm-up, as a channel that has only now appeared does.
+        channel["age"] = channel["calmest"] = channel["displacement"] = 0
+        scale = baseline.forecaster.window.scales[index]
+        scale["seen"] = scale["moves"] = baseline.forecaster.window.pooled[index] = 0
+        baseline.forecaster.window.gaps[index] = baseline.memory
+        for gauge in baseline.limits.gauges[_GAUGES * index : _GAUGES * (index + 1)]:
+            gauge["blocks"] = gauge["limit"] = gauge["peak"] = gauge["record"] = 0
+        for cause in range(SEQUENCE):
+            baseline.novelties[index, cause] = baseline.raised[index, cause] = 0
 
 
 @kernel(inline=True)

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hsom_ros.core.arrays import Array, aligned_zeros, registers
-from hsom_ros.core.compiling import kernel
 from hsom_ros.core.lanes import LANES, load, multiply_add, store
+from hsom_ros.core.linking import kernel
 from hsom_ros.models.stream.parts import records
 from hsom_ros.models.stream.regression import Bank, estimate, leverage, new_bank, reopen, teach
 from hsom_ros.models.stream.scaling import LARGEST, bounded
@@ -24,7 +24,9 @@ from hsom_ros.models.stream.window import TAPS, Window, new_window, push_window
 _BIAS, _WHOLE, _TRUSTED, _DOUBTED = range(TAPS, TAPS + 4)
 # The index of a lone model or output. numba would compile a callee again for a plain 0.
 _ONLY = np.int64(0)
-_LEAST_NOISE = 1e-10
+_LEAST_NOISE = 1e-16
+# In usual steps, for each tick ahead. A larger noise is left over from wilder times.
+_MOST_NOISE = 100
 _NOISE_MEMORY = 1000
 # An error of more deviations than this teaches no more than one of so many.
 _OUTLIER = 5
@@ -104,6 +106,8 @@ def _follow_scales(forecaster: Forecaster) -> None:
         elif growth:
             channel["checked_from"] = max(channel["checked_from"], due)
             channel["noise"] = min(1.0, channel["noise"] / growth**2)
+            if not 0.5 < growth < 2:
+                reopen(forecaster.own, index)
     counters["rescaled"] += window.counters[0]["rescaled"]
     if 3 * counters["rescaled"] >= forecaster.channels.size:
         counters["rescaled"] = 0
@@ -141,6 +145,8 @@ def _learn(forecaster: Forecaster, slot: int) -> None:
             squared = (changes[index] - estimate(forecaster.own, index, _ONLY, own)) ** 2
             rate = 1 / min(_NOISE_MEMORY, 2 + forecaster.own.lessons[index] / 8)
             channel["noise"] += rate * (squared + _LEAST_NOISE - channel["noise"])
+            stir = forecaster.window.scales[index]["stir"] * len(forecaster.predictions)
+            channel["noise"] = min(channel["noise"], (_MOST_NOISE * stir) ** 2 + _LEAST_NOISE)
             # Weighing by the recent error lets precise lessons outvote the clumsy first ones.
             noise = max(channel["noise"], squared / _OUTLIER**2)
             teach(forecaster.own, index, own, changes[index:], noise)

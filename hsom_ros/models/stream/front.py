@@ -10,12 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hsom_ros.core.arrays import Array, registers
-from hsom_ros.core.borrowing import Part
-from hsom_ros.core.compiling import kernel
 from hsom_ros.core.flags import FROZEN, RESET, SKIP
 from hsom_ros.core.inputs import as_row
+from hsom_ros.core.linking import kernel
 from hsom_ros.models.stream.config import Spans
-from hsom_ros.models.stream.parts import refuse_infinity
+from hsom_ros.models.stream.parts import FRONT, REFUSED, Stepped, refuse_infinity
 from hsom_ros.models.stream.scaling import LARGEST, bounded
 from hsom_ros.models.stream.summary import (
     FEATURES,
@@ -28,6 +27,7 @@ from hsom_ros.models.stream.window import Window, new_window, push_window
 
 RESCALINGS = 0
 _SUMMARIES_A_SPAN = 10
+_MOST_SCALED = 1e15
 
 
 class FrontState(NamedTuple):
@@ -37,7 +37,7 @@ class FrontState(NamedTuple):
     memory: int
 
 
-class Front(Part):
+class Front(Stepped):
     """Scales the channels and sums up their recent past."""
 
     def __init__(self, channels: tuple[str, ...], spans: Spans, seed: int) -> None:
@@ -58,24 +58,25 @@ class Front(Part):
         """Take one raw row, with NaN for missing. Return the input of the layers and monitor."""
         row = as_row(row, len(self._channels))
         vector = np.empty(self.size)
-        if not front_step(self.loan, row, flags, vector):
+        if self.engine.step_part(FRONT, flags, 0, row, vector)[0] == REFUSED:
             refuse_infinity(row[None], self._channels)
         return vector
 
 
 @kernel(inline=True)
-def all_bounded(values: Array) -> bool:
-    infinite = False
-    for index in range(values.size):
-        infinite |= abs(values[index]) == np.inf
-    return not infinite
+def is_sound_vector(vector: Array, channels: int) -> bool:
+    """Say whether a front could have made `vector`."""
+    sound = True
+    for entry in range(vector.size - channels):
+        sound &= abs(vector[entry]) <= _MOST_SCALED
+    for entry in range(vector.size - channels, vector.size):
+        sound &= not abs(vector[entry]) > LARGEST
+    return sound
 
 
-@kernel
-def front_step(front: FrontState, row: Array, flags: int, vector: Array) -> bool:
-    """Fill `vector` from `row`. Change nothing, and return False, if a value is infinite."""
-    if not all_bounded(row):
-        return False
+@kernel(no_cpython_wrapper=True)
+def front_step(front: FrontState, row: Array, flags: int, vector: Array) -> None:
+    """Fill `vector` from `row`, which holds no infinity."""
     counters, context = front.counters[0], front.window.scratch_context
     learning, seam = not flags & FROZEN, flags & RESET != 0
     counters["ticks"] += 1
@@ -84,7 +85,7 @@ def front_step(front: FrontState, row: Array, flags: int, vector: Array) -> bool
     for channel in range(row.size):  # Bounded, so that no difference of two values overflows.
         raw[channel] = bounded(row[channel], LARGEST) if row[channel] == row[channel] else np.nan
     push_window(front.window, raw, raw[:0], learning, learning, seam)
-    push_summary(front.summary, raw, learning, seam)
+    push_summary(front.summary, raw, front.window, learning, seam)
     counters["rescalings"] += front.window.counters[0]["rescaled"]
 
     vector[RESCALINGS] = counters["rescalings"]
@@ -101,4 +102,3 @@ def front_step(front: FrontState, row: Array, flags: int, vector: Array) -> bool
         vector[order] = SKIP
         for entry in range(summary.size):
             summary[entry] = 0
-    return True

@@ -11,16 +11,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hsom_ros.core.arrays import Array, registers
-from hsom_ros.core.borrowing import Part, unborrow
-from hsom_ros.core.compiling import kernel
+from hsom_ros.core.borrowing import unborrow
 from hsom_ros.core.config import LayerConfig
 from hsom_ros.core.errors import InputError
 from hsom_ros.core.flags import FROZEN, QUIET, RESET, SILENCE, SKIP
 from hsom_ros.core.inputs import as_row
 from hsom_ros.core.layer import Layer
+from hsom_ros.core.linking import kernel
 from hsom_ros.core.tick import LayerState, layer_step
 from hsom_ros.models.stream.config import Spans, StreamConfig
 from hsom_ros.models.stream.front import Front
+from hsom_ros.models.stream.parts import REFUSED, Stepped, refuse_foreign
 
 # A report: the nearest node (-1 if the layer matched nothing on this tick), its squared distance
 # before any recruiting, whether it was recruited, and then the squared distance of each node.
@@ -28,6 +29,7 @@ WINNER, DISTANCE, RECRUITED, DISTANCES = range(4)
 UNUSED = 1e30
 """The distance of a node that is not in use."""
 
+_MOST_DISTANCE = 1e38
 _WAVE_CELLS = 8
 _WAVE_RETENTION = 3
 _SLOTS = _WAVE_CELLS * _WAVE_RETENTION
@@ -45,11 +47,14 @@ class FeedState(NamedTuple):
     stride: int  # Ticks between the steps of a layer that reads spikes.
 
 
-class Feed(Part):
+class Feed(Stepped):
     """A layer with its supply: a slice of the input vector, or a tally of another's spikes."""
 
-    def __init__(self, layer: Layer, input_size: int, reads: slice, stride: int = 0) -> None:
+    def __init__(
+        self, index: int, layer: Layer, input_size: int, reads: slice, stride: int = 0
+    ) -> None:
         self.layer = layer
+        self._index = index
         self.source = 0 if stride else -1
         self.report_size = DISTANCES + layer.config.nodes
         self._input_size = input_size
@@ -66,7 +71,10 @@ class Feed(Part):
             raise InputError(f"A spike is a node below {self.layer.n_inputs} or -1, not {spike}.")
         report = np.empty(self.report_size)
         flags |= 0 if self.layer.learning else FROZEN
-        return feed_step(self.loan, vector, int(spike), flags, report), report
+        fired = self.engine.step_part(self._index, flags, int(spike), vector, report)[0]
+        if fired == REFUSED:
+            refuse_foreign("The layer's input")
+        return fired, report
 
     def arrays(self) -> dict[str, Array]:
         feed = {"feed.tally": self.state.tally, "feed.counters": self.state.counters}
@@ -93,7 +101,7 @@ def new_feeds(front: Front, config: StreamConfig, spans: Spans) -> dict[str, Fee
         period=spans.memory // 8 if config.gate else 1,
         threshold=width,
     )
-    feeds = {"shape": Feed(shapes, front.size, front.context)}
+    feeds = {"shape": Feed(0, shapes, front.size, front.context)}
     if config.sequence_nodes:
         sequences = layer(
             config.shape_nodes,
@@ -106,7 +114,7 @@ def new_feeds(front: Front, config: StreamConfig, spans: Spans) -> dict[str, Fee
             reuse_after=100 * _SLOTS,
         )
         stride = max(1, spans.sequence_memory // _SLOTS)
-        feeds["sequence"] = Feed(sequences, front.size, slice(0, 0), stride)
+        feeds["sequence"] = Feed(len(feeds), sequences, front.size, slice(0, 0), stride)
     if config.state_nodes:
         states = layer(
             front.summary.stop - front.summary.start,
@@ -114,8 +122,17 @@ def new_feeds(front: Front, config: StreamConfig, spans: Spans) -> dict[str, Fee
             recruit_distance=config.state_distance,
             reuse_after=20_000,
         )
-        feeds["state"] = Feed(states, front.size, front.summary)
+        feeds["state"] = Feed(len(feeds), states, front.size, front.summary)
     return feeds
+
+
+@kernel(inline=True)
+def is_sound_report(report: Array) -> bool:
+    """Say whether a layer could have made `report`. Its winner is used as an index."""
+    sound = SILENCE <= report[WINNER] < report.size - DISTANCES
+    for entry in range(DISTANCE, report.size):
+        sound &= 0 <= report[entry] <= _MOST_DISTANCE
+    return sound
 
 
 @kernel(inline=True)
@@ -138,7 +155,7 @@ def _count_spike(feed: FeedState, spike: int) -> int:
     return QUIET if ticks < 3 * _SLOTS * feed.stride else 0
 
 
-@kernel
+@kernel(no_cpython_wrapper=True)
 def feed_step(feed: FeedState, vector: Array, spike: int, flags: int, report: Array) -> int:
     """Step the layer, fill `report`, and return the layer's spike."""
     counters, latest = feed.counters[0], feed.layer.latest[0]

@@ -3,12 +3,10 @@
 import math
 from typing import Any
 
-import numpy as np
-
 from hsom_ros.core.arrays import Array
-from hsom_ros.core.compiling import kernel
+from hsom_ros.core.linking import kernel
 from hsom_ros.models.stream.parts import records
-from hsom_ros.models.stream.scaling import SMALLEST, bounded
+from hsom_ros.models.stream.scaling import NO_VALUE, SMALLEST, bounded
 
 _TICKS_TOLERATED = 1.5
 _SPREAD_TOLERATED = 0.02
@@ -30,13 +28,22 @@ def new_levels(channels: int) -> Array:
         returns=0.0,
         leeway=0.0,
         resolution=0.0,
-        lowest=np.inf,
-        highest=-np.inf,
-        noted_lowest=np.inf,
-        noted_highest=-np.inf,
-        proven_lowest=np.inf,
-        proven_highest=-np.inf,
+        lowest=NO_VALUE,
+        highest=-NO_VALUE,
+        noted_lowest=NO_VALUE,
+        noted_highest=-NO_VALUE,
+        proven_lowest=NO_VALUE,
+        proven_highest=-NO_VALUE,
     )
+
+
+@kernel(inline=True)
+def restart_level(level: Any, value: float) -> None:
+    """Forget all but how finely the channel is measured."""
+    level["recent"] = level["usual"] = value
+    level["lowest"] = level["noted_lowest"] = level["proven_lowest"] = value
+    level["highest"] = level["noted_highest"] = level["proven_highest"] = value
+    level["spread"] = level["wander"] = level["returns"] = level["leeway"] = 0
 
 
 @kernel(inline=True)

@@ -3,16 +3,14 @@
 import math
 import numbers
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from hsom_ros.core.arrays import Array
-from hsom_ros.core.borrowing import Part, borrow_item
-from hsom_ros.core.compiling import kernel
 from hsom_ros.core.config import MAX_SEED
 from hsom_ros.core.errors import InputError, brief
-from hsom_ros.core.flags import FROZEN, RESET, SILENCE
+from hsom_ros.core.flags import FROZEN, RESET
 from hsom_ros.core.inputs import as_row, as_rows, whole_number
 from hsom_ros.core.modelfile import Model, prefixed
 from hsom_ros.models.phase.feed import PhaseFeed
@@ -24,33 +22,16 @@ from hsom_ros.models.stream.config import (
     StreamConfig,
     spans_of,
 )
-from hsom_ros.models.stream.front import Front, FrontState, all_bounded, front_step
-from hsom_ros.models.stream.layers import DISTANCE, FeedState, feed_step, new_feeds
-from hsom_ros.models.stream.monitor import (
-    Monitor,
-    MonitorState,
-    Reading,
-    monitor_step,
-)
-from hsom_ros.models.stream.parts import named_arrays, refuse_infinity
+from hsom_ros.models.stream.engine import VERDICTS, Engine
+from hsom_ros.models.stream.front import Front
+from hsom_ros.models.stream.layers import new_feeds
+from hsom_ros.models.stream.monitor import Monitor, Reading
+from hsom_ros.models.stream.parts import REFUSED, WHOLE, named_arrays, refuse_infinity
 
-_LAYERS = 3
-_VERDICTS = 5
+_NO_VERDICTS = np.zeros(0)
 
 
-class _Joined(NamedTuple):
-    """All the parts, for stepping them in one call."""
-
-    front: FrontState
-    feeds: tuple[FeedState, ...]  # Always _LAYERS of them, so that all models share one kernel.
-    monitor: MonitorState
-    vector: Array
-    reports: Array
-    report_edges: Array  # One more than there are layers in use.
-    channels: int
-
-
-class StreamModel(Model, Part):
+class StreamModel(Model):
     """Learns a stream of samples online, and gives predictions, alarms and states.
 
     Samples come in their raw units, at a steady `rate` in Hz, with NaN for missing. `horizon` is
@@ -96,7 +77,6 @@ class StreamModel(Model, Part):
         self.state_names: dict[int, str] = {}
         self.notes: dict[str, Any] = {}
         self._seam = False
-        self._verdict = np.zeros(_VERDICTS)
 
         self.front = Front(self.channels, self.spans, self.seed)
         feeds = new_feeds(self.front, self.config, self.spans)
@@ -111,28 +91,22 @@ class StreamModel(Model, Part):
         self.monitor = Monitor(
             self.channels, self.horizon, self.config, self.spans, self.seed, self.front.size, sizes
         )
-        self.state = _Joined(
-            front=self.front.state,
-            feeds=tuple(feed.state for feed in (compiled * _LAYERS)[:_LAYERS]),
-            monitor=self.monitor.state,
-            vector=np.zeros(self.front.size),
-            reports=np.zeros(sum(sizes[: len(compiled)])),
-            report_edges=np.cumsum([0, *sizes[: len(compiled)]]),
-            channels=self.n_inputs,
+        states = [feed.state for feed in compiled]
+        self._engine = Engine(
+            self.front.state, states, self.monitor.state, self.front.size, sizes[: len(compiled)]
         )
+        for part in self.front, *compiled, self.monitor:
+            part.engine = self._engine
 
     def step(self, x: Any) -> Reading:
         """Take one sample. With one channel, a bare number will do."""
         row, layers = as_row(x, self.n_inputs), len(self.layers)
-        winners, distances, prediction = (
-            np.empty(layers, np.int64),
-            np.empty(layers),
-            np.empty(len(row)),
+        winners, distances = np.empty(layers, np.int64), np.empty(layers)
+        prediction = np.empty(self.n_inputs)
+        state, novelty, onset, alarm, warming_up = self._engine.advance(
+            WHOLE, self._flags(), 0, row, prediction, winners, distances, _NO_VERDICTS
         )
-        state, novelty, onset, alarm, warming_up = _advance(
-            self.loan, row, self._flags(), winners, distances, prediction, self._verdict
-        )
-        if state < 0:
+        if state == REFUSED:
             refuse_infinity(row[None], self.channels)
         if self.phase:
             winners[-1] = self.phase.layer.step(row[self.phase.columns], self._flags())
@@ -144,9 +118,9 @@ class StreamModel(Model, Part):
         """Do what `step` does for each row of (ticks, channels). Each field has a row a tick."""
         rows, layers = as_rows(samples, self.n_inputs), len(self.layers)
         winners, distances = np.empty((len(rows), layers), np.int64), np.empty((len(rows), layers))
-        predictions, verdicts = np.empty(rows.shape), np.empty((len(rows), _VERDICTS))
-        outputs = (array.ravel() for array in (winners, distances, predictions, verdicts))
-        if _advance(self.loan, rows.ravel(), self._flags(), *outputs)[0] < 0:
+        predictions, verdicts = np.empty(rows.shape), np.empty((len(rows), VERDICTS))
+        outputs = (array.ravel() for array in (predictions, winners, distances, verdicts))
+        if self._engine.advance(WHOLE, self._flags(), 0, rows.ravel(), *outputs)[0] == REFUSED:
             refuse_infinity(rows, self.channels)
         if self.phase:
             winners[:, -1], _, distances[:, -1] = self.phase.run(rows, self._flags())
@@ -266,43 +240,3 @@ def _checked_texts(name: str, texts: Any, default: list[str]) -> tuple[str, ...]
     if len(listed) != len(default) or not all(isinstance(text, str) for text in listed):
         raise InputError(f"{name} must be {len(default)} texts, one an input, not {brief(texts)}.")
     return tuple(map(str, listed))
-
-
-@kernel(nogil=True)
-def _advance(
-    model: _Joined,
-    rows: Array,
-    flags: int,
-    winners: Array,
-    distances: Array,
-    predictions: Array,
-    verdicts: Array,
-) -> tuple[int, float, float, bool, bool]:
-    """Step every part over `rows`, and return the monitor's last verdict. All arrays are flat.
-
-    If a value is infinite, nothing changes and the state that is returned is -1.
-    """
-    if not all_bounded(rows):
-        return -1, 0.0, 0.0, False, False
-    edges, channels, vector = model.report_edges, model.channels, model.vector
-    verdict, layers = (0, 0.0, 0.0, False, False), edges.size - 1
-    ticks = rows.size // channels
-    width = winners.size // max(1, ticks)  # A phase layer's column is left for its own kernel.
-    for tick in range(ticks):
-        front_step(model.front, rows[tick * channels : (tick + 1) * channels], flags, vector)
-        spikes = winners[tick * width :]
-        spikes[0] = SILENCE
-        for layer in range(layers):
-            feed, report = (
-                borrow_item(model.feeds, layer),
-                model.reports[edges[layer] : edges[layer + 1]],
-            )
-            spikes[layer] = feed_step(feed, vector, spikes[0], flags, report)
-            distances[tick * width + layer] = report[DISTANCE]
-        verdict = monitor_step(
-            model.monitor, vector, model.reports, flags, predictions[tick * channels :]
-        )
-        row = verdicts[tick * _VERDICTS :]
-        row[0], row[1], row[2], row[3], row[4] = verdict
-        flags &= ~RESET
-    return verdict

@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hsom_ros.core.arrays import Array, registers
-from hsom_ros.core.borrowing import Part
-from hsom_ros.core.compiling import kernel
 from hsom_ros.core.errors import InputError
 from hsom_ros.core.flags import FROZEN, RESET
 from hsom_ros.core.inputs import as_row
+from hsom_ros.core.linking import kernel
 from hsom_ros.models.stream.alarms import (
     Alarm,
     AlarmLog,
@@ -24,6 +23,7 @@ from hsom_ros.models.stream.baseline import (
     Baseline,
     accept,
     clear_causes,
+    forget_wild_past,
     learn_healthy,
     lesson_due,
     new_baseline,
@@ -34,7 +34,8 @@ from hsom_ros.models.stream.forecast import Forecaster, Neighbours, forecast_ste
 from hsom_ros.models.stream.front import RESCALINGS
 from hsom_ros.models.stream.layers import DISTANCE, DISTANCES, RECRUITED, UNUSED, WINNER
 from hsom_ros.models.stream.limits import drop_peaks, end_alarm_peaks
-from hsom_ros.models.stream.onset import Onsets, find_onset, new_onsets
+from hsom_ros.models.stream.onset import Onsets, find_onset, forget_wild_courses, new_onsets
+from hsom_ros.models.stream.parts import MONITOR, REFUSED, Stepped, Verdict, refuse_foreign
 from hsom_ros.models.stream.sequence import (
     Familiarity,
     follow_channel_fault,
@@ -73,7 +74,7 @@ class MonitorState(NamedTuple):
     counters: Array
 
 
-class Monitor(Part):
+class Monitor(Stepped):
     """Predicts, judges novelty, keeps the alarms and tells the state."""
 
     def __init__(
@@ -89,8 +90,8 @@ class Monitor(Part):
         self._channels = channels
         self._input_size = input_size
         self._report_sizes = list(report_sizes)
-        self._judged = sum(report_sizes[: -1 if config.phase else None])
-        self._distances = np.cumsum([0, *report_sizes[:-1]]) + DISTANCE
+        self._judged = input_size + sum(report_sizes[: -1 if config.phase else None])
+        self._distances = np.cumsum([input_size, *report_sizes[:-1]]) + DISTANCE
         reach = max(spans.memory, 2 * horizon)
         self.state = MonitorState(
             forecaster=new_forecaster(len(channels), horizon, reach, config.shape_nodes, seed),
@@ -110,11 +111,13 @@ class Monitor(Part):
                 f"Expected a spike and a report from each layer, of sizes {self._report_sizes}, "
                 f"not {len(spikes)} spikes and sizes {sizes}."
             )
-        joined = np.concatenate(reports, dtype=np.float64)
-        vector, prediction = as_row(vector, self._input_size), np.empty(len(self._channels))
-        state, *verdict = monitor_step(self.loan, vector, joined[: self._judged], flags, prediction)
+        given = np.concatenate([as_row(vector, self._input_size), *reports], dtype=np.float64)
+        prediction = np.empty(len(self._channels))
+        verdict = self.engine.step_part(MONITOR, flags, 0, given[: self._judged], prediction)
+        if verdict[0] == REFUSED:
+            refuse_foreign("The input or a layer's report")
         spikes = np.array(spikes, np.int64)
-        return Reading(spikes, joined[self._distances], state, prediction, *verdict)
+        return Reading(spikes, given[self._distances], verdict[0], prediction, *verdict[1:])
 
     @property
     def ticks(self) -> int:
@@ -153,14 +156,11 @@ def _neighbours(report: Array) -> Neighbours:
     return Neighbours(nearest, second, share, report[RECRUITED] > 0)
 
 
-@kernel
+@kernel(no_cpython_wrapper=True)
 def monitor_step(
     monitor: MonitorState, vector: Array, reports: Array, flags: int, prediction: Array
-) -> tuple[int, float, float, bool, bool]:
-    """Take the front's vector and the layers' reports, laid end to end, and fill `prediction`.
-
-    Return the state, novelty, onset, alarm and warming_up.
-    """
+) -> Verdict:
+    """Take the front's vector and the layers' reports, laid end to end, and fill `prediction`."""
     forecaster, baseline, familiarity = monitor.forecaster, monitor.baseline, monitor.familiarity
     row = vector[vector.size - forecaster.channels.size :]
     learning, seam = not flags & FROZEN, flags & RESET != 0
@@ -169,16 +169,19 @@ def monitor_step(
     slot = forecast_step(forecaster, row, _neighbours(shapes), learning, learning, seam)
     for channel in range(row.size):
         prediction[channel] = forecaster.predictions[slot, channel]
+        if forecaster.window.scratch_restarted[channel]:
+            unit = forecaster.window.scales[channel]["unit"]
+            forget_wild_past(baseline, channel, row[channel], unit)
+            forget_wild_courses(monitor.onsets, channel, unit)
 
     warming_up = baseline.counters[0]["age"] < baseline.warm_up
     was_alarm = monitor.alarms.counters[0]["holding"] > 0
     adapting = learning or baseline.counters[0]["accepting"] > 0
     healthy = adapting and not was_alarm
-    # Called here, not from watch_channels: each level of calls compiles all that is below it again.
     lesson, no_nodes = healthy and lesson_due(baseline), Neighbours(-1, -1, 1.0, False)
     forecast_step(baseline.forecaster, row, no_nodes, lesson, warming_up, seam)
     novelty = watch_channels(baseline, row, adapting, healthy)
-    onset = find_onset(monitor.onsets, row, baseline.channels, learning, seam)
+    onset = find_onset(monitor.onsets, row, baseline.channels, forecaster.window, learning, seam)
     caused, sequence = baseline.counters[0]["raised"] > 0, 0.0
     if familiarity.trusted_from.size:
         follow_channel_fault(familiarity, caused, learning)

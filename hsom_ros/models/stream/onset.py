@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hsom_ros.core.arrays import Array, aligned_zeros, registers
-from hsom_ros.core.compiling import kernel
 from hsom_ros.core.lanes import LANES, load, multiply_add, smallest
+from hsom_ros.core.linking import kernel
 from hsom_ros.models.stream.parts import records
-from hsom_ros.models.stream.scaling import bounded
+from hsom_ros.models.stream.scaling import FAR, NO_VALUE, bounded, is_wild, tamed
+from hsom_ros.models.stream.window import Window
 
 _VALUES, _COURSES, _AVERAGES = 64, 256, 3
 # In shares of the channel's range: what is new, and what is worth remembering.
@@ -25,6 +26,7 @@ _DELAY = 8
 # In the quiet spell after an onset, only one so many times stronger is reported.
 _ESCALATION = 3.0
 _QUIET_MEMORIES = 4
+_REACH = 32  # The most that one sample counts for, in ranges.
 
 
 class Onsets(NamedTuple):
@@ -33,7 +35,7 @@ class Onsets(NamedTuple):
     value_rings: Array
     course_rings: Array
     averages: Array
-    waiting: Array  # (channels, _DELAY, _AVERAGES): courses to be remembered. NaN for none.
+    waiting: Array  # (channels, _DELAY, _AVERAGES): courses to be remembered, or NO_VALUE.
     last_queued: Array
     channels: Array
     counters: Array
@@ -48,7 +50,7 @@ def new_onsets(channels: int, memory: int) -> Onsets:
         value_rings=records(channels, count=0, group=0, usual=0.0),
         course_rings=records(channels, count=0, group=0, usual=0.0),
         averages=np.zeros((channels, _AVERAGES)),
-        waiting=np.full((channels, _DELAY, _AVERAGES), np.nan),
+        waiting=np.full((channels, _DELAY, _AVERAGES), NO_VALUE),
         last_queued=np.zeros((channels, _AVERAGES)),
         channels=records(
             channels, age=0, since_seam=0, mean=0.0, low=0.0, high=0.0, quiet_until=0, latest=0.0
@@ -102,9 +104,9 @@ def _look_at_course(onsets: Onsets, index: int, look: int, shrink: float, rate: 
     distance = _distance(onsets.courses[index], ring, course, shrink)
     if rate > 0:
         waiting, last = onsets.waiting[index, look % _DELAY], onsets.last_queued[index]
-        if waiting[0] == waiting[0]:
+        if waiting[0] < NO_VALUE:
             _remember(onsets.courses[index], ring, waiting)
-        waiting[0], moved = np.nan, 0.0
+        waiting[0], moved = NO_VALUE, 0.0
         for axis in range(_AVERAGES):
             moved += ((course[axis] - last[axis]) * shrink) ** 2
         if distance > _DISTINCT and (moved > _AVERAGES * _DISTINCT**2 or ring["count"] == 0):
@@ -123,18 +125,36 @@ def _learn_range(channel: Any, value: float) -> None:
 
 
 @kernel(inline=True)
-def _newness(onsets: Onsets, index: int, row: Array, tolerance: float, learning: bool) -> float:
+def forget_wild_courses(onsets: Onsets, index: int, unit: float) -> None:
+    """Start a channel afresh if its range comes from a first glitch, or from garbage."""
+    channel = onsets.channels[index]
+    if channel["age"] < 2 * onsets.memory or is_wild(channel["high"] - channel["low"], unit):
+        channel["age"] = channel["since_seam"] = 0
+        for ring in onsets.value_rings[index], onsets.course_rings[index]:
+            ring["count"] = ring["group"] = ring["usual"] = 0
+        for axis in range(_AVERAGES):
+            onsets.averages[index, axis] = 0
+        for slot in range(_DELAY):
+            onsets.waiting[index, slot, 0] = NO_VALUE
+
+
+@kernel(inline=True)
+def _newness(
+    onsets: Onsets, index: int, row: Array, scale: Any, tolerance: float, learning: bool
+) -> float:
     """Take the channel's value. Return how new it or its course is, where 1 is an onset."""
     channel, averages, memory = onsets.channels[index], onsets.averages[index], onsets.memory
     value = row[index]
     if channel["age"] == 0:
         channel["mean"] = channel["low"] = channel["high"] = value
     extent = max(channel["high"] - channel["low"], tolerance / _NEW)
-    tamed = channel["mean"] + bounded(value - channel["mean"], 32 * extent)
+    if abs(value - channel["mean"]) / FAR > extent:
+        value = tamed(scale)
+    counted = channel["mean"] + bounded(value - channel["mean"], _REACH * extent)
     channel["since_seam"] += 1
     for axis in range(_AVERAGES):
         span = min(channel["since_seam"], memory * 4**axis / 8)
-        averages[axis] += (tamed - averages[axis]) / span
+        averages[axis] += (counted - averages[axis]) / span
 
     rate = 1 / min(channel["age"] + 1, 32 * memory) if learning else 0.0
     ring, point = onsets.value_rings[index], row[index : index + 1]
@@ -146,12 +166,14 @@ def _newness(onsets: Onsets, index: int, row: Array, tolerance: float, learning:
     if between == 0 and channel["since_seam"] > 2 * memory:
         newness = max(newness, _look_at_course(onsets, index, look, 1 / extent, rate))
     if learning:
-        _learn_range(channel, tamed)
+        _learn_range(channel, counted)
     return newness if channel["age"] > 4 * memory and channel["since_seam"] > 1 else 0.0
 
 
 @kernel(no_cpython_wrapper=True)
-def find_onset(onsets: Onsets, row: Array, watched: Array, learning: bool, seam: bool) -> float:
+def find_onset(
+    onsets: Onsets, row: Array, watched: Array, window: Window, learning: bool, seam: bool
+) -> float:
     """Return the strongest onset of any channel. `watched` is the baseline's view of each."""
     onsets.counters[0]["ticks"] += 1
     now, strongest = onsets.counters[0]["ticks"], 0.0
@@ -160,7 +182,8 @@ def find_onset(onsets: Onsets, row: Array, watched: Array, learning: bool, seam:
         if seam:
             channel["since_seam"] = 0
         if row[index] == row[index]:
-            newness = _newness(onsets, index, row, watched[index]["tolerance"], learning)
+            scale, tolerance = window.scales[index], watched[index]["tolerance"]
+            newness = _newness(onsets, index, row, scale, tolerance, learning)
         if now >= channel["quiet_until"]:  # Faults inside the known range begin here.
             strongest = max(strongest, float(watched[index]["began"]))
         if newness < 1:

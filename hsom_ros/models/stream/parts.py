@@ -1,12 +1,26 @@
 """What the front, the layers and the monitor share on the Python side."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
 from hsom_ros.core.arrays import Array, registers
 from hsom_ros.core.errors import InputError
 from hsom_ros.core.modelfile import prefixed
+
+if TYPE_CHECKING:
+    from hsom_ros.models.stream.engine import Engine
+
+# What the engine steps, unless it is a layer, which goes by its index.
+WHOLE, FRONT, MONITOR = -1, -2, -3
+REFUSED = -2
+Verdict = tuple[int, float, float, bool, bool]  # State, novelty, onset, alarm and warming_up.
+
+
+class Stepped:
+    """A part that can be stepped alone, once its model has given it the engine."""
+
+    engine: "Engine"
 
 
 def named_arrays(state: Any) -> dict[str, Array]:
@@ -23,6 +37,10 @@ def named_arrays(state: Any) -> dict[str, Array]:
 def records(count: int, /, **initial: float) -> Array:
     """Return `count` sets of named numbers: int64 for an int, float64 for a float."""
     return np.repeat(registers(**initial), count)
+
+
+def refuse_foreign(what: str) -> NoReturn:
+    raise InputError(f"{what} holds values that no part of this model sends.")
 
 
 def refuse_infinity(rows: Array, channels: tuple[str, ...]) -> None:

@@ -2,19 +2,18 @@
 
 from typing import Any
 
-import numpy as np
-
 from hsom_ros.core.arrays import Array
-from hsom_ros.core.compiling import kernel
+from hsom_ros.core.linking import kernel
 from hsom_ros.models.stream.parts import records
+from hsom_ros.models.stream.scaling import NO_VALUE
 
 _FOR_EVER = 2**40
 
 
 def new_runs(channels: int) -> Array:
-    """`step` is the size of the latest change, NaN at the first value."""
+    """`step` is the size of the latest change, -1 at the first value."""
     return records(
-        channels, latest=np.nan, step=0.0, repeats=0, most_repeats=0, gap=0, longest_gap=0
+        channels, latest=NO_VALUE, step=0.0, repeats=0, most_repeats=0, gap=0, longest_gap=0
     )
 
 
@@ -31,7 +30,7 @@ def push_runs(runs: Any, value: float, learning: bool, age: int, warm_up: int) -
     if value != value:
         runs["gap"] += age > 0  # A channel that has not appeared yet is not missed.
         return
-    runs["step"] = abs(value - runs["latest"])
+    runs["step"] = -1.0 if runs["latest"] == NO_VALUE else abs(value - runs["latest"])
     runs["latest"] = value
     if learning:
         runs["longest_gap"] = max(runs["longest_gap"], runs["gap"])

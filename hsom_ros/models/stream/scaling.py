@@ -9,12 +9,19 @@ import math
 from typing import Any
 
 from hsom_ros.core.arrays import Array
-from hsom_ros.core.compiling import kernel
+from hsom_ros.core.linking import kernel
 from hsom_ros.models.stream.parts import records
 
 LARGEST = 1e304
 SMALLEST = 1e-304
+NO_VALUE = 2 * LARGEST  # For a channel that has had none. It keeps a saved model finite.
 _YOUTH = 256
+# A unit starts as the first step. If the next few are far smaller, that step was a glitch.
+_INFANCY = 24
+_GLITCH, _COLLAPSE = 3e-3, 1e-7
+# No sensor has a range that is so large, and also so many times its usual movement.
+_WILD = 1e12
+FAR = 1000
 _LONGEST_MEMORY = 65_536
 
 
@@ -37,6 +44,20 @@ def new_scales(channels: int) -> Array:
 @kernel(inline=True)
 def bounded(value: float, limit: float) -> float:
     return min(limit, max(-limit, value))
+
+
+@kernel(inline=True)
+def is_wild(extent: float, unit: float) -> bool:
+    """Say whether a range can only have come from garbage, given the channel's present unit."""
+    return extent / _WILD > max(1.0, unit)
+
+
+@kernel(inline=True)
+def tamed(scale: Any) -> float:
+    """Return the latest raw value or, if it lay far out of reach, as much of it as counted."""
+    counted = scale["centre"] + scale["latest"] * scale["unit"]
+    beyond = scale["moves"] > 0 and abs(scale["latest_raw"] - counted) / FAR > scale["unit"]
+    return counted if beyond else scale["latest_raw"]
 
 
 @kernel(inline=True)
@@ -66,21 +87,26 @@ def _learn(scale: Any, resizing: bool) -> None:
 
 
 @kernel(inline=True)
-def push_scale(scale: Any, value: float, learning: bool, resizing: bool = True) -> None:
-    """Set `latest` to the scaled `value`. A repeat teaches nothing, so rest shrinks no unit."""
+def push_scale(scale: Any, value: float, learning: bool, resizing: bool = True) -> bool:
+    """Set `latest` to the scaled `value`. A repeat teaches nothing, so rest shrinks no unit.
+
+    Return whether the scale has started again, as wild values had left its unit far too large.
+    """
     step = abs(value - scale["latest_raw"])
-    moved = learning and step > 0 and scale["seen"] > 0
+    moved, restarted = learning and step > 0 and scale["seen"] > 0, False
     if scale["seen"] == 0:
         if not learning:
             scale["latest_raw"] = value
-            return
+            return False
         scale["seen"] = 1
         _start(scale, value, max(1.0, abs(value)))
     elif moved:
-        scale["stir"] += (step / scale["unit"] - scale["stir"]) / 64
+        infant = scale["moves"] < _INFANCY
+        scale["stir"] += (step / scale["unit"] - scale["stir"]) / (2 if infant else 64)
         scale["stir"] = min(scale["stir"], 1e3)
-        # The second case is a unit that a burst of wild values left far too large.
-        if scale["moves"] == 0 or (resizing and scale["stir"] < 1e-7):
+        least = _GLITCH if infant else _COLLAPSE
+        restarted = scale["moves"] > 0 and resizing and scale["stir"] < least
+        if scale["moves"] == 0 or restarted:
             _start(scale, scale["latest_raw"], step)
             scale["moves"] = 1
     # A lone wild value counts for little, while a lasting change gets through in a few ticks.
@@ -89,3 +115,4 @@ def push_scale(scale: Any, value: float, learning: bool, resizing: bool = True) 
     scale["latest_raw"] = value
     if moved:
         _learn(scale, resizing)
+    return restarted

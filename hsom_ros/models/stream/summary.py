@@ -8,9 +8,10 @@ import math
 from typing import Any, NamedTuple
 
 from hsom_ros.core.arrays import Array
-from hsom_ros.core.compiling import kernel
+from hsom_ros.core.linking import kernel
 from hsom_ros.models.stream.parts import records
-from hsom_ros.models.stream.scaling import SMALLEST, bounded
+from hsom_ros.models.stream.scaling import SMALLEST, bounded, is_wild, tamed
+from hsom_ros.models.stream.window import Window
 
 FEATURES = 3
 _REFERENCE_SPANS = 8
@@ -43,19 +44,31 @@ def _average(moments: Any, value: float, step: float, span: int, level_span: flo
 
 
 @kernel(inline=True)
-def push_summary(summary: Summary, row: Array, learning: bool, seam: bool) -> None:
+def _forget_wild(moments: Any, unit: float, span: int) -> None:
+    if moments["samples"] < span or is_wild(moments["spread"], unit):
+        moments["samples"] = moments["level"] = moments["spread"] = moments["speed"] = 0
+
+
+@kernel(inline=True)
+def push_summary(summary: Summary, row: Array, window: Window, learning: bool, seam: bool) -> None:
+    """Take a raw row that `window` has just taken."""
     for channel in range(row.size):
         recent, reference = summary.recent[channel], summary.reference[channel]
         if seam:
             recent["samples"] = 0
         if row[channel] != row[channel]:
             continue
-        value = row[channel]
+        scale = window.scales[channel]
+        if window.scratch_restarted[channel]:
+            _forget_wild(recent, scale["unit"], summary.span)
+            _forget_wild(reference, scale["unit"], summary.span)
+        value = tamed(scale)
         step = abs(value - recent["latest"]) if recent["samples"] else 0.0
         recent["latest"] = value
         _average(recent, value, step, summary.span, 0.4 * summary.span)
         limit = _REFERENCE_SPANS * summary.span
-        if learning and reference["samples"] < limit and (step > 0 or reference["samples"]):
+        wanted = reference["samples"] < limit and (step > 0 or reference["samples"] > 0)
+        if learning and wanted and value == row[channel]:
             _average(reference, value, step, limit, float(limit))
 
 

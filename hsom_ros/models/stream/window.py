@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hsom_ros.core.arrays import Array, aligned_zeros, registers
-from hsom_ros.core.compiling import kernel
 from hsom_ros.core.lanes import LANES, load, multiply_add, store
+from hsom_ros.core.linking import kernel
 from hsom_ros.models.stream.scaling import bounded, new_scales, push_scale
 
 TAPS = 12
@@ -32,9 +32,8 @@ class Window(NamedTuple):
     scratch_context: Array
     scratch_groups: Array
     scratch_growth: Array  # By what factor each unit changed on this tick. 0 if none did.
-    level: (
-        float  # 1, or 0 to pool only how the taps differ from the oldest, which drift cannot move.
-    )
+    scratch_restarted: Array  # Whether each scale started again on this tick.
+    level: float  # 1, or 0 to pool only how the taps differ from the oldest: blind to drift.
     longest_bridge: int  # After a longer gap a channel's taps start afresh.
 
 
@@ -66,6 +65,7 @@ def new_window(channels: int, memory: int, seed: int, level: bool = True) -> Win
         scratch_context=np.zeros(groups * pools),
         scratch_groups=aligned_zeros((groups, LANES), np.float64),
         scratch_growth=np.zeros(channels),
+        scratch_restarted=np.zeros(channels, np.uint8),
         level=float(level),
         longest_bridge=memory // 4,
     )
@@ -106,11 +106,12 @@ def push_window(
     window.counters[0]["rescaled"] = 0
     for channel in range(len(taps)):
         scale, value = window.scales[channel], row[channel]
-        window.scratch_growth[channel] = 0
+        window.scratch_growth[channel] = window.scratch_restarted[channel] = 0
         afresh = seam
         if value == value:
             centre, unit = scale["centre"], scale["unit"]
-            push_scale(scale, value, learning, resizing or not window.pooled[channel])
+            if push_scale(scale, value, learning, resizing or not window.pooled[channel]):
+                window.scratch_restarted[channel] = afresh = True
             if scale["unit"] != unit or scale["centre"] != centre:
                 growth = min(1e12, max(1e-12, scale["unit"] / unit))
                 shift = (centre - scale["centre"]) / scale["unit"]
