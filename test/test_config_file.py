@@ -12,6 +12,18 @@ def read(tmp_path, content, **overrides):
     return read_config(TigerConfig, path, overrides)
 
 
+def aliases(form, count):
+    """Lines that each repeat the one before, in `form`."""
+    lines = (f"k{n}: &k{n} {form.format(f'*k{n - 1}')}" for n in range(1, count))
+    return "\n".join(["k0: &k0 {a: b}", *lines])
+
+
+def test_an_alias_shares_settings_between_sections(tmp_path):
+    content = "thesis:\n  frames: &map {rows: 5, columns: 7}\n  sequences: {<<: *map, rows: 8}\n"
+    sequences = read(tmp_path, content).thesis.sequences
+    assert (sequences.rows, sequences.columns) == (8, 7)
+
+
 def test_a_section_keeps_the_defaults_that_it_does_not_name(tmp_path):
     config = read(tmp_path, CLEAN, arm="3")
     frames = config.thesis.frames
@@ -50,7 +62,7 @@ def test_an_empty_file_gives_the_defaults(tmp_path):
         ("stme: 2", "no setting 'stme'. Did you mean 'stem'"),
         ("thesis: {frames: {colums: 2}}", "In thesis: In frames: .*Did you mean 'columns'"),
         ("thesis: {look_ahead: 9}", "look_ahead is 9, but the tape has 4 slots"),
-        ("stem: 2\nstem: 3", "Line 2 .* stem is set twice"),
+        ("stem: 2\nstem: 3", "Line 2 .* 'stem' is set twice"),
         ("rate: 0,5", "rate must be a finite number, not '0,5'"),
         ("thesis:\n\tdoubt: 1\n  discount: 1", r"Line 2 .*'\\t'"),
         ("stem:", "stem has no value"),
@@ -59,6 +71,11 @@ def test_an_empty_file_gives_the_defaults(tmp_path):
         ("- stem", "Expected lines of 'setting: value'"),
         ("stem: !!python/name:os.getcwd", "not valid YAML"),
         pytest.param("stem: " + "[" * 5000, "nested too deeply", id="deep"),
+        pytest.param("stem: &a [*a]", "nested too deeply", id="inside itself"),
+        pytest.param(aliases("[{0}]", 40), "nested too deeply", id="deep by aliases"),
+        pytest.param(aliases("[{0}, {0}, {0}]", 25), "over 100000 values", id="wide by aliases"),
+        pytest.param(aliases("{{<<: [{0}, {0}, {0}]}}", 14), "over 100000 values", id="merges"),
+        (r'trace: "\UFFFFFFFF"', "not valid YAML"),
         pytest.param("#" * 200_000, "at most 100000 bytes", id="large"),
     ],
 )

@@ -108,9 +108,9 @@ class Definition(NamedTuple):
             wanted = "a whole number" if self.kind is int else "a finite number"
             raise InputError(f"{name} must be {wanted}, not {brief(value)}.")
         if self.low is not None and number < self.low:
-            raise InputError(f"{name} must be at least {self.low}, not {value}.")
+            raise InputError(f"{name} must be at least {self.low}, not {number:.16g}.")
         if self.high is not None and number > self.high:
-            raise InputError(f"{name} must be at most {self.high}, not {value}.")
+            raise InputError(f"{name} must be at most {self.high}, not {number:.16g}.")
         return self.kind(number)
 
 
@@ -151,6 +151,8 @@ class Settings:
             for key in sections:
                 section[key] = section.get(key) or {}
                 section = section[key]
+                if not isinstance(section, dict):
+                    raise InputError(f"There is no setting {brief(path)}: {key} is not a section.")
             section[name] = value
         return self.from_mapping(values)
 
