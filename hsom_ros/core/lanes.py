@@ -47,10 +47,10 @@ def _address(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
     else:
         parts = zip([values[1]], [kinds[1]], strict=True)
     index = [context.cast(builder, value, kind, types.intp) for value, kind in parts]
-    if context.enable_boundscheck:
+    if checked := bool(context.enable_boundscheck):
         last = [*index[:-1], builder.add(index[-1], index[-1].type(LANES - 1))]
         cgutils.get_item_pointer(context, builder, kinds[0], array, last, boundscheck=True)
-    first = cgutils.get_item_pointer(context, builder, kinds[0], array, index)
+    first = cgutils.get_item_pointer(context, builder, kinds[0], array, index, boundscheck=checked)
     return builder.bitcast(first, context.get_value_type(_Lanes(kinds[0].dtype)).as_pointer())
 
 
