@@ -41,6 +41,7 @@ setup(
         "filelock>=3.6",
         "gymnasium>=1.0",
         "jinja2>=3",
+        "joblib>=1.3",
         "lz4>=4",
         "matplotlib>=3.6",
         "numba>=0.60",

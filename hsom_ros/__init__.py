@@ -5,7 +5,7 @@ from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
-from hsom_ros.core.errors import InputError
+from hsom_ros.core.errors import InputError, brief
 
 __version__ = "0.1.0"
 
@@ -53,8 +53,9 @@ def load(path: str | os.PathLike[str]) -> Any:
     saved = read_model(path)
     kind = __getattr__(saved.kind) if saved.kind in _HOMES else None
     if not hasattr(kind, "restore"):
-        raise InputError(f"{path} holds a {saved.kind!r}, which this hsom_ros does not know.")
+        raise InputError(f"{path} holds a {brief(saved.kind)}, which this hsom_ros does not know.")
     try:
         return kind.restore(saved)  # type: ignore[union-attr]
-    except (KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path} does not hold a whole {saved.kind}: {error}") from None
+    except Exception as error:  # The description is data, and can be of any form.
+        cause = error if isinstance(error, InputError) else brief(error)
+        raise InputError(f"{path} does not hold a whole {saved.kind}: {cause}") from None

@@ -1,5 +1,6 @@
 import json
 import pickle
+import re
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils.estimator_checks import check_estimator
 
 from hsom_ros import Layer, LayerConfig, SequenceClassifier, load
 from hsom_ros.models.classifier import readout
@@ -172,9 +174,30 @@ def test_copies_and_files_answer_alike(fitted, tmp_path):
         assert np.array_equal(copy.predict_proba(cases), fitted.predict_proba(cases))
 
 
+@pytest.mark.filterwarnings("ignore:invalid value")
+def test_it_passes_scikit_learn_s_checks_but_for_those_of_a_fixed_width():
+    results = check_estimator(SequenceClassifier(maps=16), on_skip=None, on_fail=None)
+    failed = [result for result in results if result["status"] == "failed"]
+    # A case may have any length, so there is no number of features to hold later cases to.
+    width = re.compile("n_features|number of features")
+    assert [r for r in failed if not width.search(f"{r['check_name']} {r['exception']}")] == []
+    assert len(results) - len(failed) > 40
+
+
+def test_the_number_of_threads_changes_no_result():
+    cases, labels = np.random.default_rng(0).random((90, 70, 2)), np.arange(90) % 3
+    alone, *shared = (
+        SequenceClassifier(maps=16, random_state=0, n_jobs=jobs).fit(cases, labels)
+        for jobs in (1, 3, -1)
+    )
+    for other in shared:
+        assert np.array_equal(alone.predict_proba(cases), other.predict_proba(cases))
+
+
 def test_every_setting_is_a_parameter():
     parameters = SequenceClassifier().get_params()
-    assert parameters == {**ClassifierConfig().to_mapping(), "unknown": None, "random_state": None}
+    extras = {"unknown": None, "random_state": None, "n_jobs": -1}
+    assert parameters == {**ClassifierConfig().to_mapping(), **extras}
 
 
 @pytest.mark.parametrize(

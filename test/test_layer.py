@@ -187,7 +187,7 @@ def test_a_wave_refuses_a_value_that_it_would_clip():
         ({"retention": 0.1}, "retention must be at least 0.5"),
         ({"reuse_after": 5}, "needs recruit_distance"),
         ({"rows": 1000, "columns": 1000}, "limit is 65536 nodes"),
-        ({"rows": 200, "columns": 200, "length": 60_000}, "limit of 536870912 weights"),
+        ({"rows": 200, "columns": 200, "length": 60_000}, "weights; the limit is 536870912"),
     ],
 )
 def test_an_impossible_setting_is_named(settings, named):

@@ -7,7 +7,7 @@ the state's own attribute names.
 """
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numba
@@ -42,7 +42,18 @@ class Loan:
         self._numba_type_ = _TYPES[form]
 
 
-class Part:
+class Borrower:
+    """An object that can be copied and pickled, though its cached properties hold addresses."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if not isinstance(getattr(type(self), name, None), cached_property)
+        }
+
+
+class Part(Borrower):
     """An object whose `state` is a tree of NamedTuples that kernels change in place."""
 
     state: Any
@@ -51,9 +62,13 @@ class Part:
     def loan(self) -> Loan:
         return Loan(self.state)
 
-    def __getstate__(self) -> dict[str, Any]:
-        # For deepcopy and worker processes: the table of addresses is made again on first use.
-        return {name: value for name, value in vars(self).items() if name != "loan"}
+
+def bound(function: Any, loan: Loan, *examples: Any) -> Any:
+    """Tie a kernel to a loan and to one signature: choosing that costs more than a small tick.
+
+    Nothing checks later arguments, so each must be of exactly its example's type and layout.
+    """
+    return partial(function.compile(tuple(map(numba.typeof, (loan, *examples)))), loan)
 
 
 def _form(value: Any) -> Any:
@@ -73,7 +88,12 @@ def _words(value: Any) -> Iterator[int]:
         assert value.flags.c_contiguous
         yield from (value.ctypes.data, *value.shape)
     else:
-        yield int(np.float64(value).view(np.int64) if isinstance(value, float) else value)
+        yield int(np.float64(value).view(np.int64)) if isinstance(value, float) else _whole(value)
+
+
+def _whole(value: Any) -> int:
+    assert isinstance(value, (int, np.integer, np.bool_)), "A loan's real numbers are float64."
+    return int(value)
 
 
 def _width(*kinds: Any) -> int:
@@ -88,6 +108,11 @@ class _Borrowed(types.Type):
     def __init__(self, target: Any) -> None:
         self.target = target
         super().__init__(f"borrowed({target})")
+
+    @property
+    def key(self) -> Any:
+        # The default is the name, which two classes with one name and like fields would share.
+        return self.target
 
     @property
     def mangling_args(self) -> tuple[str, tuple[Any, ...]]:

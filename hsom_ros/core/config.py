@@ -107,6 +107,10 @@ class LayerConfig(Settings):
     def forecasts(self) -> bool:
         return self.forecast and self.memory == "tape"
 
+    def entries(self, channels: int) -> int:
+        """Return how many weights each node has."""
+        return self.slots * channels * (2 if self.forecasts else 1)
+
     @property
     def span(self) -> float:
         """The ticks that the memory covers."""

@@ -9,6 +9,7 @@ import numpy as np
 from hsom_ros.core.arrays import Array
 from hsom_ros.core.compiling import kernel
 from hsom_ros.core.config import LayerConfig
+from hsom_ros.core.errors import InputError
 from hsom_ros.core.flags import QUIET, SILENCE
 from hsom_ros.core.layer import Layer
 
@@ -16,6 +17,7 @@ from hsom_ros.core.layer import Layer
 _WEAKEST_PULSE = 0.25
 # Pulses this far past the end of a line only soak up its tail.
 _TAIL_LAGS = 2
+_MOST_PULSE_CELLS = 2**22
 
 
 def evidence(layer: Layer) -> Array:
@@ -35,6 +37,11 @@ def evidence(layer: Layer) -> Array:
 def _pulses(length: int, retention: float) -> Array:
     """Return (lags, cells): what a line at rest holds at each tick after one spike."""
     config = LayerConfig(rows=1, columns=1, memory="wave", length=length, retention=retention)
+    if config.span * length > _MOST_PULSE_CELLS:
+        raise InputError(
+            f"A wave of {length} cells and {config.span:g} ticks is too long to decode: their "
+            f"product may be at most {_MOST_PULSE_CELLS}."
+        )
     line = Layer(1, config, spiking=True)
     shapes = []
     for lag in range(math.ceil(config.span) + _TAIL_LAGS):

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array, registers
+from hsom_ros.core.arrays import MOST_COUNTED, Array, ranged, registers, within
 from hsom_ros.core.compiling import kernel
 from hsom_ros.core.flags import SILENCE
 
-_LONG_AGO = 2**62
+_LONG_AGO = MOST_COUNTED
 
 
 class Gate(NamedTuple):
@@ -20,8 +20,8 @@ class Gate(NamedTuple):
 
 
 def new_gate(nodes: int, period: float, threshold: float) -> Gate:
-    counters = registers(since=_LONG_AGO, silent=0)
-    return Gate(np.zeros(nodes, np.int64), counters, float(period), float(threshold))
+    counters = registers(since=ranged(_LONG_AGO), silent=ranged(0))
+    return Gate(np.zeros(nodes, within()), counters, float(period), float(threshold))
 
 
 def ages(gate: Gate) -> Array:

@@ -4,13 +4,12 @@ from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Any
 
-import numba
 import numpy as np
 
 from hsom_ros.core.arrays import Array
-from hsom_ros.core.borrowing import Loan, unborrow
+from hsom_ros.core.borrowing import Borrower, Loan, bound, unborrow
 from hsom_ros.core.compiling import kernel
-from hsom_ros.core.config import MAX_LAYERS, MAX_SEED, PRESETS, LayerConfig
+from hsom_ros.core.config import MAX_CHANNELS, MAX_LAYERS, MAX_SEED, PRESETS, LayerConfig
 from hsom_ros.core.decoding import TopDown, reconstruct
 from hsom_ros.core.errors import InputError, brief, suggest
 from hsom_ros.core.flags import FROZEN, SILENCE
@@ -18,13 +17,13 @@ from hsom_ros.core.inputs import as_numbers, as_rows, whole_number
 from hsom_ros.core.layer import Layer, LayerRun
 from hsom_ros.core.modelfile import Model, prefixed
 from hsom_ros.core.phase_table import as_input, expect, new_phase_table, observe, observe_run
-from hsom_ros.core.tick import layer_step
+from hsom_ros.core.tick import check_size, layer_step
 
 MAX_PREDICTED_VALUES = 10**7
 PREDICTION_METHODS = ("table", "top_down")
 
 
-class Hierarchy(Model):
+class Hierarchy(Model, Borrower):
     """Layers, bottom first. The lowest takes real vectors, with NaN for missing, or spikes.
 
     >>> net = Hierarchy(2, [LayerConfig(length=4), LayerConfig(memory="wave", length=8)])
@@ -39,12 +38,13 @@ class Hierarchy(Model):
             raise InputError(f"layers must be a list of LayerConfig, not {brief(layers)}.")
         whole_number("The number of layers", len(layers), 1, MAX_LAYERS)
         self.seed = whole_number("seed", seed, 0, MAX_SEED)
+        self.n_inputs = whole_number("n_inputs", n_inputs, 1, MAX_CHANNELS)
+        check_size(self.n_inputs, layers)
         widths = [n_inputs, *(config.nodes for config in layers)]
         self.layers = [
             Layer(widths[level], config, [self.seed, level], spiking=level > 0)
             for level, config in enumerate(layers)
         ]
-        self.n_inputs = self.layers[0].n_inputs
         self._table = new_phase_table(self.n_inputs, layers)
 
     @classmethod
@@ -170,20 +170,15 @@ class Hierarchy(Model):
     @cached_property
     def _relays(self) -> list[tuple[int, Layer, Callable[[int, int], int]]]:
         upper = list(enumerate(self.layers))[1:]
-        return [(level, layer, _bound(_relay, layer.state, 0, 0)) for level, layer in upper]
+        return [(level, layer, bound(_relay, layer.loan, 0, 0)) for level, layer in upper]
 
     @cached_property
     def _observe(self) -> Callable[[bool, int, bool], None]:
-        return _bound(observe, self._table, True, 0, True)
+        return bound(observe, Loan(self._table), True, 0, True)
 
     @cached_property
     def _expect(self) -> Callable[[int], Array]:
-        return _bound(expect, self._table, 0)
-
-    def __getstate__(self) -> dict[str, Any]:
-        # For deepcopy and worker processes: the compiled handles are made again on first use.
-        compiled = ("_relays", "_observe", "_expect")
-        return {name: value for name, value in vars(self).items() if name not in compiled}
+        return bound(expect, Loan(self._table), 0)
 
     def reset(self) -> None:
         """Clear every short-term memory. What is learned stays."""
@@ -204,7 +199,7 @@ class Hierarchy(Model):
         configs = [LayerConfig.from_mapping(layer) for layer in description["layers"]]
         net = cls(description["n_inputs"], configs, description["seed"])
         for layer, learning in zip(net.layers, description["learning"], strict=True):
-            layer.learning = learning
+            layer.learning = bool(learning)
         return net
 
     def arrays(self) -> dict[str, Array]:
@@ -213,12 +208,6 @@ class Hierarchy(Model):
         for number, layer in enumerate(self.layers, 1):
             arrays |= prefixed(f"layer_{number}", layer.arrays())
         return arrays
-
-
-def _bound(function: Any, state: Any, *examples: Any) -> Any:
-    """Tie a kernel to a state and to one signature: choosing that costs more than a small tick."""
-    loan = Loan(state)
-    return partial(function.compile(tuple(map(numba.typeof, (loan, *examples)))), loan)
 
 
 @kernel

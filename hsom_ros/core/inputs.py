@@ -8,6 +8,8 @@ import numpy as np
 from hsom_ros.core.arrays import Array
 from hsom_ros.core.errors import InputError, brief
 
+_FLOAT = np.dtype(np.float64)
+
 
 def whole_number(name: str, value: Any, low: int, high: int) -> int:
     """Return `value` as an int from `low` to `high`."""
@@ -32,12 +34,13 @@ def as_numbers(values: Any) -> Array:
 def as_floats(array: Array) -> Array:
     """Return `array` in the one layout that kernels are compiled for."""
     floats = np.ascontiguousarray(array, np.float64)
-    return floats if floats.flags.writeable else floats.copy()
+    return floats if floats.flags.carray else floats.copy()
 
 
 def as_row(values: Any, channels: int) -> Array:
     """Return one sample as float64. With one channel, a bare number will do."""
-    row = as_floats(as_numbers(values))
+    ready = type(values) is np.ndarray and values.dtype is _FLOAT and values.flags.carray
+    row = values if ready and values.ndim else as_floats(as_numbers(values))
     if row.shape != (channels,):
         raise InputError(f"A sample must have shape ({channels},), not {np.shape(values)}.")
     return row

@@ -1,11 +1,13 @@
 """A layer, for Python callers: it checks the input and calls the compiled tick."""
 
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from hsom_ros.core.arrays import Array
-from hsom_ros.core.borrowing import Part, unborrow
+from hsom_ros.core.borrowing import Part, bound, unborrow
 from hsom_ros.core.compiling import kernel
 from hsom_ros.core.config import MAX_CHANNELS, MAX_MAGNITUDE, LayerConfig
 from hsom_ros.core.errors import InputError
@@ -66,11 +68,11 @@ class Layer(Part):
         if self._bare_numbers_are_spikes and isinstance(x, (int, np.integer)):
             if not SILENCE <= x < self.n_inputs:
                 self._refuse_spike(x)
-            return _step(self.loan, _NO_VALUES, int(x), flags, self._lowest)
+            return self._tick(_NO_VALUES, int(x), flags, self._lowest)
         if self.spiking:
             self._refuse_spike(x)
         row = as_row(x, self.n_inputs)
-        spike = _step(self.loan, row, SILENCE, flags, self._lowest)
+        spike = self._tick(row, SILENCE, flags, self._lowest)
         if spike == _REFUSED:
             self._check_values(row[None])
         return spike
@@ -96,11 +98,11 @@ class Layer(Part):
 
     def reset(self) -> None:
         """Clear the short-term memory and the gate. What is learned stays."""
-        _step(self.loan, _NO_VALUES, SILENCE, RESET | SKIP, self._lowest)
+        self._tick(_NO_VALUES, SILENCE, RESET | SKIP, self._lowest)
 
     def prepare(self) -> None:
         """Compile `step` or load it from the cache now, so that the first tick does not wait."""
-        _step(self.loan, np.array([np.inf]), SILENCE, SKIP, self._lowest)
+        self._tick(np.array([np.inf]), SILENCE, SKIP, self._lowest)
 
     def set_rates(self, width: float, rate: float) -> None:
         """Set the width and rate that the schedule starts from, and that `manual` keeps."""
@@ -180,6 +182,10 @@ class Layer(Part):
             "latest": latest,
         }
         return {name: array for name, array in arrays.items() if array.size}
+
+    @cached_property
+    def _tick(self) -> Callable[[Array, int, int, float], int]:
+        return bound(_step, self.loan, _NO_VALUES, 0, 0, 0.0)
 
     def _check_values(self, rows: Array) -> None:
         index = _first_outside(rows.reshape(-1), self._lowest)

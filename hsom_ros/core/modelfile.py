@@ -1,21 +1,27 @@
 """Model files: a NumPy archive of named arrays, and a JSON header that says how to rebuild."""
 
+import hashlib
+import io
 import json
 import os
 import zipfile
-import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, NamedTuple, TypeVar
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.lib import format as npy
 
-from hsom_ros.core.arrays import Array
-from hsom_ros.core.errors import InputError
+from hsom_ros.core.arrays import Array, allowance, check_ranges
+from hsom_ros.core.errors import InputError, brief
 from hsom_ros.core.files import replacing
 
 FORMAT_VERSION = 1
-MAX_UNPACKED_BYTES = 8 * 2**30
+MAX_FILE_BYTES = 8 * 2**30
+MAX_HEADER_BYTES = 16 * 2**20
+# Padding makes a map of one node 16 times its saved size, and scratch space is not saved.
+_GROWTH, _SPARE_BYTES = 32, 64 * 2**20
 
 ModelT = TypeVar("ModelT", bound="Model")
 PathLike = str | os.PathLike[str]
@@ -29,42 +35,98 @@ class ModelFile(NamedTuple):
 
 def write_model(path: PathLike, model: ModelFile) -> None:
     """Write `model` to exactly `path`. A file already there stays whole until this one is."""
-    header = {"format": FORMAT_VERSION, "kind": model.kind, "description": model.description}
-    arrays: dict[str, Any] = {"header": np.array(json.dumps(header).encode()), **model.arrays}
+    facts = {"format": FORMAT_VERSION, "kind": model.kind, "description": model.description}
+    header = json.dumps(facts).encode()
+    if len(header) > MAX_HEADER_BYTES:
+        raise InputError(f"Cannot save {path}: its names, notes and settings pass 16 MiB.")
+    arrays: dict[str, Any] = {"header": np.array(header)}
+    for name, array in model.arrays.items():
+        arrays[name] = array.view(npy.drop_metadata(array.dtype))
     with replacing(path) as file:
-        np.savez(file, **arrays)
+        np.savez(file, **arrays, checksum=_checksum(arrays))
 
 
 def read_model(path: PathLike) -> ModelFile:
-    """Read a model file, or say why it is not one."""
+    """Read a model file, or say why it is not one. Its arrays are read-only."""
     try:
-        with zipfile.ZipFile(path) as archive:
-            size = sum(member.file_size for member in archive.infolist())
-            if size > MAX_UNPACKED_BYTES:
-                raise InputError(f"{path} unpacks to {size} bytes; the limit is 8 GiB.")
-            header = json.loads(_read_array(archive, "header.npy").item())
-            if header["format"] > FORMAT_VERSION:
-                raise InputError(
-                    f"{path} has format {header['format']}, but this hsom_ros reads up to "
-                    f"{FORMAT_VERSION}. Upgrade hsom_ros to open it."
-                )
-            arrays = {
-                name.removesuffix(".npy"): _read_array(archive, name)
-                for name in archive.namelist()
-                if name != "header.npy"
-            }
-            return ModelFile(header["kind"], header["description"], arrays)
-    except InputError:
-        raise
+        file = Path(path).open("rb")  # noqa: SIM115
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path} is cut short, corrupt or not a model file: {error}") from None
+    try:
+        with file:
+            return _read_archive(file)
+    except InputError as error:
+        raise InputError(f"{path} {error}") from None
+    except MemoryError:
+        raise InputError(f"{path} does not fit in the memory that is free.") from None
+    except Exception as error:  # zipfile, NumPy and json raise a dozen kinds between them.
+        cause = brief(str(error))
+        raise InputError(f"{path} is cut short, corrupt or not a model file: {cause}.") from None
 
 
-def _read_array(archive: zipfile.ZipFile, name: str) -> Array:
-    with archive.open(name) as member:
-        return np.lib.format.read_array(member, allow_pickle=False)
+def _read_archive(file: BinaryIO) -> ModelFile:
+    size = os.fstat(file.fileno()).st_size
+    if size > MAX_FILE_BYTES:
+        raise InputError(f"has {size} bytes; the limit for a model file is 8 GiB.")
+    with zipfile.ZipFile(file) as archive:
+        members = archive.infolist()
+        packed = any(member.compress_type != zipfile.ZIP_STORED for member in members)
+        if packed or sum(member.compress_size for member in members) > size:
+            raise InputError("is compressed or corrupt: a model file unpacks to its own size.")
+        if archive.getinfo("header.npy").compress_size > MAX_HEADER_BYTES + 1024:
+            raise InputError("has a header of more than 16 MiB, which is the limit.")
+        header = json.loads(_as_array(archive.read("header.npy")).item())
+        if header["format"] > FORMAT_VERSION:
+            raise InputError(
+                f"has format {brief(header['format'])}, but this hsom_ros reads up to "
+                f"{FORMAT_VERSION}. Upgrade hsom_ros to open it."
+            )
+        arrays = {m.filename.removesuffix(".npy"): _as_array(archive.read(m)) for m in members}
+    if arrays.pop("checksum").tobytes() != _checksum(arrays).tobytes():
+        raise InputError("is corrupt or was edited: its contents do not match its checksum.")
+    del arrays["header"]
+    return ModelFile(str(header["kind"]), dict(header["description"]), arrays)
+
+
+def _as_array(content: bytes) -> Array:
+    """View a .npy file as an array. NumPy's reader would allocate whatever shape it claims."""
+    stream = io.BytesIO(content)
+    npy.read_magic(stream)
+    shape, fortran_order, dtype = npy.read_array_header_1_0(stream)
+    values = np.frombuffer(content, dtype, offset=stream.tell())
+    return values.reshape(shape, order="F" if fortran_order else "C")
+
+
+def _checksum(arrays: Mapping[str, Array]) -> Array:
+    """The archive checks each array by itself. This also finds one that is lost or replaced."""
+    digest = hashlib.sha256()
+    for name, array in sorted(arrays.items()):
+        digest.update(json.dumps([name, array.shape, array.dtype.descr]).encode())
+        digest.update(array.ravel("A").view(np.uint8).data)
+    return np.array(digest.hexdigest().encode())
+
+
+def saved_array(
+    saved: Mapping[str, Array], name: str, shape: tuple[int | None, ...], dtype: Any
+) -> Array:
+    """Return the array `name` if it has this shape (None is any length), type and ranges."""
+    if name not in saved:
+        raise InputError(f"The array {name!r} is absent.")
+    found, dtype = saved[name], np.dtype(dtype)
+    lengths = zip(shape, found.shape, strict=False)
+    fits = found.ndim == len(shape) and all(wanted in (None, n) for wanted, n in lengths)
+    if not fits or found.dtype != dtype:
+        raise InputError(
+            f"The array {name!r} does not have the shape or type that the model needs."
+        )
+    check_ranges(name, found, dtype)
+    return found
+
+
+def fill_arrays(live: Mapping[str, Array], saved: Mapping[str, Array]) -> None:
+    """Copy each saved array into the live one of its name."""
+    for name, array in live.items():
+        array[...] = saved_array(saved, name, array.shape, array.dtype)
 
 
 def prefixed(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
@@ -95,10 +157,8 @@ class Model(ABC):
     @classmethod
     def restore(cls: type[ModelT], saved: ModelFile) -> ModelT:
         """Rebuild a model from its file's contents. `hsom_ros.load` calls this."""
-        model = cls.from_description(saved.description)
-        for name, array in model.arrays().items():
-            found = saved.arrays.get(name)
-            if found is None or (found.shape, found.dtype) != (array.shape, array.dtype):
-                raise InputError(f"The array {name!r} is absent or does not fit the model.")
-            array[...] = found
+        size = sum(array.nbytes for array in saved.arrays.values())
+        with allowance(_GROWTH * size + _SPARE_BYTES):
+            model = cls.from_description(saved.description)
+        fill_arrays(model.arrays(), saved.arrays)
         return model

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array, registers
+from hsom_ros.core.arrays import Array, ranged, registers, within
 from hsom_ros.core.borrowing import unborrow
 from hsom_ros.core.compiling import kernel
 from hsom_ros.core.config import LayerConfig
@@ -51,9 +51,9 @@ def new_phase_table(channels: int, layers: Sequence[LayerConfig]) -> PhaseTable:
     return PhaseTable(
         moments=np.zeros((rows + 1, 3, channels), np.float32),
         keys=np.zeros(rows, np.int64),
-        uses=np.zeros(rows, np.int8),
-        states=np.zeros(len(layers) + _EARLIER_SPIKES, np.int64),
-        seen=registers(binary=1, one_hot=1),
+        uses=np.zeros(rows, within(0, _VISITS_KEPT, np.int8)),
+        states=np.zeros(len(layers) + _EARLIER_SPIKES, within()),
+        seen=registers(binary=ranged(1, 0, 1), one_hot=ranged(1, 0, 1)),
         row=np.zeros(channels),
         fired=np.zeros(len(layers), np.int64),
     )

@@ -26,6 +26,13 @@ def new_query(size: int, dtype: DTypeLike) -> Query:
 @kernel(inline=True)
 def list_present(query: Query, vector: Array) -> int:
     """List the entries of `vector` that are not NaN."""
+    missing = False
+    for entry in range(vector.size):  # Most vectors are complete, and this loop is vectorised.
+        query.entries[entry] = entry
+        query.values[entry] = vector[entry]
+        missing |= vector[entry] != vector[entry]
+    if not missing:
+        return vector.size
     count = np.uint64(0)
     for entry in range(vector.size):
         value = vector[entry]

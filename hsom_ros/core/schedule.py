@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from hsom_ros.core.arrays import Array, registers
+from hsom_ros.core.arrays import Array, ranged, registers
 from hsom_ros.core.compiling import kernel
 from hsom_ros.core.config import SCHEDULES, LayerConfig
 
@@ -27,7 +27,7 @@ def new_schedule(config: LayerConfig) -> Schedule:
     side = max(config.rows, config.columns)
     width = max(0.8, side / 4) if config.width is None else config.width
     return Schedule(
-        current=registers(ticks=0, width=width, rate=config.rate),
+        current=registers(ticks=ranged(0), width=width, rate=ranged(config.rate, 0, 1)),
         kind=SCHEDULES.index(config.schedule),
         final_width=min(width, config.final_width),
         final_rate=min(config.rate, config.final_rate),

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from hsom_ros.core.arrays import Array, aligned_zeros, registers
+from hsom_ros.core.arrays import Array, aligned_zeros, ranged, registers, within
 from hsom_ros.core.compiling import kernel
 from hsom_ros.core.lanes import (
     LANES,
@@ -64,6 +64,7 @@ def new_map(
 ) -> Map:
     """Return a map of zero weights. An `empty` one uses no node until it recruits."""
     nodes = rows * columns
+    used = 0 if empty else nodes
     scales, norms, distances, pulls = aligned_zeros((4, padded(nodes)), dtype)
     scales[:] = 1
     return Map(
@@ -73,9 +74,9 @@ def new_map(
         distances=distances,
         pulls=pulls,
         falloff=np.zeros(max(rows, columns)),
-        lessons=np.zeros(nodes, np.int64),
-        last_won=np.zeros(nodes, np.int64),
-        counters=registers(used=0 if empty else nodes, matches=0, lessons=0),
+        lessons=np.zeros(nodes, within()),
+        last_won=np.zeros(nodes, within()),
+        counters=registers(used=ranged(used, used, nodes), matches=ranged(0), lessons=ranged(0)),
         ahead=registers(measured=0, moved_first=0, moved_end=0),
         rows=rows,
         columns=columns,
@@ -120,6 +121,14 @@ def _sum_terms(
         for k in range(count):
             total = add_term(total, load(weights, (entries[k], first)), values[k], sparse)
         store(totals, first, total)
+        return
+    if end - first <= 2 * LANES:
+        total = second = load(weights, (0, first)) * 0.0
+        for k in range(count):
+            total = add_term(total, load(weights, (entries[k], first)), values[k], sparse)
+            second = add_term(second, load(weights, (entries[k], first + LANES)), values[k], sparse)
+        store(totals, first, total)
+        store(totals, first + LANES, second)
         return
     for node in range(first, end, LANES):
         store(totals, node, 0.0)
@@ -179,7 +188,7 @@ def match(som: Map, query: Query, count: int) -> int:
     for node in range(0, used, LANES):
         lane = first_equal(load(distances, node), least)
         if lane < LANES:
-            return node + lane
+            return min(node + lane, used - 1)  # Only weights that are NaN let padding win.
     return 0
 
 
@@ -212,12 +221,23 @@ def _spread_pull(som: Map, centre: int, width: float, rate: float) -> tuple[int,
 
 @kernel(inline=True)
 def _pull_dense(som: Map, query: Query, count: int, first: int, end: int) -> None:
+    weights, last = som.weights, (end - 1) // LANES * LANES
+    if last - first <= LANES:  # One or two groups, whose pulls stay in the registers.
+        pull, last_pull = load(som.pulls, first), load(som.pulls, last)
+        for k in range(count):
+            entry, target = query.entries[k], query.values[k] + _TINY
+            weight, last_weight = load(weights, (entry, first)), load(weights, (entry, last))
+            store(weights, (entry, first), multiply_add(pull, target - weight, weight))
+            store(
+                weights, (entry, last), multiply_add(last_pull, target - last_weight, last_weight)
+            )
+        return
     for k in range(count):
         entry, target = query.entries[k], query.values[k] + _TINY
         for node in range(first, end, LANES):
-            weight = load(som.weights, (entry, node))
+            weight = load(weights, (entry, node))
             moved = multiply_add(load(som.pulls, node), target - weight, weight)
-            store(som.weights, (entry, node), moved)
+            store(weights, (entry, node), moved)
 
 
 @kernel(inline=True)

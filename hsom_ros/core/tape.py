@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from hsom_ros.core.arrays import Array
+from hsom_ros.core.arrays import Array, within
 from hsom_ros.core.compiling import kernel
 from hsom_ros.core.flags import SILENCE
 from hsom_ros.core.query import Query, list_present
@@ -25,15 +25,15 @@ class Tape(NamedTuple):
 
 
 def new_tape(
-    channels: int, length: int, dtype: DTypeLike, *, forecasts: bool, spiking: bool
+    channels: int, length: int, nodes: int, dtype: DTypeLike, *, forecasts: bool, spiking: bool
 ) -> Tape:
     ahead = length if forecasts else 0
     slots = length + ahead
     return Tape(
         history=np.zeros(0 if spiking else slots * channels, dtype),
-        spikes=np.full(slots if spiking else 0, SILENCE, np.int64),
+        spikes=np.full(slots if spiking else 0, SILENCE, within(SILENCE, channels - 1)),
         forecast=np.zeros(ahead * channels, dtype),
-        fired=np.full(ahead, SILENCE, np.int64),
+        fired=np.full(ahead, SILENCE, within(SILENCE, nodes - 1)),
         channels=channels,
         length=length,
     )

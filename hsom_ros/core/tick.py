@@ -1,8 +1,9 @@
 """One tick of one layer, compiled. Every model and every node runs this."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from hsom_ros.core.arrays import Array, registers
+from hsom_ros.core.arrays import Array, ranged, registers
 from hsom_ros.core.compiling import kernel
 from hsom_ros.core.config import MAX_WEIGHTS, LayerConfig
 from hsom_ros.core.errors import InputError
@@ -32,20 +33,31 @@ class LayerState(NamedTuple):
     reuse_after: int  # Negative if it does not reuse.
 
 
+def check_size(channels: int, layers: Sequence[LayerConfig]) -> None:
+    """Refuse a stack of layers that is too large, before any of it is made."""
+    weights = 0
+    for config in layers:
+        weights += config.entries(channels) * padded(config.nodes)
+        channels = config.nodes
+    if weights > MAX_WEIGHTS:
+        raise InputError(
+            f"These settings need {weights} weights; the limit is {MAX_WEIGHTS}. "
+            "Lower rows, columns or length."
+        )
+
+
 def new_layer_state(channels: int, config: LayerConfig, spiking: bool) -> LayerState:
     """Return a layer with zero weights. A `spiking` one takes spikes only, and is faster."""
+    check_size(channels, [config])
     dtype = config.precision
     waves = config.memory == "wave"
-    matched = config.slots * channels
-    entries = matched * (2 if config.forecasts else 1)
-    if entries * padded(config.nodes) > MAX_WEIGHTS:
-        raise InputError(
-            f"{config.nodes} nodes of {entries} entries pass the limit of {MAX_WEIGHTS} weights a "
-            "layer. Lower rows, columns or length."
-        )
+    matched, entries = config.slots * channels, config.entries(channels)
+    no_node = ranged(SILENCE, SILENCE, config.nodes - 1)
     tape_length = 0 if waves else config.slots
     return LayerState(
-        tape=new_tape(channels, tape_length, dtype, forecasts=config.forecasts, spiking=spiking),
+        tape=new_tape(
+            channels, tape_length, config.nodes, dtype, forecasts=config.forecasts, spiking=spiking
+        ),
         wave=new_wave(channels if waves else 0, config.length, config.retention, dtype),
         query=new_query(entries, dtype),
         som=new_map(
@@ -59,7 +71,7 @@ def new_layer_state(channels: int, config: LayerConfig, spiking: bool) -> LayerS
         ),
         gate=new_gate(config.nodes, config.period or config.span, config.threshold),
         schedule=new_schedule(config),
-        latest=registers(spike=SILENCE, winner=SILENCE, distance=0.0, recruited=0),
+        latest=registers(spike=no_node, winner=no_node, distance=0.0, recruited=ranged(0, 0, 1)),
         recruit_distance=-1.0 if config.recruit_distance is None else config.recruit_distance,
         reuse_after=-1 if config.reuse_after is None else config.reuse_after,
     )

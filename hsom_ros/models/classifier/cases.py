@@ -12,6 +12,11 @@ from hsom_ros.core.inputs import as_numbers
 
 _LARGEST = 1e100
 _SHAPES = "an array of (cases, time, channels) or (cases, time), or a list of cases"
+_NUMBERS = "X must hold rows of real numbers, with NaN for missing"
+
+
+class _WrongTypeError(InputError, TypeError):
+    """scikit-learn's estimators raise TypeError for an object that is no number."""
 
 
 class Cases(NamedTuple):
@@ -72,16 +77,26 @@ def _is_list(given: Any) -> bool:
 def _numbers(given: Any) -> Array:
     try:
         array = np.asarray(given)
-        return as_numbers(array.astype(float) if array.dtype.kind == "O" else array)
-    except (TypeError, ValueError):
-        raise InputError(
-            f"X must hold rows of real numbers, with NaN for missing, not {brief(given)}."
-        ) from None
+        if array.dtype.kind != "c":
+            return as_numbers(array.astype(float) if array.dtype.kind == "O" else array)
+    except TypeError as error:
+        raise _WrongTypeError(f"{_NUMBERS}, not {brief(given)}: {error}.") from None
+    except ValueError:
+        raise InputError(f"{_NUMBERS}, not {brief(given)}.") from None
+    raise InputError(f"Complex data not supported. {_NUMBERS}.")
 
 
 def _from_array(array: Array) -> Cases:
+    # Some wording is scikit-learn's own, which its checks and its users search for.
     if array.ndim not in (2, 3) or not len(array):
-        raise InputError(f"X must be {_SHAPES}, with at least one case, not shape {array.shape}.")
+        raise InputError(
+            f"X must be {_SHAPES}, with at least one case, not shape {array.shape}. "
+            "Reshape your data, or pass [X] if it is one case."
+        )
+    if array.shape[1] == 0:
+        raise InputError(
+            f"X is empty: 0 feature(s) (shape={array.shape}) while a minimum of 1 is required."
+        )
     count, length, channels = np.atleast_3d(array).shape
     values = array.reshape(count * length, channels)
     return Cases(values, np.arange(count) * length, np.full(count, length))

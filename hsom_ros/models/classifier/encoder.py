@@ -1,17 +1,21 @@
 """From a case to a fixed row of features: two for each node of many small maps."""
 
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
+from joblib import effective_n_jobs
 
-from hsom_ros.core.arrays import Array
+from hsom_ros.core.arrays import Array, within
 from hsom_ros.core.bank import Bank, new_bank, settle_bank
 from hsom_ros.core.errors import InputError
 from hsom_ros.core.lanes import LANES
+from hsom_ros.core.modelfile import fill_arrays, prefixed, saved_array
 from hsom_ros.core.query import new_query
 from hsom_ros.models.classifier.cases import Cases
 from hsom_ros.models.classifier.config import ClassifierConfig
-from hsom_ros.models.classifier.views import MAPS_PER_VIEW, VIEW, draw_views
+from hsom_ros.models.classifier.views import MAPS_PER_VIEW, MAX_SPAN, VIEW, draw_views
 from hsom_ros.models.classifier.windows import (
     Reader,
     fill_maps,
@@ -21,6 +25,7 @@ from hsom_ros.models.classifier.windows import (
 )
 
 _LESSONS_AT_ONCE = 4096
+_TICKS_A_PIECE = 2048
 # A channel that is nearly always at rest is scaled by its range, which is this many deviations.
 _WIDEST_RANGE = 16
 # A feature that hardly varied is not enlarged past this share of the usual spread.
@@ -54,7 +59,11 @@ class Encoder:
 
     @classmethod
     def learned(
-        cls, config: ClassifierConfig, cases: Cases, random: np.random.Generator
+        cls,
+        config: ClassifierConfig,
+        cases: Cases,
+        random: np.random.Generator,
+        jobs: int | None = 1,
     ) -> tuple["Encoder", Array]:
         """Draw views and fill their maps from `cases`, with no labels. Also return the features."""
         centres, scales = _centres_and_scales(cases.values)
@@ -64,17 +73,40 @@ class Encoder:
         encoder.scaling.centres[:] = centres
         encoder.scaling.scales[:] = np.where(scales > 0, scales, 1)
         encoder._fill(cases, random)
-        return encoder, encoder._calibrate(encoder.tallies(cases))
+        return encoder, encoder._calibrate(encoder.tallies(cases, jobs))
 
-    def __call__(self, cases: Cases) -> Array:
+    def __call__(self, cases: Cases, jobs: int | None = 1) -> Array:
         """Return (cases, features) as float32."""
-        return self._standardise(self._compress(self.tallies(cases)))
+        features = self._tallies(
+            cases, jobs, lambda piece: self._standardise(self._compress(piece))
+        )
+        return features.reshape(len(features), -1)
 
-    def tallies(self, cases: Cases) -> Array:
+    def tallies(self, cases: Cases, jobs: int | None = 1) -> Array:
         """Return (cases, 2, maps, nodes): shares of the wins, and least squared distances."""
-        tallies = np.empty((len(cases.starts), 2, self.config.maps, LANES), np.float32)
-        tally_cases(self._reader(cases), self.bank, cases, self.config.winners, tallies)
-        return np.ascontiguousarray(tallies[..., : self.config.side**2])
+        return self._tallies(cases, jobs, lambda piece: piece)
+
+    def _tallies(self, cases: Cases, jobs: int | None, finish: Callable[[Array], object]) -> Array:
+        """Tally pieces of `cases` side by side. `finish` changes each while it is in the cache."""
+        config = self.config
+        tallies = np.empty((len(cases.starts), 2, config.maps, config.side**2), np.float32)
+
+        def tally(chosen: slice) -> None:
+            piece = Cases(cases.values, cases.starts[chosen], cases.lengths[chosen])
+            lanes = np.empty((len(piece.starts), 2, config.maps, LANES), np.float32)
+            tally_cases(self._reader(piece), self.bank, piece, config.winners, lanes)
+            tallies[chosen] = lanes[..., : config.side**2]
+            finish(tallies[chosen])
+
+        size = max(1, _TICKS_A_PIECE // (LANES + int(cases.lengths.sum()) // len(tallies)))
+        pieces = [slice(first, first + size) for first in range(0, len(tallies), size)]
+        if len(pieces) == 1:
+            tally(pieces[0])
+        else:
+            # joblib's own loop polls every 10 ms, which is longer than a piece takes.
+            with ThreadPoolExecutor(effective_n_jobs(jobs)) as threads:
+                list(threads.map(tally, pieces))
+        return tallies
 
     def _reader(self, cases: Cases) -> Reader:
         centres, scales = self.scaling[:2]
@@ -98,10 +130,12 @@ class Encoder:
         scaling.reaches[:] = nearest[len(nearest) // 2] + 0.02 * nearest.mean(axis=0) + 1e-4
         features = self._compress(tallies)
         scaling.means[:] = features.mean(axis=0)
-        spreads = features.std(axis=0)
+        features -= scaling.means
+        spreads = np.sqrt(np.einsum("c...,c...->...", features, features) / len(features))
         spreads += _LEAST_SPREAD * spreads.mean(axis=(1, 2), keepdims=True) + 1e-4
         scaling.gains[:] = 1 / (spreads * np.sqrt(spreads.size))
-        return self._standardise(features)
+        features *= scaling.gains
+        return features.reshape(len(features), -1)
 
     def _compress(self, tallies: Array) -> Array:
         shares, nearest = tallies[:, 0], tallies[:, 1]
@@ -110,10 +144,9 @@ class Encoder:
         np.exp(np.maximum(nearest, -30, out=nearest), out=nearest)  # No denormal numbers.
         return tallies
 
-    def _standardise(self, features: Array) -> Array:
+    def _standardise(self, features: Array) -> None:
         features -= self.scaling.means
         features *= self.scaling.gains
-        return features.reshape(len(features), -1)
 
     def arrays(self) -> dict[str, Array]:
         weights = self.bank.weights[..., : self.config.side**2]
@@ -121,14 +154,19 @@ class Encoder:
         return {**layout, "weights": weights, **self.scaling._asdict()}
 
     @classmethod
-    def from_arrays(cls, config: ClassifierConfig, arrays: dict[str, Array]) -> "Encoder":
-        views, channels, inputs = arrays["views"], arrays["channels"], len(arrays["centres"])
-        fits = views.dtype == VIEW and len(views) == -(-config.maps // MAPS_PER_VIEW)
-        if not (fits and len(channels) == len(views) and channels.max() < inputs):
-            raise InputError("Its views do not fit its settings.")
-        encoder = cls(config, views, channels, inputs)
-        for name, array in encoder.arrays().items():
-            array[...] = arrays[name].reshape(array.shape)
+    def restore(cls, config: ClassifierConfig, saved: Mapping[str, Array]) -> "Encoder":
+        """Rebuild from a classifier's saved arrays. Kernels follow the views, so all is checked."""
+        count = -(-config.maps // MAPS_PER_VIEW)
+        inputs = len(saved_array(saved, "encoder.centres", (None,), float))
+        views = saved_array(saved, "encoder.views", (count,), VIEW)
+        channels = saved_array(saved, "encoder.channels", (count, None), within(0, inputs - 1))
+        spans = (views["taps"] - 1) * views["dilation"]
+        if views["channels"].max() > channels.shape[1] or spans.max() > MAX_SPAN:
+            raise InputError("Its views do not fit its channels, or span too many samples.")
+        entries = (views["taps"] * views["channels"]).max()
+        saved_array(saved, "encoder.weights", (config.maps, entries, config.side**2), np.float32)
+        encoder = cls(config, views.astype(VIEW), channels.astype(np.int64, order="C"), inputs)
+        fill_arrays(prefixed("encoder", encoder.arrays()), saved)
         settle_bank(encoder.bank)
         return encoder
 

@@ -1,6 +1,6 @@
 """The scikit-learn estimator."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,10 +11,11 @@ from sklearn.utils import check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_is_fitted
 
-from hsom_ros.core.arrays import Array
+from hsom_ros.core.arrays import Array, within
 from hsom_ros.core.config import MAX_SEED
 from hsom_ros.core.errors import InputError
-from hsom_ros.core.modelfile import ModelFile, PathLike, prefixed, write_model
+from hsom_ros.core.inputs import whole_number
+from hsom_ros.core.modelfile import ModelFile, PathLike, prefixed, saved_array, write_model
 from hsom_ros.core.settings import definitions
 from hsom_ros.models.classifier.cases import Cases, as_cases
 from hsom_ros.models.classifier.config import ClassifierConfig
@@ -29,7 +30,6 @@ _EARLY_VALUES = 2**21
 # However alike the cases learned were, these much smaller departures do not make one unknown.
 _CLEAR_SCORE = 0.7
 _GAP_MARGIN = 1.05
-_READOUT_ARRAYS = ("features", "classes", "groups", "products", "sums", "counts")
 
 
 @dataclass(eq=False, repr=False)
@@ -38,7 +38,8 @@ class SequenceClassifier(ClassifierMixin, BaseEstimator):
 
     `X` is (cases, time, channels), (cases, time), or a list of cases of any lengths. NaN is a
     missing value, or padding at the end of a case. If `unknown` is set, `predict` answers with it
-    for a case that is unlike those learned. `ClassifierConfig` describes the other settings.
+    for a case that is unlike those learned. `n_jobs` threads share the cases, one a core by
+    default, and change no result. `ClassifierConfig` describes the other settings.
 
     >>> ticks = np.arange(60)
     >>> X = [np.sin(ticks[: 40 + i] * pace) for i in range(5) for pace in (0.2, 0.9)]
@@ -63,6 +64,7 @@ class SequenceClassifier(ClassifierMixin, BaseEstimator):
     reject: float = ClassifierConfig.reject
     unknown: Any = None
     random_state: Any = None
+    n_jobs: int | None = -1
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> "SequenceClassifier":
         """Learn from scratch.
@@ -87,7 +89,7 @@ class SequenceClassifier(ClassifierMixin, BaseEstimator):
         # Groups stay together, so that the cases kept are whole groups from all classes.
         order = np.argsort(random.permutation(groups.max() + 1)[groups], kind="stable")
         first = next(_batches(cases, order))
-        self._encoder, features = Encoder.learned(config, cases.take(first), random)
+        self._encoder, features = Encoder.learned(config, cases.take(first), random, self.n_jobs)
         self._readout = Readout(features.shape[1], len(self.classes_))
         self._readout.add(features, numbers[first], groups[first])
         self._add(cases, numbers, groups, order[len(first) :])
@@ -132,7 +134,8 @@ class SequenceClassifier(ClassifierMixin, BaseEstimator):
 
     def _add(self, cases: Cases, numbers: Array, groups: Array, order: Array) -> None:
         for batch in _batches(cases, order):
-            self._readout.add(self._encoder(cases.take(batch)), numbers[batch], groups[batch])
+            features = self._encoder(cases.take(batch), self.n_jobs)
+            self._readout.add(features, numbers[batch], groups[batch])
 
     def _solution(self) -> Solution:
         # Put off until it is needed, so that many calls to partial_fit solve once.
@@ -147,7 +150,7 @@ class SequenceClassifier(ClassifierMixin, BaseEstimator):
         scores = np.empty((len(cases.starts), len(self.classes_)))
         gaps = np.zeros(len(scores))
         for batch in _batches(cases, np.arange(len(scores))):
-            features = self._encoder(cases.take(batch))
+            features = self._encoder(cases.take(batch), self.n_jobs)
             scores[batch] = features @ solution.weights + solution.intercepts
             if doubting:
                 gaps[batch] = self._readout.gaps(features)
@@ -206,14 +209,14 @@ class SequenceClassifier(ClassifierMixin, BaseEstimator):
     def to_file(self) -> ModelFile:
         """Return what `save` writes."""
         description = self.describe()
-        readout = {name: getattr(self._readout, name) for name in _READOUT_ARRAYS}
         solution = {name: np.asarray(part) for name, part in self._solution()._asdict().items()}
         arrays = {
             **prefixed("encoder", self._encoder.arrays()),
-            **prefixed("readout", readout),
+            **prefixed("readout", self._readout.arrays()),
             **prefixed("solution", solution),
-            **prefixed("early", {} if self._early is None else self._early._asdict()),
         }
+        if self._early is not None:
+            arrays |= {"early.values": self._early.values, "early.lengths": self._early.lengths}
         return ModelFile("SequenceClassifier", description, arrays)
 
     def save(self, path: PathLike) -> None:
@@ -223,25 +226,30 @@ class SequenceClassifier(ClassifierMixin, BaseEstimator):
     @classmethod
     def restore(cls, saved: ModelFile) -> "SequenceClassifier":
         """Rebuild a classifier from its file's contents. `hsom_ros.load` calls this."""
-
-        def part(prefix: str) -> dict[str, Any]:
-            names = (name for name in saved.arrays if name.startswith(f"{prefix}."))
-            return {name.partition(".")[2]: saved.arrays[name] for name in names}
-
         facts = saved.description
         config = ClassifierConfig.from_mapping(facts["config"])
         extras = {name: facts[name] for name in ("unknown", "random_state")}
         classifier = cls(**config.to_mapping(), **extras)
-        classifier.classes_ = np.array(facts["classes"])
-        classifier._seed, classifier._drawn_from = facts["seed"], facts["drawn_from"]
-        classifier._encoder = Encoder.from_arrays(config, part("encoder"))
-        classifier.n_channels_ = len(classifier._encoder.scaling.centres)
-        classifier._readout = Readout(0, 0)
-        for name in _READOUT_ARRAYS:
-            setattr(classifier._readout, name, saved.arrays[f"readout.{name}"])
-        classifier._solved = [Solution(**part("solution"))]
-        classifier._early = Cases(**part("early")) if part("early") else None
+        classifier.classes_ = _all_classes(np.array(facts["classes"]))
+        classifier._seed = whole_number("seed", facts["seed"], 0, MAX_SEED)
+        classifier._drawn_from = whole_number("drawn_from", facts["drawn_from"], 1, KEPT_CASES)
+        classifier._encoder = Encoder.restore(config, saved.arrays)
+        scaling = classifier._encoder.scaling
+        classifier.n_channels_ = len(scaling.centres)
+        readout = Readout.restore(saved.arrays, scaling.means.size, len(classifier.classes_))
+        classifier._readout, classifier._solved = readout, [Solution.restore(saved.arrays, readout)]
+        classifier._early = _saved_cases(saved.arrays, len(readout.classes), len(scaling.centres))
         return classifier
+
+
+def _saved_cases(saved: Mapping[str, Array], count: int, channels: int) -> Cases | None:
+    if "early.values" not in saved:
+        return None
+    values = saved_array(saved, "early.values", (None, channels), float).copy()
+    lengths = saved_array(saved, "early.lengths", (count,), within(1, len(values))).copy()
+    if lengths.sum() != len(values):
+        raise InputError("The lengths of its first cases do not add up to their values.")
+    return Cases(values, np.cumsum(lengths) - lengths, lengths)
 
 
 def _if_few(cases: Cases, order: Any) -> Cases | None:

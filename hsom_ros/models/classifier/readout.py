@@ -1,11 +1,14 @@
 """The linear read-out: ridge regression onto the classes, judged on cases that it leaves out."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg, special
 
-from hsom_ros.core.arrays import Array
+from hsom_ros.core.arrays import Array, within
+from hsom_ros.core.errors import InputError
+from hsom_ros.core.modelfile import saved_array
 
 KEPT_CASES = 2048
 """So many of the latest cases are kept whole. Earlier ones live on in sums of their products."""
@@ -26,6 +29,23 @@ class Solution(NamedTuple):
     top_scores: Array
     gaps: Array
 
+    @classmethod
+    def restore(cls, saved: Mapping[str, Array], readout: "Readout") -> "Solution":
+        (kept, features), classes = readout.features.shape, len(readout.counts)
+
+        def part(name: str, dtype: type, *shape: int) -> Array:
+            return saved_array(saved, f"solution.{name}", shape, dtype).copy(order="K")
+
+        return cls(
+            weights=part("weights", np.float32, features, classes),
+            intercepts=part("intercepts", float, classes),
+            penalty=float(part("penalty", float)),
+            sharpness=float(part("sharpness", float)),
+            right=part("right", bool, kept),
+            top_scores=part("top_scores", float, kept),
+            gaps=part("gaps", float, kept),
+        )
+
 
 class Readout:
     """Takes cases in any number of batches, in bounded memory, and solves for all of them."""
@@ -38,6 +58,29 @@ class Readout:
         self.products = np.zeros((0, 0), np.float32)
         self.sums = np.zeros((classes, features))
         self.counts = np.zeros(classes)
+
+    def arrays(self) -> dict[str, Array]:
+        return dict(vars(self))
+
+    @classmethod
+    def restore(cls, saved: Mapping[str, Array], features: int, classes: int) -> "Readout":
+        """Rebuild from a classifier's saved arrays."""
+        kept = len(saved_array(saved, "readout.classes", (None,), within(0, classes - 1)))
+        summed = features if saved_array(saved, "readout.products", (None, None), "f4").size else 0
+        if not 1 <= kept <= KEPT_CASES:
+            raise InputError(f"It keeps {kept} cases, but may keep only 1 to {KEPT_CASES}.")
+        forms: dict[str, Any] = {
+            "features": ((kept, features), np.float32),
+            "classes": ((kept,), np.int64),
+            "groups": ((kept,), within()),
+            "products": ((summed, summed), np.float32),
+            "sums": ((classes, features), float),
+            "counts": ((classes,), within(base=float)),
+        }
+        readout = cls(0, 0)
+        for name, form in forms.items():
+            setattr(readout, name, saved_array(saved, f"readout.{name}", *form).copy(order="K"))
+        return readout
 
     def add(self, features: Array, classes: Array, groups: Array) -> None:
         """Take more cases. Those of one group are near copies, and are left out together."""
@@ -74,13 +117,14 @@ class Readout:
         together = _sharing_a_group(self.groups)
         values, vectors = linalg.eigh(products + _INTERCEPT, driver="evd", check_finite=False)
         values, rotated = values.clip(0), vectors.T @ targets
-        trials = []
+        squared, trials = np.square(vectors), []
         for candidate in _PENALTIES if penalty is None else [penalty]:
-            halves = vectors / np.sqrt(values + candidate)
-            duals = vectors @ (rotated / (values + candidate)[:, None])
-            errors = duals / np.einsum("ij,ij->i", halves, halves)[:, None]
+            inverses = 1 / (values + candidate)
+            duals = vectors @ (rotated * inverses[:, None])
+            errors = duals / (squared @ inverses)[:, None]
             for group in together:
-                errors[group] = np.linalg.solve(halves[group] @ halves[group].T, duals[group])
+                block = (vectors[group] * inverses) @ vectors[group].T
+                errors[group] = np.linalg.solve(block, duals[group])
             trials.append((np.square(errors).sum(), float(candidate), duals, targets - errors))
         _, penalty, duals, left_out = min(trials, key=lambda trial: trial[0])
         if self.products.size:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array
+from hsom_ros.core.arrays import Array, within
 from hsom_ros.models.classifier.config import ClassifierConfig
 
 MAPS_PER_VIEW = 2
@@ -10,18 +10,19 @@ MAPS_PER_VIEW = 2
 _MOST_WINDOWS = 400
 # This share of the views of changes take them from smoothed values. The rest hear vibration.
 _SMOOTHED_CHANGES = 0.4
+MAX_SPAN = 2**20
 
 VIEW = np.dtype(
     [
-        ("taps", "i8"),
-        ("dilation", "i8"),
-        ("stride", "i8"),
-        ("channels", "i8"),  # How many of the view's row of channels it takes.
-        ("level", "i8"),  # Values are means over 2**level samples.
-        ("changes", "i8"),
-        ("normalised", "i8"),
-        ("start", "f8"),  # The part of a case that it watches, from 0 to 1.
-        ("end", "f8"),
+        ("taps", within(2, 1024)),
+        ("dilation", within(1, MAX_SPAN)),
+        ("stride", within(1, 2**40)),
+        ("channels", within(1, 256)),  # How many of the view's row of channels it takes.
+        ("level", within(0, 20)),  # Values are means over 2**level samples.
+        ("changes", within(0, 1)),
+        ("normalised", within(0, 1)),
+        ("start", within(0, 1, "f8")),  # The part of a case that it watches, from 0 to 1.
+        ("end", within(0, 1 + 1e-9, "f8")),
     ]
 )
 
@@ -41,7 +42,7 @@ def draw_views(
         return (np.asarray(limit) ** ((random.permutation(count) + 0.5) / count)).astype(int)
 
     views["taps"] = random.integers(max(2, (config.taps + 1) // 2), config.taps + 1, count)
-    spanning = np.maximum(1, (length - 1) / (views["taps"] - 1))
+    spanning = np.maximum(1, (min(length, MAX_SPAN) - 1) / (views["taps"] - 1))
     views["dilation"] = up_to(np.minimum(spanning, (config.max_dilation or np.inf) + 1))
     views["changes"] = share(config.differences)
     views["normalised"] = share(config.normalised)

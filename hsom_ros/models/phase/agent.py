@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import gymnasium
 import numpy as np
 
-from hsom_ros.core.arrays import Array
+from hsom_ros.core.arrays import Array, aligned_zeros, ranged, registers, within
 from hsom_ros.core.config import MAX_SEED
 from hsom_ros.core.errors import InputError, brief
 from hsom_ros.core.flags import EPISODE_END, FROZEN, RESET, SILENCE, SKIP, TRUNCATED
@@ -20,6 +20,7 @@ from hsom_ros.models.phase.config import PhaseAgentConfig
 from hsom_ros.models.phase.layer import PhaseLayer
 
 _RECONSIDER = 0.2  # The chance of a new decision on a silent tick.
+_LARGEST_VALUE = float(np.finfo(float).max)
 
 
 class _State(NamedTuple):
@@ -35,16 +36,21 @@ class CellPolicy:
 
     def __init__(self, cells: int, actions: int, config: PhaseAgentConfig, seed: int) -> None:
         self.config = config
-        self.values = np.full((cells, actions), config.first_value)
-        self.last = np.zeros(3, np.int64)  # The cell, the action, and the steps so far.
+        self.values = aligned_zeros(
+            (cells, actions), within(-_LARGEST_VALUE, _LARGEST_VALUE, float)
+        )
+        self.values[:] = config.first_value
+        self.last = registers(
+            cell=ranged(0, 0, cells - 1), action=ranged(0, 0, actions - 1), steps=ranged(0)
+        )
         self.random = np.random.default_rng([seed, 1])
 
     def step(self, spike: int, reward: float, flags: int) -> int:
         """Learn from what the last action led to, and return the index of the next."""
         config, learning = self.config, not flags & FROZEN
-        last_cell, last_action, _ = self.last.tolist()
+        last_cell, last_action, steps = self.last.item()
         cell = last_cell if spike == SILENCE else spike
-        self.last[-1] += 1
+        self.last[0] = last_cell, last_action, steps + 1
         uneventful = spike == SILENCE and not reward and not flags & EPISODE_END
         if uneventful and self.random.random() > _RECONSIDER:
             return last_action
@@ -58,7 +64,7 @@ class CellPolicy:
         least = -math.inf if exploring else max(values)
         choices = [action for action, value in enumerate(values) if value >= least]
         action = choices[int(self.random.random() * len(choices))]
-        self.last[:2] = cell, action
+        self.last[0] = cell, action, steps + 1
         return action
 
 
@@ -112,7 +118,7 @@ class PhaseAgent(Agent):
 
     @property
     def steps(self) -> int:
-        return int(self.policy.last[-1])
+        return self.policy.last.item()[-1]
 
     def describe(self) -> dict[str, Any]:
         return {**super().describe(), "random": self.policy.random.bit_generator.state}

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array, aligned_zeros
+from hsom_ros.core.arrays import Array, aligned_zeros, within
 from hsom_ros.core.compiling import kernel
 from hsom_ros.core.lanes import (
     LANES,
@@ -30,6 +30,7 @@ FIELD_ACTIVITY = 2.0
 MARGIN = LANES
 """Zeros around a sheet that is blurred. No blur reaches further."""
 
+EDGE = within(0, SIDE)
 _BISECTIONS = 20
 
 
@@ -80,8 +81,8 @@ def new_competition(config: CompetitionConfig, field: bool) -> Competition:
         disc=disc_sheet(),
         rates=new_sheets(),
         peaks=np.zeros((WIDTH * WIDTH, 3), np.float32),
-        bump=Bump(new_sheets(), np.zeros(4, np.int64)),
-        mirrored=Bump(new_sheets(), np.zeros(4, np.int64)),
+        bump=Bump(new_sheets(), np.zeros(4, EDGE)),
+        mirrored=Bump(new_sheets(), np.zeros(4, EDGE)),
         field=field,
         gain=config.gain,
         excitation=config.excitation,

@@ -6,6 +6,7 @@ from hsom_ros.core.settings import Settings, setting
 
 METHODS = ("merge", "three_maps")
 MAX_INPUTS = 4096
+MAX_PACE = 10**6
 PAPER_SIDE = 30
 
 
@@ -110,7 +111,7 @@ class PhaseConfig(Settings):
         "How many samples count as one step of the signal. Unset, it is measured, and comes to "
         "about a 25th of a smooth cycle.",
         low=1,
-        high=1e6,
+        high=MAX_PACE,
         unit="samples",
     )
     merge: MergeConfig = setting(MergeConfig(), "The settings of the merge method.")

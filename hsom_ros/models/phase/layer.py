@@ -1,12 +1,14 @@
 """A phase map as a layer: raw samples and flags in, the cell as a spike out."""
 
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numba.extending import overload
 
-from hsom_ros.core.arrays import Array, registers
-from hsom_ros.core.borrowing import Part, unborrow
+from hsom_ros.core.arrays import Array, ranged, registers
+from hsom_ros.core.borrowing import Part, bound, unborrow
 from hsom_ros.core.compiling import kernel
 from hsom_ros.core.errors import InputError, brief
 from hsom_ros.core.flags import FROZEN, RESET, SILENCE, SKIP
@@ -62,20 +64,23 @@ class PhaseLayer(Part):
         self.config = config = config or PhaseConfig()
         self.learning = True
         self._merges = config.method == "merge"
-        rng, centre = np.random.default_rng(seed), float(config.side // 2)
+        rng, centre = (
+            np.random.default_rng(seed),
+            ranged(float(config.side // 2), 0, config.side - 0.75),
+        )
         self.state = _State(
             senses=new_senses(self.n_inputs, config.pace),
             maps=new_merge_map(self.n_inputs, config.merge, rng)
             if self._merges
             else new_three_maps(self.n_inputs, config.three_maps, rng),
-            latest=registers(x=centre, y=centre, distance=0.0, seam=0),
+            latest=registers(x=centre, y=centre, distance=0.0, seam=ranged(0, 0, RESET)),
             side=config.side,
         )
 
     def step(self, x: Any, flags: int = 0) -> int:
         """Take one sample and return its cell. With one input, a bare number will do."""
         row = as_row(x, self.n_inputs)
-        spike = _step(self.loan, row, flags if self.learning else flags | FROZEN)
+        spike = self._tick(row, flags if self.learning else flags | FROZEN)
         if spike == _REFUSED:
             _refuse_infinity(row[None])
         return spike
@@ -102,12 +107,12 @@ class PhaseLayer(Part):
 
     def prepare(self) -> None:
         """Compile `step` or load it from the cache now, so that the first tick does not wait."""
-        _step(self.loan, np.zeros(self.n_inputs), SKIP)
+        self._tick(np.zeros(self.n_inputs), SKIP)
 
     @property
     def position(self) -> Array:
         """The x and y of the last sample's place."""
-        return np.array(self.state.latest.item()[:2])
+        return self._place.copy()
 
     @property
     def distance(self) -> float:
@@ -129,6 +134,14 @@ class PhaseLayer(Part):
         """The reading that each cell stands for, as [x, y, channel]. NaN outside a round map."""
         read = merge_prototypes if self._merges else three_maps_prototypes
         return in_raw_units(self.state.senses, read(self.state.maps, self.n_inputs))
+
+    @cached_property
+    def _tick(self) -> Callable[[Array, int], int]:
+        return bound(_step, self.loan, np.zeros(1), 0)
+
+    @cached_property
+    def _place(self) -> Array:
+        return self.state.latest.view(np.float64)[:2]
 
     def arrays(self) -> dict[str, Array]:
         """Return live views of all that changes."""

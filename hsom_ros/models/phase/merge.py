@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array, registers
+from hsom_ros.core.arrays import Array, ranged, registers
 from hsom_ros.core.compiling import kernel
 from hsom_ros.core.config import MAX_WEIGHTS, LayerConfig
 from hsom_ros.core.errors import InputError
@@ -56,7 +56,7 @@ def new_merge_map(channels: int, config: MergeConfig, rng: np.random.Generator) 
         query=new_query(entries, np.float32),
         schedule=new_schedule(unfolding),
         stack=np.zeros(entries, np.float32),
-        counters=registers(owed=0.0),
+        counters=registers(owed=ranged(0.0, 0, 1)),
         context_weight=config.context_weight,
         persistence=config.persistence,
         feedback=config.feedback,

@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array, aligned_zeros, registers
+from hsom_ros.core.arrays import Array, aligned_zeros, ranged, registers
 from hsom_ros.core.compiling import kernel
 from hsom_ros.core.lanes import LANES, load, multiply_add, store
+from hsom_ros.models.phase.config import MAX_PACE
 from hsom_ros.models.stream.scaling import bounded, new_scales, push_scale
 
 _FURTHEST = 5.0  # Deviations. A wild value moves a prototype no more than this one would.
@@ -39,7 +40,7 @@ def new_senses(channels: int, pace: float | None) -> Senses:
         traces=traces,
         gaps=gaps,
         trace_rates=0.5 ** np.arange(LANES),
-        counters=registers(samples=0, pace=float(pace or 1)),
+        counters=registers(samples=ranged(0), pace=ranged(float(pace or 1), 1, MAX_PACE)),
         reading=np.zeros(channels, np.float32),
         measures_pace=pace is None,
     )
@@ -71,7 +72,7 @@ def _measure_pace(gaps: Array) -> float:
                 lane += 1
             below, above = gaps[channel, lane - 1] + 1e-9 * limit, gaps[channel, lane]
             octaves += lane - math.log(above / limit) / max(1e-9, math.log(above / below))
-    return max(1.0, 2 ** (octaves / max(1, moving)))
+    return min(MAX_PACE, max(1.0, 2 ** (octaves / max(1, moving))))
 
 
 @kernel(inline=True)

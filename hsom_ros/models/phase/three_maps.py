@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array, registers
+from hsom_ros.core.arrays import Array, ranged, registers
 from hsom_ros.core.compiling import kernel
 from hsom_ros.core.flags import FROZEN, RESET
 from hsom_ros.core.lanes import LANES, load, multiply_add, store, where_above
 from hsom_ros.models.phase.competition import (
+    EDGE,
     MARGIN,
     SIDE,
     WIDTH,
@@ -25,7 +26,7 @@ from hsom_ros.models.phase.competition import (
     new_competition,
     new_sheets,
 )
-from hsom_ros.models.phase.config import ThreeMapsConfig
+from hsom_ros.models.phase.config import MAX_PACE, ThreeMapsConfig
 from hsom_ros.models.phase.strips import (
     Strips,
     fill_matches,
@@ -68,17 +69,20 @@ def new_three_maps(channels: int, config: ThreeMapsConfig, rng: np.random.Genera
     prototypes[:] = config.span * (rng.random(prototypes.shape, np.float32) - 0.5)
     if config.ordered_start:
         prototypes[..., :SIDE].sort()
+    place = ranged(0.0, 0, SIDE - 0.75)  # A mean of cells can pass the last by a rounding error.
     return ThreeMaps(
         prototypes=prototypes,
         input=new_competition(config.input, field),
         associative=new_competition(config.associative, field),
         queue=new_sheets(config.inner_steps),
-        queue_boxes=np.zeros((config.inner_steps, 4), np.int64),
+        queue_boxes=np.zeros((config.inner_steps, 4), EDGE),
         feedback=new_strips(rng),
         from_input=new_strips(rng),
         from_delay=new_strips(rng),
         noise=rng.random(NOISE_STARTS + WIDTH * WIDTH, np.float32) * np.float32(config.noise),
-        counters=registers(random=1, wait=0, x=0.0, y=0.0),
+        counters=registers(
+            random=ranged(1, 1, 2**31 - 2), wait=ranged(0, 0, MAX_PACE), x=place, y=place
+        ),
         scratch=new_sheets(3),
         rate=config.rate,
         tolerance=config.tolerance * config.span,
@@ -213,6 +217,8 @@ def _centre(bump: Bump) -> tuple[float, float]:
             mass += activity
             moment_x += activity * x
             moment_y += activity * y
+    if not mass > 0:  # Only weights that are not finite leave no bump.
+        return SIDE / 2, SIDE / 2
     return moment_x / mass, moment_y / mass
 
 

@@ -1,12 +1,14 @@
 """The thesis's agent as one model. Its parts also run as separate stages."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import gymnasium
 import numpy as np
 
 from hsom_ros.core.arrays import Array
+from hsom_ros.core.borrowing import Borrower, bound
 from hsom_ros.core.config import MAX_CHANNELS, MAX_SEED
 from hsom_ros.core.errors import InputError, brief, suggest
 from hsom_ros.core.flags import FROZEN
@@ -19,7 +21,7 @@ from hsom_ros.models.thesis_agent.policy import Policy
 from hsom_ros.models.thesis_agent.reports import HEAD, USED, report_frames, report_sequences
 
 
-class ThesisAgent(Model):
+class ThesisAgent(Model, Borrower):
     """Learns short tasks whose observation is `n_observations` numbers of about 0 to 1.
 
     >>> agent = ThesisAgent(6, 4, rule="feed_up", seed=0)
@@ -70,18 +72,26 @@ class ThesisAgent(Model):
         flags |= 0 if self.learning else FROZEN
         spike = self.layers[1].step(self.layers[0].step(frame, flags), flags)
         upper = self.report_upper()
-        lower = self.report_lower(upper, observation)
+        lower = self._lower(upper, observation, self.config.look_ahead)
         return self.policy.step(frame[0], spike, upper, lower, flags)
 
     def report_upper(self) -> Array:
         """The upper layer's part of the downward pass."""
-        return report_sequences(self.layers[1].loan, self.config.look_ahead)
+        return self._upper(self.config.look_ahead)
 
     def report_lower(self, upper: Array, observation: Array) -> Array:
         """The lower layer's part of the downward pass."""
         self.check_report(upper)
         observation = as_row(observation, self.n_observations)
-        return report_frames(self.layers[0].loan, upper, observation, self.config.look_ahead)
+        return self._lower(as_row(upper, upper.size), observation, self.config.look_ahead)
+
+    @cached_property
+    def _upper(self) -> Callable[[int], Array]:
+        return bound(report_sequences, self.layers[1].loan, 0)
+
+    @cached_property
+    def _lower(self) -> Callable[[Array, Array, int], Array]:
+        return bound(report_frames, self.layers[0].loan, np.zeros(1), np.zeros(1), 0)
 
     def check_report(self, upper: Array) -> int:
         """Return the number of candidates in the upper report, if it fits this agent."""

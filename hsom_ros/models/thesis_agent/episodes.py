@@ -20,23 +20,24 @@ class Episodes:
 
     def __init__(self, env: gymnasium.Env[Any, Any], seed: int | None) -> None:
         self._env = env
-        self._actions = np.eye(gymnasium.spaces.flatdim(env.action_space))
+        self._actions = gymnasium.spaces.flatdim(env.action_space)
         self._blanks_left = 0
         self.observation = self._flat(env.reset(seed=seed)[0])
-        self.frame = np.zeros(1 + len(self._actions) + self.observation.size)
+        self.frame = np.zeros(1 + self._actions + self.observation.size)
         self.flags = QUIET
 
     def advance(self, action: int) -> tuple[float, dict[str, Any]]:
         """Take one step, and return its reward and the environment's info."""
         if self._blanks_left:
             self._blanks_left -= 1
-            self.frame = np.zeros_like(self.frame)
+            self.frame = np.zeros(self.frame.size)
             self.flags = QUIET | NO_ACTION if self._blanks_left else QUIET
             if not self._blanks_left:
                 self.observation = self._flat(self._env.reset()[0])
             return 0.0, {}
         observation, reward, terminated, truncated, info = self._env.step(action)
-        self.frame = np.concatenate(([float(reward)], self._actions[action], self.observation))
+        self.frame = frame = np.zeros(self.frame.size)
+        frame[0], frame[1 + action], frame[1 + self._actions :] = reward, 1, self.observation
         self.observation = self._flat(observation)
         self.flags = 0
         if terminated or truncated:

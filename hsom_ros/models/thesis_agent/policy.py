@@ -1,10 +1,13 @@
 """Values and the choice of an action, from the layers' reports alone."""
 
 import math
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array, registers
+from hsom_ros.core.arrays import Array, ranged, registers
+from hsom_ros.core.borrowing import Borrower
 from hsom_ros.core.compiling import kernel
 from hsom_ros.core.flags import EPISODE_END, FROZEN, NO_ACTION, SILENCE
 from hsom_ros.models.thesis_agent.config import ThesisConfig
@@ -16,7 +19,7 @@ _LEAST_VALUE = 1e-6
 _CLOSE_MATCH = 0.5
 
 
-class Policy:
+class Policy(Borrower):
     """Plays the candidate with the largest match times value."""
 
     def __init__(self, actions: int, rule: str, config: ThesisConfig, seed: int) -> None:
@@ -24,8 +27,12 @@ class Policy:
         self.random = np.random.default_rng([seed, 0, 1])
         self.values = np.zeros((config.look_ahead, config.sequences.nodes))
         self.node_values = np.zeros(config.sequences.nodes)
-        self.counters = registers(steps=0, previous=SILENCE, previous_reward=0.0)
-        self._counters = self.counters[0]
+        no_node = ranged(SILENCE, SILENCE, config.sequences.nodes - 1)
+        self.counters = registers(steps=ranged(0), previous=no_node, previous_reward=0.0)
+
+    @cached_property
+    def _counters(self) -> Any:
+        return self.counters[0]
 
     def step(self, reward: float, spike: int, upper: Array, lower: Array, flags: int) -> int:
         """Take the upper layer's spike and both reports. Return an action, or -1 if none is due."""
@@ -41,9 +48,11 @@ class Policy:
                 self._refresh_values(lower)
         if flags & NO_ACTION:
             return -1
+        if learning and steps < config.random_steps:
+            return int(self.random.random() * self.actions)
         action, sure = _choose(upper, lower, self.values, config.temperature, config.remember)
         chance = config.exploration if sure else max(config.exploration, config.doubt)
-        exploring = learning and (steps < config.random_steps or self.random.random() < chance)
+        exploring = learning and self.random.random() < chance
         return int(self.random.random() * self.actions) if exploring or not upper[USED] else action
 
     def prepare(self) -> None:

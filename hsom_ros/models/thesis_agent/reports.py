@@ -41,8 +41,10 @@ def report_sequences(loan: Any, look_ahead: int) -> Array:
                 for node in range(used):
                     distances[node] += (row[node] * scales[node] - seen) ** 2
         for channel in range(channels):
-            row = weights[slot * channels + channel]
-            for node in range(used):
+            row, in_use = weights[slot * channels + channel], False
+            for node in range(used):  # Most rows are all zero, and this loop is vectorised.
+                in_use |= row[node] != 0
+            for node in range(used if in_use else 0):
                 if row[node] != 0:
                     report[end] = (ahead * used + node) * channels + channel
                     report[end + 1] = row[node] * scales[node]
@@ -57,11 +59,16 @@ def report_frames(loan: Any, upper: Array, observation: Array, look_ahead: int) 
     nodes, entries = unborrow(loan).som.lessons.size, weights.shape[0]
     candidates = look_ahead * int(upper[USED])
     frames = np.zeros((candidates, entries))
+    rows = np.empty((nodes, entries))  # Node by node, so that the loop below is vectorised.
+    for node in range(nodes):
+        for entry in range(entries):
+            rows[node, entry] = weights[entry, node]
     for pair in range(HEAD + candidates, upper.size - 1, 2):
         candidate, node = divmod(int(upper[pair]), nodes)
         if 0 <= candidate < candidates:
+            frame, row, weight = frames[candidate], rows[node], upper[pair + 1]
             for entry in range(entries):
-                frames[candidate, entry] += upper[pair + 1] * weights[entry, node]
+                frame[entry] += weight * row[entry]
     report = np.zeros(3 * candidates)
     seen_from = entries - observation.size
     for candidate in range(candidates):
