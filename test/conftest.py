@@ -70,8 +70,9 @@ def start_hsom(tmp_path):
 
 
 @pytest.fixture
-def bench():
+def bench(tmp_path, monkeypatch):
     """A real ROS context, in a namespace of its own."""
+    monkeypatch.chdir(tmp_path)  # A graph makes its folder of checkpoints here.
     from ros_bench import Bench
 
     from hsom_ros.ros.spinning import ros_context

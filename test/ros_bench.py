@@ -8,7 +8,7 @@ from diagnostic_msgs.msg import DiagnosticArray
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
 
-from hsom_ros.ros.spinning import TickExecutor
+from hsom_ros.ros.executor import TickExecutor
 
 NAMESPACES = (f"/test_{number}" for number in itertools.count())
 

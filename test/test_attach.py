@@ -1,6 +1,7 @@
 """Live topics through real nodes."""
 
 import math
+import shutil
 import signal
 import time
 
@@ -59,7 +60,11 @@ def attach(bench, tmp_path):
     """Start the graph in this process. Topics are named within the test's namespace."""
 
     def start(*topics, **settings):
-        quick = {"sampler": {"look": 0.2}, "model": {"warm_up": 0}, "out": str(tmp_path / "out")}
+        quick = {
+            "sampler": {"look": 0.2},
+            "model": {"warm_up": 0},
+            "checkpoints": str(tmp_path / "out"),
+        }
         topics = [f"{bench.namespace}/{topic}" for topic in topics]
         config = AttachConfig(namespace=bench.namespace, topics=topics, **quick | settings)
         nodes = {node.stage.name: node for node in make_nodes(config, config.stages())}
@@ -219,6 +224,7 @@ def test_services_freeze_unfreeze_and_accept(bench, attach):
     source = Source(bench, "wrench", WrenchStamped, force)
     assert "warm-up" in bench.call(Trigger, "freeze").message
     more_ticks(bench, nodes, 600)
+    bench.until(lambda: bench.says("monitor", "Normal"))
     assert bench.call(Trigger, "freeze").success
     before = model_of(nodes).layers[0].weights
     source.make = lambda tick: force(3 * tick)
@@ -235,6 +241,7 @@ def test_a_failed_save_says_why_and_the_stream_goes_on(bench, attach, tmp_path):
     nodes = attach("wrench")
     Source(bench, "wrench", WrenchStamped, force)
     more_ticks(bench, nodes, 20)
+    shutil.rmtree(tmp_path / "out")
     (tmp_path / "out").write_text("in the way")
     answer = bench.call(Trigger, "save")
     assert not answer.success
@@ -249,7 +256,7 @@ def test_an_inactive_node_stops_the_stream_until_it_is_back(bench, attach):
     assert bench.transition("layer_2", "deactivate")
     stopped_at = ticks(nodes["monitor"])
     bench.until(
-        lambda: bench.says("sensor", "No word from layer_2") and bench.says("monitor", "No tick")
+        lambda: bench.says("sensor", "Not active: layer_2") and bench.says("monitor", "layer_2")
     )
     assert ticks(nodes["monitor"]) == stopped_at
     assert bench.transition("layer_2", "activate")
@@ -265,11 +272,12 @@ def test_a_model_saved_by_separate_processes_is_whole(bench, start_hsom, tmp_pat
     topic = f"{bench.namespace}/wrench"
     novelty = bench.collect(Float64, "novelty")
     Source(bench, "wrench", WrenchStamped, force, rate=100)
-    start_hsom("attach", topic, "--namespace", bench.namespace, "--no-single-process", "--out=out")
+    start_hsom(
+        "attach", topic, "--namespace", bench.namespace, "--no-single-process", "--checkpoints=out"
+    )
     bench.until(lambda: len(novelty) > 200, seconds=120)
     answer = bench.call(Trigger, "save")
     assert answer.success, answer.message
-    assert [path.name for path in (tmp_path / "out").iterdir()] == ["model.npz"]
     model = load(tmp_path / "out/model.npz")
     assert f"{topic}.wrench.force.x" in model.channels
     assert model.ticks > 200
@@ -286,7 +294,7 @@ def test_a_stop_saves_the_model_and_a_second_run_continues_it(bench, start_hsom,
         ("b", "--model=a/model.npz", signal.SIGHUP),
     ):
         novelty.clear()
-        run = start_hsom("attach", source, "--namespace", bench.namespace, "--out", out)
+        run = start_hsom("attach", source, "--namespace", bench.namespace, "--checkpoints", out)
         bench.until(lambda: len(novelty) > 100, seconds=120)
         run.send_signal(stop)
         errors = run.communicate(timeout=30)[1]
@@ -297,10 +305,8 @@ def test_a_stop_saves_the_model_and_a_second_run_continues_it(bench, start_hsom,
         bench.spin(0.3)
 
 
-def test_a_run_that_could_not_save_or_could_not_alarm_is_refused_at_once(tmp_path):
+def test_a_run_that_could_not_alarm_is_refused_at_once(tmp_path):
     StreamModel(1, channels=["/x.data"]).save(tmp_path / "young.npz")
-    with pytest.raises(ValueError, match="not a writable folder"):
-        AttachConfig(topics=["/x"], out=str(tmp_path / "young.npz/out")).stages()
     with pytest.raises(ValueError, match="could never raise an alarm"):
         AttachConfig(model_file=str(tmp_path / "young.npz"), frozen=True).stages()
 
@@ -316,6 +322,6 @@ def test_an_alarm_that_stood_when_the_model_was_saved_does_not_carry_over(bench,
         node.trigger_shutdown()
 
     source.timer.reset()
-    again = attach("wrench", model_file=str(tmp_path / "alarmed.npz"), frozen=True)
+    again = attach("wrench", model_file=str(tmp_path / "alarmed.npz"), frozen=True, checkpoints="b")
     more_ticks(bench, again, 200)
     assert [alarm.end for alarm in model_of(again).alarms] == [model_of(nodes).ticks]

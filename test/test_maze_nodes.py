@@ -38,7 +38,7 @@ def add_nodes(bench, remap=lambda stage: [], **settings):
     config = TigerConfig(namespace=bench.namespace, **settings)
     nodes = {}
     for stage in config.stages():
-        options = {"watches": stage.name == "robot", "cli_args": remap(stage)}
+        options = {"beside_source": True, "cli_args": remap(stage)}
         nodes[stage.name] = bench.add(StageNode(stage, config, **options))
     return nodes
 
@@ -100,7 +100,7 @@ def test_an_inactive_layer_does_nothing_and_is_named(bench, tmp_path, loop_trace
     bench.until(lambda: ticks(nodes["robot"]) > 10)
     assert bench.transition("layer_2", "deactivate")
     stopped_at = ticks(nodes["layer_2"])
-    bench.until(lambda: bench.says("robot", "No word from layer_2."))
+    bench.until(lambda: bench.says("robot", "Not active: layer_2."))
     assert bench.says("layer_2", "inactive")
     assert bench.diagnostics["robot"].level == DiagnosticStatus.ERROR
     assert ticks(nodes["layer_2"]) == stopped_at
@@ -114,21 +114,22 @@ def test_an_inactive_layer_does_nothing_and_is_named(bench, tmp_path, loop_trace
 
 def test_an_illegal_transition_is_refused_and_the_node_lives(bench):
     layer = add_nodes(bench)["layer_1"]
+    always = len(list(layer.subscriptions))
     assert not bench.transition("layer_1", "cleanup")
     for _ in range(2):
         assert bench.transition("layer_1", "configure")
         assert not bench.transition("layer_1", "configure")
-        assert len(list(layer.subscriptions)) == len(layer.stage.inputs)
+        assert len(list(layer.subscriptions)) == always + len(layer.stage.inputs)
         for name in ("activate", "deactivate", "cleanup"):
             assert bench.transition("layer_1", name)
-        assert not list(layer.subscriptions)
+        assert len(list(layer.subscriptions)) == always
 
 
 def test_a_node_that_never_starts_ends_the_run(bench):
     for name, node in add_nodes(bench, timeout=1).items():
         if name != "policy":
             node.start()
-    with pytest.raises(RunFailed, match=r"No word from .*policy\. Gave up after 1 s"):
+    with pytest.raises(RunFailed, match=r"Not active: policy\. Gave up after 1 s"):
         bench.spin(30)
 
 

@@ -6,6 +6,7 @@ import pytest
 from hsom_ros.chain.join import Join
 from hsom_ros.chain.loop import run_loop
 from hsom_ros.chain.packet import Packet
+from hsom_ros.chain.roster import ACTIVE, Heartbeat
 from hsom_ros.chain.watchdog import Watchdog
 from hsom_ros.core.errors import RunFailed
 from hsom_ros.core.flags import RESET
@@ -85,16 +86,44 @@ def test_a_stream_counts_lost_ticks_and_marks_the_seam():
     assert join.dropped == 2
 
 
+def beat(name, instance=1, condition=ACTIVE, complaint="", settings=None):
+    return Heartbeat(name, instance, 0, condition, complaint, False, settings or {})
+
+
+def watch(names, seconds, heard=(), unanswered=False):
+    """Return what a watchdog says after `seconds`, in which it has `heard` the same throughout."""
+    watchdog = Watchdog(names, run=7, settings={}, timeout=30, now=0)
+    for name in names:
+        watchdog.hear(beat(name), 0)
+    for now in np.arange(0.25, seconds + 0.01, 0.25):
+        for each in heard:
+            watchdog.hear(each, now)
+        trouble = watchdog.check(now, now * unanswered)
+    return trouble
+
+
 def test_the_watchdog_names_a_silent_stage_and_then_gives_up():
-    watchdog = Watchdog(["layer_1", "policy"], timeout=30, now=0)
-    assert watchdog.check(1.5) == ""
-    watchdog.hear("policy", "", 1.5)
-    assert watchdog.check(2) == "No word from layer_1."
+    assert watch(["layer_1", "policy"], 1.5, [beat("policy")]) == ""
+    assert watch(["layer_1", "policy"], 1.75, [beat("policy")]) == "No word from layer_1."
     with pytest.raises(RunFailed, match="Gave up after 30 s"):
-        watchdog.check(30)
+        watch(["layer_1", "policy"], 30, [beat("policy")])
 
 
 def test_the_watchdog_passes_on_why_a_live_stage_does_not_answer():
-    watchdog = Watchdog(["layer_1"], timeout=30, now=0)
-    watchdog.hear("layer_1", "input has size 3.", 10)
-    assert watchdog.check(10, unanswered_for=3).endswith("layer_1: input has size 3.")
+    heard = [beat("layer_1", complaint="input has size 3.")]
+    assert watch(["layer_1"], 3, heard, unanswered=True).endswith("layer_1: input has size 3.")
+
+
+def test_a_stall_of_the_source_is_not_blamed_on_the_others():
+    watchdog = Watchdog(["layer_1"], run=7, settings={}, timeout=30, now=0)
+    watchdog.hear(beat("layer_1"), 0)
+    assert watchdog.check(100) == ""
+
+
+def test_a_restarted_or_differently_set_stage_is_not_admitted():
+    watchdog = Watchdog(["layer_1", "policy"], 7, {"map": {"rows": 6}}, timeout=30, now=0)
+    assert watchdog.hear(beat("layer_1", instance=1), 0) == ""
+    assert "has its layer_1 already" in watchdog.hear(beat("layer_1", instance=2), 0)
+    smaller = beat("policy", instance=3, settings={"map": {"rows": 4}})
+    assert "policy has map.rows 4, but the run has 6" in watchdog.hear(smaller, 0)
+    assert watchdog.members == {"layer_1": 1}

@@ -1,20 +1,18 @@
-"""The stage that drives a closed loop: it owns the run id, and has one tick in flight."""
+"""The source of a closed loop, which has one tick in flight."""
 
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 
 from hsom_ros.chain.join import Join
-from hsom_ros.chain.packet import Packet, Replies, new_run_id
-from hsom_ros.chain.stage import Stage
+from hsom_ros.chain.packet import Packet, Replies
+from hsom_ros.chain.source import Source
 from hsom_ros.core.errors import InputError
+from hsom_ros.core.flags import CHECKPOINT
 
 
-class Driver(Stage, ABC):
-    """Opens a tick, resends it until it is answered, and then opens the next.
-
-    The resends also carry the first tick over discovery, so nothing has to wait for a connection.
-    """
+class Driver(Source, ABC):
+    """Opens a tick, resends it until it is answered, and then opens the next, until `finished`."""
 
     def __init__(
         self,
@@ -23,15 +21,13 @@ class Driver(Stage, ABC):
         outputs: Sequence[str],
         prepare: Callable[[], None],
         *,
-        ticks: int | None,
         rate: float,
         resend: float,
     ) -> None:
-        """Without `ticks`, it runs until it is `finished`. A `rate` of 0 is as fast as it can."""
+        """A `rate` of 0 is as fast as it can."""
         self._join = Join(answers, self._on_answer, lossless=True)
-        self._join.run = self.run = new_run_id()
         super().__init__(name, [self._join], outputs, prepare)
-        self._ticks, self._resend = ticks, resend
+        self._resend = resend
         self.set_rate(rate)
         self._open: Replies = []
         self._opened_at = self._sent_at = self._next_due = 0.0
@@ -52,7 +48,10 @@ class Driver(Stage, ABC):
     def receive(self, topic: str, packet: Packet) -> Replies:
         if not self._open and packet.tick >= self._join.next_tick:
             raise InputError(f"{topic} answers tick {packet.tick}, which has not started.")
+        opened = self._open
         self._join.receive(topic, packet)
+        if opened and not self._open and opened[0][1].flags & CHECKPOINT:
+            self.on_part(self.part(self.next_tick))
         return self.poll()
 
     def poll(self) -> Replies:
@@ -60,10 +59,10 @@ class Driver(Stage, ABC):
         if self._open:
             if now - self._sent_at < self._resend:
                 return []
-        elif self.finished or now < self._next_due:
+        elif self.finished or self.paused or now < self._next_due:
             return []
         else:
-            self._open, self._opened_at = self.open_tick(self._join.next_tick), now
+            self._open, self._opened_at = self._flagged(self.open_tick(self._join.next_tick)), now
             # A late tick is made up for, but a stall is not followed by a burst.
             late = now - self._next_due > self._interval
             self._next_due = (now if late else self._next_due) + self._interval
@@ -73,9 +72,13 @@ class Driver(Stage, ABC):
     def waiting_for(self) -> float:
         return time.monotonic() - self._opened_at if self._open else 0.0
 
+    def _flagged(self, opening: Replies) -> Replies:
+        if not self.keeper:
+            return opening
+        flags = self.keeper.flag(self._join.next_tick, opening[0][1].flags)
+        return [(topic, packet._replace(flags=flags)) for topic, packet in opening]
+
     def _on_answer(self, *answers: Packet) -> Replies:
         self.close_tick(*answers)
         self._open = []
-        if answers[0].tick + 1 == self._ticks:
-            self.finished = True
         return []

@@ -3,31 +3,51 @@
 import time
 from collections import deque
 from collections.abc import Sequence
+from contextlib import ExitStack
 
 from hsom_ros.chain.packet import Packet
+from hsom_ros.chain.source import Source
 from hsom_ros.chain.stage import Stage
+from hsom_ros.chain.stopping import stop_signals
+from hsom_ros.core.errors import RunFailed
 
 
 def run_loop(stages: Sequence[Stage]) -> None:
-    """Pass packets until the first stage, which drives the others, is finished."""
-    driver = stages[0]
+    """Pass packets until the first stage is finished. A stop by signal raises KeyboardInterrupt."""
+    source = stages[0]
+    assert isinstance(source, Source)
+    keeper = source.keeper
     readers: dict[str, list[Stage]] = {topic: [] for stage in stages for topic in stage.outputs}
     for stage in stages:
+        stage.prepare()
         for topic in stage.inputs:
             readers[topic].append(stage)
     queue: deque[tuple[str, Packet]] = deque()
-    try:
+    with stop_signals() as stop, ExitStack() as undo:
+        if keeper:
+            keeper.open()
+            undo.callback(keeper.close)
         for stage in stages:
-            stage.prepare()
-        while not driver.finished:
+            undo.callback(stage.close)
+        while queue or not (source.finished or stop):
+            source.paused = bool(stop)
             if not queue:
-                queue.extend(driver.poll())
+                queue.extend(source.poll())
             if not queue:
-                time.sleep(driver.poll_period or 0)
+                time.sleep(source.poll_period or 0)
                 continue
             topic, packet = queue.popleft()
             for stage in readers[topic]:
                 queue.extend(stage.receive(topic, packet))
-    finally:
-        for stage in stages:
-            stage.close()
+            if keeper and keeper.busy:
+                keeper.poll()
+        if keeper:
+            source.paused = True
+            keeper.request_if_unsaved()
+            while keeper.busy:
+                keeper.poll()
+                time.sleep(0.005)
+    if not source.finished:
+        raise KeyboardInterrupt
+    if keeper and keeper.trouble:
+        raise RunFailed("The run finished, but its last checkpoint is not saved.")

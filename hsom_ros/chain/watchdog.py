@@ -1,50 +1,119 @@
-"""Naming the stage that has gone silent, and giving up on it."""
+"""The source's view of the other nodes: admitting them, naming a silent one, and giving up."""
 
 from collections.abc import Iterable
+from typing import Any
 
-from hsom_ros.core.errors import RunFailed
+from hsom_ros.chain.roster import (
+    ACTIVE,
+    GONE_AFTER,
+    INACTIVE,
+    NAMED_AFTER,
+    STOPPING,
+    Heartbeat,
+    Silence,
+    first_difference,
+)
+from hsom_ros.core.errors import RunFailed, brief
 
-HEARTBEAT_PERIOD = 0.25
-# With the wait for the next check, a silent stage is named within two seconds.
-NAMED_AFTER = 2.0 - HEARTBEAT_PERIOD
+_REFUSALS_KEPT = 16
 
 
 class Watchdog:
-    """Hears the other stages' heartbeats. Times are seconds on a steady clock."""
+    """Admits one process for each name, for good. Times are seconds on a steady clock."""
 
-    def __init__(self, names: Iterable[str], timeout: float, now: float) -> None:
+    def __init__(
+        self, names: Iterable[str], run: int, settings: dict[str, Any], timeout: float, now: float
+    ) -> None:
+        self.members: dict[str, int] = {}
+        self.refused: dict[str, str] = {}
+        self._names, self._run, self._settings = list(names), run, settings
         self._timeout = timeout
-        self._heard = dict.fromkeys(names, now)
-        self._complaints: dict[str, str] = {}
-        self._unready = set(self._heard)
-        self._last_silence = now
+        self._latest: dict[str, Heartbeat] = {}
+        self._alive = Silence(self._names, now)
+        self.restart(now)
 
     @property
     def all_ready(self) -> bool:
-        return not self._unready
+        return len(self._with(ACTIVE)) == len(self._names)
 
-    def hear(self, name: str, complaint: str, now: float, *, ready: bool = True) -> None:
-        """Note that `name` is active. `complaint` is why it last refused a packet, if it did."""
-        if name in self._heard:
-            self._heard[name] = now
-            self._complaints[name] = complaint
-            if ready:
-                self._unready.discard(name)
+    @property
+    def warming_up(self) -> bool:
+        return any(beat.warming_up for beat in self._latest.values())
+
+    @property
+    def stopped(self) -> str:
+        """Why a node has asked for the run to end, or nothing."""
+        beats = (self._latest[name] for name in self._with(STOPPING))
+        return " ".join(f"{beat.name} stopped. {beat.complaint}".strip() for beat in beats)
+
+    def restart(self, now: float) -> None:
+        """Begin the wait for active nodes anew, as the source is activated."""
+        self._active = Silence(self._names, now)
+        self._last_silence = now
+
+    def hear(self, beat: Heartbeat, now: float) -> str:
+        """Note a heartbeat. Return why its sender is refused, the first time that it is."""
+        if beat.run not in (0, self._run) or str(beat.instance) in self.refused:
+            return ""
+        if self.members.get(beat.name) != beat.instance and (why := self._objection(beat)):
+            self.refused = dict(
+                [*self.refused.items(), (str(beat.instance), why)][-_REFUSALS_KEPT:]
+            )
+            return why
+        self.members[beat.name], self._latest[beat.name] = beat.instance, beat
+        self._alive.hear(beat.name, now)
+        if beat.condition != INACTIVE:
+            self._active.hear(beat.name, now)
+        return ""
+
+    def gone(self, now: float) -> list[str]:
+        return list(self._alive.over(GONE_AFTER, now))
 
     def check(self, now: float, unanswered_for: float = 0.0) -> str:
         """Return what is wrong, or nothing. Raise RunFailed once that has lasted the timeout."""
         patience = min(NAMED_AFTER, self._timeout)
-        silent = {name: now - at for name, at in self._heard.items() if now - at >= patience}
-        # A stage that has just started or come back needs a moment to answer.
+        silent = self._active.over(patience, now)
+        # A node that has just started or come back needs a moment to answer.
         unanswered_for = min(unanswered_for, now - self._last_silence)
         if silent:
             self._last_silence = now
-            trouble, lasted = f"No word from {', '.join(silent)}.", max(silent.values())
+            trouble, lasted = self._describe(list(silent), self.gone(now)), max(silent.values())
         elif unanswered_for >= patience:
-            causes = [f"{name}: {why}" for name, why in self._complaints.items() if why]
+            beats = self._latest.values()
+            causes = [f"{beat.name}: {beat.complaint}" for beat in beats if beat.complaint]
             trouble, lasted = " ".join(["The open tick has no answer.", *causes]), unanswered_for
         else:
             return ""
         if lasted >= self._timeout:
             raise RunFailed(f"{trouble} Gave up after {self._timeout:g} s.")
         return trouble
+
+    def _with(self, condition: str) -> list[str]:
+        return [name for name, beat in self._latest.items() if beat.condition == condition]
+
+    def _describe(self, silent: list[str], gone: list[str]) -> str:
+        inactive = [name for name in self._with(INACTIVE) if name in silent and name not in gone]
+        absent = [name for name in silent if name not in self.members]
+        lost = [name for name in silent if name not in inactive + absent]
+        sentences = {
+            "No word from {}.": lost,
+            "Not active: {}.": inactive,
+            "Not started: {}.": absent,
+        }
+        return " ".join(text.format(", ".join(names)) for text, names in sentences.items() if names)
+
+    def _objection(self, beat: Heartbeat) -> str:
+        if beat.name not in self._names:
+            return f"The running graph has no node {brief(beat.name)}."
+        if beat.name in self.members:
+            return (
+                f"The run has its {beat.name} already, and another would not have learned the "
+                "same. Start all nodes again, or give each graph its own namespace."
+            )
+        if difference := first_difference(self._settings, beat.settings):
+            name, ours, theirs = difference
+            return (
+                f"{beat.name} has {name} {brief(theirs)}, but the run has {brief(ours)}. "
+                "Give every node the same settings and files."
+            )
+        return ""

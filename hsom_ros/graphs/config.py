@@ -4,15 +4,20 @@ import pkgutil
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from hsom_ros import graphs
+from hsom_ros import graphs, load
 from hsom_ros.core.errors import InputError, brief, suggest
 from hsom_ros.core.settings import Settings, setting
 
 if TYPE_CHECKING:
     from hsom_ros.chain.stage import Stage
+    from hsom_ros.graphs.resuming import Start
+
+ISOLATE = "Keep the nodes on this machine and, unless ROS_DOMAIN_ID is set, in their own domain."
+SINGLE_PROCESS = "Run all nodes in one process, not one each."
 
 
 @dataclass(frozen=True)
@@ -26,11 +31,8 @@ class GraphConfig(Settings):
     """Settings in sections that are launch arguments too, under their last name."""
 
     namespace: str = setting("/hsom", "The namespace of the nodes and their topics.")
-    single_process: bool = setting(False, "Run all nodes in one process, not one each.")
-    isolate: bool = setting(
-        True,
-        "Keep the nodes on this machine and, unless ROS_DOMAIN_ID is set, in their own domain.",
-    )
+    single_process: bool = setting(False, SINGLE_PROCESS)
+    isolate: bool = setting(True, ISOLATE)
     autostart: bool = setting(True, "Let each node configure and activate itself.")
     timeout: float = setting(
         30.0, "How long a node may be silent before the run fails.", low=0.5, unit="s"
@@ -38,6 +40,15 @@ class GraphConfig(Settings):
     resend: float = setting(
         0.1, "How long a closed loop waits before it repeats a tick.", low=0.001, high=60, unit="s"
     )
+    checkpoints: str = setting(
+        "",
+        "A folder for checkpoints. If it holds one, the run carries on from it. Unset, a run on "
+        "your own robot gets a new folder, and a built-in simulation keeps none.",
+    )
+    checkpoint_period: float = setting(
+        60.0, "The time between two checkpoints.", low=0.01, high=1e9, unit="s"
+    )
+    checkpoints_kept: int = setting(3, "How many checkpoints to keep.", low=1, high=10_000)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -60,12 +71,55 @@ class GraphConfig(Settings):
         """Whether nodes pass packets to each other by a call, and not through their topics."""
         return False
 
+    @property
+    def defining(self) -> tuple[str, ...]:
+        """Settings that decide what is learned. All nodes, and a resumed run, need the same."""
+        raise NotImplementedError
+
+    @property
+    def keeps_unasked(self) -> bool:
+        """Whether what is learned could not be had again by repeating the run."""
+        return False
+
+    @property
+    def first_model(self) -> str:
+        """The model file that the user gave to start from, if any."""
+        return ""
+
+    @cached_property
+    def start(self) -> "Start | None":
+        from hsom_ros.graphs.resuming import find_start
+
+        return find_start(self)
+
+    @cached_property
+    def agreed(self) -> dict[str, Any]:
+        """What every node of a run must have in common."""
+        from hsom_ros.graphs.resuming import defining_settings
+
+        return defining_settings(self) | {"the starting model": self.start and self.start.digest}
+
+    def load_start(self) -> Any:
+        """Return the model to carry on with, or None for a new one."""
+        if not self.start:
+            return None
+        model = load(self.start.path)
+        model.learning = True  # Freezing comes as a flag, so that it lands on one tick.
+        return model
+
     def node_names(self) -> list[str]:
         """Return the nodes, source first."""
         raise NotImplementedError
 
     def stages(self) -> list["Stage"]:
-        """Return a stage for each node. Making one opens no file and compiles nothing."""
+        """Return a stage for each node, source first. This writes and compiles nothing."""
+        from hsom_ros.graphs.resuming import carry_on
+
+        stages = self.new_stages()
+        carry_on(self, stages)
+        return stages
+
+    def new_stages(self) -> list["Stage"]:
         raise NotImplementedError
 
     def node_class(self, name: str) -> str:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from hsom_ros.core.errors import InputError
 from hsom_ros.core.settings import setting
-from hsom_ros.graphs.config import GraphConfig
+from hsom_ros.graphs.config import SINGLE_PROCESS, GraphConfig
 from hsom_ros.models.stream.config import StreamConfig
 from hsom_ros.replay.config import ReplayConfig
 
@@ -30,11 +30,9 @@ class StreamGraphConfig(GraphConfig, ReplayConfig):
     sensor_node: ClassVar[str]
 
     topics: tuple[str, ...] = setting((), "Topics, each as /topic or /topic.field[2].")
-    model_file: str = setting("", "Continue from this model.npz.")
+    model_file: str = setting("", "Start from this model.npz, which is never changed.")
     frozen: bool = setting(False, "Only score with that model: learn nothing.")
-    out: str = setting("", "The folder to write in. By default, a new one.")
-    overwrite: bool = setting(False, "Replace earlier results there.")
-    single_process: bool = setting(True, "Run all nodes in one process, not one each.")
+    single_process: bool = setting(True, SINGLE_PROCESS)
 
     @classmethod
     def spell_out(cls, arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -49,15 +47,23 @@ class StreamGraphConfig(GraphConfig, ReplayConfig):
     def hands_over(self) -> bool:
         return self.single_process
 
+    @property
+    def defining(self) -> tuple[str, ...]:
+        return ("model_file", "model", "horizon", "seed")
+
+    @property
+    def first_model(self) -> str:
+        return self.model_file
+
     @cached_property
     def saved_model(self) -> "StreamModel | None":
-        if not self.model_file:
+        if not self.start:
             if self.frozen:
                 raise InputError("frozen scores with a saved model. Name one with --model.")
             return None
         from hsom_ros.replay.models import load_model
 
-        return load_model(self.model_file, self)
+        return load_model(self.start.path, self)
 
     @cached_property
     def labeller(self) -> "Labeller | None":
@@ -73,7 +79,12 @@ class StreamGraphConfig(GraphConfig, ReplayConfig):
 
     @property
     def layer_config(self) -> StreamConfig:
-        return self.saved_model.config if self.saved_model else self.model
+        """Read from the file's header, since `ros2 launch` may have no numba to build a model."""
+        if not self.start:
+            return self.model
+        if "channels" not in self.start.description or "horizon" not in self.start.description:
+            raise InputError(f"{self.start.path} does not hold a StreamModel.")
+        return StreamConfig.from_mapping(self.start.description["config"])
 
     def model_for(self, layout: "Layout") -> "StreamModel":
         from hsom_ros.replay.models import new_model
@@ -81,14 +92,12 @@ class StreamGraphConfig(GraphConfig, ReplayConfig):
         return self.saved_model or new_model(layout, self)
 
     def node_names(self) -> list[str]:
-        from hsom_ros.models.stream.model import StreamModel
-
-        layers = range(1, len(StreamModel(1, config=self.layer_config).layers) + 1)
+        layers = range(1, self.layer_config.layer_count + 1)
         return ["sensor", *(f"layer_{number}" for number in layers), "monitor"]
 
     def node_class(self, name: str) -> str:
         special = {"sensor": self.sensor_node, "monitor": "hsom_ros.ros.monitor_node:MonitorNode"}
-        return special.get(name, "hsom_ros.ros.stream_nodes:StreamNode")
+        return special.get(name, "hsom_ros.ros.stream_node:StreamNode")
 
 
 def _listed(text: str) -> list[str]:

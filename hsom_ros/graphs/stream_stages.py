@@ -6,30 +6,12 @@ import numpy as np
 
 from hsom_ros.chain.join import Join
 from hsom_ros.chain.packet import NO_VALUES, Packet, Replies
-from hsom_ros.chain.stage import Stage
 from hsom_ros.core.arrays import Array
-from hsom_ros.core.flags import CHECKPOINT, NEW_RUN, RESET, SILENCE
-from hsom_ros.graphs.shared_model import SharedModel
+from hsom_ros.core.flags import NEW_RUN, RESET, SILENCE
+from hsom_ros.graphs.shared_model import ModelStage, SharedModel
 from hsom_ros.graphs.stream_config import StreamGraphConfig
 from hsom_ros.models.stream.model import StreamModel
 from hsom_ros.models.stream.monitor import Reading
-
-
-class ModelStage(Stage):
-    """A stage that steps one part of the shared model."""
-
-    shared: SharedModel
-
-    def ready(self) -> bool:
-        return self.shared.ready
-
-
-def front_packet(shared: SharedModel, head: Packet, row: Array) -> Packet:
-    """Take a raw row through the model's front, and return the tick's `input`."""
-    packet = head.with_values(shared.model.front.step(row, head.flags))
-    if head.flags & CHECKPOINT:
-        shared.save_part("front", packet)
-    return packet
 
 
 class LayerStage(ModelStage):
@@ -48,10 +30,8 @@ class LayerStage(ModelStage):
         self.shared, self._index = shared, index
 
     def _step(self, below: Packet) -> Replies:
-        model = self.shared.model
+        model = self.model
         spike, report = model.step_layer(self._index, below.values, below.spike, below.flags)
-        if below.flags & CHECKPOINT:
-            self.shared.save_part(self.name, below)
         spikes = below.with_spike(spike, model.layers[self._index].config.nodes)
         return [(self.outputs[0], spikes), (self.outputs[1], below.with_values(report))]
 
@@ -70,9 +50,11 @@ class MonitorStage(ModelStage):
         join = Join(dict.fromkeys(topics), self._step, lossless=lossless)
         super().__init__("monitor", [join], ["reading"] if lossless else [], prepare)
         self.shared, self._layers = shared, layers
-        self.live = not lossless
-        self.latest: Packet | None = None
         self.on_reading: Callable[[Packet, Reading], None] = lambda packet, reading: None
+
+    @property
+    def warming_up(self) -> bool:
+        return not self.ready() or self.model.warming_up
 
     def _step(self, below: Packet, *layers: Packet) -> Replies:
         # A layer that lost ticks has cleared its memory, even if no tick was lost here.
@@ -80,9 +62,8 @@ class MonitorStage(ModelStage):
         spikes = [packet.spike for packet in layers[: self._layers]]
         reports = [packet.values for packet in layers[self._layers :]]
         if flags & NEW_RUN:
-            self.shared.model.monitor.begin_again()
-        reading = self.shared.model.monitor.step(below.values, spikes, reports, flags)
-        self.latest = below
+            self.model.monitor.begin_again()
+        reading = self.model.monitor.step(below.values, spikes, reports, flags)
         self.on_reading(below, reading)
         return [(topic, below.with_values(np.hstack(reading))) for topic in self.outputs]
 
@@ -106,7 +87,7 @@ class StreamStages:
     """All of a stream's stages but its sensor."""
 
     def __init__(self, config: StreamGraphConfig, *, lossless: bool) -> None:
-        self.shared = SharedModel(config.model_for, whole=config.hands_over)
+        self.shared = SharedModel(config.model_for)
         # The channels are not known yet, but any model with these layers runs the same kernels.
         self._spare = StreamModel(1, config=config.layer_config)
         self.layers = [

@@ -1,14 +1,17 @@
-"""Packets as stock ROS messages. This file alone knows the format."""
+"""Packets and news as stock ROS messages. This file alone knows their format and their QoS."""
 
+import json
 import math
 from array import array
-from typing import Any
+from typing import Any, TypeVar, get_origin
 
 import numpy as np
+from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import Joy
-from std_msgs.msg import Float64MultiArray
+from std_msgs.msg import Float64MultiArray, String
 
 from hsom_ros.chain.packet import NO_VALUES, Packet, carries_spikes
+from hsom_ros.chain.roster import Heartbeat, Roster
 from hsom_ros.core.errors import InputError
 from hsom_ros.core.flags import SILENCE
 
@@ -16,6 +19,15 @@ FORMAT_VERSION = 1
 _PREFIX = 4
 _WORD = 2**31
 _LAST_TICK = 2**53
+_MAX_NEWS_CHARACTERS = 2**22
+
+QUEUE_DEPTH = 100
+STREAM = QoSProfile(depth=QUEUE_DEPTH)
+# A closed loop repeats its own ticks. DDS would hold them behind a lost one, for seconds.
+RESENT = NEWS = QoSProfile(depth=QUEUE_DEPTH, reliability=ReliabilityPolicy.BEST_EFFORT)
+PARTS = QoSProfile(depth=16)
+
+News = TypeVar("News", Heartbeat, Roster)
 
 
 def message_type(topic: str) -> Any:
@@ -54,6 +66,22 @@ def decode(topic: str, message: Any) -> Packet:
     raise InputError(
         f"{topic} carries a message that is not in hsom_ros's format {FORMAT_VERSION}."
     )
+
+
+def encode_news(news: Heartbeat | Roster) -> Any:
+    return String(data=json.dumps(news._asdict()))
+
+
+def decode_news(kind: type[News], message: Any) -> News:
+    """Raises InputError for a message that `encode_news` did not make."""
+    try:
+        news = kind(**json.loads(message.data[:_MAX_NEWS_CHARACTERS]))
+        types = (get_origin(hint) or hint for hint in kind.__annotations__.values())
+        if all(type(value) is wanted for value, wanted in zip(news, types, strict=True)):
+            return news
+    except (RecursionError, TypeError, ValueError):
+        pass
+    raise InputError(f"{kind.__name__.lower()} carries a message that is not from hsom_ros.")
 
 
 def set_stamp(stamp: Any, seconds: float) -> None:

@@ -7,15 +7,15 @@ from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.duration import Duration
-from rclpy.lifecycle import LifecycleState, TransitionCallbackReturn
 from rclpy.qos import qos_profile_sensor_data
 from std_msgs.msg import Float64MultiArray, Int32
 
 from hsom_ros.core.errors import InputError
 from hsom_ros.graphs.drive.config import DriveConfig
 from hsom_ros.graphs.drive.stages import Link
+from hsom_ros.ros.codec import QUEUE_DEPTH
 from hsom_ros.ros.managed import Health
-from hsom_ros.ros.stage_node import QUEUE_DEPTH, StageNode
+from hsom_ros.ros.stage_node import StageNode
 
 OBSERVATION, REWARD, ACTION = "robot/observation", "robot/reward", "robot/action"
 
@@ -37,7 +37,7 @@ class DriveNode(StageNode):
         )
         self.add_subscription(Float64MultiArray, OBSERVATION, observe, qos)
         self.add_subscription(Float64MultiArray, REWARD, reward, QUEUE_DEPTH)
-        self.add_timer(0.1, self._do_chores)
+        self.add_timer(0.1, self._send_unsent)
 
     def health(self) -> Health:
         level, message, values = super().health()
@@ -46,19 +46,7 @@ class DriveNode(StageNode):
             return Health(DiagnosticStatus.WARN, f"Waiting for {topics}.", values)
         return Health(level, message, values)
 
-    def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
-        self._halt()
-        return super().on_deactivate(state)
-
-    def on_shutdown(self, state: LifecycleState) -> TransitionCallbackReturn:
-        self._halt()
-        return super().on_shutdown(state)
-
-    def finish(self) -> None:
-        self._halt()
-        super().finish()
-
-    def _halt(self) -> None:
+    def halt(self) -> None:
         if self.active:
             self._link.halt()
             with suppress(NotImplementedError):
@@ -74,14 +62,10 @@ class DriveNode(StageNode):
         try:
             to(message.data)
         except InputError as error:
-            self._refuse(error)
+            self.refuse(error)
         if not self._free:
             self.send(self._link.poll())
 
-    def _do_chores(self) -> None:
+    def _send_unsent(self) -> None:
         if self._unsent is not None:
             self._act(self._unsent)
-        try:
-            self._link.save_if_due()
-        except OSError as error:  # The robot keeps its controller, and the next save may work.
-            self._refuse(InputError(f"Cannot save {error.filename}: {error.strerror}."))

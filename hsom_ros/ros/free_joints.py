@@ -6,16 +6,17 @@ from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.duration import Duration
-from rclpy.lifecycle import LifecycleState, TransitionCallbackReturn
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64, Float64MultiArray
 
 from hsom_ros.core.arrays import Array
+from hsom_ros.core.text import printable
 from hsom_ros.graphs.crawler.config import CrawlerConfig
 from hsom_ros.graphs.crawler.free_running import Decoder, Encoder
+from hsom_ros.ros.codec import QUEUE_DEPTH
 from hsom_ros.ros.managed import Health
-from hsom_ros.ros.stage_node import QUEUE_DEPTH, StageNode
+from hsom_ros.ros.stage_node import StageNode
 
 # Best effort connects to every publisher. A short queue keeps a backlog from passing for news.
 _STATE_QOS = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)
@@ -76,31 +77,19 @@ class DecoderNode(_JointNode):
         super().on_state(state)
         self.stage.poll()
 
-    def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
-        self._stop()
-        return super().on_deactivate(state)
-
-    def on_shutdown(self, state: LifecycleState) -> TransitionCallbackReturn:
-        self._stop()
-        return super().on_shutdown(state)
-
-    def finish(self) -> None:
-        self._stop()
-        super().finish()
+    def halt(self) -> None:
+        if self.active:
+            self.stage.let_go("The decoder was stopped.")
+            self._commands.wait_for_all_acked(_LAST_COMMAND_WAIT)
 
     def _command(self, targets: Array) -> None:
         self._commands.publish(Float64MultiArray(data=array("d", targets.tolist())))
-
-    def _stop(self) -> None:
-        if self.active:
-            self.stage.let_go("The decoder was deactivated.")
-            self._commands.wait_for_all_acked(_LAST_COMMAND_WAIT)
 
     def _log_trouble(self) -> None:
         trouble = self.stage.trouble()
         if trouble != self._logged:
             self._logged = trouble
             if trouble:
-                self.get_logger().warning(f"Holding. {trouble}")
+                self.get_logger().warning(printable(f"Holding. {trouble}"))
             else:
                 self.get_logger().info("Moving.")

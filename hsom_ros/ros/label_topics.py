@@ -2,8 +2,8 @@
 
 from std_msgs.msg import Float64, String
 
+from hsom_ros.ros.codec import QUEUE_DEPTH
 from hsom_ros.ros.managed import ManagedNode
-from hsom_ros.ros.stage_node import QUEUE_DEPTH
 
 
 class LabelPublisher:

@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+from functools import partial
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -58,7 +59,7 @@ def _actions(context: Any, kind: type[GraphConfig], names: list[str]) -> list[An
             # Ctrl-C waits until Python is up and can stop without a traceback.
             prefix="env --block-signal=INT" if sys.platform == "linux" else None,
             output="screen",
-            on_exit=_end_run,
+            on_exit=partial(_end_run, is_source=group is groups[0]),
         )
         for group in groups
     ]
@@ -80,12 +81,13 @@ def _misspelt(context: Any, names: list[str]) -> list[str]:
     return [f"Ignoring {name}:=. {suggest(name, names)}" for name in typed if name not in names]
 
 
-def _end_run(event: Any, context: Any) -> Any:
+def _end_run(event: Any, context: Any, *, is_source: bool) -> Any:
     if context.is_shutdown:
         return None
     if event.returncode:  # Only an exception makes launch itself end in failure.
         raise RuntimeError(f"{event.process_name} exited with status {event.returncode}.")
-    return Shutdown(reason=f"{event.process_name} has ended")
+    # The others leave as soon as the source tells them to, while it may still be writing.
+    return Shutdown(reason=f"{event.process_name} has ended") if is_source else None
 
 
 def _hsom_script() -> str:

@@ -17,8 +17,8 @@ from hsom_ros.chain.stage import Stage
 from hsom_ros.core.errors import InputError
 from hsom_ros.graphs.crawler.config import CrawlerConfig
 from hsom_ros.graphs.crawler.lockstep import COMMANDS, STATES
-from hsom_ros.ros.codec import set_stamp
-from hsom_ros.ros.stage_node import QUEUE_DEPTH, StageNode
+from hsom_ros.ros.codec import QUEUE_DEPTH, set_stamp
+from hsom_ros.ros.stage_node import StageNode
 
 _TAG = re.compile(r"run (\d{1,10}) tick (\d{1,16}) flags (\d{1,9})", re.ASCII)
 
@@ -30,8 +30,8 @@ class LockstepNode(StageNode):
         super().__init__(stage, config, **options)
         self._names = list(config.limits.names)
         self._wires = {
-            STATES: (JointState, config.state_topic, self._on_state),
-            COMMANDS: (Float64MultiArray, config.command_topic, self._on_command),
+            STATES: (JointState, config.state_topic, self._read_state),
+            COMMANDS: (Float64MultiArray, config.command_topic, self._read_command),
         }
         self._reads = [topic for topic in stage.inputs if topic in self._wires]
         self._writes = [topic for topic in stage.outputs if topic in self._wires]
@@ -42,7 +42,7 @@ class LockstepNode(StageNode):
     def setup(self) -> None:
         super().setup()
         for topic in self._reads:
-            self.add_subscription(*self._wires[topic], QUEUE_DEPTH)
+            self.add_input(topic, *self._wires[topic])
         self._joint_outputs = {
             topic: self.add_publisher(*self._wires[topic][:2], QUEUE_DEPTH)
             for topic in self._writes
@@ -69,24 +69,19 @@ class LockstepNode(StageNode):
         set_stamp(state.header.stamp, packet.stamp)
         return state
 
-    def _on_state(self, state: Any) -> None:
-        stamp = state.header.stamp
-        self._take_tagged(
-            STATES, state.header.frame_id, stamp.sec + stamp.nanosec / 1e9, state.position
-        )
+    def _read_state(self, state: Any) -> Packet:
+        seconds = state.header.stamp.sec + state.header.stamp.nanosec / 1e9
+        return self._untagged(STATES, state.header.frame_id, seconds, state.position)
 
-    def _on_command(self, command: Any) -> None:
+    def _read_command(self, command: Any) -> Packet:
         tag = command.layout.dim[0].label if command.layout.dim else ""
-        self._take_tagged(COMMANDS, tag, 0.0, command.data)
+        return self._untagged(COMMANDS, tag, 0.0, command.data)
 
-    def _take_tagged(self, topic: str, tag: str, stamp: float, values: Any) -> None:
-        if found := _TAG.fullmatch(tag):
-            run, tick, flags = map(int, found.groups())
-            self.take(topic, Packet(run, tick, flags, stamp, np.array(values, np.float64)))
-        else:
-            self._refuse(
-                InputError(
-                    f"{self._wires[topic][1]} has a message from outside the built-in crawler's "
-                    "loop. To drive another robot, set simulate to false."
-                )
+    def _untagged(self, topic: str, tag: str, stamp: float, values: Any) -> Packet:
+        if not (found := _TAG.fullmatch(tag)):
+            raise InputError(
+                f"{self._wires[topic][1]} has a message from outside the built-in crawler's "
+                "loop. To drive another robot, set simulate to false."
             )
+        run, tick, flags = map(int, found.groups())
+        return Packet(run, tick, flags, stamp, np.array(values, np.float64))

@@ -31,16 +31,19 @@ class ManagedNode(LifecycleNode):
 
     def __init__(self, name: str, **options: Any) -> None:
         super().__init__(name, **options)
-        self.active = False
         self._state_label = "unconfigured"
         self._undo = ExitStack()
         # Simulated time can stop, and then only a steady clock keeps retries and reports going.
         self._steady = Clock(clock_type=ClockType.STEADY_TIME)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
-        self.create_timer(1.0, self._report, clock=self._steady)
+        self.every(1.0, self.report)
         for service in self.services:
             if service.srv_type is ChangeState:
                 service.callback = self._refusing_illegal(service.callback)
+
+    @property
+    def active(self) -> bool:
+        return self._state_label == "active"
 
     def setup(self) -> None:
         """Make the node's endpoints with `add_publisher`, `add_subscription` and the like."""
@@ -48,6 +51,16 @@ class ManagedNode(LifecycleNode):
     def health(self) -> Health:
         """Describe the active node for /diagnostics."""
         return Health(DiagnosticStatus.OK, "Running.", {})
+
+    def halt(self) -> None:
+        """Bring whatever this node moves to a safe stop, before it ceases to be active."""
+
+    def on_transition(self) -> None:
+        """Called once the node is in its new state."""
+
+    def every(self, period: float, callback: Callable[[], None]) -> Any:
+        """Call back in every state."""
+        return self.create_timer(period, callback, clock=self._steady)
 
     def start(self) -> None:
         """Configure and activate, without waiting for anyone to ask."""
@@ -66,14 +79,10 @@ class ManagedNode(LifecycleNode):
         self._undo.callback(self.destroy_subscription, subscription)
 
     def add_timer(self, period: float, callback: Callable[[], None]) -> None:
-        timer = self.create_timer(period, self.while_active(callback), clock=self._steady)
-        self._undo.callback(self.destroy_timer, timer)
+        self._undo.callback(self.destroy_timer, self.every(period, self.while_active(callback)))
 
-    def add_service(
-        self, kind: Any, name: str, callback: Callable[..., Any], **options: Any
-    ) -> None:
-        service = self.create_service(kind, name, callback, **options)
-        self._undo.callback(self.destroy_service, service)
+    def add_service(self, kind: Any, name: str, callback: Callable[..., Any]) -> None:
+        self._undo.callback(self.destroy_service, self.create_service(kind, name, callback))
 
     def on_teardown(self, callback: Callable[[], object]) -> None:
         self._undo.callback(callback)
@@ -101,6 +110,7 @@ class ManagedNode(LifecycleNode):
         return self._enter("active")
 
     def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self.halt()
         return self._enter("inactive")
 
     def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
@@ -108,14 +118,17 @@ class ManagedNode(LifecycleNode):
         return self._enter("unconfigured")
 
     def on_error(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self.halt()
         return self.on_cleanup(state)
 
     def on_shutdown(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self.halt()
         self._undo.close()
         return self._enter("finalized")
 
     def _enter(self, label: str) -> TransitionCallbackReturn:
-        self._state_label, self.active = label, label == "active"
+        self._state_label = label
+        self.on_transition()
         return _SUCCESS
 
     def _refusing_illegal(self, change_state: Callable[[Any, Any], Any]) -> Any:
@@ -131,7 +144,7 @@ class ManagedNode(LifecycleNode):
 
         return guarded
 
-    def _report(self) -> None:
+    def report(self) -> None:
         idle = Health(DiagnosticStatus.WARN, f"The node is {self._state_label}.", {})
         level, message, values = self.health() if self.active else idle
         values = {"state": self._state_label, **values}

@@ -9,14 +9,13 @@ from std_msgs.msg import Bool, Float64, Int32
 from std_srvs.srv import Trigger
 
 from hsom_ros.chain.packet import Packet
-from hsom_ros.core.errors import InputError
-from hsom_ros.core.flags import CHECKPOINT
+from hsom_ros.core.text import printable
 from hsom_ros.graphs.stream_stages import MonitorStage
 from hsom_ros.models.stream.monitor import Reading
 from hsom_ros.ros import codec
+from hsom_ros.ros.codec import QUEUE_DEPTH
 from hsom_ros.ros.managed import Health
-from hsom_ros.ros.stage_node import QUEUE_DEPTH
-from hsom_ros.ros.stream_nodes import StreamNode
+from hsom_ros.ros.stream_node import StreamNode
 from hsom_ros.streams.notices import listed
 
 
@@ -30,7 +29,6 @@ class MonitorNode(StreamNode):
         self._alarm = self.add_publisher(Bool, "alarm", QUEUE_DEPTH)
         self._state = self.add_publisher(Int32, "state", QUEUE_DEPTH)
         self._prediction = self.add_publisher(JointState, "prediction", QUEUE_DEPTH)
-        self._saved = self.add_publisher(DiagnosticStatus, "saved", 10)
         self.add_service(Trigger, "accept", self._accept)
         self.stage.on_reading = self._on_reading
 
@@ -38,7 +36,7 @@ class MonitorNode(StreamNode):
         health, reading = super().health(), self._reading
         if reading is None:
             return health
-        model = self.stage.shared.model
+        model = self.stage.model
         values = health.values | {
             "novelty": f"{reading.novelty:.3g}",
             "regime": model.state_names.get(reading.state, reading.state),
@@ -48,11 +46,6 @@ class MonitorNode(StreamNode):
         if reading.alarm:
             return Health(DiagnosticStatus.WARN, self._describe_alarm(), values)
         return Health(health.level, "Warming up." if reading.warming_up else "Normal.", values)
-
-    def finish(self) -> None:
-        """Keep what was learned, where all of it is in this process."""
-        if self.stage.live and self.stage.shared.whole and self.stage.latest:
-            self._save(self.stage.latest)
 
     def _on_reading(self, packet: Packet, reading: Reading) -> None:
         if self._novelty.get_subscription_count():
@@ -65,12 +58,10 @@ class MonitorNode(StreamNode):
             self._prediction.publish(self._prediction_message(packet, reading))
         self._log_changes(reading)
         self._reading = reading
-        if packet.flags & CHECKPOINT:
-            self._saved.publish(self._save(packet))
 
     def _prediction_message(self, packet: Packet, reading: Reading) -> Any:
         """Stamped with the time that it is about, so that it plots over the signal."""
-        model = self.stage.shared.model
+        model = self.stage.model
         message = JointState(
             name=list(model.channels), position=array("d", reading.prediction.tobytes())
         )
@@ -88,22 +79,12 @@ class MonitorNode(StreamNode):
             self.get_logger().info("The alarm is over.")
 
     def _describe_alarm(self) -> str:
-        alarm = self.stage.shared.model.alarms[-1]
-        return f"Alarm ({alarm.cause}): {listed(list(alarm.channels))}."
-
-    def _save(self, packet: Packet) -> Any:
-        try:
-            outcome = f"Saved the model as {self.stage.shared.save_whole(packet)}"
-        except (InputError, OSError) as error:
-            self.get_logger().error(f"The model was not saved: {error}")
-            return DiagnosticStatus(level=DiagnosticStatus.ERROR, message=f"Not saved: {error}")
-        if self.stage.live:
-            self.get_logger().info(outcome)
-        return DiagnosticStatus(level=DiagnosticStatus.OK, message=outcome)
+        alarm = self.stage.model.alarms[-1]
+        return printable(f"Alarm ({alarm.cause}): {listed(list(alarm.channels))}.")
 
     def _accept(self, request: Any, response: Any) -> Any:
         response.success = self.active and self.stage.ready()
         if response.success:
-            self.stage.shared.model.accept()
+            self.stage.model.accept()
         response.message = "The present is now normal." if response.success else "Not running yet."
         return response

@@ -9,7 +9,6 @@ from hsom_ros.graphs.replay.player import Player
 from hsom_ros.ros import codec
 from hsom_ros.ros.label_topics import LabelPublisher
 from hsom_ros.ros.stage_node import StageNode
-from hsom_ros.ros.stream_nodes import LayoutPublisher
 
 
 class PlayerNode(StageNode):
@@ -23,10 +22,9 @@ class PlayerNode(StageNode):
         super().setup()
         self._clock_topic = self.add_publisher(Clock, "/clock", QoSProfile(depth=1))
         self._labels = LabelPublisher(self) if self.config.classifier else None
-        LayoutPublisher(self).publish(self.stage.layout, self.stage.shared.folder)
 
     def send(self, replies: Replies) -> None:
-        if replies and self.watchdog.all_ready:
+        if replies:
             now = Clock()
             codec.set_stamp(now.clock, self.stage.recorded_at)
             self._clock_topic.publish(now)

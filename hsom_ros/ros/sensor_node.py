@@ -5,24 +5,22 @@ from functools import partial
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticStatus
-from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.parameter import Parameter
-from rclpy.task import Future
 from std_srvs.srv import Trigger
 
+from hsom_ros.core.text import printable, printable_lines
 from hsom_ros.graphs.attach.config import AttachConfig
 from hsom_ros.graphs.attach.stages import SensorStage
 from hsom_ros.ros.discovery import FoundTopic
 from hsom_ros.ros.label_topics import LabelPublisher
+from hsom_ros.ros.leader import Leader
 from hsom_ros.ros.managed import Health
 from hsom_ros.ros.stage_node import StageNode
-from hsom_ros.ros.stream_nodes import LayoutPublisher
 from hsom_ros.streams.layout import SECOND
 from hsom_ros.streams.resampler import Tick
 
 _LOOK_PERIOD = 0.1
 _EXPLAIN_AFTER = 2.5
-_SAVE_SECONDS = 10.0
 # A few lost samples go in as missing values. More, while the topic is alive, mean that a queue
 # overflowed: making up a tick for each would deepen the overload, and look like a dead sensor.
 _MOST_FILLED = 3
@@ -31,27 +29,23 @@ _MOST_FILLED = 3
 class SensorNode(StageNode):
     stage: SensorStage
     config: AttachConfig
+    crew: Leader
 
     def __init__(self, stage: SensorStage, config: AttachConfig, **options: Any) -> None:
         simulated = [Parameter("use_sim_time", value=config.use_sim_time)]
         super().__init__(stage, config, parameter_overrides=simulated, **options)
-        self._sampler = config.new_sampler()
-        self._folder = config.results_folder()
+        self._sampler = stage.sampler
         self._labeller = config.labeller
         self._topics = [FoundTopic(self, topic, self._on_sample) for topic in self._sampler.topics]
         # Wall time, but one that setting the clock does not move.
         self._epoch = time.time_ns() - time.monotonic_ns()
         self._heard: dict[str, float] = {}
         self._explained: dict[str, str] = {}
-        self._streaming = False
-        self._ticks_before = config.saved_model.ticks if config.saved_model else 0
-        self._saves: list[tuple[float, Future]] = []
         self._counted: dict[str, int] = {}
         self._counted_at = self._looked_at = time.monotonic()
 
     def setup(self) -> None:
         super().setup()
-        self._layout = LayoutPublisher(self)
         if self._labeller:
             self._labeller.prepare()
             self._labels = LabelPublisher(self)
@@ -60,9 +54,6 @@ class SensorNode(StageNode):
         self.add_timer(_LOOK_PERIOD, self._look)
         self.add_service(Trigger, "freeze", partial(self._set_frozen, True))
         self.add_service(Trigger, "unfreeze", partial(self._set_frozen, False))
-        # It waits for a tick, so the node's other callbacks must go on meanwhile.
-        self.add_service(Trigger, "save", self._save, callback_group=ReentrantCallbackGroup())
-        self.add_subscription(DiagnosticStatus, "saved", self._on_saved, 10)
 
     def health(self) -> Health:
         health, now = super().health(), time.monotonic()
@@ -76,12 +67,9 @@ class SensorNode(StageNode):
             for name in ("messages", "missing", "duplicates", "late", "unreadable"):
                 values[f"{topic} {name}"] = counts[name]
         self._counted_at = now
-        if self.count_publishers(self.resolve_topic_name("input")) > 1:
-            clash = f"Another graph also publishes in {self.config.namespace}. Use --namespace."
-            self.get_logger().error(clash, once=True)
-            return Health(DiagnosticStatus.ERROR, clash, values)
         stale = [f"{topic} is stale." for topic in self._sampler.stale]
         if problems := [*stale, *self._explained.values()]:
+            problems += [health.message] if health.level == DiagnosticStatus.ERROR else []
             return Health(DiagnosticStatus.ERROR, " ".join(problems), values)
         return health._replace(values=values)
 
@@ -97,7 +85,7 @@ class SensorNode(StageNode):
         counts = self._sampler.counts[topic]
         missing = counts.missing
         ticks = self._sampler.push(topic, type_name, message, now)
-        if counts.missing > missing and len(ticks) > 1 + _MOST_FILLED and self._streaming:
+        if counts.missing > missing and len(ticks) > 1 + _MOST_FILLED and not self.stage.paused:
             self.stage.drop(len(ticks) - 1)
             ticks = ticks[-1:]
             if self._labeller:
@@ -105,7 +93,7 @@ class SensorNode(StageNode):
         self._send_ticks(ticks, started)
 
     def _send_ticks(self, ticks: list[Tick], started: float) -> None:
-        for tick in ticks if self._streaming else ():
+        for tick in () if self.stage.paused else ticks:
             replies = self.stage.sample(tick.row, tick.stamp / SECOND, tick.seam)
             self.busy_seconds += time.monotonic() - started
             self.send(replies)
@@ -123,19 +111,13 @@ class SensorNode(StageNode):
         if on_time and (received := self._now()):
             self._send_ticks(self._sampler.advance(received), time.monotonic())
         for notice in self._sampler.notices.take():
-            self.get_logger().warning(notice)
-        layout = self._sampler.layout
-        if layout and not self._streaming:
-            if not self.stage.ready():
-                if self._labeller:
-                    self._labeller.attach(layout)
-                self.stage.shared.adopt(layout, self._folder)
-                self.get_logger().info("\n".join(layout.describe()))
-            self._layout.publish(layout, self._folder)
-            self._streaming = self.stage.shared.whole or self.watchdog.all_ready
-        if self._saves and now > self._saves[0][0]:
-            why = "Not saved: no tick reached the monitor in time."
-            self._on_saved(DiagnosticStatus(level=DiagnosticStatus.ERROR, message=why))
+            self.get_logger().warning(printable(notice))
+        if not self.stage.ready() and (layout := self._sampler.layout):
+            if self._labeller:
+                self._labeller.attach(layout)
+            self.stage.shared.adopt(layout)
+            self.get_logger().info(printable_lines(layout.describe()))
+            self.crew.beat()
 
     def _explain(self, found: FoundTopic, now: float) -> None:
         topic, why = found.topic, ""
@@ -148,15 +130,14 @@ class SensorNode(StageNode):
         elif not self._sampler.layout and now - self._heard[topic] > _EXPLAIN_AFTER:
             why = f"{topic} has sent too few messages to show a rate. Waiting for more."
         if why and why != self._explained.get(topic):
-            self.get_logger().warning(why)
+            self.get_logger().warning(printable(why))
         if why:
             self._explained[topic] = why
         else:
             self._explained.pop(topic, None)
 
     def _set_frozen(self, frozen: bool, request: Any, response: Any) -> Any:
-        learned = self._ticks_before + self.stage.counts()["ticks"]
-        if frozen and not (self.stage.ready() and learned >= self.stage.shared.model.spans.warm_up):
+        if frozen and (self.stage.paused or self.crew.watchdog.warming_up):
             response.success = False
             response.message = "Not frozen: a model frozen in its warm-up never raises an alarm."
             return response
@@ -164,19 +145,3 @@ class SensorNode(StageNode):
         response.success = True
         response.message = "Frozen from the next tick." if frozen else "Learning again."
         return response
-
-    async def _save(self, request: Any, response: Any) -> Any:
-        if not (self.active and self._streaming):
-            response.success, response.message = False, "Not saved: no tick is being made."
-            return response
-        saved = Future(executor=self.executor)
-        self._saves.append((time.monotonic() + _SAVE_SECONDS, saved))
-        self.stage.ask_for_checkpoint()
-        outcome = await saved
-        response.success, response.message = outcome.level == DiagnosticStatus.OK, outcome.message
-        return response
-
-    def _on_saved(self, outcome: Any) -> None:
-        for _, saved in self._saves:
-            saved.set_result(outcome)
-        self._saves.clear()

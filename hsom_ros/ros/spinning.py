@@ -12,46 +12,20 @@ from pathlib import Path
 from typing import Any
 
 import rclpy
-from rclpy.executors import SingleThreadedExecutor
-from rclpy.service import Service
 from rclpy.signals import SignalHandlerOptions
-from rclpy.waitable import Waitable
 
+from hsom_ros.chain.source import Source
 from hsom_ros.chain.stage import Stage
-from hsom_ros.core.errors import InputError, brief, suggest
+from hsom_ros.chain.stopping import stop_signals
+from hsom_ros.core.errors import InputError, RunFailed, brief, suggest
 from hsom_ros.core.settings import definitions
 from hsom_ros.graphs.config import GraphConfig
+from hsom_ros.ros.executor import TickExecutor
 from hsom_ros.ros.stage_node import StageNode
 
-_CHORE_PERIOD = 0.05
 _ROS_PARAMETERS = {"use_sim_time", "start_type_description_service"}
-
-
-class TickExecutor(SingleThreadedExecutor):
-    """Looks at services and QoS events twenty times a second, not on every message.
-
-    rclpy rebuilds its wait set for each wait, and those are most of a lifecycle node's entities.
-    """
-
-    def __init__(self, **options: Any) -> None:
-        super().__init__(**options)
-        self._chores_due = self._chores_seen = False
-        self._next_chores = 0.0
-
-    def can_execute(self, entity: Any) -> bool:
-        if isinstance(entity, (Service, Waitable)):
-            if not self._chores_due:
-                return False
-            self._chores_seen = True
-        return super().can_execute(entity)
-
-    def turn(self) -> None:
-        """Run one callback. Each node's timers end the wait at least once a second."""
-        started = time.monotonic()
-        self._chores_due = started >= self._next_chores
-        self.spin_once()
-        if self._chores_seen:
-            self._chores_seen, self._next_chores = False, started + _CHORE_PERIOD
+# Launch and `hsom` kill a process ten seconds after they ask it to end.
+_SECONDS_TO_WIND_DOWN = 5.0
 
 
 @contextmanager
@@ -82,11 +56,13 @@ def given_parameters(name: str, kind: type[GraphConfig]) -> tuple[str, dict[str,
 
 
 def make_nodes(config: GraphConfig, stages: Sequence[Stage]) -> list[StageNode]:
-    """Return an unconfigured node for each stage."""
-    first = config.node_names()[0]
+    """Return an unconfigured node for each of the stages that run in this process."""
+    source = stages[0] if isinstance(stages[0], Source) else None
+    if source:
+        source.elsewhere = frozenset(config.node_names()) - {stage.name for stage in stages}
     nodes = [
         pkgutil.resolve_name(config.node_class(stage.name))(
-            stage, config, watches=stage.name == first
+            stage, config, beside_source=source is not None
         )
         for stage in stages
     ]
@@ -97,40 +73,62 @@ def make_nodes(config: GraphConfig, stages: Sequence[Stage]) -> list[StageNode]:
     return nodes
 
 
-def spin_nodes(config: GraphConfig, names: Sequence[str], *, parent: int | None = None) -> bool:
-    """Run the named nodes of a graph. Return whether the run finished, rather than was stopped.
+def spin_nodes(config: GraphConfig, stages: Sequence[Stage], *, parent: int | None = None) -> int:
+    """Run stages as nodes. Return the signal that stopped them, or 0 if the run ended.
 
     With `parent`, they also stop when that process is no longer this one's parent.
     """
+    # On a first run one process compiles, and the others then find its work in the cache.
+    with Path(__file__).open("rb") as turn:
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        for stage in stages:
+            stage.prepare()
+    with stop_signals() as stop, ExitStack() as undo:
+        executor = TickExecutor()
+        undo.callback(executor.shutdown)
+        nodes = make_nodes(config, stages)
+        for node in nodes:
+            undo.callback(node.destroy_node)
+        for node in nodes:
+            undo.callback(node.finish)
+            executor.add_node(node)
+        crew, failure = nodes[0].crew, ""
+        try:
+            for node in nodes if config.autostart else ():
+                node.start()
+            while not (stop or crew.over):
+                if parent not in (None, os.getppid()):
+                    stop.append(signal.SIGHUP)
+                executor.turn()
+        except Exception as error:
+            failure = str(error) or type(error).__name__
+            raise
+        finally:
+            wind_down(executor, nodes, failure, asked=bool(stop))
+    # Under a parent, the source alone says why the run failed.
+    if crew.failure and not stop and (parent is None or isinstance(stages[0], Source)):
+        raise RunFailed(crew.failure)
+    return stop[0] if stop else 0
+
+
+def wind_down(
+    executor: TickExecutor, nodes: Sequence[StageNode], failure: str = "", *, asked: bool = True
+) -> None:
+    """Stop what moves, and stay for the last checkpoint. `asked` says that the stop is no fault."""
+    for node in nodes:
+        node.crew.stop(failure, asked=asked)
+    for node in nodes:
+        node.halt()
+    deadline = time.monotonic() + _SECONDS_TO_WIND_DOWN
+    while nodes[0].crew.winding_down() and time.monotonic() < deadline:
+        executor.turn()
+
+
+def named_stages(config: GraphConfig, names: Sequence[str]) -> list[Stage]:
     known = config.node_names()
     for name in names:
         if name not in known:
             raise InputError(f"{config.graph} has no node {brief(name)}. {suggest(name, known)}")
     if config.hands_over and set(names) != set(known):
         raise InputError("single_process is set, so name every node, or set it to false.")
-    stages = [stage for stage in config.stages() if stage.name in names]
-    # On a first run one process compiles, and the others then find its work in the cache.
-    with Path(__file__).open("rb") as turn:
-        fcntl.flock(turn, fcntl.LOCK_EX)
-        for stage in stages:
-            stage.prepare()
-    stop: list[int] = []
-    with ExitStack() as undo:
-        # A closed terminal is a clean stop too, unless nohup has asked for it to be ignored.
-        hang_up = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]
-        for number in (signal.SIGINT, signal.SIGTERM, *hang_up):
-            previous = signal.signal(number, lambda number, _: stop.append(number))
-            undo.callback(signal.signal, number, previous)
-        executor = TickExecutor()
-        undo.callback(executor.shutdown)
-        for node in make_nodes(config, stages):
-            undo.callback(node.destroy_node)
-            undo.callback(node.finish)
-            executor.add_node(node)
-            if config.autostart:
-                node.start()
-        while not stages[0].finished:
-            if stop or parent not in (None, os.getppid()):
-                return False
-            executor.turn()
-    return True
+    return [stage for stage in config.stages() if stage.name in names]

@@ -12,11 +12,12 @@ from contextlib import ExitStack
 from importlib.util import find_spec
 from pathlib import Path
 
+from hsom_ros.chain.stopping import stop_signals
 from hsom_ros.core.errors import InputError, RunFailed
 from hsom_ros.graphs.config import GraphConfig
 from hsom_ros.ros.isolation import announce, isolating_environment
 
-_SECONDS_TO_STOP = 5.0
+_SECONDS_TO_STOP = 10.0
 
 
 def require_ros() -> None:
@@ -30,6 +31,7 @@ def require_ros() -> None:
 def run_nodes(config: GraphConfig) -> None:
     """Run the graph to its end. A stop by signal raises KeyboardInterrupt, once all have ended."""
     require_ros()
+    stages = config.stages()  # A mistake in the settings is named before anything starts.
     environment = isolating_environment(config)
     os.environ.update(environment)
     logging.getLogger("hsom_ros").info(announce(config, environment))
@@ -37,20 +39,18 @@ def run_nodes(config: GraphConfig) -> None:
         from hsom_ros.ros.spinning import ros_context, spin_nodes
 
         with ros_context():
-            if not spin_nodes(config, config.node_names()):
+            if spin_nodes(config, stages):
                 raise KeyboardInterrupt
     else:
         # Compiled here once, and not by every process at the same time.
-        for stage in config.stages():
+        for stage in stages:
             stage.prepare()
         _supervise(config)
 
 
 def _supervise(config: GraphConfig) -> None:
     with ExitStack() as undo:
-        undo.callback(
-            signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler)
-        )
+        stop = undo.enter_context(stop_signals())
         settings = Path(undo.enter_context(tempfile.TemporaryDirectory())) / "settings.yaml"
         settings.write_text(json.dumps(config.to_mapping(), ensure_ascii=False), "utf-8")
         processes: dict[str, subprocess.Popen[bytes]] = {}
@@ -60,19 +60,23 @@ def _supervise(config: GraphConfig) -> None:
             command += ["--config", str(settings), "--parent", str(os.getpid())]
             # In its own session, a node hears of Ctrl-C only from us, and in a known order.
             processes[name] = subprocess.Popen(command, start_new_session=True)
-        while all(process.poll() is None for process in processes.values()):
+        source = processes[config.node_names()[0]]
+        # The others end well as soon as the source tells them to, which may be before it does.
+        while source.poll() is None and not any(each.poll() for each in processes.values()):
+            if stop:
+                raise KeyboardInterrupt
             time.sleep(0.02)
-        for place, (name, process) in enumerate(processes.items()):
-            if process.returncode is None or (place == 0 and process.returncode == 0):
-                continue
-            raise RunFailed(f"{name} exited with status {process.returncode}, so the run stopped.")
+        for name, process in processes.items():
+            if process.returncode:
+                raise RunFailed(
+                    f"{name} exited with status {process.returncode}, so the run stopped."
+                )
 
 
 def _stop(processes: dict[str, subprocess.Popen[bytes]]) -> None:
-    # A second Ctrl-C must not leave the rest running.
-    previous = signal.signal(signal.SIGINT, signal.SIG_IGN)
     for process in processes.values():
         process.terminate()
+        process.send_signal(signal.SIGCONT)  # One that was paused could not hear it.
     deadline = time.monotonic() + _SECONDS_TO_STOP
     for process in processes.values():
         try:
@@ -80,4 +84,3 @@ def _stop(processes: dict[str, subprocess.Popen[bytes]]) -> None:
         except subprocess.TimeoutExpired:
             process.kill()
             process.wait()
-    signal.signal(signal.SIGINT, previous)

@@ -6,20 +6,21 @@ from hsom_ros.cli.options import settings_options
 from hsom_ros.graphs.attach.config import AttachConfig
 
 FLAGS = (
-    *("frozen", "out", "overwrite", *AttachConfig.lifted, "horizon", "seed", "classifier"),
+    *("frozen", "checkpoints", "checkpoint_period", "checkpoints_kept"),
+    *(*AttachConfig.lifted, "horizon", "seed", "classifier"),
     *("use_sim_time", "namespace", "single_process", "timeout"),
 )
 
 
 @click.command("attach", epilog="Example: hsom attach /imu/data /joint_states.effort")
 @click.argument("topics", metavar="TOPIC...", nargs=-1)
-@click.option("--model", "model_file", metavar="FILE", help="Continue from this model.npz.")
+@click.option("--model", "model_file", metavar="FILE", help="Start from this model.npz.")
 @settings_options(AttachConfig, *FLAGS)
 def command(settings: AttachConfig, topics: tuple[str, ...], model_file: str | None) -> None:
     """Learn live topics, and publish predictions, novelty, alarms and states.
 
     A TOPIC is /topic, or /topic.field[2] for one field. Its type and QoS are discovered. With
-    --model, the topics are by default that model's. Ctrl-C saves the model and stops.
+    --model, the topics are by default that model's. It saves every minute, and at Ctrl-C.
     """
     from hsom_ros.ros.starting import run_nodes
 

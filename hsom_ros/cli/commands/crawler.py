@@ -17,7 +17,7 @@ def command(settings: CrawlerConfig, ros: bool) -> None:
         from hsom_ros.ros.starting import run_nodes
 
         run_nodes(settings)
-    elif settings.rate:
+    elif settings.rate or settings.checkpoints:
         from hsom_ros.chain.loop import run_loop
 
         run_loop(settings.stages())

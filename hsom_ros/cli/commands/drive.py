@@ -6,7 +6,7 @@ from hsom_ros.cli.options import settings_options
 from hsom_ros.graphs.drive.config import DriveConfig
 
 
-@click.command("drive", epilog="Example: hsom drive --channels 4 --actions 2 --model agent.npz")
+@click.command("drive", epilog="Example: hsom drive --channels 4 --actions 2 --checkpoints agent")
 @settings_options(DriveConfig)
 def command(settings: DriveConfig) -> None:
     """Learn to drive your own robot or simulator, over ROS 2 topics.
@@ -16,7 +16,4 @@ def command(settings: DriveConfig) -> None:
     """
     from hsom_ros.ros.starting import run_nodes
 
-    settings.stages()  # A mistake in the settings is named before anything starts.
-    for caveat in settings.caveats():
-        click.echo(caveat, err=True)
     run_nodes(settings)

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 
 import click
 
@@ -22,7 +23,7 @@ def command(graph: str, arguments: tuple[str, ...], config: str | None, parent: 
     """
     # Until the nodes run there is nothing to finish, and compiled code cannot be unwound cleanly.
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: os._exit(0))
+        signal.signal(number, lambda number, _: os._exit(_status(number)))
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
 
     from hsom_ros.config_file import read_config
@@ -35,10 +36,17 @@ def command(graph: str, arguments: tuple[str, ...], config: str | None, parent: 
         raise click.UsageError("Name at least one node.")
     require_ros()
 
-    from hsom_ros.ros.spinning import given_parameters, ros_context, spin_nodes
+    from hsom_ros.ros.spinning import given_parameters, named_stages, ros_context, spin_nodes
 
     with ros_context(arguments[len(names) :]):
         namespace, parameters = given_parameters(names[0], kind)
         if namespace != "/":
             parameters["namespace"] = namespace
-        spin_nodes(read_config(kind, config, parameters), names, parent=parent)
+        settings = read_config(kind, config, parameters)
+        stopped_by = spin_nodes(settings, named_stages(settings, names), parent=parent)
+    sys.exit(_status(stopped_by))
+
+
+def _status(stopped_by: int) -> int:
+    """Launch sends SIGINT to end a run well. Any other signal is a run cut short."""
+    return 0 if stopped_by in (0, signal.SIGINT) else 128 + stopped_by

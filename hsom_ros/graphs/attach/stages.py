@@ -2,37 +2,45 @@
 
 from collections.abc import Callable
 
-from hsom_ros.chain.packet import Packet, Replies, new_run_id
+from hsom_ros.chain.packet import Packet, Replies
+from hsom_ros.chain.source import Source
 from hsom_ros.core.arrays import Array
 from hsom_ros.core.flags import CHECKPOINT, FROZEN, NEW_RUN, RESET
-from hsom_ros.graphs.shared_model import SharedModel
-from hsom_ros.graphs.stream_stages import ModelStage, front_packet
+from hsom_ros.graphs.shared_model import ModelStage, SharedModel
+from hsom_ros.streams.sampler import Sampler
 
 
-class SensorStage(ModelStage):
-    """Numbers the samples. Its node calls `sample` for each."""
+class SensorStage(ModelStage, Source):
+    """Numbers the samples. Its node fills `sampler`, and calls `sample` for each tick of it."""
 
-    def __init__(self, shared: SharedModel, prepare: Callable[[], None], frozen: bool) -> None:
+    def __init__(
+        self, sampler: Sampler, shared: SharedModel, prepare: Callable[[], None], frozen: bool
+    ) -> None:
         super().__init__("sensor", [], ["input"], prepare)
-        self.shared, self.frozen = shared, frozen
-        self.run = new_run_id()
+        self.sampler, self.shared, self.frozen, self.owns = sampler, shared, frozen, "front."
         self._sent = self._dropped = 0
         self._next_flags = RESET | NEW_RUN
 
+    @property
+    def next_tick(self) -> int:
+        return self._sent + self._dropped
+
     def sample(self, row: Array, stamp: float, seam: bool) -> Replies:
+        tick = self.next_tick
         flags = self._next_flags | (RESET if seam else 0) | (FROZEN if self.frozen else 0)
-        head = Packet(self.run, self._sent + self._dropped, flags, stamp)
+        if self.keeper:
+            flags = self.keeper.flag(tick, flags)
+        packet = Packet(self.run, tick, flags, stamp, self.shared.model.front.step(row, flags))
         self._next_flags = 0
         self._sent += 1
-        return [("input", front_packet(self.shared, head, row))]
+        if flags & CHECKPOINT:
+            self.on_part(self.part(self.next_tick))
+        return [("input", packet)]
 
     def drop(self, ticks: int) -> None:
         """Pass over ticks that were lost. The next one is a seam, and so is not a surprise."""
         self._dropped += ticks
         self._next_flags |= RESET
-
-    def ask_for_checkpoint(self) -> None:
-        self._next_flags |= CHECKPOINT
 
     def counts(self) -> dict[str, int]:
         return {"ticks": self._sent, "dropped ticks": self._dropped}

@@ -5,6 +5,7 @@ from typing import Protocol
 import numpy as np
 from gymnasium import spaces
 
+from hsom_ros.chain.bookmark import Bookmark
 from hsom_ros.chain.join import Join
 from hsom_ros.chain.packet import Packet, Replies
 from hsom_ros.chain.stage import Stage
@@ -26,10 +27,14 @@ def new_agent(config: CrawlerConfig) -> PulseAgent:
     joints = len(config.limits.names)
     if config.agent == "event":
         actions: spaces.Space[np.int64] = spaces.Discrete(2**joints)
-        return Agent(spaces.MultiBinary(joints), actions, config.seed, config.event)
+        return config.load_start() or Agent(
+            spaces.MultiBinary(joints), actions, config.seed, config.event
+        )
     if config.agent == "random":
         return _RandomPulses(2**joints, config.seed)
-    return _FramingAgent(ThesisAgent(joints, 2**joints, config.agent, seed=config.seed))
+    return _FramingAgent(
+        config.load_start() or ThesisAgent(joints, 2**joints, config.agent, seed=config.seed)
+    )
 
 
 def deciding_stages(agent: PulseAgent, joints: int) -> list[Stage]:
@@ -42,7 +47,11 @@ def deciding_stages(agent: PulseAgent, joints: int) -> list[Stage]:
         return [("action", packet.with_values(np.array([action], float)))]
 
     join = Join({"input": 1 + joints}, choose, lossless=True)
-    return [Stage("policy", [join], ["action"], agent.prepare)]
+    policy = Stage("policy", [join], ["action"], agent.prepare)
+    if isinstance(agent, _FramingAgent):
+        policy.model, policy.owns = agent.model, ""
+        policy.bookmark = Bookmark(agent, "action", "sensed")
+    return [policy]
 
 
 class _RandomPulses:
@@ -60,16 +69,16 @@ class _FramingAgent:
     """Gives the thesis's agent its frames: a reward, its action, and what was sensed before it."""
 
     def __init__(self, agent: ThesisAgent) -> None:
-        self._agent, self._one_hot = agent, np.eye(agent.n_actions)
-        self._action, self._sensed = 0, np.zeros(agent.n_observations)
+        self.model, self._one_hot = agent, np.eye(agent.n_actions)
+        self.action, self.sensed = 0, np.zeros(agent.n_observations)
 
     def tick(self, row: Array, reward: float, flags: int) -> int:
-        frame = np.concatenate(([reward], self._one_hot[self._action], self._sensed))
+        frame = np.concatenate(([reward], self._one_hot[self.action], self.sensed))
         if flags & RESET:
             frame, flags = np.zeros_like(frame), flags | QUIET
         known = flags & (RESET | QUIET | FROZEN | EPISODE_END)
-        self._action, self._sensed = self._agent.tick(frame, row, known), row
-        return self._action
+        self.action, self.sensed = self.model.tick(frame, row, known), row
+        return self.action
 
     def prepare(self) -> None:
-        self._agent.prepare()
+        self.model.prepare()

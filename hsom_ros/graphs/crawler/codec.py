@@ -16,15 +16,15 @@ class JointCodec:
     def __init__(self, config: CrawlerConfig, rate: float) -> None:
         _, lower, upper, max_speed = config.limits
         self.decoder = PulseDecoder(lower, upper, max_speed, rate)
-        self._encoder = PulseEncoder(lower, upper)
+        self.encoder = PulseEncoder(lower, upper)
         self._sensors = config.sensors
         self._pulses: dict[float, Array] = dict(enumerate(pulse_table(len(lower))))
 
     def sense(self, positions: Array, flags: int) -> Array:
         """Return the sensor pulses, as the agent takes them."""
         if flags & RESET:
-            self._encoder.reset()
-        pulses = self._encoder.step(positions)
+            self.encoder.reset()
+        pulses = self.encoder.step(positions)
         return pulses.astype(np.float64) if self._sensors else np.zeros(pulses.size)
 
     def pulses_of(self, action: float) -> Array:

@@ -80,6 +80,8 @@ class CrawlerConfig(GraphConfig):
         super().__post_init__()
         self._check_joints()
         self._check_topics()
+        if self.checkpoints and self.agent == "random":
+            raise InputError("Random pulses learn nothing, so there is nothing to checkpoint.")
         if self.simulate:
             return
         if (self.reward, self.change, self.body) != ("distance", "none", BodyConfig()):
@@ -110,10 +112,20 @@ class CrawlerConfig(GraphConfig):
     def hands_over(self) -> bool:
         return self.single_process
 
+    @property
+    def defining(self) -> tuple[str, ...]:
+        # In the built-in crawler, the steps also time the change and the last test.
+        built_in = ("steps", "reward", "change", "body") if self.simulate else ()
+        return ("simulate", "agent", "seed", "sensors", "joints", *_LIMITS, "event", *built_in)
+
+    @property
+    def keeps_unasked(self) -> bool:
+        return not self.simulate and self.agent != "random"
+
     def node_names(self) -> list[str]:
         return [*["robot"] * self.simulate, "encoder", *self.layers, "policy", "decoder"]
 
-    def stages(self) -> list["Stage"]:
+    def new_stages(self) -> list["Stage"]:
         from hsom_ros.graphs.crawler.free_running import free_running_stages
         from hsom_ros.graphs.crawler.lockstep import lockstep_stages
 

@@ -33,7 +33,9 @@ _SECONDS_TO_LET_GO = 3.0
 def free_running_stages(config: CrawlerConfig) -> list[Stage]:
     agent = new_agent(config)
     deciding = deciding_stages(agent, len(config.limits.names))
-    return [Encoder(config, agent), *deciding, Decoder(config)]
+    encoder = Encoder(config, agent)
+    encoder.model = deciding[-1].model
+    return [encoder, *deciding, Decoder(config)]
 
 
 class Encoder(Driver):
@@ -47,9 +49,7 @@ class Encoder(Driver):
 
         answers = {"targets": None, "action": 1 + len(config.layers)}
         rate, resend = config.free_rate, config.resend
-        super().__init__(
-            "encoder", answers, ["input"], prepare, ticks=None, rate=rate, resend=resend
-        )
+        super().__init__("encoder", answers, ["input"], prepare, rate=rate, resend=resend)
         self.poll_period = max(1e-3, min(resend, 1 / (_POLLS_A_TICK * rate)))
         self.readings = JointReadings(config)
         self.rewarded = False
@@ -57,6 +57,10 @@ class Encoder(Driver):
         self._reward, self._bad_reward_at = 0.0, -math.inf
         self._moved_at = -math.inf
         self._positions = self._values = NO_VALUES
+
+    @property
+    def finished(self) -> bool:
+        return self._log.steps == self._config.steps
 
     def add_reward(self, reward: float) -> None:
         self.rewarded = True
@@ -97,7 +101,6 @@ class Encoder(Driver):
         self._moved_at = time.monotonic()
         reward, sensed = float(self._values[0]), self._values[1:]
         self._log.record(sensed, action[1:], int(action[0]), targets, self._positions, reward)
-        self.finished = self._log.steps == self._config.steps
 
     def close(self) -> None:
         self._log.close()

@@ -4,6 +4,7 @@ import time
 
 import numpy as np
 
+from hsom_ros.chain.bookmark import Bookmark
 from hsom_ros.chain.driver import Driver
 from hsom_ros.chain.join import Join
 from hsom_ros.chain.packet import Packet, Replies
@@ -31,12 +32,13 @@ def lockstep_stages(config: CrawlerConfig) -> list[Stage]:
 
     to_pulses = Join({STATES: _JOINTS, "reward": 1}, encode, lossless=True)
     to_targets = Join({"action": 1 + len(config.layers), STATES: _JOINTS}, decode, lossless=True)
-    return [
-        _Robot(config, agent),
-        Stage("encoder", [to_pulses], ["input"], codec.prepare),
-        *deciding_stages(agent, _JOINTS),
-        Stage("decoder", [to_targets], [COMMANDS], codec.prepare),
-    ]
+    encoder = Stage("encoder", [to_pulses], ["input"], codec.prepare)
+    decoder = Stage("decoder", [to_targets], [COMMANDS], codec.prepare)
+    encoder.bookmark = Bookmark(codec.encoder, "_surplus")
+    decoder.bookmark = Bookmark(codec.decoder, "_targets", "started")
+    robot, deciding = _Robot(config, agent), deciding_stages(agent, _JOINTS)
+    robot.model = deciding[-1].model
+    return [robot, encoder, *deciding, decoder]
 
 
 class _Robot(Driver):
@@ -53,24 +55,26 @@ class _Robot(Driver):
             {COMMANDS: _JOINTS, "input": 1 + _JOINTS, "action": 1 + len(config.layers)},
             [STATES, "reward"],
             prepare,
-            ticks=None,
             rate=config.rate,
             resend=config.resend,
         )
         self._trial = Trial(config)
+        self.bookmark = Bookmark(self._trial, *Trial.BOOKMARKED)
+
+    @property
+    def finished(self) -> bool:
+        return self._trial.finished
 
     def open_tick(self, tick: int) -> Replies:
         trial = self._trial
         if tick == 0:
-            trial.log.open()
-            trial.robot.reset()
+            trial.begin()
         state = Packet(self.run, tick, trial.flags, time.time(), trial.robot.angles.copy())
         return [(STATES, state), ("reward", state.with_values(np.array([trial.reward])))]
 
     def close_tick(self, *answers: Packet) -> None:
         targets, sensed, action = (packet.values for packet in answers)
         self._trial.advance(sensed[1:], action[1:], int(action[0]), targets)
-        self.finished = self._trial.finished
 
     def close(self) -> None:
         self._trial.log.close()

@@ -1,9 +1,7 @@
 """What a run tells the user: progress, the trace, the pictures and the result."""
 
-import csv
 import json
 from collections import deque
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +18,7 @@ from hsom_ros.envs.crawler_config import (
     BodyConfig,
 )
 from hsom_ros.graphs.crawler.config import CrawlerConfig
+from hsom_ros.graphs.trace import Trace
 from hsom_ros.progress import Progress
 from hsom_ros.pulses.decoder import pulse_table
 from hsom_ros.report.gait import Stretch, write_animation, write_plot
@@ -38,59 +37,57 @@ class CrawlerLog:
         self.remark = ""
         self._config, self._names = config, config.limits.names
         self._pulses = pulse_table(len(self._names)).astype(int)
-        self._first: list[_Step] = []
-        self._last: deque[_Step] = deque(maxlen=EPISODE_STEPS)
+        self.first: list[_Step] = []
+        self.last: deque[_Step] = deque(maxlen=EPISODE_STEPS)
         self._show_every = max(1, min(EPISODE_STEPS, config.steps // 100))
-        self._files = ExitStack()
-        self._trace: Any = None
+        sensed, pulses, targets, positions = (
+            [f"{part}_{name}" for name in self._names]
+            for part in ("sensed", "pulse", "target", "position")
+        )
+        body = ["x", "z", "pitch"] if config.simulate else []
+        self.trace = Trace(
+            config.trace,
+            ["tick", *sensed, *config.layers, *pulses, *targets, *body, *positions, "reward"],
+        )
+        self._progress: Progress | None = None
 
     def open(self) -> None:
-        config = self._config
-        if config.out:
-            Path(config.out).mkdir(parents=True, exist_ok=True)
-        if config.trace:
-            file = Path(config.trace).open("w", newline="", encoding="utf-8")  # noqa: SIM115
-            self._trace = csv.writer(self._files.enter_context(file), lineterminator="\n")
-            sensed, pulses, targets, positions = (
-                [f"{part}_{name}" for name in self._names]
-                for part in ("sensed", "pulse", "target", "position")
-            )
-            body = ["x", "z", "pitch"] if config.simulate else []
-            self._trace.writerow(
-                ["tick", *sensed, *config.layers, *pulses, *targets, *body, *positions, "reward"]
-            )
-        self._progress = Progress(config.steps, "steps")
-        self._files.callback(self._progress.close)
+        if self._config.out:  # Now, so that a bad folder does not come to light only at the end.
+            Path(self._config.out).mkdir(parents=True, exist_ok=True)
+        self._progress = Progress(self._config.steps, "steps")
 
     def record(
         self, sensed: Array, spikes: Array, action: int, targets: Array, pose: Array, reward: float
     ) -> None:
         """Note a step of learning."""
-        if self._trace:
+        if self.trace.wanted:
             whole = np.concatenate((sensed, spikes, self._pulses[action])).astype(int).tolist()
-            self._trace.writerow([self.steps, *whole, *targets.tolist(), *pose.tolist(), reward])
+            self.trace.write([self.steps, *whole, *targets.tolist(), *pose.tolist(), reward])
         if self.steps < EPISODE_STEPS:
-            self._first.append((sensed, action, targets, pose.copy(), reward))
+            self.first.append((sensed, action, targets, pose.copy(), reward))
         if not self._config.simulate:
-            self._last.append((sensed, action, targets, pose, reward))
+            self.last.append((sensed, action, targets, pose, reward))
         self.steps += 1
-        if self.steps % self._show_every == 0:
+        if self._progress and self.steps % self._show_every == 0:
             self._progress.show(self.steps, self.remark)
 
     def record_test(self, sensed: Array, action: int, targets: Array, pose: Array) -> None:
         """Note a step of the built-in crawler's last episode, in which learning is off."""
-        self._last.append((sensed, action, targets, pose.copy(), 0.0))
+        self.last.append((sensed, action, targets, pose.copy(), 0.0))
 
     def close(self) -> None:
         """Report on a run that finished. Another simulator's may also end by Ctrl-C."""
-        self._files.close()
+        self.trace.close()
+        if self._progress:
+            self._progress.close()
         config = self._config
-        if len(self._last) < (EPISODE_STEPS if config.simulate else 1):
+        if len(self.last) < (EPISODE_STEPS if config.simulate else 1):
             return
         titles = ("Before learning", "After learning") if config.simulate else ("First", "Last")
-        before, after = map(self._stretch, titles, (self._first, self._last))
+        before, after = map(self._stretch, titles, (self.first, self.last))
         files = []
         if config.out:
+            Path(config.out).mkdir(parents=True, exist_ok=True)
             if config.simulate:
                 files.append(Path(config.out) / "gait.gif")
                 write_animation(files[-1], before, after)

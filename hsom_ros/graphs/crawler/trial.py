@@ -17,6 +17,12 @@ from hsom_ros.models.agent.agent import Agent, end_flags
 class Trial:
     """Holds the open tick: `robot.angles`, `reward` and `flags`. The ticks are `Agent.learn`'s."""
 
+    BOOKMARKED = (
+        *("reward", "flags", "finished"),
+        *(f"robot.{name}" for name in ("_state", "body", "distance", "_rewarded_at", "steps")),
+        *(f"log.{name}" for name in ("steps", "first", "last", "trace.mark")),
+    )
+
     def __init__(self, config: CrawlerConfig) -> None:
         self.robot = CrawlerRobot(config.body, config.reward, config.limits)
         self.log = CrawlerLog(config)
@@ -24,6 +30,11 @@ class Trial:
         self.finished = False
         self._steps = config.steps
         self._change = CHANGES.get(config.change)
+
+    def begin(self) -> None:
+        self.log.open()
+        if not self.log.steps:
+            self.robot.reset()
 
     def advance(self, sensed: Array, spikes: Array, action: int, targets: Array) -> None:
         """Act on the answer to the open tick."""
@@ -53,8 +64,7 @@ def run_trial(config: CrawlerConfig) -> None:
     spikes = agent.state.spikes if isinstance(agent, Agent) else NO_VALUES
     angles = trial.robot.angles
     with closing(trial.log):
-        trial.log.open()
-        trial.robot.reset()
+        trial.begin()
         while not trial.finished:
             sensed = codec.sense(angles, trial.flags)
             action = agent.tick(sensed, trial.reward, trial.flags)

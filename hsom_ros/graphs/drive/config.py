@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from hsom_ros.core.config import MAX_SEED
 from hsom_ros.core.settings import setting
-from hsom_ros.graphs.config import GraphConfig
+from hsom_ros.graphs.config import ISOLATE, SINGLE_PROCESS, GraphConfig
 from hsom_ros.models.agent.config import LAYER_NAMES, MAX_ACTIONS, MAX_CHANNELS, AgentConfig
 
 if TYPE_CHECKING:
@@ -18,11 +18,8 @@ class DriveConfig(GraphConfig):
 
     graph: ClassVar[str] = "drive"
 
-    single_process: bool = setting(True, "Run all nodes in one process. Saving needs this.")
-    isolate: bool = setting(
-        False,
-        "Keep the nodes on this machine and, unless ROS_DOMAIN_ID is set, in their own domain.",
-    )
+    single_process: bool = setting(True, SINGLE_PROCESS)
+    isolate: bool = setting(False, ISOLATE)
     channels: int | None = setting(None, "Numbers in an observation.", low=1, high=MAX_CHANNELS)
     actions: int | None = setting(None, "Actions to choose from.", low=1, high=MAX_ACTIONS)
     rate: float = setting(
@@ -41,8 +38,7 @@ class DriveConfig(GraphConfig):
         low=0,
         high=MAX_ACTIONS,
     )
-    model: str = setting("", "The agent's file: loaded if it exists, and saved while learning.")
-    save_period: float = setting(60.0, "Time between saves.", low=0.1, high=1e9, unit="s")
+    model: str = setting("", "Start from this agent's file, which is never changed.")
     frozen: bool = setting(False, "Act on the model without learning, exploring or saving.")
     seed: int = setting(0, "Seeds a new agent.", low=0, high=MAX_SEED)
     event: AgentConfig = setting(AgentConfig(), "A new agent's settings.")
@@ -51,10 +47,22 @@ class DriveConfig(GraphConfig):
     def hands_over(self) -> bool:
         return self.single_process
 
+    @property
+    def defining(self) -> tuple[str, ...]:
+        return ("model", "channels", "actions", "seed", "event")
+
+    @property
+    def keeps_unasked(self) -> bool:
+        return not self.frozen
+
+    @property
+    def first_model(self) -> str:
+        return self.model
+
     def node_names(self) -> list[str]:
         return ["robot", *LAYER_NAMES, "policy"]
 
-    def stages(self) -> list["Stage"]:
+    def new_stages(self) -> list["Stage"]:
         from hsom_ros.graphs.drive.stages import drive_stages
 
         return drive_stages(self)
@@ -63,6 +71,3 @@ class DriveConfig(GraphConfig):
         if name == "robot":
             return "hsom_ros.ros.drive_node:DriveNode"
         return super().node_class(name)
-
-    def caveats(self) -> list[str]:
-        return [] if self.model else ["No model file is named, so what is learned will be lost."]

@@ -4,7 +4,6 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 import numpy as np
 from gymnasium import spaces
@@ -17,7 +16,7 @@ from hsom_ros.core.errors import InputError, brief
 from hsom_ros.core.flags import EPISODE_END, FROZEN, RESET
 from hsom_ros.graphs.agent_stages import ACTION_SIZE, agent_stages
 from hsom_ros.graphs.drive.config import DriveConfig
-from hsom_ros.models.agent.agent import Agent, end_flags, load_agent
+from hsom_ros.models.agent.agent import Agent, end_flags
 from hsom_ros.models.agent.step import CHECK, LARGEST
 
 _MOST_WAITING = 100
@@ -41,20 +40,18 @@ class Link(Driver):
             {"action": ACTION_SIZE},
             ["input"],
             agent.prepare,
-            ticks=None,
             rate=config.rate,
             resend=config.resend,
         )
         self.act: Callable[[int], None] = lambda action: None
         self.episodes = 0
-        self._agent, self._config = agent, config
+        self.model, self._config, self.frozen = agent, config, config.frozen
         # A refused message leaves None in its place, so that the pairs after it stay true.
         self._observations: deque[Array | None] = deque(maxlen=1 if config.rate else None)
         self._rewards: deque[tuple[float, int] | None] = deque()
         self._observed_at = -math.inf
-        self._in_episode = self._in_flight = self._wanted = self._unsaved = False
+        self._in_episode = self._in_flight = self._wanted = False
         self._last_action = 0
-        self._saved_at = time.monotonic()
 
     @property
     def stale(self) -> bool:
@@ -62,13 +59,13 @@ class Link(Driver):
         return bool(self._config.rate) and age > self._config.stale_after
 
     def observe(self, values: Sequence[float]) -> None:
-        row, channels = np.array(values, np.float64), self._agent.observations.channels
+        row, channels = np.array(values, np.float64), self.model.observations.channels
         self._make_room(len(self._observations), "observations")
         if not self._config.rate:
             self._observations.append(None)
         if row.size != channels:
             raise InputError(f"An observation has {row.size} numbers, not {channels}.")
-        self._agent.tick(row, 0.0, 0, CHECK)
+        self.model.tick(row, 0.0, 0, CHECK)
         if not self._config.rate:
             self._observations.pop()
         self._observations.append(row)
@@ -118,29 +115,19 @@ class Link(Driver):
             reward, flags = 0.0, RESET | flags
         self._in_episode = not flags & EPISODE_END
         self._in_flight = self._wanted = True
-        flags |= FROZEN if self._config.frozen else 0
+        flags |= FROZEN if self.frozen else 0
         return [("input", Packet(self.run, tick, flags, time.time(), np.append(reward, row)))]  # type: ignore[arg-type]
 
     def close_tick(self, *answers: Packet) -> None:
-        self._in_flight, self._unsaved = False, True
+        self._in_flight = False
         if answers[0].flags & EPISODE_END:
             self.episodes += 1
         elif self._wanted:
             self._last_action = int(answers[0].values[0])
             self.act(self._last_action)
 
-    def save_if_due(self) -> None:
-        if time.monotonic() - self._saved_at >= self._config.save_period:
-            self._saved_at = time.monotonic()
-            self.close()
-
     def counts(self) -> dict[str, int]:
         return {**super().counts(), "episodes": self.episodes}
-
-    def close(self) -> None:
-        if self._unsaved and self._config.model and not self._config.frozen:
-            self._agent.save(self._config.model)
-            self._unsaved = False
 
     def _make_room(self, waiting: int, name: str) -> None:
         if waiting >= _MOST_WAITING:
@@ -151,15 +138,11 @@ class Link(Driver):
 
 
 def _open_agent(config: DriveConfig) -> Agent:
-    path = Path(config.model)
-    if config.model and not config.frozen:
-        if not config.single_process:
-            raise InputError("To save the model, all nodes must be in one process.")
-        if not path.parent.is_dir():
-            raise InputError(f"Cannot save {path}: there is no folder {path.parent}.")
-    if config.model and (config.frozen or path.exists()):
-        agent = load_agent(path)
-        agent.learning, agent.in_episode = True, False  # Freezing comes as a flag.
+    if config.start:
+        path, agent = config.start.path, config.load_start()
+        if type(agent) is not Agent:
+            raise InputError(f"{path} holds a {type(agent).__name__}, not an Agent.")
+        agent.in_episode = False
         sizes = {"channels": agent.observations.channels, "actions": agent.actions.count}
         for name, size in sizes.items():
             if getattr(config, name) not in (None, size):

@@ -20,6 +20,8 @@ class ReplayGraphConfig(StreamGraphConfig):
     sensor_node: ClassVar[str] = "hsom_ros.ros.player_node:PlayerNode"
 
     bag: str = setting("", "The bag or CSV file to play.")
+    out: str = setting("", "The folder to write in. By default, a new one.")
+    overwrite: bool = setting(False, "Replace earlier results there.")
     speed: float = setting(
         0.0, "How many times faster than it was recorded. 0 is as fast as it can.", low=0, high=1e6
     )
@@ -30,7 +32,7 @@ class ReplayGraphConfig(StreamGraphConfig):
             raise InputError(f"There is no recording {self.bag!r}. Name one with bag:=PATH.")
         return super().node_names()
 
-    def stages(self) -> list["Stage"]:
+    def new_stages(self) -> list["Stage"]:
         from hsom_ros.graphs.replay.player import Player
         from hsom_ros.graphs.stream_stages import StreamStages
 

@@ -41,7 +41,7 @@ class TigerConfig(GraphConfig):
         "phase sees only a phase map's spike.",
         choices=(*RULES, "event", "phase"),
     )
-    steps: int = setting(20_000, "Steps to learn for.", low=1, high=10**15)
+    steps: int = setting(20_000, "Steps to learn for, in all.", low=1, high=10**15)
     seed: int = setting(0, "Seeds the maze and the agent.", low=0, high=MAX_SEED)
     rate: float = setting(0.0, "Steps a second. 0 is as fast as it can.", low=0, high=1e6)
     trace: str = setting("", "A CSV file to write, with one row a tick.")
@@ -63,6 +63,11 @@ class TigerConfig(GraphConfig):
             settings["stem"], settings["arm"] = lengths.groups()
         return settings
 
+    @property
+    def defining(self) -> tuple[str, ...]:
+        maze = ("stem", "arm", "longest_stem", "noise", "distractors", "layout")
+        return (*maze, "agent", "seed", "thesis" if self.agent in RULES else self.agent)
+
     def node_names(self) -> list[str]:
         layers = {"event": len(LAYER_NAMES), "phase": 1}.get(self.agent, 2)
         return ["robot", *LAYER_NAMES[:layers], "policy"]
@@ -79,7 +84,7 @@ class TigerConfig(GraphConfig):
             layout=self.layout or None,
         )
 
-    def stages(self) -> list["Stage"]:
+    def new_stages(self) -> list["Stage"]:
         from hsom_ros.graphs.tiger.event_stages import event_stages
         from hsom_ros.graphs.tiger.thesis_stages import thesis_stages
 

@@ -1,42 +1,62 @@
 """The maze and the event-driven agent as stages."""
 
-from typing import Any
+import time
 
+import numpy as np
+
+from hsom_ros.chain.bookmark import Bookmark
+from hsom_ros.chain.driver import Driver
 from hsom_ros.chain.packet import Packet, Replies
 from hsom_ros.chain.stage import Stage
-from hsom_ros.graphs.agent_stages import EnvironmentDriver, agent_stages
+from hsom_ros.core.flags import EPISODE_END, RESET
+from hsom_ros.graphs.agent_stages import agent_stages
 from hsom_ros.graphs.tiger.config import TigerConfig
-from hsom_ros.graphs.tiger.log import MazeLog
-from hsom_ros.models.agent.agent import Agent
+from hsom_ros.graphs.tiger.world import BOOKMARKED, World
+from hsom_ros.models.agent.agent import Agent, end_flags
 from hsom_ros.models.phase.agent import PhaseAgent
 
 
 def event_stages(config: TigerConfig) -> list[Stage]:
-    robot = _Robot(config)
-    return [robot, *agent_stages(robot.agent)]
-
-
-class _Robot(EnvironmentDriver):
-    def __init__(self, config: TigerConfig) -> None:
-        self._maze = maze = config.new_maze()
-        shared = maze.observation_space, maze.action_space, config.seed
+    world, agent = World(config, pause=0), config.load_start()
+    if agent is None:
+        shared = world.maze.observation_space, world.maze.action_space, config.seed
         phase = config.agent == "phase"
-        self.agent = PhaseAgent(*shared, config.phase) if phase else Agent(*shared, config.event)
-        self._log = MazeLog(config, config.node_names()[1:-1], maze.layout.shortest)
-        pace: dict[str, Any] = {"steps": config.steps, "rate": config.rate, "resend": config.resend}
-        super().__init__(maze, self.agent, self._record, **pace)
+        agent = PhaseAgent(*shared, config.phase) if phase else Agent(*shared, config.event)
+    return [_Robot(config, world, agent), *agent_stages(agent)]
+
+
+class _Robot(Driver):
+    """Plays the maze exactly as `Agent.learn` does."""
+
+    def __init__(self, config: TigerConfig, world: World, agent: Agent) -> None:
+        answers = {"action": 1 + len(agent.layers)}
+        super().__init__(
+            "robot", answers, ["input"], agent.prepare, rate=config.rate, resend=config.resend
+        )
+        self.world, self.model, self._steps = world, agent, config.steps
+        self._flags = EPISODE_END
+        self._answer: list[int] = []  # Played as the next tick opens, so a longer run can go on.
+        self.bookmark = Bookmark(self, "_flags", "_answer", *BOOKMARKED)
+
+    @property
+    def finished(self) -> bool:
+        return self.world.log.score.steps >= self._steps and not self.waiting_for()
 
     def open_tick(self, tick: int) -> Replies:
-        if tick == 0:
-            self._log.open()
-        return super().open_tick(tick)
+        maze, agent = self.world.maze, self.model
+        if self._flags & EPISODE_END:
+            observation = maze.reset(seed=None if self._answer else agent.seed)[0]
+            reward, self._flags = 0.0, RESET
+        else:
+            place, (action, *spikes) = maze.position, self._answer
+            observation, reward, terminated, truncated, info = maze.step(action)
+            self._flags = end_flags(terminated, truncated)
+            self.world.log.record(place, [*spikes, action], reward, info.get("correct"))
+        values = np.concatenate(([reward], agent.observations.read(observation)))
+        return [("input", Packet(self.run, tick, self._flags, time.time(), values))]
 
     def close_tick(self, *answers: Packet) -> None:
-        self._place = self._maze.position
-        super().close_tick(*answers)
+        self._answer = answers[0].values.astype(int).tolist()
 
     def close(self) -> None:
-        self._log.close()
-
-    def _record(self, action: int, spikes: list[int], reward: float, info: dict[str, Any]) -> None:
-        self._log.record(self._place, [*spikes, action], reward, info.get("correct"))
+        self.world.log.close()

@@ -1,11 +1,10 @@
 """What the simulated robot tells the user: progress, the trace and the result."""
 
 import json
-from pathlib import Path
-from typing import TextIO
 
 from hsom_ros.envs.maze_score import RECENT_EPISODES, MazeScore
 from hsom_ros.graphs.tiger.config import TigerConfig
+from hsom_ros.graphs.trace import Trace
 from hsom_ros.progress import Progress
 
 _SHOW_EVERY = 50
@@ -15,49 +14,43 @@ class MazeLog:
     """Follows one run. `shortest` is the steps of a perfect episode, with any pause after it."""
 
     def __init__(self, config: TigerConfig, layers: list[str], shortest: int) -> None:
-        self._config, self._layers = config, layers
-        self._score = MazeScore(shortest)
-        self._trace: TextIO | None = None
+        self._config = config
+        self.score = MazeScore(shortest)
+        self.trace = Trace(config.trace, ["tick", "x", "y", *layers, "action", "reward"])
         self._progress: Progress | None = None
-
-    def open(self) -> None:
-        if self._config.trace:
-            self._trace = Path(self._config.trace).open("w", newline="")  # noqa: SIM115
-            print("tick,x,y", *self._layers, "action,reward", sep=",", file=self._trace)
-        self._progress = Progress(self._config.steps, "steps")
 
     def record(
         self, place: tuple[int, int], answer: list[int], reward: float, correct: bool | None
     ) -> None:
         """Note a tick: where it began, the layers' spikes and then the action, and what came."""
-        score = self._score
-        if self._trace:
-            print(score.steps, *place, *answer, f"{reward:g}", sep=",", file=self._trace)
+        score = self.score
+        if self.trace.wanted:
+            self.trace.write([score.steps, *place, *answer, f"{reward:g}"])
         score.record(correct)
-        if self._progress and (score.steps % _SHOW_EVERY == 0 or score.steps == self._config.steps):
+        if score.steps % _SHOW_EVERY == 0 or score.steps == self._config.steps:
+            self._progress = self._progress or Progress(self._config.steps, "steps")
             self._progress.show(score.steps, f"{score.correct:.0%} right turns")
 
     def close(self) -> None:
         if self._progress:
             self._progress.close()
-        if self._trace:
-            self._trace.close()
-        if self._score.steps == self._config.steps:
+        self.trace.close()
+        if self.score.steps >= self._config.steps:
             print(self._as_json() if self._config.json else self._in_words(), flush=True)
 
     def _as_json(self) -> str:
-        asked = ("stem", "arm", "agent", "seed", "steps")
-        found = ("episodes", "correct", "steps_per_reward", "solved", "learned_at")
+        asked = ("stem", "arm", "agent", "seed")
+        found = ("steps", "episodes", "correct", "steps_per_reward", "solved", "learned_at")
         return json.dumps(
             {
                 **{name: getattr(self._config, name) for name in asked},
-                **{name: getattr(self._score, name) for name in found},
+                **{name: getattr(self.score, name) for name in found},
                 "caveats": self._config.caveats(),
             }
         )
 
     def _in_words(self) -> str:
-        config, score = self._config, self._score
+        config, score = self._config, self.score
         shape = "drawn" if config.layout else f"{config.stem}+{config.arm}"
         maze = f"the {shape} maze in {score.steps:,} steps"
         if score.steps < score.recent_steps:

@@ -4,13 +4,14 @@ import time
 
 import numpy as np
 
+from hsom_ros.chain.bookmark import Bookmark
 from hsom_ros.chain.driver import Driver
 from hsom_ros.chain.join import Join
 from hsom_ros.chain.packet import Packet, Replies
 from hsom_ros.chain.stage import Stage
 from hsom_ros.core.errors import InputError
 from hsom_ros.graphs.tiger.config import TigerConfig
-from hsom_ros.graphs.tiger.log import MazeLog
+from hsom_ros.graphs.tiger.world import BOOKMARKED, World
 from hsom_ros.models.thesis_agent.agent import ThesisAgent
 from hsom_ros.models.thesis_agent.episodes import BLANK_STEPS, Episodes
 
@@ -18,8 +19,13 @@ _ACTIONS, _OBSERVATIONS = 4, 6
 
 
 def thesis_stages(config: TigerConfig) -> list[Stage]:
-    agent = ThesisAgent(_OBSERVATIONS, _ACTIONS, config.agent, config.thesis, config.seed)
-    return [_Robot(config, agent), _lower_layer(agent), _upper_layer(agent), _policy(agent)]
+    agent = config.load_start() or ThesisAgent(
+        _OBSERVATIONS, _ACTIONS, config.agent, config.thesis, config.seed
+    )
+    stages = [_Robot(config, agent), _lower_layer(agent), _upper_layer(agent), _policy(agent)]
+    for stage in stages:
+        stage.model = agent
+    return stages
 
 
 class _Robot(Driver):
@@ -30,31 +36,31 @@ class _Robot(Driver):
             ["input", "observation"],
             # The others compile the same kernels, so its wait for them starts once they can.
             agent.prepare,
-            ticks=config.steps,
             rate=config.rate,
             resend=config.resend,
         )
-        self._maze = config.new_maze()
-        self._episodes = Episodes(self._maze, config.seed)
-        self._log = MazeLog(
-            config, ["layer_1", "layer_2"], self._maze.layout.shortest + BLANK_STEPS
-        )
+        self.world, self._steps = World(config, pause=BLANK_STEPS), config.steps
+        self.episodes = Episodes(self.world.maze, config.seed)
+        open_tick = ("frame", "observation", "flags", "_blanks_left")
+        self.bookmark = Bookmark(self, *(f"episodes.{name}" for name in open_tick), *BOOKMARKED)
+
+    @property
+    def finished(self) -> bool:
+        return self.world.log.score.steps >= self._steps
 
     def open_tick(self, tick: int) -> Replies:
-        if tick == 0:
-            self._log.open()
-        episodes = self._episodes
+        episodes = self.episodes
         frame = Packet(self.run, tick, episodes.flags, time.time(), episodes.frame)
         return [("input", frame), ("observation", frame.with_values(episodes.observation))]
 
     def close_tick(self, *answers: Packet) -> None:
         action, *spikes = answers[0].values.astype(int).tolist()
-        place = self._maze.position
-        reward, info = self._episodes.advance(action)
-        self._log.record(place, [*spikes, action], reward, info.get("correct"))
+        place = self.world.maze.position
+        reward, info = self.episodes.advance(action)
+        self.world.log.record(place, [*spikes, action], reward, info.get("correct"))
 
     def close(self) -> None:
-        self._log.close()
+        self.world.log.close()
 
 
 def _lower_layer(agent: ThesisAgent) -> Stage:

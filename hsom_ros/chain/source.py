@@ -1,0 +1,43 @@
+"""The first stage of a graph. It owns the run id, and starts the ticks."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from hsom_ros.chain.join import Join
+from hsom_ros.chain.packet import new_run_id
+from hsom_ros.chain.stage import Stage
+
+if TYPE_CHECKING:
+    from hsom_ros.chain.keeper import Keeper
+
+
+class Source(Stage):
+    frozen = False
+
+    paused = False
+    """Start no tick: the other stages are not ready yet, or the run is ending."""
+
+    keeper: "Keeper | None" = None
+
+    elsewhere: frozenset[str] = frozenset()
+    """The stages in other processes. Their parts of a checkpoint come through `on_part`."""
+
+    def __init__(
+        self, name: str, joins: Sequence[Join], outputs: Sequence[str], prepare: Callable[[], None]
+    ) -> None:
+        super().__init__(name, joins, outputs, prepare)
+        self.run = new_run_id()
+        self.join_run(self.run)
+
+    @property
+    def finished(self) -> bool:
+        """Whether the run has done all that it was asked to."""
+        return False
+
+    def briefing(self) -> dict[str, Any]:
+        """Return, as data that JSON can hold, what the other stages' `brief` takes."""
+        return {}
+
+    def waiting_for(self) -> float:
+        """Return the seconds for which the open tick has had no answer, or 0 if none is open."""
+        return 0.0

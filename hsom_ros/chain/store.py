@@ -1,0 +1,51 @@
+"""The folder in which one run keeps its checkpoints."""
+
+import tempfile
+from contextlib import ExitStack, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from hsom_ros.core.checkpoints import write_checkpoint
+from hsom_ros.core.errors import InputError
+from hsom_ros.core.modelfile import ModelFile, write_model
+
+_LOCK = ".in_use"
+
+
+class Store:
+    """`notes` go into the description of each file."""
+
+    resumed_from: Path | None = None
+
+    def __init__(self, folder: Path, keep: int, notes: dict[str, Any]) -> None:
+        self.folder, self._keep, self._notes = folder.absolute(), keep, notes
+        self._undo = ExitStack()
+
+    def open(self) -> None:
+        """Claim the folder. Raises OSError if nothing can be written there."""
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=self.folder).close()
+            self._undo.enter_context(FileLock(self.folder / _LOCK, timeout=0))
+        except Timeout:
+            raise InputError(
+                f"Another run keeps its checkpoints in {self.folder}. Choose another folder."
+            ) from None
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, f"in {self.folder}") from None
+        self._undo.callback(self._tidy)
+
+    def write(self, model: ModelFile) -> Path:
+        noted = model._replace(description=model.description | self._notes)
+        return write_checkpoint(self.folder, partial(write_model, model=noted), self._keep)
+
+    def close(self) -> None:
+        self._undo.close()
+
+    def _tidy(self) -> None:
+        with suppress(OSError):
+            (self.folder / _LOCK).unlink()
+            self.folder.rmdir()  # Only if the run saved nothing.

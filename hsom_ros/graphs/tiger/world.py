@@ -1,0 +1,28 @@
+"""What the simulated robot needs with any agent: the maze, its log, and their bookmarks."""
+
+from hsom_ros.envs.maze_layout import t_layout
+from hsom_ros.graphs.tiger.config import TigerConfig
+from hsom_ros.graphs.tiger.log import MazeLog
+
+_MAZE = ("stem", "maze.position", "maze._goal", "maze.np_random", "log.trace.mark")
+_SCORE = ("steps", "episodes", "learned_at", "_last_episodes", "_recent_turns")
+BOOKMARKED = (*(f"world.{path}" for path in _MAZE), *(f"world.log.score.{name}" for name in _SCORE))
+
+
+class World:
+    """`pause` is the steps that the agent takes between two episodes."""
+
+    def __init__(self, config: TigerConfig, pause: int) -> None:
+        self.maze = config.new_maze()
+        self.log = MazeLog(config, config.node_names()[1:-1], self.maze.layout.shortest + pause)
+        self._varies = self.maze.longest_stem > self.maze.stem
+
+    @property
+    def stem(self) -> int:
+        """The length of this episode's stem."""
+        return self.maze.layout.ends[0][1]
+
+    @stem.setter
+    def stem(self, stem: int) -> None:
+        if self._varies:
+            self.maze.layout = t_layout(stem, self.maze.arm)

@@ -1,0 +1,51 @@
+"""A CSV file with a row a step, which a resumed run carries on."""
+
+import csv
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, TextIO
+
+from hsom_ros.core.text import spreadsheet_text
+
+
+class Trace:
+    """Writes nothing if `path` is empty."""
+
+    def __init__(self, path: str, columns: Sequence[str]) -> None:
+        self.wanted = bool(path)
+        self._path, self._columns = Path(path).absolute(), columns
+        self._length = 0
+        self._file: TextIO | None = None
+
+    @property
+    def mark(self) -> list[Any]:
+        """The file and its length. Setting it drops the rows that came after, at the next write."""
+        if self._file:
+            self._file.flush()
+            self._length = self._file.tell()
+        return [str(self._path), self._length]
+
+    @mark.setter
+    def mark(self, mark: list[Any]) -> None:
+        if self.wanted and mark[0] == str(self._path) and self._path.is_file():
+            self._length = min(mark[1], self._path.stat().st_size)
+
+    def write(self, row: Iterable[Any]) -> None:
+        if self._file is None:
+            self._open()
+        self._rows.writerow(row)
+
+    def close(self) -> None:
+        if self._file:
+            self._length = self.mark[1]
+            self._file.close()
+            self._file = None
+
+    def _open(self) -> None:
+        if self._length:
+            os.truncate(self._path, self._length)
+        self._file = self._path.open("a" if self._length else "w", newline="", encoding="utf-8")
+        self._rows = csv.writer(self._file, lineterminator="\n")
+        if not self._length:
+            self._rows.writerow(map(spreadsheet_text, self._columns))

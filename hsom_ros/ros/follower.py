@@ -1,0 +1,138 @@
+"""What every node but the source owes to its run: a heartbeat, and its part of each checkpoint."""
+
+import time
+from array import array
+from typing import TYPE_CHECKING, Any
+
+from std_msgs.msg import String, UInt8MultiArray
+
+from hsom_ros.chain.packet import new_run_id
+from hsom_ros.chain.parts import Part, pack_part
+from hsom_ros.chain.roster import (
+    ACTIVE,
+    ENDED,
+    FAILED,
+    GONE_AFTER,
+    HEARTBEAT_PERIOD,
+    INACTIVE,
+    NAMED_AFTER,
+    STOPPING,
+    WAITING,
+    Heartbeat,
+    Roster,
+    Silence,
+)
+from hsom_ros.core.errors import RunFailed
+from hsom_ros.ros import codec
+
+if TYPE_CHECKING:
+    from hsom_ros.ros.stage_node import StageNode
+
+# A stream's last ticks may still be on their way when the source asks for the parts.
+_SECONDS_TO_CATCH_UP = 0.7
+
+
+class Follower:
+    """Takes no packet until a source has admitted it, and then only those of that source's run."""
+
+    unsaved = ""
+
+    def __init__(self, node: "StageNode", *, beside_source: bool) -> None:
+        self.over, self.failure = False, ""
+        self._node, self._stage = node, node.stage
+        self._source_name = node.config.node_names()[0]
+        self._instance, self._run = new_run_id(), 0
+        self._stopping: str | None = None
+        self._source_trouble = ""
+        self._silence = Silence([self._source_name], time.monotonic())
+        self._asked_at, self._asked_since, self._answered = -1, 0.0, False
+        self._beside_source = beside_source
+        self._heartbeat = node.create_publisher(String, "heartbeat", codec.NEWS)
+        node.listen_always(String, "roster", self._hear, codec.NEWS)
+        node.every(HEARTBEAT_PERIOD, self.beat)
+        if not beside_source:
+            self._parts = node.create_publisher(UInt8MultiArray, "checkpoint_part", codec.PARTS)
+            self._stage.on_part = self._send_part
+
+    @property
+    def admitted(self) -> bool:
+        return self._run != 0
+
+    @property
+    def not_ready(self) -> str:
+        return "" if self.admitted and self._stage.ready() else f"Waiting for {self._source_name}."
+
+    def on_transition(self) -> None:
+        self.beat()
+
+    def beat(self) -> None:
+        node, stopping = self._node, self._stopping is not None
+        running = WAITING if self.not_ready else ACTIVE
+        beat = Heartbeat(
+            name=self._stage.name,
+            instance=self._instance,
+            run=self._run,
+            condition=STOPPING if stopping else running if node.active else INACTIVE,
+            complaint=self._stopping or node.complaint(),
+            warming_up=self._stage.warming_up,
+            settings={} if self.admitted else node.config.agreed,
+        )
+        self._heartbeat.publish(codec.encode_news(beat))
+        if self.admitted and not stopping:
+            self._watch_source()
+
+    def stop(self, failure: str, *, asked: bool) -> None:
+        """Ask the source to end the run, and stay for its last checkpoint."""
+        self._stopping = failure
+        if self.admitted and not self.over and not self._beside_source:
+            self.beat()
+
+    def winding_down(self) -> bool:
+        gone = self._silence.over(GONE_AFTER, time.monotonic())
+        return self.admitted and not (self.over or gone or self._beside_source)
+
+    def close(self) -> None:
+        pass
+
+    def _watch_source(self) -> None:
+        timeout = self._node.config.timeout
+        silent = self._silence.over(min(NAMED_AFTER, timeout), time.monotonic())
+        trouble = f"No word from {self._source_name}." if silent else ""
+        if silent and silent[self._source_name] >= timeout:
+            raise RunFailed(f"{trouble} Gave up after {timeout:g} s.")
+        self._node.note_trouble(trouble or self._source_trouble, log=bool(trouble))
+
+    def _hear(self, message: Any) -> None:
+        roster, now = codec.decode_news(Roster, message), time.monotonic()
+        was_waiting = self.not_ready
+        if not self.admitted and self._stopping is None:
+            why = roster.refused.get(str(self._instance))
+            if why and not self._beside_source:
+                raise RunFailed(str(why))
+            if roster.members.get(self._stage.name) == self._instance:
+                self._run = roster.run
+                self._stage.join_run(roster.run)
+        if not self.admitted or roster.run != self._run:
+            return
+        self._silence.hear(self._source_name, now)
+        if roster.briefing and not self._stage.ready():
+            self._stage.brief(roster.briefing)
+        if roster.condition in (ENDED, FAILED):
+            self.over, self.failure = True, roster.trouble if roster.condition == FAILED else ""
+        elif not self._beside_source:
+            self._answer(roster.asking_at, now)
+        if self.not_ready != was_waiting or roster.trouble != self._source_trouble:
+            self._source_trouble = roster.trouble
+            self.beat()
+
+    def _answer(self, asking_at: int, now: float) -> None:
+        if asking_at != self._asked_at:
+            self._asked_at, self._asked_since, self._answered = asking_at, now, False
+        caught_up = self._stage.next_tick >= asking_at
+        due = caught_up or now - self._asked_since > _SECONDS_TO_CATCH_UP
+        if asking_at >= 0 and due and not self._answered and self._stage.ready():
+            self._answered = True
+            self._send_part(self._stage.part(asking_at))
+
+    def _send_part(self, part: Part) -> None:
+        self._parts.publish(UInt8MultiArray(data=array("B", pack_part(part, self._run))))

@@ -1,0 +1,168 @@
+"""The source node's duties to its run: admitting the others, watching them, and checkpoints."""
+
+import time
+from typing import TYPE_CHECKING, Any
+
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.task import Future
+from std_msgs.msg import String, UInt8MultiArray
+from std_srvs.srv import Trigger
+
+from hsom_ros.chain.keeper import Outcome
+from hsom_ros.chain.parts import unpack_part
+from hsom_ros.chain.roster import (
+    ACTIVE,
+    ENDED,
+    FAILED,
+    HEARTBEAT_PERIOD,
+    INACTIVE,
+    STOPPING,
+    Heartbeat,
+    Roster,
+)
+from hsom_ros.chain.source import Source
+from hsom_ros.chain.watchdog import Watchdog
+from hsom_ros.core.errors import InputError, RunFailed
+from hsom_ros.ros import codec
+
+if TYPE_CHECKING:
+    from hsom_ros.ros.stage_node import StageNode
+
+# A graph that finds an older one in its namespace gives way, unless it is this old itself.
+_ESTABLISHED_AFTER = 10.0
+_LAST_WORD_COPIES = 5
+
+
+class Leader:
+    """Its endpoints work in every lifecycle state, so a deactivated graph can still save."""
+
+    admitted = True
+
+    def __init__(self, node: "StageNode", source: Source) -> None:
+        self.failure = ""
+        self._node, self._source, self._keeper = node, source, source.keeper
+        self._started = time.monotonic()
+        self._stopping = False
+        config = node.config
+        self.watchdog = Watchdog(
+            config.node_names()[1:], source.run, config.agreed, config.timeout, self._started
+        )
+        source.paused = True
+        self._roster = node.create_publisher(String, "roster", codec.NEWS)
+        node.listen_always(String, "heartbeat", self._hear, codec.NEWS)
+        node.listen_always(String, "roster", self._hear_rival, codec.NEWS)
+        node.listen_always(UInt8MultiArray, "checkpoint_part", self._take_part, codec.PARTS)
+        node.every(HEARTBEAT_PERIOD, self.beat)
+        # It waits for the file, so the node's other callbacks must go on meanwhile.
+        node.create_service(Trigger, "save", self._save, callback_group=ReentrantCallbackGroup())
+        if self._keeper:
+            self._keeper.open()
+
+    @property
+    def over(self) -> bool:
+        return self._source.finished or bool(self.failure)
+
+    @property
+    def not_ready(self) -> str:
+        return "Waiting for the other nodes." if self._source.paused else ""
+
+    @property
+    def unsaved(self) -> str:
+        return self._keeper.trouble if self._keeper else ""
+
+    def on_transition(self) -> None:
+        if self._node.active:
+            self.watchdog.restart(time.monotonic())
+        elif self._keeper:
+            self._keeper.request_if_unsaved()
+        self.beat()
+
+    def beat(self) -> None:
+        now, trouble = time.monotonic(), ""
+        if self._node.active and not self._stopping:
+            trouble = self.watchdog.check(now, self._source.waiting_for())
+        # Processes take a few seconds to start, which is no cause for a warning.
+        if trouble.startswith("Not started") and now - self._started < _ESTABLISHED_AFTER:
+            trouble = ""
+        self._node.note_trouble(trouble)
+        self._poll_keeper(now)
+        self._publish(STOPPING if self._stopping else ACTIVE if self._node.active else INACTIVE)
+
+    def stop(self, failure: str, *, asked: bool) -> None:
+        """Start no more ticks, and begin the last checkpoint."""
+        # Ctrl-C reaches all processes at once, so then it is no fault that another has stopped.
+        self.failure = failure or ("" if asked else self.failure)
+        self._stopping = self._source.paused = True
+        if self._keeper:
+            self._keeper.request_if_unsaved()
+
+    def winding_down(self) -> bool:
+        asked_at = self._keeper and self._keeper.asking_at
+        self._poll_keeper(time.monotonic())
+        if self._keeper and self._keeper.asking_at != asked_at:
+            self._publish(STOPPING)
+        return bool(self._keeper and self._keeper.busy)
+
+    def close(self) -> None:
+        for _ in range(_LAST_WORD_COPIES):
+            self._publish(FAILED if self.failure else ENDED)
+        if self._keeper:
+            self._keeper.close()
+
+    def _poll_keeper(self, now: float) -> None:
+        gone = self.watchdog.gone(now)
+        if self._keeper:
+            self._keeper.poll(self._source.elsewhere.intersection(gone if self._stopping else ()))
+
+    def _publish(self, condition: str) -> None:
+        watchdog, source = self.watchdog, self._source
+        asking_at = self._keeper.asking_at if self._keeper else None
+        roster = Roster(
+            run=source.run,
+            age=time.monotonic() - self._started,
+            condition=condition,
+            trouble=self.failure or self._node.trouble,
+            members=watchdog.members,
+            refused=watchdog.refused,
+            briefing=source.briefing() if source.paused else {},
+            asking_at=-1 if asking_at is None else asking_at,
+        )
+        self._roster.publish(codec.encode_news(roster))
+
+    def _hear(self, message: Any) -> None:
+        watchdog, members = self.watchdog, len(self.watchdog.members)
+        if why := watchdog.hear(codec.decode_news(Heartbeat, message), time.monotonic()):
+            self._node.refuse(InputError(why))
+        self.failure = self.failure or ("" if self._stopping else watchdog.stopped)
+        if why or len(watchdog.members) > members:
+            self.beat()
+        if self._source.paused and watchdog.all_ready and not self._stopping:
+            self._source.paused = False
+
+    def _hear_rival(self, message: Any) -> None:
+        rival, age = codec.decode_news(Roster, message), time.monotonic() - self._started
+        if rival.run == self._source.run or rival.condition != ACTIVE or self._stopping:
+            return
+        clash = f"Another graph runs in {self._node.config.namespace}. Give each its own namespace."
+        if age < _ESTABLISHED_AFTER and rival.age > age - HEARTBEAT_PERIOD:
+            raise RunFailed(clash)
+        raise InputError(clash)
+
+    def _take_part(self, message: Any) -> None:
+        source = self._source
+        if source.elsewhere and source.ready() and source.model:
+            source.on_part(unpack_part(bytes(message.data), source.run, source.model.arrays()))
+
+    async def _save(self, request: Any, response: Any) -> Any:
+        if not self._keeper:
+            outcome = Outcome(False, "Not saved: this run has no folder. Set checkpoints to one.")
+        elif not self._source.ready():
+            outcome = Outcome(False, "Not saved: nothing has been learned yet.")
+        else:
+            executor: Any = self._node.executor
+            saved = Future(executor=executor)
+            self._keeper.request(saved.set_result)
+            self._keeper.request(lambda outcome: executor.resume_soon())
+            outcome = await saved
+        response.success, response.message = outcome
+        return response
