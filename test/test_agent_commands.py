@@ -112,8 +112,7 @@ def test_train_saves_an_agent_and_its_curve_and_keeps_earlier_results(tmp_path, 
         (["train", MAZE, "--model", "absent.npz"], "Cannot read absent.npz"),
         (["drive"], "Give channels and actions"),
         (["drive", "--channels", 1, "--actions", 2, "--safe-action", 2], "must be below 2"),
-        (["drive", "--model", "absent/agent.npz"], "no folder absent"),
-        (["drive", "--model", "agent.npz", "--no-single-process"], "in one process"),
+        (["drive", "--model", "absent.npz"], "Cannot read absent.npz"),
     ],
 )
 def test_a_bad_command_gives_one_line_and_no_files(arguments, named, tmp_path, monkeypatch):

@@ -88,7 +88,6 @@ def test_a_live_topic_is_labelled(bench, tmp_path):
         namespace=bench.namespace,
         classifier=str(tmp_path / "live.npz"),
         sampler={"look": 0.2},
-        out=str(tmp_path / "out"),
     )
     for node in make_nodes(config, config.stages()):
         bench.add(node).start()

@@ -27,6 +27,11 @@ class ReplayGraphConfig(StreamGraphConfig):
     )
     msg_path: tuple[str, ...] = setting((), "Folders of .msg files for types that the bag lacks.")
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.checkpoints:
+            raise InputError("A replay keeps its checkpoints with its results. Set out instead.")
+
     def node_names(self) -> list[str]:
         if not Path(self.bag).exists() or not self.bag:
             raise InputError(f"There is no recording {self.bag!r}. Name one with bag:=PATH.")

@@ -1,62 +1,87 @@
 """The stage that plays a recording, and writes the same files as `hsom replay`."""
 
+import copy
 from collections.abc import Callable, Generator
 
 import numpy as np
 
-from hsom_ros import load
 from hsom_ros.chain.driver import Driver
 from hsom_ros.chain.packet import Packet, Replies
+from hsom_ros.chain.parts import Part
 from hsom_ros.core.arrays import Array
 from hsom_ros.core.errors import InputError, RunFailed
 from hsom_ros.core.flags import CHECKPOINT, FROZEN, NEW_RUN, RESET
+from hsom_ros.core.modelfile import ModelFile
 from hsom_ros.graphs.replay.config import ReplayGraphConfig
-from hsom_ros.graphs.shared_model import SharedModel
-from hsom_ros.graphs.stream_stages import front_packet, unpack_readings
+from hsom_ros.graphs.shared_model import ModelStage, SharedModel
+from hsom_ros.graphs.stream_stages import unpack_readings
 from hsom_ros.labelling.timeline import Labels
-from hsom_ros.replay.folder import MODEL
+from hsom_ros.models.stream.model import StreamModel
 from hsom_ros.replay.session import open_session
 from hsom_ros.replay.wording import describe_result
-from hsom_ros.streams.layout import SECOND, Layout
+from hsom_ros.streams.layout import SECOND
 from hsom_ros.streams.resampler import Block
 
 
-class Player(Driver):
-    layout: Layout
+class Player(ModelStage, Driver):
     recorded_at: float
     label = "", np.nan
 
     def __init__(
         self, config: ReplayGraphConfig, shared: SharedModel, prepare: Callable[[], None]
     ) -> None:
-        super().__init__(
-            "sensor",
-            {"reading": None},
-            ["input"],
-            prepare,
-            ticks=None,
-            rate=0,
-            resend=config.resend,
-        )
-        self._config, self.shared = config, shared
+        answers = {"reading": None}
+        super().__init__("sensor", answers, ["input"], prepare, rate=0, resend=config.resend)
+        self._config, self.shared, self.owns = config, shared, "front."
+        self.on_part = self._take_part
         self._ticks_left = self._play()
         self._next: Packet | None = None
+        self._answer: Packet | None = None
+        self._parts: dict[str, Part] = {}
+        self._ended = False
+
+    @property
+    def finished(self) -> bool:
+        return self._ended
 
     def open(self) -> None:
-        """Survey the recording, which fixes `layout`."""
+        """Survey the recording, which fixes the channels."""
         self._next = self._next or next(self._ticks_left)
+
+    def poll(self) -> Replies:
+        if self._answer:
+            if self._answer.flags & CHECKPOINT and self.elsewhere - self._parts.keys():
+                return []
+            self._go_on(self._answer)
+        return super().poll()
 
     def open_tick(self, tick: int) -> Replies:
         assert self._next
-        return [("input", front_packet(self.shared, self._next, self._next.values))]
+        vector = self.model.front.step(self._next.values, self._next.flags)
+        return [("input", self._next.with_values(vector))]
 
     def close_tick(self, *answers: Packet) -> None:
+        self._answer = answers[0]
+
+    def _go_on(self, answer: Packet) -> None:
+        self._answer = None
         try:
-            self._next = self._ticks_left.send(answers[0])
+            self._next = self._ticks_left.send(answer)
         except StopIteration:
-            self.finished = True
+            self._ended = True
         except InputError as error:
             raise RunFailed(str(error)) from None
+
+    def _take_part(self, part: Part) -> None:
+        self._parts[part.stage] = part
+
+    def _whole_model(self) -> StreamModel:
+        """Return a copy of the model, with the parts that other processes have sent."""
+        arrays = self.model.arrays()
+        while self._parts:
+            arrays |= self._parts.popitem()[1].arrays
+        description = copy.deepcopy(self.model.describe()) | {"learning": not self._config.frozen}
+        return StreamModel.restore(ModelFile("StreamModel", description, arrays))
 
     def close(self) -> None:
         self._ticks_left.close()
@@ -75,9 +100,8 @@ class Player(Driver):
             overwrite=config.overwrite,
             msg_folders=config.msg_path,
         ) as session:
-            self.layout = session.recording.layout
-            self.shared.adopt(self.layout, session.draft)
-            self.set_rate(config.speed * (self.layout.rate or 1))
+            self.shared.adopt(session.recording.layout)
+            self.set_rate(config.speed * (self.model.rate or 1))
             tick = 0
             for block in session.blocks:
                 flags = np.where(block.seams, RESET, 0) | (FROZEN if config.frozen else 0)
@@ -88,7 +112,7 @@ class Player(Driver):
                 answers = yield from self._play_block(block, flags, labels, tick)
                 tick += len(answers)
                 readings = unpack_readings(answers, len(session.model.layers))
-                session.stepped(load(session.draft / MODEL), block, readings)
+                session.stepped(self._whole_model(), block, readings)
                 session.write(block, readings, labels)
             summary = session.finish()
         print(describe_result(session.folder, summary), flush=True)
