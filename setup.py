@@ -59,7 +59,8 @@ setup(
     ],
     extras_require={
         "ros": [f"ros-jazzy-{name}; {HAS_WHEELS}" for name in ROS_WHEELS],
-        "test": ["hypothesis", "mcap", "psutil", "pytest>=7"],
+        "dask": ["distributed>=2024.1"],
+        "test": ["distributed", "hypothesis", "mcap", "playwright", "psutil", "pytest>=7"],
         "lint": ["mypy", "ruff", "types-PyYAML", "types-psutil", "types-tqdm"],
         "bench": ["aeon", "minisom", "popgym", "psutil", "reservoirpy", "river", "sb3-contrib"],
     },
