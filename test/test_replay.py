@@ -5,46 +5,13 @@ import json
 import re
 
 import numpy as np
-import pandas as pd
 import pytest
-from click.testing import CliRunner
-from messages import EPOCH, joints, steady, wrench, write_bag
+from messages import EPOCH, joints, make, steady, wrench, write_bag
+from replay_helpers import gait, hsom, page_data, replay, write_csv
 from rosbags.highlevel import AnyReader
 
 import hsom_ros
-from hsom_ros.cli.main import main
-
-
-def hsom(*arguments):
-    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-
-
-def replay(source, out, *options):
-    result = hsom("replay", source, "--out", out, "--no-picture", *options)
-    assert result.exit_code == 0, result.output
-    table = pd.read_csv(out / "results.csv")
-    return table, json.loads((out / "summary.json").read_text())
-
-
-def gait(count, stuck_from=None):
-    phase = np.arange(count) * 2 * np.pi / 25
-    noise = np.random.default_rng(0).normal(0, 0.01, (count, 2))
-    rows = np.column_stack([np.sin(phase), np.cos(phase)]) + noise
-    rows[stuck_from or count :, 1] = 0.2
-    return rows
-
-
-def write_csv(path, rows, names=("hip", "knee"), first=0, timed=True):
-    table = pd.DataFrame(rows, columns=list(names))
-    if timed:
-        table.insert(0, "time", (first + np.arange(len(rows))) / 10)
-    table.to_csv(path, index=False)
-    return path
-
-
-def page_data(out):
-    page = (out / "report.html").read_text()
-    return json.loads(re.search(r'<script id="data"[^>]*>(.*?)</script>', page)[1]), page
+from hsom_ros.core.checkpoints import Checkpoints
 
 
 def test_replay_gives_the_librarys_answers_and_names_the_fault(tmp_path):
@@ -103,6 +70,21 @@ def test_a_resumed_run_equals_an_unbroken_one_with_columns_matched_by_name(tmp_p
     assert summary["alarms"][0]["start"] == 0
 
 
+@pytest.mark.parametrize("cut", [700, 701, 703])
+def test_a_bag_in_two_halves_equals_the_whole_though_one_topic_is_slower(tmp_path, cut):
+    rows = gait(1000, stuck_from=600)
+    events = steady("/fast", [wrench(0, x) for x in rows[:, 0]], 20)
+    events += [
+        (t, at + 0.01, m) for t, at, m in steady("/slow", [wrench(0, x) for x in rows[::4, 1]], 5)
+    ]
+    events.sort(key=lambda event: event[1])
+    whole, _ = replay(write_bag(tmp_path / "whole", events), tmp_path / "w")
+    replay(write_bag(tmp_path / "first", events[:cut]), tmp_path / "a")
+    second = write_bag(tmp_path / "second", events[cut:])
+    rest, _ = replay(second, tmp_path / "b", "--model", tmp_path / "a")
+    assert np.array_equal(rest.iloc[:, 1:], whole.iloc[-len(rest) :, 1:])
+
+
 def test_a_frozen_model_scores_another_recording_and_learns_nothing(tmp_path):
     replay(write_csv(tmp_path / "a.csv", gait(2000)), tmp_path / "a")
     other = write_csv(tmp_path / "b.csv", gait(900, stuck_from=612)[12:])
@@ -157,13 +139,22 @@ def test_the_output_bag_holds_the_results_at_the_inputs_times(tmp_path):
     assert time == EPOCH * 10**9 and prediction.name == summary["channels"]
 
 
-def test_names_stay_text_in_the_page_and_the_spreadsheet(tmp_path):
-    names = ("</script><img src=x onerror='a'>$^$", "=1+1")
-    source = write_csv(tmp_path / "in.csv", gait(50), names)
-    assert hsom("replay", source, "--out", tmp_path / "out").exit_code == 0
-    data, page = page_data(tmp_path / "out")
-    assert data["summary"]["channels"] == list(names) and "<img src=x" not in page
-    assert not any(name.startswith("=") for name in pd.read_csv(tmp_path / "out/results.csv"))
+def test_names_stay_text_in_the_terminal_the_spreadsheet_and_the_folders_name(
+    tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    odd = "\x1b[2J\u202e$\\frac$\n;=1+1"
+    states = [joints(0, ["hip", odd], row) for row in gait(500, stuck_from=400)]
+    events = steady("/j", states, 10) + steady(f"/{odd}", [make("std_msgs/String")])
+    bag = write_bag(tmp_path / "in", events).rename(tmp_path / "-$(x) \x1b]0;\udcff$^$")
+    said = hsom("replay", bag).output
+    (out,) = tmp_path.glob("*_hsom")
+    assert re.fullmatch(r"\w[\w.-]*", out.name) and (out / "overview.png").exists()
+    for text in (said, hsom("info", bag).output, hsom("info", out).output):
+        assert r"\x1b[2J\u202e" in text and text.replace("\n", "").isprintable()
+    header = (out / "results.csv").read_text().partition("\n")[0]
+    assert "prediction:" in header and not re.search(r'(^|[,;])"?[-=+@]', header)
+    assert any(odd in name for name in json.loads((out / "summary.json").read_text())["channels"])
 
 
 def test_a_long_runs_report_is_bounded_and_keeps_its_peaks_and_alarms(tmp_path):
@@ -195,6 +186,10 @@ def test_info_describes_a_bag_a_table_and_a_model(tmp_path):
     model = tmp_path / "out/model.npz"
     assert "/w.wrench.force.x" in hsom("info", model).output
     assert json.loads(hsom("info", model, "--json").output)["ticks"] == 101
+    Checkpoints(hsom_ros.load(model), tmp_path / "kept").save().unlink()
+    assert "101 ticks seen" in hsom("info", tmp_path / "kept").output
+    (bag / "model.npz").write_bytes(model.read_bytes())
+    assert "101 messages" in hsom("info", bag).output
 
 
 def test_the_husky_gives_the_same_bytes_from_ros1_and_from_mcap(data, tmp_path):

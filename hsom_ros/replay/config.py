@@ -17,7 +17,7 @@ class ReplayConfig(Settings):
     )
     seed: int = setting(0, "Seeds a new model.", low=0, high=MAX_SEED)
     classifier: str = setting("", "Also label each tick, with this file from hsom teach.")
-    checkpoint_every: float = setting(
+    checkpoint_period: float = setting(
         60.0, "How often to save what has been learned.", low=0, high=1e9, unit="s"
     )
     sampler: SamplerConfig = setting(SamplerConfig(), "The channels and their clock.")

@@ -11,8 +11,7 @@ from hsom_ros.core.errors import InputError
 from hsom_ros.models.stream.model import StreamModel
 from hsom_ros.models.stream.monitor import Reading
 from hsom_ros.replay.config import ReplayConfig
-from hsom_ros.streams.layout import SECOND, Layout
-from hsom_ros.streams.resampler import Block
+from hsom_ros.streams.layout import Layout
 
 if TYPE_CHECKING:
     from hsom_ros.labelling.labeller import Labeller
@@ -85,26 +84,6 @@ def run_block(model: StreamModel, rows: np.ndarray, seams: np.ndarray) -> Readin
         model.reset()
         readings.append(model.run(piece))
     return Reading(*map(np.concatenate, zip(*readings, strict=True)))
-
-
-def note_ending(model: StreamModel, block: Block) -> None:
-    """Keep in the model what `follows_on` needs to know of the last block that it took."""
-    steps = np.nan_to_num(np.abs(np.diff(block.rows, axis=0)))
-    model.notes["ending"] = {
-        "stamp": int(block.stamps[-1]),
-        "row": np.nan_to_num(block.rows[-1]).tolist(),
-        "longest_steps": steps.max(axis=0, initial=0).tolist(),
-    }
-
-
-def follows_on(model: StreamModel, block: Block, timed: bool) -> bool:
-    """Say whether `block` begins where the model's last input ended, as a split recording does."""
-    if not (ending := model.notes.get("ending")):
-        return False
-    if timed and model.rate:
-        return 0 < int(block.stamps[0]) - ending["stamp"] < 2.5 * SECOND / model.rate
-    steps = np.abs(block.rows[0] - ending["row"])
-    return not (steps > 1.5 * np.array(ending["longest_steps"])).any()
 
 
 def _horizon(config: ReplayConfig, rate: float | None) -> int:

@@ -18,7 +18,8 @@ from hsom_ros.models.stream.monitor import Reading
 from hsom_ros.progress import Percent
 from hsom_ros.replay.config import ReplayConfig
 from hsom_ros.replay.folder import choose_folder, drafting
-from hsom_ros.replay.models import follows_on, kept_layout, new_model, note_ending
+from hsom_ros.replay.joining import follows_on, joined, note_ending
+from hsom_ros.replay.models import kept_layout, new_model
 from hsom_ros.replay.outputs import Outputs
 from hsom_ros.replay.unfinished import Unfinished
 from hsom_ros.replay.wording import describe_input
@@ -60,9 +61,13 @@ class Session(ExitStack):
         blocks, resumed = unfinished.take_up(model, recording, not frozen)
         _tell([*describe_input(recording), *recording.notices.take()])
         first = next(blocks)
-        self.blocks = itertools.chain([first], blocks)
-        follows = resumed or follows_on(model, first, recording.timed)
-        self.unrelated = model.ticks > 0 and not follows
+        follows = not resumed and follows_on(model, first, recording.timed)
+        self.unrelated = model.ticks > 0 and not (resumed or follows)
+        self.blocks = (
+            joined(model, first, blocks, recording.layout)
+            if follows
+            else itertools.chain([first], blocks)
+        )
         self._outputs = self.enter_context(Outputs(draft, model, bag=bag, labelled=bool(labeller)))
         self._progress = self.enter_context(Percent("scored" if frozen else "learned"))
 
@@ -108,7 +113,7 @@ def open_session(
 ) -> Iterator[Session]:
     """Survey `source`. If the `with` block fails, what was learned is saved and nothing else."""
     folder = choose_folder(Path(source), Path(out) if out else None, overwrite)
-    unfinished = Unfinished(folder, config.checkpoint_every)
+    unfinished = Unfinished(folder, config.checkpoint_period)
     if not overwrite:
         unfinished.refuse_to_replace(Path(model_file) if model_file else None)
     layout = kept_layout(saved, labeller, topics, config)

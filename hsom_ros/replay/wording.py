@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hsom_ros.core.text import printable, printable_lines
 from hsom_ros.replay.folder import REPORT
 from hsom_ros.streams.notices import listed
-from hsom_ros.streams.recording import Recording
+
+if TYPE_CHECKING:
+    from hsom_ros.streams.recording import Recording
 
 MOST_ALARMS = 8
 
 
-def describe_input(recording: Recording) -> list[str]:
+def describe_input(recording: "Recording") -> list[str]:
     """Return lines on the channels that are used, and on the topics that are not."""
     lines = [f"{recording.path} ({recording.format})", *recording.layout.describe()]
     by_reason: dict[str, list[str]] = {}

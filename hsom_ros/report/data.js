@@ -18,8 +18,8 @@ function add(parent, tag, properties = {}, ...children) {
   return element;
 }
 
-// Plotly reads tags in its labels.
-const plain = text => text.replace(/[&<>]/g, c => `&#${c.charCodeAt(0)};`);
+// Plotly reads tags and $formulas$ in its labels.
+const plain = text => text.replace(/[&<>$]/g, c => `&#${c.charCodeAt(0)};`);
 
 const time = unpack(data.time, Float64Array);
 const whole = [time[0], time.at(-1) > time[0] ? time.at(-1) : time[0] + 1];

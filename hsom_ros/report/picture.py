@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from hsom_ros.core.text import printable
-from hsom_ros.report.digest import Digest
+from hsom_ros.report.digest import Digest, extremes
 
 SIGNALS = 4
 COLUMNS = 1000  # Of pixels, about. Drawing more points than two for each only takes longer.
@@ -27,12 +27,13 @@ def write_picture(path: Path, summary: dict[str, Any], digest: Digest) -> None:
     panels = list(figure.subplots(count, gridspec_kw=spacing))
     first, end = digest.time[[0, -1]]
     starts = np.unique(np.searchsorted(digest.time, np.linspace(first, end, COLUMNS)))
+    lasts = np.append(starts[1:], len(digest.time)) - 1
+    times = digest.time[np.column_stack([starts, lasts]).ravel()]
     titles: list[str] = []
 
     def curve(title: str, values: np.ndarray, colour: str) -> None:
-        extremes = np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
-        points = digest.time[starts].repeat(2), np.column_stack(extremes).ravel()
-        panels[len(titles)].plot(*points, color=colour, linewidth=0.7)
+        points = np.column_stack(extremes(values, starts, lasts)).ravel()
+        panels[len(titles)].plot(times, points, color=colour, linewidth=0.7)
         titles.append(title)
 
     for i in channels:
@@ -42,6 +43,7 @@ def write_picture(path: Path, summary: dict[str, Any], digest: Digest) -> None:
         role, winners = summary["layers"][layer], digest.winners[:, layer]
         spikes = digest.time[winners >= 0], winners[winners >= 0]
         panels[len(titles)].plot(*spikes, "|", color=INK, markersize=2, markeredgewidth=0.6)
+        panels[len(titles)].set_ylim(-0.9, max(7, winners.max()) + 0.9)
         titles.append(f"Spikes of layer {layer + 1} ({role}), by node")
     curve("Match distance of layer 1", digest.distances[:, 0], INK)
     curve("Novelty, with the warm-up in grey and alarms in red", digest.novelty, INK)
@@ -55,7 +57,7 @@ def write_picture(path: Path, summary: dict[str, Any], digest: Digest) -> None:
         panel.text(0, 1.04, printable(title), transform=panel.transAxes, size=9, parse_math=False)
         panel.set_xlim(first, end if end > first else first + 1)
         panel.xaxis.set_visible(panel is last)
-        panel.yaxis.set_major_locator(MaxNLocator(3, integer=title.startswith("Spikes")))
+        panel.yaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
         panel.yaxis.set_major_formatter("{x:.6g}")
         panel.tick_params(labelsize=8)
     for panel in panels[-2:]:  # Each may have a peak a thousand times its usual level.

@@ -44,7 +44,10 @@ function noveltyPanel() {
   for (let tick = 3; tick <= highest * 1.5; tick = tick % 3 ? tick * 3 : tick / 3 * 10) {
     if (squeeze(tick) - squeeze(ticks.at(-1)) > top / 7) ticks.push(tick);
   }
-  const alarms = summary.alarms, moments = summary.moments;
+  const alarms = summary.alarms, moments = [], room = 16 * (view[1] - view[0]) / plot.clientWidth;
+  summary.moments.forEach((moment, i) => {  // A number that would touch a higher one waits for a zoom.
+    if (moments.every(other => Math.abs(other.time - moment.time) > room)) moments.push({ time: moment.time, rank: i + 1 });
+  });
   const traces = [
     bands(alarmSpans(view), top, RED, { name: "alarm", line: { width: 1, color: RED } }),
     line(novelty.map(squeeze), INK, { name: "novelty", customdata: novelty, hovertemplate: "%{customdata:.3g}" }),
@@ -54,7 +57,7 @@ function noveltyPanel() {
       hovertext: alarms.map(a => plain(`${a.cause}: ${a.channels.slice(0, 3).join(", ")}`)),
     },
     {
-      x: moments.map(m => m.time), y: moments.map(() => top * 0.93), text: moments.map((_, i) => i + 1),
+      x: moments.map(m => m.time), y: moments.map(() => top * 0.93), text: moments.map(m => m.rank),
       mode: "text", textfont: { color: BLUE }, hoverinfo: "skip",
     },
   ];
@@ -90,14 +93,14 @@ function signalPanel(channel) {
 
 function rasterPanel(packed, layer) {
   const x = [], y = [];
-  let top = 1;
+  let top = 7;
   unpack(packed, Int16Array).forEach((node, i) => {
     if (node >= 0) { x.push(time[i], time[i], null); y.push(node - 0.5, node + 0.5, null); top = Math.max(top, node); }
   });
   return x.length && {
     title: `Spikes of layer ${layer + 1} (${summary.layers[layer]}), by node`, height: 95,
     traces: [line(y, INK, { x, line: { color: INK, width: 1.2, simplify: false }, hoverinfo: "skip", hovertemplate: null })],
-    axis: { range: [-1, top + 1], showgrid: false },
+    axis: { range: [-0.9, top + 0.9], showgrid: false },
   };
 }
 

@@ -1,0 +1,162 @@
+"""Many bags, scored against one frozen model and ranked by how unusual they are."""
+
+import dataclasses
+import logging
+import os
+import shutil
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hsom_ros.core.errors import InputError, RunFailed
+from hsom_ros.core.text import printable
+from hsom_ros.fleet.reference import learn_reference
+from hsom_ros.fleet.scoring import Scorer
+from hsom_ros.fleet.table import write_table
+from hsom_ros.fleet.workers import Outcome, open_workers
+from hsom_ros.replay.config import ReplayConfig
+from hsom_ros.replay.folder import DRAFT, MODEL, check_folder, drafting, new_folder, plain_name
+
+logger = logging.getLogger(__name__)
+PathLike = str | os.PathLike[str]
+RANKING, BAGS = "ranking.csv", "bags"
+_NOT_REACHED = Outcome(problem="The run was stopped before this bag was scored.")
+
+
+class Row(NamedTuple):
+    """One bag. If it has a `problem`, it has no rank and no figures."""
+
+    rank: int | None
+    bag: str
+    severity: float | None = None
+    alarm_share: float | None = None
+    peak_novelty: float | None = None
+    alarms: int | None = None
+    worst_at: float | None = None  # When its highest alarm began. The next two describe that.
+    cause: str = ""
+    channels: str = ""
+    duration: float | None = None
+    results: str = ""  # Its own folder, inside the ranking's.
+    learned_from: bool = False
+    notices: str = ""
+    problem: str = ""
+
+
+class Ranking(NamedTuple):
+    folder: Path
+    rows: list[Row]  # The most unusual first, and those with a problem last.
+
+
+def rank_bags(
+    sources: Sequence[PathLike],
+    topics: Sequence[str] = (),
+    config: ReplayConfig | None = None,
+    *,
+    model_file: PathLike | None = None,
+    out: PathLike | None = None,
+    overwrite: bool = False,
+    bag: bool = False,
+    picture: bool = True,
+    msg_folders: Sequence[str] = (),
+    cluster: str | None = None,
+    jobs: int | None = None,
+) -> Ranking:
+    """Score bags or CSV files against `model_file`, or else a model of a typical one of them.
+
+    They run in `jobs` processes, by default one a core, or on the Dask scheduler at `cluster`.
+    """
+    if isinstance(sources, str | os.PathLike) or not sources:
+        raise InputError("Give a list of the bags to rank.")
+    spelt = {Path(source).resolve(): str(source) for source in sources}
+    folder = Path(out) if out else new_folder("fleet_hsom", [*spelt], overwrite)
+    check_folder(folder, [*spelt], (RANKING, MODEL, BAGS), overwrite)
+    places = _places([*spelt])
+    outcomes = dict.fromkeys(spelt, _NOT_REACHED)
+    reference, stopped = None, None
+    with drafting(folder, (MODEL, RANKING)) as draft:
+        scorer = _scorer(topics, config or ReplayConfig(), msg_folders, draft.resolve())
+        model = scorer.scratch / MODEL
+        if model_file:
+            _copy_model(model_file, scorer.config, model)
+        score = partial(scorer.score, bag=bag, picture=picture)
+        work = [partial(score, path, model, folder.resolve() / places[path]) for path in spelt]
+        try:
+            with open_workers(cluster, jobs) as workers:
+                if not model_file:
+                    logger.info("No --model was given, so a typical bag is found and learned.")
+                    reference, learned = learn_reference([*spelt], scorer, workers)
+                    learned.rename(model)
+                paths = [*spelt]
+                for place, outcome in workers.run(work, "bags scored"):
+                    outcomes[paths[place]] = outcome
+        except (KeyboardInterrupt, RunFailed) as error:
+            stopped = error
+        finally:
+            _tidy(folder, [places[path] for path in spelt if outcomes[path].problem])
+        if all(outcome.problem for outcome in outcomes.values()):
+            raise stopped or InputError(f"No bag could be scored. {outcomes[paths[0]].problem}")
+        rows = _ranked(spelt, outcomes, places, reference)
+        write_table(draft / RANKING, [row._asdict() for row in rows])
+    if stopped:
+        logger.warning(printable(f"The bags that were scored are ranked in {folder / RANKING}."))
+        raise stopped
+    return Ranking(folder, rows)
+
+
+def _scorer(
+    topics: Sequence[str], config: ReplayConfig, msg_folders: Sequence[str], scratch: Path
+) -> Scorer:
+    if config.classifier:
+        config = dataclasses.replace(config, classifier=str(Path(config.classifier).resolve()))
+    return Scorer(tuple(topics), config, [str(Path(f).resolve()) for f in msg_folders], scratch)
+
+
+def _copy_model(model_file: PathLike, config: ReplayConfig, copy: Path) -> None:
+    """All bags must meet the same model, even if a live run is still saving over the file."""
+    from hsom_ros.replay.models import load_model
+
+    load_model(model_file, config).save(copy)
+
+
+def _places(paths: list[Path]) -> dict[Path, str]:
+    """Name each bag's folder. Namesakes get their parent's name too, and then a number."""
+    names = {path: plain_name(path) for path in sorted(paths)}
+    uses = Counter(name.casefold() for name in names.values())
+    places, taken = {}, set()
+    for path, name in names.items():
+        if uses[name.casefold()] > 1:
+            name = f"{plain_name(path.parent)[:20]}_{name}"
+        unique, number = name, 1
+        while unique.casefold() in taken:
+            unique = f"{name}_{(number := number + 1)}"
+        taken.add(unique.casefold())
+        places[path] = f"{BAGS}/{unique}"
+    return places
+
+
+def _tidy(folder: Path, places: list[str]) -> None:
+    """Remove what workers that died have left."""
+    for place in places:
+        shutil.rmtree(folder / place / DRAFT, ignore_errors=True)
+    for place in [*places, BAGS]:
+        with suppress(OSError):
+            (folder / place).rmdir()
+
+
+def _ranked(
+    spelt: dict[Path, str],
+    outcomes: dict[Path, Outcome],
+    places: dict[Path, str],
+    reference: Path | None,
+) -> list[Row]:
+    figures: dict[Path, Any] = {path: o.value for path, o in outcomes.items() if not o.problem}
+    order = sorted(figures, key=lambda p: (-figures[p]["severity"], -figures[p]["peak_novelty"], p))
+    scored = [
+        Row(rank, spelt[p], results=places[p], learned_from=p == reference, **figures[p])
+        for rank, p in enumerate(order, 1)
+    ]
+    failed = sorted(outcomes.keys() - figures.keys())
+    return [*scored, *(Row(None, spelt[path], problem=outcomes[path].problem) for path in failed)]

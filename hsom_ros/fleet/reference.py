@@ -1,0 +1,57 @@
+"""Which bag to learn from, when a ranking is given no model.
+
+The first bag may be the faulty one, and then every healthy bag would look unusual. So a few bags
+are learned, each model scores the others, and the bag that differs least from them is taken.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import permutations
+from pathlib import Path
+
+from hsom_ros.core.errors import InputError
+from hsom_ros.fleet.scoring import Scorer
+from hsom_ros.fleet.workers import Workers
+
+CANDIDATES = 3  # The fewest among which one can be outvoted.
+MOST_TRIED = 30
+_UNREADABLE = 1000.0  # Above any severity: one's model cannot read the other at all.
+
+
+def learn_reference(bags: Sequence[Path], scorer: Scorer, workers: Workers) -> tuple[Path, Path]:
+    """Return the most typical of a few of `bags`, and the file of the model that learned it."""
+    models = _learn_candidates(sorted(bags), scorer, workers)
+    pairs = list(permutations(models, 2))
+    jobs = [partial(scorer.try_out, scored, models[learned]) for learned, scored in pairs]
+    figures = {
+        pair: (_UNREADABLE, 0.0) if problem else (value["severity"], value["peak_novelty"])
+        for pair, (value, problem) in zip(pairs, workers.outcomes(jobs, "compared"), strict=True)
+    }
+
+    def strangeness(bag: Path) -> tuple[float, ...]:
+        # Both ways count, as a model of a wild bag would find all the others usual.
+        either_way = sum(severity for pair, (severity, _) in figures.items() if bag in pair)
+        as_scored = [figure for (_, scored), figure in figures.items() if scored == bag]
+        return either_way, *map(sum, zip(*as_scored, strict=True))
+
+    typical = min(models, key=strangeness)
+    return typical, models[typical]
+
+
+def _learn_candidates(bags: list[Path], scorer: Scorer, workers: Workers) -> dict[Path, Path]:
+    # Neighbours by name are often one robot or one day, and would share a fault.
+    spread = sorted(range(len(bags)), key=lambda place: (place % max(1, len(bags) // 3), place))
+    waiting = [(bags[i], scorer.scratch / f"candidate_{i}.npz") for i in spread[:MOST_TRIED]]
+    models: dict[Path, Path] = {}
+    problems = []
+    while waiting and (wanted := CANDIDATES - len(models)):
+        batch, waiting = waiting[:wanted], waiting[wanted:]
+        outcomes = workers.outcomes([partial(scorer.learn, *each) for each in batch], "learned")
+        for (bag, model), outcome in zip(batch, outcomes, strict=True):
+            if outcome.problem:
+                problems.append(f"{bag.name}: {outcome.problem}")
+            else:
+                models[bag] = model
+    if not models:
+        raise InputError(f"None of {len(problems)} bags could be learned from. {problems[0]}")
+    return models

@@ -1,0 +1,67 @@
+"""The jobs of a ranking. They run in workers, and return only plain data."""
+
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hsom_ros.core.errors import InputError
+from hsom_ros.fleet.workers import require_shared
+from hsom_ros.replay.config import ReplayConfig
+from hsom_ros.replay.folder import MODEL
+
+
+class Scorer(NamedTuple):
+    """How every bag is read. All paths are absolute, and `scratch` is the caller's."""
+
+    topics: Sequence[str]
+    config: ReplayConfig
+    msg_folders: Sequence[str]
+    scratch: Path
+
+    def learn(self, source: Path, model: Path) -> None:
+        """Learn a new model from `source`, and save it as `model`."""
+        with self._aside() as folder:
+            self._replay(source, out=folder, picture=False)
+            shutil.move(Path(folder, MODEL), model)
+
+    def try_out(self, source: Path, model: Path) -> dict[str, Any]:
+        """Do what `score` does, but keep no file."""
+        with self._aside() as folder:
+            return self.score(source, model, Path(folder), picture=False)
+
+    def score(self, source: Path, model: Path, out: Path, **outputs: bool) -> dict[str, Any]:
+        """Replay `source` with the frozen `model`, and return the figures of its row."""
+        # A first try may have ended with its files written, and its worker dead.
+        summary = self._replay(
+            source, out=out, model_file=model, frozen=True, overwrite=True, **outputs
+        )
+        worst: Any = max(summary["alarms"], key=lambda alarm: alarm["peak"], default={})
+        return {
+            **{name: summary[name] for name in ("severity", "alarm_share", "peak_novelty")},
+            "alarms": len(summary["alarms"]),
+            "worst_at": worst.get("start"),
+            "cause": worst.get("cause", ""),
+            "channels": ", ".join(worst.get("channels", [])[:3]),
+            "duration": summary["duration"],
+            "notices": " ".join(summary["notices"]),
+        }
+
+    def _aside(self) -> tempfile.TemporaryDirectory[str]:
+        require_shared(self.scratch)
+        return tempfile.TemporaryDirectory(dir=self.scratch)
+
+    def _replay(self, source: Path, **options: Any) -> dict[str, Any]:
+        from hsom_ros.replay.run import replay
+
+        require_shared(self.scratch)
+        _, summary = replay(
+            source, self.topics, self.config, msg_folders=self.msg_folders, **options
+        )
+        if summary["ended_in_warm_up"]:
+            raise InputError(
+                "The model is still in its warm-up at the end, so it can raise no alarm. "
+                "Learn from a longer bag, or shorten --warm-up."
+            )
+        return summary

@@ -1,0 +1,55 @@
+"""Joining a recording to the one that a model took last, as the parts of a split bag are."""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+
+from hsom_ros.models.stream.model import StreamModel
+from hsom_ros.streams.layout import SECOND, Layout, Timing
+from hsom_ros.streams.resampler import Block
+
+
+def note_ending(model: StreamModel, block: Block) -> None:
+    """Keep in the model what `follows_on` needs to know of the last block that it took."""
+    steps = np.nan_to_num(np.abs(np.diff(block.rows, axis=0)))
+    model.notes["ending"] = {
+        "stamp": int(block.stamps[-1]),
+        "row": [None if np.isnan(value) else value for value in block.rows[-1].tolist()],
+        "longest_steps": steps.max(axis=0, initial=0).tolist(),
+    }
+
+
+def follows_on(model: StreamModel, block: Block, timed: bool) -> bool:
+    """Say whether `block` begins where the model's last input ended, as a split recording does."""
+    if not (ending := model.notes.get("ending")):
+        return False
+    if timed and model.rate:
+        return 0 < int(block.stamps[0]) - ending["stamp"] < 2.5 * SECOND / model.rate
+    steps = np.abs(block.rows[0] - np.array(ending["row"], float))
+    return not (steps > 1.5 * np.array(ending["longest_steps"])).any()
+
+
+def joined(
+    model: StreamModel, first: Block, rest: Iterator[Block], layout: Layout
+) -> Iterator[Block]:
+    """Return the blocks of a recording that follows on, as the unbroken one would have had them."""
+    ending, (leader, *slower) = model.notes["ending"], layout.timings
+
+    def places(timing: Timing) -> list[int]:
+        return [i for i, channel in enumerate(layout.channels) if channel.field in timing.fields]
+
+    def unheard(timing: Timing) -> np.ndarray:
+        return np.isnan(first.rows[:, places(timing)]).all(axis=1).cumprod() > 0
+
+    # A slower topic's last values hold until it next speaks.
+    for timing in slower:
+        fresh = first.times < max(layout.config.stale * SECOND, 4 * timing.period)
+        held = np.array(ending["row"], float)[places(timing)]
+        first.rows[np.ix_(unheard(timing) & fresh, places(timing))] = held
+    # If such a topic speaks first, that starts the ticks, with one that the model has already had.
+    repeated = unheard(leader)[0] and first.stamps[0] - ending["stamp"] < leader.period / 2
+    if not (slower and repeated and len(first.times) > 1):
+        return itertools.chain([first], rest)
+    blocks = itertools.chain([Block(*(field[1:] for field in first))], rest)
+    return (block._replace(times=block.times - first.times[1]) for block in blocks)
