@@ -16,6 +16,8 @@ from filelock import FileLock
 from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
 from numba.core.compiler_lock import global_compiler_lock
 
+from hsom_ros.core.linking import LinkingCompiler
+
 # After this many seconds, a process stops waiting for another that compiles the same kernel.
 _PATIENCE = 60
 
@@ -38,12 +40,19 @@ def kernel(
     """
     if function is None:
         return partial(kernel, inline=inline, allocates=allocates, **options)
-    if inline:
-        # Unpacking a state for a Python caller is most of the compile time of a small kernel.
-        options = {"forceinline": True, "no_cpython_wrapper": True, **options}
+    # Unpacking a state for a Python caller is most of the compile time of a small kernel. An
+    # option that is left unset would be taken from whichever kernel called this one first.
+    options = {"forceinline": inline, "no_cpython_wrapper": inline, "fastmath": False, **options}
     compiled = numba.njit(
-        function, _nrt=allocates, error_model="numpy", no_cfunc_wrapper=True, **options
+        function,
+        _nrt=allocates,
+        error_model="numpy",
+        no_cfunc_wrapper=True,
+        pipeline_class=LinkingCompiler,
+        **options,
     )
+    if options["no_cpython_wrapper"]:
+        return compiled  # It is kept as part of each kernel that calls it.
     try:
         compiled._cache = _SharedCache(function)
     except RuntimeError:  # No folder is writable.

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from hsom_ros.core.arrays import Array
-from hsom_ros.core.borrowing import Borrower, Loan, bound, unborrow
-from hsom_ros.core.compiling import kernel
+from hsom_ros.core.borrowing import Borrower, Loan, bound
 from hsom_ros.core.config import MAX_CHANNELS, MAX_LAYERS, MAX_SEED, PRESETS, LayerConfig
 from hsom_ros.core.decoding import TopDown, reconstruct
 from hsom_ros.core.errors import InputError, brief, suggest
@@ -17,7 +16,7 @@ from hsom_ros.core.inputs import as_numbers, as_rows, whole_number
 from hsom_ros.core.layer import Layer, LayerRun
 from hsom_ros.core.modelfile import Model, prefixed
 from hsom_ros.core.phase_table import as_input, expect, new_phase_table, observe, observe_run
-from hsom_ros.core.tick import check_size, layer_step
+from hsom_ros.core.tick import check_size
 
 MAX_PREDICTED_VALUES = 10**7
 PREDICTION_METHODS = ("table", "top_down")
@@ -72,8 +71,9 @@ class Hierarchy(Model, Borrower):
         fired, lowest = self._table.fired, self.layers[0]
         fired[0] = spike = lowest.step(x, flags)
         learning = lowest.learning
-        for level, layer, relay in self._relays:
-            fired[level] = spike = relay(spike, flags if layer.learning else FROZEN)
+        for level in range(1, len(fired)):
+            layer = self.layers[level]
+            fired[level] = spike = layer._relay(spike, flags)
             learning |= layer.learning
         if self.n_inputs > 1 and isinstance(x, (int, np.integer)):
             self._observe(True, int(x), learning and not flags)
@@ -168,11 +168,6 @@ class Hierarchy(Model, Borrower):
         return self.layers[: whole_number(name, count, 1, len(self.layers))]
 
     @cached_property
-    def _relays(self) -> list[tuple[int, Layer, Callable[[int, int], int]]]:
-        upper = list(enumerate(self.layers))[1:]
-        return [(level, layer, bound(_relay, layer.loan, 0, 0)) for level, layer in upper]
-
-    @cached_property
     def _observe(self) -> Callable[[bool, int, bool], None]:
         return bound(observe, Loan(self._table), True, 0, True)
 
@@ -208,10 +203,3 @@ class Hierarchy(Model, Borrower):
         for number, layer in enumerate(self.layers, 1):
             arrays |= prefixed(f"layer_{number}", layer.arrays())
         return arrays
-
-
-@kernel
-def _relay(loan: Any, spike: int, flags: int) -> int:
-    """Step a layer on a spike from the layer below, which needs no check."""
-    no_values = unborrow(loan).som.falloff[:0]
-    return layer_step(unborrow(loan), no_values, spike, flags)

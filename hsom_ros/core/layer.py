@@ -63,19 +63,21 @@ class Layer(Part):
 
     def step(self, x: Any, flags: int = 0) -> int:
         """Take one input and return the node that fires, or -1. `flags` are in `core.flags`."""
-        if not self.learning:
-            flags |= FROZEN
         if self._bare_numbers_are_spikes and isinstance(x, (int, np.integer)):
             if not SILENCE <= x < self.n_inputs:
                 self._refuse_spike(x)
-            return self._tick(_NO_VALUES, int(x), flags, self._lowest)
+            return self._relay(int(x), flags)
         if self.spiking:
             self._refuse_spike(x)
         row = as_row(x, self.n_inputs)
-        spike = self._tick(row, SILENCE, flags, self._lowest)
+        spike = self._tick(row, SILENCE, flags if self.learning else flags | FROZEN, self._lowest)
         if spike == _REFUSED:
             self._check_values(row[None])
         return spike
+
+    def _relay(self, spike: int, flags: int) -> int:
+        """Do what `step` does, unchecked, for a spike straight from the layer below."""
+        return self._tick(_NO_VALUES, spike, flags if self.learning else flags | FROZEN, 0.0)
 
     def run(self, inputs: Any, flags: Any = 0) -> LayerRun:
         """Do what `step` does for each input. `flags` is one value, or one for each tick."""

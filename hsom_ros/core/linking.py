@@ -6,25 +6,10 @@ at LLVM's unoptimised form, and is finished as part of the kernel that Python ca
 """
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
-from numba.core.caching import NullCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
-
-from hsom_ros.core import compiling
-
-
-def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
-    """`compiling.kernel`, for the kernels of a deep tree. It gives the same numbers."""
-    if function is None:
-        return partial(kernel, **options)
-    options.setdefault("forceinline", options.get("inline", False))  # Or it is the caller's.
-    compiled = compiling.kernel(function, pipeline_class=_LinkingCompiler, **options)
-    if compiled.targetoptions.get("no_cpython_wrapper"):
-        compiled._cache = NullCache()  # It is kept as part of its root.
-    return compiled
 
 
 class _Branch(JITCodeLibrary):
@@ -45,7 +30,7 @@ class _Root(JITCodeLibrary):
         passes.run(self._final_module, builder)
 
 
-class _LinkingCompiler(Compiler):
+class LinkingCompiler(Compiler):
     def compile_extra(self, function: Callable[..., Any]) -> Any:
         state = self.state
         if not state.flags.no_cpython_wrapper:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hsom_ros.core.arrays import Array, registers
-from hsom_ros.core.linking import kernel
+from hsom_ros.core.compiling import kernel
 from hsom_ros.models.stream.baseline import CAUSES, SEQUENCE, SHIFT, STUCK, Baseline
 from hsom_ros.models.stream.config import Spans
 from hsom_ros.models.stream.parts import records

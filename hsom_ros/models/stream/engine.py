@@ -12,8 +12,8 @@ import numpy as np
 
 from hsom_ros.core.arrays import Array
 from hsom_ros.core.borrowing import Loan, borrow_item
+from hsom_ros.core.compiling import kernel
 from hsom_ros.core.flags import RESET, SILENCE
-from hsom_ros.core.linking import kernel
 from hsom_ros.models.stream.denormals import flush_denormals, restore_mode
 from hsom_ros.models.stream.front import FrontState, front_step, is_sound_vector
 from hsom_ros.models.stream.layers import DISTANCE, FeedState, feed_step, is_sound_report

@@ -8,7 +8,7 @@ passes through its range in every cycle, so it is back only when it has stayed f
 from typing import Any
 
 from hsom_ros.core.arrays import Array
-from hsom_ros.core.linking import kernel
+from hsom_ros.core.compiling import kernel
 from hsom_ros.models.stream.parts import records
 
 _CYCLES_HELD = 1.25

@@ -12,12 +12,12 @@ import numpy as np
 
 from hsom_ros.core.arrays import Array, registers
 from hsom_ros.core.borrowing import unborrow
+from hsom_ros.core.compiling import kernel
 from hsom_ros.core.config import LayerConfig
 from hsom_ros.core.errors import InputError
 from hsom_ros.core.flags import FROZEN, QUIET, RESET, SILENCE, SKIP
 from hsom_ros.core.inputs import as_row
 from hsom_ros.core.layer import Layer
-from hsom_ros.core.linking import kernel
 from hsom_ros.core.tick import LayerState, layer_step
 from hsom_ros.models.stream.config import Spans, StreamConfig
 from hsom_ros.models.stream.front import Front

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hsom_ros.core.arrays import Array, registers
-from hsom_ros.core.linking import kernel
+from hsom_ros.core.compiling import kernel
 from hsom_ros.models.stream.parts import records
 
 # Peaks wait this many blocks before they are learned, so that a fault that builds up over

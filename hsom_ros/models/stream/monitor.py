@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hsom_ros.core.arrays import Array, registers
+from hsom_ros.core.compiling import kernel
 from hsom_ros.core.errors import InputError
 from hsom_ros.core.flags import FROZEN, RESET
 from hsom_ros.core.inputs import as_row
-from hsom_ros.core.linking import kernel
 from hsom_ros.models.stream.alarms import (
     Alarm,
     AlarmLog,

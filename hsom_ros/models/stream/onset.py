@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hsom_ros.core.arrays import Array, aligned_zeros, registers
+from hsom_ros.core.compiling import kernel
 from hsom_ros.core.lanes import LANES, load, multiply_add, smallest
-from hsom_ros.core.linking import kernel
 from hsom_ros.models.stream.parts import records
 from hsom_ros.models.stream.scaling import FAR, NO_VALUE, bounded, is_wild, tamed
 from hsom_ros.models.stream.window import Window

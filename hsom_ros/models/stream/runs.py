@@ -3,7 +3,7 @@
 from typing import Any
 
 from hsom_ros.core.arrays import Array
-from hsom_ros.core.linking import kernel
+from hsom_ros.core.compiling import kernel
 from hsom_ros.models.stream.parts import records
 from hsom_ros.models.stream.scaling import NO_VALUE
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hsom_ros.core.arrays import Array, registers
-from hsom_ros.core.linking import kernel
+from hsom_ros.core.compiling import kernel
 from hsom_ros.models.stream.baseline import RELEASE
 from hsom_ros.models.stream.config import Spans
 from hsom_ros.models.stream.layers import DISTANCES, RECRUITED, UNUSED, WINNER
