@@ -68,6 +68,21 @@ def test_run_equals_step_where_a_large_map_pairs_its_ticks(memory):
     assert snapshot(stepped) == snapshot(ran)
 
 
+@pytest.mark.parametrize(("side", "period"), [((5, 5), 1), ((1, 17), 1), ((4, 8), 3)])
+def test_run_equals_step_where_a_small_map_matches_as_it_learns(side, period):
+    rng = np.random.default_rng(0)
+    rows = rng.random((300, 70))
+    rows[rng.integers(300, size=30), 5] = np.nan
+    flags = rng.choice([0, FROZEN, QUIET, RESET, SKIP], 300, p=[0.8, *[0.05] * 4])
+    config = LayerConfig(*side, memory="none", width=0.4, period=period)
+    together, stepped = Layer(70, config), Layer(70, config)
+    run = together.run(rows, flags)
+    for tick, row in enumerate(rows):
+        assert stepped.step(row, flags[tick]) == run.spikes[tick]
+        assert stepped.distance == run.distances[tick]
+    assert np.array_equal(together.weights, stepped.weights)
+
+
 def test_a_spike_is_the_same_as_its_one_hot_vector():
     spikes = np.random.default_rng(0).integers(-1, 2, 500)
     one_hot = spikes[:, None] == np.arange(2)

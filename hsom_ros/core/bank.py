@@ -60,6 +60,7 @@ def bank_map(bank: Bank, index: int) -> Map:
         som.last_won,
         som.counters,
         som.ahead,
+        som.upcoming,
         som.rows,
         som.columns,
         som.matched,

@@ -2,19 +2,22 @@
 
 A large dense map waits for memory, not for arithmetic, so the second tick is nearly free. Each
 sum keeps its order, and nodes that learn in between are measured again: results do not change.
+A small map of many inputs moves nearly all its nodes in each lesson, so there it is the lesson
+that shares its pass with the next tick's match.
 """
 
 import numpy as np
 
 from hsom_ros.core.arrays import Array, aligned_zeros
 from hsom_ros.core.compiling import kernel
-from hsom_ros.core.flags import QUIET, RESET, SKIP
+from hsom_ros.core.flags import FROZEN, QUIET, RESET, SKIP
 from hsom_ros.core.lanes import LANES, load, store
 from hsom_ros.core.som import add_term
 from hsom_ros.core.tick import LayerState
 
 # Smaller maps stay in the processor's own cache, and gain nothing.
 _LEAST_BYTES = 2**19
+_LEAST_INPUTS = 64
 
 
 def new_pairing(layer: LayerState) -> tuple[Array, Array]:
@@ -74,6 +77,20 @@ def use_later(layer: LayerState, later: Array) -> None:
     for node in range(0, later.size, LANES):
         store(layer.som.distances, node, load(later, node))
     layer.som.ahead[0]["measured"] = 1
+
+
+@kernel(inline=True)
+def foresee(layer: LayerState, rows: Array, flags: Array) -> None:
+    """Show `rows[1]` to the lesson of the tick that will take `rows[0]`, where that pays."""
+    som, ahead, inputs = layer.som, layer.som.ahead[0], rows.shape[1]
+    ahead["foreseen"] = 0
+    suits = som.distances.size == 2 * LANES and som.upcoming.size == inputs >= _LEAST_INPUTS
+    if not suits or layer.recruit_distance >= 0 or len(rows) < 2:
+        return
+    if not flags[0] & FROZEN and not flags[1] & (QUIET | SKIP):
+        for i in range(inputs):
+            som.upcoming[i] = rows[1, i]
+        ahead["foreseen"] = not _any_missing(som.upcoming)
 
 
 @kernel(inline=True)

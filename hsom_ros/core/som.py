@@ -45,6 +45,7 @@ class Map(NamedTuple):
     last_won: Array  # The value of `matches` when each node last won.
     counters: Array
     ahead: Array  # Scratch for `pairing`: whether `distances` is filled, and who has moved since.
+    upcoming: Array  # Scratch for `pairing`: the next tick's query, if `ahead` says so.
     rows: int
     columns: int
     matched: int  # Only the entries before this one are ever matched.
@@ -77,7 +78,8 @@ def new_map(
         lessons=np.zeros(nodes, within()),
         last_won=np.zeros(nodes, within()),
         counters=registers(used=ranged(used, used, nodes), matches=ranged(0), lessons=ranged(0)),
-        ahead=registers(measured=0, moved_first=0, moved_end=0),
+        ahead=registers(measured=0, moved_first=0, moved_end=0, foreseen=0),
+        upcoming=np.zeros(0 if sparse else entries, dtype),
         rows=rows,
         columns=columns,
         matched=entries if matched is None else matched,
@@ -220,24 +222,39 @@ def _spread_pull(som: Map, centre: int, width: float, rate: float) -> tuple[int,
 
 
 @kernel(inline=True)
+def _target(query: Query, k: int) -> float:
+    return query.values[k] + query.values.dtype.type(_TINY)
+
+
+@kernel(inline=True)
+def _pull_lanes(weights: Array, at: tuple[int, int], pull: Any, target: float) -> Any:
+    weight = load(weights, at)
+    moved = multiply_add(pull, target - weight, weight)
+    store(weights, at, moved)
+    return moved
+
+
+@kernel(inline=True)
 def _pull_dense(som: Map, query: Query, count: int, first: int, end: int) -> None:
-    weights, last = som.weights, (end - 1) // LANES * LANES
-    if last - first <= LANES:  # One or two groups, whose pulls stay in the registers.
-        pull, last_pull = load(som.pulls, first), load(som.pulls, last)
-        for k in range(count):
-            entry, target = query.entries[k], query.values[k] + _TINY
-            weight, last_weight = load(weights, (entry, first)), load(weights, (entry, last))
-            store(weights, (entry, first), multiply_add(pull, target - weight, weight))
-            store(
-                weights, (entry, last), multiply_add(last_pull, target - last_weight, last_weight)
-            )
-        return
     for k in range(count):
-        entry, target = query.entries[k], query.values[k] + _TINY
+        entry, target = query.entries[k], _target(query, k)
         for node in range(first, end, LANES):
-            weight = load(weights, (entry, node))
-            moved = multiply_add(load(som.pulls, node), target - weight, weight)
-            store(weights, (entry, node), moved)
+            _pull_lanes(som.weights, (entry, node), load(som.pulls, node), target)
+
+
+@kernel(inline=True)
+def _pull_and_measure(som: Map, query: Query, first: int, end: int) -> None:
+    """Pull a map of two groups toward a complete query, and measure it against `upcoming`."""
+    weights = som.weights
+    low_pull = load(som.pulls, 0) * (first == 0)
+    high_pull = load(som.pulls, LANES) * (end > LANES)
+    low = high = low_pull * 0.0
+    for entry in range(som.upcoming.size):
+        target, value = _target(query, entry), som.upcoming[entry]
+        low = add_term(low, _pull_lanes(weights, (entry, 0), low_pull, target), value, False)
+        high = add_term(high, _pull_lanes(weights, (entry, LANES), high_pull, target), value, False)
+    store(som.distances, 0, low)
+    store(som.distances, LANES, high)
 
 
 @kernel(inline=True)
@@ -286,11 +303,15 @@ def learn(som: Map, query: Query, count: int, centre: int, width: float, rate: f
     if width <= 0 or rate <= 0:
         return
     first, end = _spread_pull(som, centre, width, rate)
+    ahead = som.ahead[0]
     if som.sparse:
         _pull_sparse(som, query, count, first, end)
+    elif ahead["foreseen"] and count == som.upcoming.size:
+        _pull_and_measure(som, query, first, end)
+        ahead["measured"], ahead["moved_first"], ahead["moved_end"] = 1, 0, 0
     else:
         _pull_dense(som, query, count, first, end)
-        som.ahead[0]["moved_first"], som.ahead[0]["moved_end"] = first, end
+        ahead["moved_first"], ahead["moved_end"] = first, end
     som.lessons[centre] += 1
     som.counters[0]["lessons"] += 1
 
