@@ -20,7 +20,7 @@ from hsom_ros.graphs.tiger.config import TigerConfig
 
 
 def reproduce(folder, *arguments):
-    words = ["reproduce", *map(str, arguments), "--out", str(folder)]
+    words = ["reproduce", "--jobs", "1", *map(str, arguments), "--out", str(folder)]
     return CliRunner().invoke(main, words, catch_exceptions=False)
 
 
@@ -56,6 +56,14 @@ def test_a_quick_run_draws_its_figures_and_tells_true_claims_from_false(tmp_path
             for path in tmp_path.glob(f"{name}_*.png")
         )
     assert len(list(tmp_path.glob("*.png"))) == 10
+
+
+def test_the_number_of_processes_changes_no_finding_or_figure(tmp_path):
+    alone, shared = (
+        reproduce(tmp_path / jobs, 4, "--seeds", 3, "--json", "--jobs", jobs) for jobs in "12"
+    )
+    assert json.loads(alone.stdout) == json.loads(shared.stdout)
+    assert (tmp_path / "1/4_flips.png").read_bytes() == (tmp_path / "2/4_flips.png").read_bytes()
 
 
 def test_the_digits_experiment_runs_on_a_folder_that_the_user_names(tmp_path):

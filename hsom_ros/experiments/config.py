@@ -11,6 +11,12 @@ class ReproduceConfig(Settings):
     seeds: int | None = setting(
         None, "Seeds for each figure. Unset, 20, or 3 for the digits.", low=1, high=10_000
     )
+    jobs: int | None = setting(
+        None,
+        "Processes that share the seeds. Unset, one a core. No result depends on it.",
+        low=1,
+        high=1024,
+    )
     out: str = setting("reproduced", "The folder for the figures and the table.")
     mnist: str = setting(
         "",

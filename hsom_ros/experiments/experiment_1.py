@@ -1,6 +1,7 @@
 """Four tape layers learn a spike that returns every so many ticks."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -50,9 +51,10 @@ def _prediction(session: Session) -> Iterator[Finding]:
         net = trained(untrained(_layers()), bits, seed)
         return _f1(np.vstack([ours, guesses(net, test, [TopDown(net.layers), net.predict])]), test)
 
-    seeds = session.track(session.seeds(), "prediction")
-    results = np.array([[scores(period, seed) for period in _PERIODS] for seed in seeds])
-    top_down, table, summed, top_down_control, table_control = np.moveaxis(results, 2, 0)
+    results = session.each(
+        lambda seed: [scores(period, seed) for period in _PERIODS], session.seeds(), "prediction"
+    )
+    top_down, table, summed, top_down_control, table_control = np.transpose(results, (2, 0, 1))
     yield Finding(
         f"Top-down, four layers predict periods {series(_PERIODS, 'd')}",
         f"F1 {spread(top_down)}",
@@ -86,10 +88,11 @@ def _period_sweep(session: Session) -> Iterator[Finding]:
         return _f1(guesses(net, test, depths), test), rates
 
     kinds = _layers(), untrained(_layers())
-    results = [
-        [[measure(layers, period, seed) for period in periods] for layers in kinds]
-        for seed in session.track(session.seeds(), "period sweep")
-    ]
+    results = session.each(
+        lambda seed: [[measure(layers, period, seed) for period in periods] for layers in kinds],
+        session.seeds(),
+        "period sweep",
+    )
     # Each is (seeds, periods, layers).
     (f1, rates), (f1_control, rates_control) = np.transpose(results, (1, 3, 0, 2, 4))
     with session.figure("1_periods", 1, 2) as (left, right):
@@ -138,9 +141,10 @@ def _convergence(session: Session) -> Iterator[Finding]:
         return np.array(curves), net.run(bits[_TICKS:])
 
     seeds = session.seeds()
-    runs = [learn(_DECAYS, seed) for seed in session.track(seeds, "convergence")]
+    runs = session.each(partial(learn, _DECAYS), seeds, "convergence")
     curves = np.array([curve for curve, _ in runs])
-    printed = np.array([learn(_DECAYS[::-1], seed)[0] for seed in seeds])
+    others = session.each(partial(learn, _DECAYS[::-1]), seeds, "with the printed decays")
+    printed = np.array([curve for curve, _ in others])
     with session.figure("1_spikes", 5, 1, 3.6, sharex=True) as column:
         raster(column, bits[_TICKS:], runs[0][1])
     with session.figure("1_convergence", 1, 2, sharey=True) as pair:

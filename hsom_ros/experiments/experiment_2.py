@@ -50,11 +50,17 @@ def _next_bit(bits: Array, seed: int) -> float:
     return next_bit_accuracy(net, bits[TRAINING_TICKS:])
 
 
+def _sizes(seed: int) -> list[list[list[float]]]:
+    return [[_measure(each, seed) for each in (_layer(n), untrained(_layer(n)))] for n in _SIDES]
+
+
+def _noise_and_cycle(seed: int) -> tuple[float, float]:
+    bits = np.random.default_rng(seed).integers(2, size=TRAINING_TICKS + TEST_TICKS)
+    return _next_bit(bits, seed), _next_bit(repeated(bits[:12], len(bits)), seed)
+
+
 def run(session: Session) -> Iterator[Finding]:
-    results = [
-        [[_measure(each, seed) for each in (_layer(n), untrained(_layer(n)))] for n in _SIDES]
-        for seed in session.track(session.seeds(), "map sizes")
-    ]
+    results = session.each(_sizes, session.seeds(), "map sizes")
     ours, control = np.transpose(results, (2, 3, 0, 1))  # Each is (panels, seeds, sizes).
     with session.figure("2_sizes", 1, 4, 2.6) as panels:
         for axes, title, values, unlearned in zip(panels, _PANELS, ours, control, strict=True):
@@ -86,11 +92,7 @@ def run(session: Session) -> Iterator[Finding]:
     declines = used[9] > used[64] > used[256]
     yield finding("Larger maps leave nodes unused", 3, [9, 64, 256], declines, ".2f")
 
-    ticks, noise, cycle = TRAINING_TICKS + TEST_TICKS, [], []
-    for seed in session.track(session.seeds(), "next bit"):
-        bits = np.random.default_rng(seed).integers(2, size=ticks)
-        noise.append(_next_bit(bits, seed))
-        cycle.append(_next_bit(repeated(bits[:12], ticks), seed))
+    noise, cycle = np.transpose(session.each(_noise_and_cycle, session.seeds(), "next bit"))
     yield Finding(
         "(Ours) Nothing leaks: the next random bit is at chance",
         f"accuracy {spread(noise, '.3f')}",

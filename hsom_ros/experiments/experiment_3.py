@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -93,8 +94,12 @@ def _one_period(session: Session) -> Iterator[Finding]:
         return [_scores(layers, each, period, seed) for layers, each in runs]
 
     periods = _PERIOD, *session.pick(_OTHER_PERIODS, _OTHER_PERIODS[1:3])
-    seeds = session.track(session.seeds(), "locking, reconstruction and prediction")
-    results = np.array([[scores(period, seed) for period in periods] for seed in seeds])
+    part = "locking, reconstruction and prediction"
+    results = np.array(
+        session.each(
+            lambda seed: [scores(period, seed) for period in periods], session.seeds(), part
+        )
+    )
     ours, control, unlearned = np.moveaxis(results[:, 0], 1, 0)
     yield Finding(
         f"All three layers lock to a cycle of {_PERIOD}",
@@ -131,20 +136,23 @@ def _intervals(fired: Array) -> Array:
     return counts[: _LONGEST_INTERVAL + 1] / max(1, counts.sum())
 
 
-def _spectrograms(session: Session) -> Iterator[Finding]:
-    periods = np.arange(4, 65, session.pick(1, 3))
-    seeds = session.seeds()
+def _sweep(periods: Array, seed: int) -> tuple[Array, Array, Array]:
+    """For each period, return the layers' intervals, and which lock, trained and untrained."""
     intervals = np.zeros((len(REFERENCE), _LONGEST_INTERVAL + 1, len(periods)))
     locked, control = np.zeros((2, len(periods), len(REFERENCE)))
-    for seed in session.track(seeds, "spectrograms"):
-        for place, period in enumerate(periods.tolist()):
-            bits, test = _signal(period)
-            spikes = trained(REFERENCE, bits, seed).run(test)
-            intervals[..., place] += [_intervals(fired) for fired in spikes.T]
-            locked[place] += _locked(spikes, period)
-            control[place] += _locked(
-                trained(untrained(REFERENCE), bits[:0], seed).run(test), period
-            )
+    for place, period in enumerate(periods.tolist()):
+        bits, test = _signal(period)
+        spikes = trained(REFERENCE, bits, seed).run(test)
+        intervals[..., place] = [_intervals(fired) for fired in spikes.T]
+        locked[place] = _locked(spikes, period)
+        control[place] = _locked(trained(untrained(REFERENCE), bits[:0], seed).run(test), period)
+    return intervals, locked, control
+
+
+def _spectrograms(session: Session) -> Iterator[Finding]:
+    periods, seeds = np.arange(4, 65, session.pick(1, 3)), session.seeds()
+    sweeps = session.each(partial(_sweep, periods), seeds, "spectrograms")
+    intervals, locked, control = (np.sum(part, axis=0) for part in zip(*sweeps, strict=True))
     with session.figure("3_spectrograms", 1, 3, 3.2, sharey=True) as panels:
         for level, axes in enumerate(panels):
             shares = np.sqrt(intervals[level] / len(seeds))
@@ -181,8 +189,10 @@ def _learning_curves(length: int, seed: int) -> Array:
 
 
 def _convergence(session: Session) -> Iterator[Finding]:
-    seeds = session.track(session.seeds(quick=2), "convergence against length")
-    curves = np.array([[_learning_curves(n, seed) for n in _CYCLE_LENGTHS] for seed in seeds])
+    seeds, part = session.seeds(quick=2), "convergence against length"
+    curves = np.array(
+        session.each(lambda seed: [_learning_curves(n, seed) for n in _CYCLE_LENGTHS], seeds, part)
+    )
     with session.figure("3_convergence", 1, 4, 2.6, sharey=True) as panels:
         for level, axes in enumerate(panels):
             for place, length in enumerate(_CYCLE_LENGTHS):

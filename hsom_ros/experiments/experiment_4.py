@@ -50,12 +50,14 @@ def _draw(session: Session, name: str, x: Array, label: str, panels: dict[str, A
         row[-1].legend(ncols=3, loc="upper center", columnspacing=0.8, handlelength=1)
 
 
+def _with_flips(seed: int) -> list[list[list[float]]]:
+    bits, random = repeated(delta_sigma(_PERIOD), TRAINING_TICKS), np.random.default_rng(seed)
+    tests = [flipped(bits[: _LEAD_IN + TEST_TICKS], chance, random) for chance in _FLIPS]
+    return [_distances(flipped(bits, chance, random), tests, seed) for chance in (0, 0.05, 0.5)]
+
+
 def _spatial(session: Session) -> Iterator[Finding]:
-    bits, results = repeated(delta_sigma(_PERIOD), TRAINING_TICKS), []
-    for seed in session.track(session.seeds(), "flipped bits"):
-        random = np.random.default_rng(seed)
-        tests = [flipped(bits[: _LEAD_IN + TEST_TICKS], chance, random) for chance in _FLIPS]
-        results.append([_distances(flipped(bits, p, random), tests, seed) for p in (0, 0.05, 0.5)])
+    results = session.each(_with_flips, session.seeds(), "flipped bits")
     clean, noisy, control = np.moveaxis(np.array(results), 1, 0)  # Each is (seeds, tests, layers).
     panels = {"Trained clean": clean, "Trained on 5% flips": noisy, "Trained on noise": control}
     _draw(session, "4_flips", 100 * np.array(_FLIPS), "bits flipped in the test (%)", panels)
@@ -80,14 +82,16 @@ def _spatial(session: Session) -> Iterator[Finding]:
         )
 
 
-def _temporal(session: Session) -> Iterator[Finding]:
+def _with_jitter(seed: int) -> list[list[list[float]]]:
     tests = [repeated(delta_sigma(period), _LEAD_IN + TEST_TICKS) for period in _PERIODS]
-    cycle, results = delta_sigma(_PERIOD), []
-    for seed in session.track(session.seeds(), "jitter"):
-        random = np.random.default_rng(seed)
-        trainings = [jittered(cycle, TRAINING_TICKS, chance, random) for chance in (0, 0.02)]
-        trainings.append(random.integers(2, size=TRAINING_TICKS))
-        results.append([_distances(training, tests, seed) for training in trainings])
+    cycle, random = delta_sigma(_PERIOD), np.random.default_rng(seed)
+    trainings = [jittered(cycle, TRAINING_TICKS, chance, random) for chance in (0, 0.02)]
+    trainings.append(random.integers(2, size=TRAINING_TICKS))
+    return [_distances(training, tests, seed) for training in trainings]
+
+
+def _temporal(session: Session) -> Iterator[Finding]:
+    results = session.each(_with_jitter, session.seeds(), "jitter")
     clean, shaken, control = np.moveaxis(np.array(results), 1, 0)
     panels = {"Trained clean": clean, "Trained on 2% jitter": shaken, "Trained on noise": control}
     _draw(session, "4_jitter", np.array(_PERIODS), "period in the test", panels)

@@ -57,7 +57,7 @@ def _memories(net: Hierarchy, images: Array) -> Array:
 
 
 def _thesis_run(
-    session: Session, training: Digits, test: Digits, seed: int, learns: bool
+    training: Digits, test: Digits, seed: int, learns: bool
 ) -> tuple[Array, Array, Array]:
     """For each reading, return the test accuracy, that on the way, and each node's class."""
     total = len(training.labels)
@@ -66,9 +66,8 @@ def _thesis_run(
     maps = [_identity_map(total, decay, seed) for decay in _WIDTH_DECAYS.values()]
     starts = range(0, total, _BATCH)
     curve, answers = [], []
-    part = f"the thesis's network, {'trained' if learns else 'untrained'}, seed {seed}"
     tests = range(total, total + len(test.labels), _BATCH)
-    for start in session.track([*starts, *tests], part):
+    for start in [*starts, *tests]:
         net.learning = start < total
         if not net.learning:
             memories = _memories(net, test.images[start - total :][:_BATCH])
@@ -110,12 +109,12 @@ def _verdict(session: Session, holds: Any) -> bool | None:
 
 
 def _thesis(session: Session, training: Digits, test: Digits) -> Iterator[Finding]:
-    def runs(learns: bool) -> Iterator[Array]:
-        seeds = session.seeds(3, 1)
-        results = [_thesis_run(session, training, test, seed, learns) for seed in seeds]
-        return map(np.array, zip(*results, strict=True))
-
-    (accuracy, curves, classes), (control, control_curves, _) = runs(True), runs(False)
+    runs = [(seed, learns) for learns in (True, False) for seed in session.seeds(3, 1)]
+    part = "the thesis's network, trained and untrained"
+    results = session.each(lambda run: _thesis_run(training, test, *run), runs, part)
+    (accuracy, control), (curves, control_curves), (classes, _) = (
+        np.split(np.array(figures), 2) for figures in zip(*results, strict=True)
+    )
     with session.figure("5_digits", 1, 3, 3, width_ratios=[1.7, 1, 1]) as (left, *grids):
         seen = np.array(_checked(len(training.labels)))
         for place, (reading, axes) in enumerate(zip(_WIDTH_DECAYS, grids, strict=True)):
@@ -161,7 +160,9 @@ def _classifier(session: Session, training: Digits, test: Digits) -> Iterator[Fi
         ("pixel by pixel with settings for images", _PIXELS, PIXEL_SETTINGS, 0.97),
     ]
     for name, steps, settings, aim in set_ups:
+        # One seed at a time: each has a gigabyte of its own, and shares its cases between cores.
         seeds = session.track(session.seeds(3, 1), f"SequenceClassifier, {name}")
+        settings = {**settings, "n_jobs": session.config.jobs or -1}
         scores = [_classifier_run(training, test, steps, seed, **settings) for seed in seeds]
         control = _classifier_run(shuffled, test, steps, 0, **settings)
         yield Finding(

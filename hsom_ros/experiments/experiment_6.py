@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -64,12 +65,9 @@ def _play(rule: str, config: ThesisConfig, maze: tuple[int, int], seed: int) -> 
 def _runs(
     session: Session, rule: str, config: ThesisConfig, maze: tuple[int, int], remark: str
 ) -> Runs:
-    seeds = session.track(
-        session.seeds(quick=2), f"{_RULES[rule]} on {maze[0]}+{maze[1]}, {remark}"
-    )
-    return Runs(
-        *map(np.array, zip(*(_play(rule, config, maze, seed) for seed in seeds), strict=True))
-    )
+    part = f"{_RULES[rule]} on {maze[0]}+{maze[1]}, {remark}"
+    results = session.each(partial(_play, rule, config, maze), session.seeds(quick=2), part)
+    return Runs(*map(np.array, zip(*results, strict=True)))
 
 
 def run(session: Session) -> Iterator[Finding]:

@@ -1,6 +1,7 @@
 """The second paper: three coupled maps find the phase of a point that goes round a circle."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -85,7 +86,7 @@ def _draw_maps(session: Session, runs: dict[str, list[_Run]], stages: list[int])
 def run(session: Session) -> Iterator[Finding]:
     stages = [*_EARLY_STAGES, session.pick(SAMPLES, SAMPLES // 2)]
     runs = {
-        name: [_learn(name, seed, stages) for seed in session.track(session.seeds(10, 2), name)]
+        name: session.each(partial(_learn, name, stages=stages), session.seeds(10, 2), name)
         for name in VARIANTS
     }
     _draw_maps(session, runs, stages)

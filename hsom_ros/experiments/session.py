@@ -1,12 +1,13 @@
 """What every experiment is given, and what it gives back."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from joblib import Parallel, delayed
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
@@ -47,9 +48,17 @@ class Session:
     def seeds(self, full: int = 20, quick: int = 4) -> range:
         return range(self.config.seeds or self.pick(full, quick))
 
-    def track(self, items: Sequence[T], part: str) -> Iterable[T]:
+    def each(self, work: Callable[[Any], T], items: Sequence[Any], part: str) -> list[T]:
+        """Return `work(item)` for each item, in order, from as many processes as there are jobs."""
+        jobs = (self.config.jobs or -1) if len(items) > 1 else 1
+        results = Parallel(jobs, return_as="generator")(
+            delayed(_aloud)(work, item) for item in items
+        )
+        return list(self.track(results, part, len(items)))
+
+    def track(self, items: Iterable[T], part: str, total: int | None = None) -> Iterable[T]:
         """Show progress through `items`: a bar in a terminal, and one line anywhere else."""
-        bar = tqdm(items, desc=part, disable=None, leave=False)
+        bar = tqdm(items, desc=part, total=total, disable=None, leave=False)
         if bar.disable:
             logging.getLogger("hsom_ros").info("  %s", part)
         return bar
@@ -65,6 +74,15 @@ class Session:
             self.figures.append(Path(self.config.out) / f"{name}.png")
             with replacing(self.figures[-1]) as file:
                 figure.savefig(file, format="png", dpi=90)
+
+
+def _aloud(work: Callable[[Any], T], item: Any) -> T:
+    """A worker starts with no logging, and would compile without a word."""
+    logger = logging.getLogger("hsom_ros")
+    if not logger.hasHandlers():
+        logger.addHandler(logging.StreamHandler())
+        logger.setLevel(logging.INFO)
+    return work(item)
 
 
 def series(values: ArrayLike, style: str = ".2f") -> str:
