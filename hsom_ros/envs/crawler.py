@@ -1,6 +1,5 @@
 """The two-joint crawler, sensed and driven by pulses."""
 
-import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from hsom_ros.core.arrays import Array
-from hsom_ros.core.errors import InputError, brief
+from hsom_ros.envs.checks import checked_render_mode, one_of_four
 from hsom_ros.envs.crawler_config import EPISODE_STEPS, RATE, BodyConfig
 from hsom_ros.envs.crawler_robot import CrawlerRobot
 from hsom_ros.pulses import PulseEncoder
@@ -33,15 +32,13 @@ class Crawler(gymnasium.Env[Array, int]):
     def __init__(
         self, reward: str = "distance", render_mode: str | None = None, **body: Any
     ) -> None:
-        if render_mode not in (None, "rgb_array"):
-            raise InputError(f"render_mode must be 'rgb_array' or None, not {brief(render_mode)}.")
-        self.render_mode = render_mode
+        self.render_mode = checked_render_mode(render_mode, "rgb_array")
         self.robot = CrawlerRobot(BodyConfig.from_mapping(body), reward)
         self.action_space: spaces.Space[Any] = spaces.Discrete(4)
         self.observation_space = spaces.MultiBinary(2)
         self._encoder = PulseEncoder(self.robot.joints.lower, self.robot.joints.upper)
         self._decoder = self.robot.new_decoder()
-        self._pulses = dict(enumerate(pulse_table(2)))
+        self._pulses = list(pulse_table(2))
 
     def change(self, **body: Any) -> None:
         """Change fields of `BodyConfig` from the next step on, as in `change(elbow_travel=0.5)`."""
@@ -57,11 +54,7 @@ class Crawler(gymnasium.Env[Array, int]):
         return self._encoder.step(self.robot.angles), {"distance": 0.0}
 
     def step(self, action: int) -> tuple[Array, float, bool, bool, dict[str, Any]]:
-        try:
-            pulses = self._pulses[operator.index(action)]
-        except (KeyError, TypeError):
-            raise InputError(f"An action is 0, 1, 2 or 3, not {brief(action)}.") from None
-        robot = self.robot
+        robot, pulses = self.robot, self._pulses[one_of_four(action)]
         reward = robot.move(self._decoder.step(pulses))
         observation = self._encoder.step(robot.angles)
         truncated = robot.steps >= EPISODE_STEPS

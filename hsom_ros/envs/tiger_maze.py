@@ -11,6 +11,7 @@ from gymnasium import spaces
 from hsom_ros.core.arrays import Array
 from hsom_ros.core.errors import InputError, brief
 from hsom_ros.core.inputs import whole_number
+from hsom_ros.envs.checks import checked_render_mode, one_of_four
 from hsom_ros.envs.maze_layout import MAX_CELLS, MOVES, drawn_layout, t_layout
 
 _WEST, _EAST = 0, 1
@@ -53,7 +54,7 @@ class TigerMaze(gymnasium.Env[Array, int]):
         if layout is not None and (self.longest_stem, self.arm) != (1, 1):
             raise InputError("Give either a layout, or the lengths of a T.")
         self.layout = t_layout(self.longest_stem, arm) if layout is None else drawn_layout(layout)
-        self.render_mode = render_mode
+        self.render_mode = checked_render_mode(render_mode, "ansi")
         self.action_space: spaces.Space[Any] = spaces.Discrete(len(MOVES))
         self.observation_space: spaces.Space[Any] = (
             spaces.Box(-np.inf, np.inf, (6,)) if self.noise else spaces.MultiBinary(6)
@@ -73,9 +74,7 @@ class TigerMaze(gymnasium.Env[Array, int]):
         return self._observe(), {}
 
     def step(self, action: int) -> tuple[Array, float, bool, bool, dict[str, Any]]:
-        if not 0 <= action < len(MOVES):
-            raise InputError(f"An action is 0, 1, 2 or 3, not {brief(action)}.")
-        (x, y), (across, down) = self.position, MOVES[action]
+        (x, y), (across, down) = self.position, MOVES[one_of_four(action)]
         if self.layout.is_open(x + across, y + down):
             self.position = (x + across, y + down)
         if self.position not in self.layout.ends:
@@ -84,6 +83,8 @@ class TigerMaze(gymnasium.Env[Array, int]):
         return self._observe(), float(correct), True, False, {"correct": correct}
 
     def render(self) -> Any:
+        if self.render_mode is None:
+            return None
         layout = self.layout
         marks = {layout.ends[self._goal]: "G", self.position: "R"}
         return "\n".join(
