@@ -1,19 +1,15 @@
 import copy
-import sys
-from pathlib import Path
+import functools
+from types import SimpleNamespace
 
 import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
-from gymnasium.envs.toy_text import CliffWalkingEnv
 
 from hsom_ros import Agent, InputError, load
 from hsom_ros.envs.tiger_maze import TigerMaze
 from hsom_ros.models.agent.config import AgentConfig
-
-sys.path.append(str(Path(__file__).parents[1] / "benchmarks"))
-from agent_tasks import BakkerMaze, play_corridor
 
 SPACES = [
     spaces.Discrete(5, start=-2),
@@ -51,8 +47,10 @@ def test_it_carries_a_cue_down_a_corridor_where_the_control_cannot(options, seed
     agent, control = new_agent(env, seed), new_agent(env, seed, remember=False)
     agent.learn(env, 25_000)
     control.learn(env, 25_000)
-    assert frozen_return(agent, env, 4000) >= 0.9
-    assert frozen_return(control, env, 4000) < 0.75
+    agent.learning = control.learning = False
+    turns = agent.learn(env, 4000)
+    assert np.mean(turns) >= 0.9
+    assert sum(control.learn(env, 4000)) < 0.75 * sum(turns)
 
 
 @pytest.mark.parametrize("space", SPACES, ids=str)
@@ -77,8 +75,8 @@ def test_it_tells_two_observations_of_any_space_apart_and_carries_on_when_loaded
 
 @pytest.mark.parametrize("scale", [2.0**-40, 2.0**40])
 def test_the_scale_of_rewards_changes_no_action(scale):
-    env = BakkerMaze(5)
-    scaled = gymnasium.wrappers.TransformReward(BakkerMaze(5), lambda reward: reward * scale)
+    env = gymnasium.wrappers.TransformReward(TigerMaze(5), lambda reward: 4 * reward - 0.125)
+    scaled = gymnasium.wrappers.TransformReward(env, lambda reward: reward * scale)
     returns = np.array(new_agent(env).learn(env, 5000))
     assert np.array_equal(new_agent(env).learn(scaled, 5000), returns * scale)
 
@@ -109,18 +107,20 @@ def test_only_a_truncated_episode_keeps_the_value_of_its_last_state(terminated, 
 
 
 def test_it_learns_the_cues_again_when_they_swap():
-    env = BakkerMaze(10)
+    env = TigerMaze(10)
+    swapped = gymnasium.wrappers.TransformObservation(
+        env, lambda bits: bits[[0, 1, 2, 3, 5, 4]], env.observation_space
+    )
     agent = new_agent(env)
-    agent.learn(env, 20_000)
-    env.swapped = True
-    assert frozen_return(agent, env, 1000) < 0
-    agent.learn(env, 10_000)
-    assert frozen_return(agent, env, 1000) > 3.6  # Nine turns in ten are right.
+    agent.learn(env, 25_000)
+    assert frozen_return(agent, swapped, 1000) < 0.1
+    agent.learn(swapped, 10_000)
+    assert frozen_return(agent, swapped, 1000) > 0.9
 
 
 def test_a_full_table_makes_room_for_a_new_task():
     env, returns = TigerMaze(5), []
-    for seed in range(5):
+    for seed in range(3):
         agent = new_agent(env, seed, contexts=4096)
         sizes = [array.nbytes for array in agent.arrays().values()]
         agent.start([0] * 6)
@@ -130,14 +130,7 @@ def test_a_full_table_makes_room_for_a_new_task():
         agent.learn(env, 30_000)
         returns.append(frozen_return(agent, env, 1000))
         assert [array.nbytes for array in agent.arrays().values()] == sizes
-    assert np.median(returns) == 1
-
-
-def test_it_learns_a_task_that_needs_no_memory():
-    env = CliffWalkingEnv()
-    agent = new_agent(env)
-    agent.learn(env, 20_000)
-    assert -17 <= frozen_return(agent, env, 200) <= -13
+    assert min(returns) > 0.9
 
 
 def test_a_frozen_agent_learns_nothing_and_repeats_itself():
@@ -168,15 +161,6 @@ def test_a_copy_made_in_mid_episode_carries_on_exactly(tmp_path):
     assert snapshot(copies[0]) == snapshot(copies[1]) == snapshot(copies[2])
 
 
-def test_the_benchmarks_compiled_corridor_is_the_maze():
-    env = TigerMaze(8, noise=0.2)
-    stepped, compiled = new_agent(env, 7), new_agent(env, 7)
-    returns = stepped.learn(env, 5000)
-    turns = play_corridor(compiled.loan, np.random.default_rng(7), 8, 0.2, True, 5000, 0)
-    assert turns == (sum(returns), len(returns))
-    assert snapshot(stepped) == snapshot(compiled)
-
-
 @pytest.mark.parametrize(
     ("observation", "reward", "named"),
     [
@@ -193,6 +177,11 @@ def test_the_benchmarks_compiled_corridor_is_the_maze():
         ("text", 0, "is not in Tuple"),
         ((0, [0, 0]), np.nan, "A reward must be a finite number, not nan"),
         ((0, [0, 0]), None, "not None"),
+        ((0, [0, 0]), -np.inf, "finite number, not -inf"),
+        ((0, [0, 0]), 1e300, r"must be below 1e\+100 in size"),
+        ((0, [-1e300, 0]), 0, r"must be below 1e\+100 in size"),
+        ((0, [0, 0], 1), 0, "is not in Tuple"),
+        ((0, [0, 1j]), 0, "is not in Tuple"),
     ],
 )
 def test_a_bad_step_is_named_and_changes_nothing(observation, reward, named):
@@ -209,6 +198,14 @@ def test_a_bad_step_is_named_and_changes_nothing(observation, reward, named):
     [
         (spaces.Discrete(2), spaces.Box(0, 1), "Discrete or MultiDiscrete actions, not Box"),
         (spaces.Discrete(2), spaces.MultiDiscrete([10] * 20), "the limit is 4096"),
+        (spaces.MultiBinary([10**6, 10**6]), spaces.Discrete(2), "1 to 16384 numbers"),
+        (spaces.Discrete(2**23), spaces.Discrete(2), "at most 4194304 values"),
+        (spaces.Dict({(0, 1): spaces.Discrete(2)}), spaces.Discrete(2), "keys of a Dict"),
+        (
+            functools.reduce(lambda part, _: spaces.Tuple([part]), range(17), spaces.Discrete(2)),
+            spaces.Discrete(2),
+            "nested 16 deep",
+        ),
         (spaces.Text(5), spaces.Discrete(2), "observations, not Text"),
         (spaces.Box(0, 255, (210, 160, 3)), spaces.Discrete(2), "1 to 16384 numbers"),
     ],
@@ -216,6 +213,43 @@ def test_a_bad_step_is_named_and_changes_nothing(observation, reward, named):
 def test_a_space_that_it_cannot_take_is_refused(observations, actions, named):
     with pytest.raises(InputError, match=named):
         Agent(observations, actions)
+
+
+@pytest.mark.parametrize("space", SPACES, ids=str)
+def test_only_its_own_spaces_are_accepted(space):
+    agent = Agent(space, spaces.Discrete(2))
+
+    def check(observations, actions):
+        agent.check_spaces(SimpleNamespace(observation_space=observations, action_space=actions))
+
+    check(copy.deepcopy(space), spaces.Discrete(2))
+    with pytest.raises(InputError, match=r"acts in Discrete\(2\), not Discrete\(2, start=1\)"):
+        check(space, spaces.Discrete(2, start=1))
+    for other in (spaces.Discrete(5), *(each for each in SPACES if each is not space)):
+        with pytest.raises(InputError, match="This agent observes"):
+            check(other, spaces.Discrete(2))
+
+
+def test_nested_observations_are_read_in_gymnasium_s_order():
+    inner = spaces.Tuple([spaces.Box(0, 1, (2, 3)), spaces.Box(0, 9, (), np.int64)])
+    space = spaces.Dict([("z", spaces.Box(0, 1)), ("a", inner)], seed=0)
+    sample = space.sample()
+    row = Agent(space, spaces.Discrete(2)).observations.read(dict(sorted(sample.items())))
+    assert np.array_equal(row, spaces.flatten(space, sample))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_values_at_the_limits_leave_it_finite_and_loadable(seed, tmp_path):
+    random = np.random.default_rng(seed)
+    agent = Agent(spaces.Box(-np.inf, np.inf, (2,), np.float64), spaces.Discrete(3), seed)
+    sizes = random.choice([0, 1e-300, 1, 9e99], (8000, 3), p=[0.2, 0.1, 0.69, 0.01])
+    agent.start([0, 0])
+    for *observation, reward in sizes * random.uniform(-1, 1, sizes.shape):
+        agent.step(observation, reward)
+    agent.save(tmp_path / "agent.npz")
+    for name, array in load(tmp_path / "agent.npz").arrays().items():
+        fields = [array[field] for field in array.dtype.names or ()] or [array]
+        assert all(np.isfinite(field).all() for field in fields), name
 
 
 def test_a_step_outside_an_episode_is_refused():

@@ -1,5 +1,7 @@
 import json
+import signal
 
+import gymnasium
 import numpy as np
 import pytest
 from click.testing import CliRunner
@@ -66,6 +68,7 @@ def test_a_drawn_maze_shows_its_cue_at_c_and_pays_at_the_named_end(drawing):
         ({"layout": "WSxE"}, "Row 1, column 3"),
         ({"layout": "WSE", "stem": 3}, "either a layout"),
         ({"stem": 5, "longest_stem": 4}, "longest_stem must be"),
+        ({"render_mode": "human"}, "render_mode must be 'ansi' or None"),
         ({"noise": float("nan")}, "noise must be"),
     ],
 )
@@ -101,6 +104,51 @@ def test_train_saves_an_agent_and_its_curve_and_keeps_earlier_results(tmp_path, 
     assert "This agent acts in" in hsom("train", "CartPole-v1", *more[2:]).stderr
 
 
+class SignalledMaze(TigerMaze):
+    """Sends this process a signal, or fails, after a set number of steps."""
+
+    steps_left, trouble = -1, None
+
+    def step(self, action):
+        SignalledMaze.steps_left -= 1
+        if self.steps_left == 0:
+            if self.trouble is None:
+                return *super().step(action)[:1], float("nan"), False, False, {}
+            signal.raise_signal(self.trouble)
+        return super().step(action)
+
+
+gymnasium.register("SignalledMaze-v0", SignalledMaze)
+
+
+def train_with_trouble(trouble, folder):
+    SignalledMaze.steps_left, SignalledMaze.trouble = 2500, trouble
+    options = ["--option", "stem=3", "--option", "noise=0.1", "--steps", 6000]
+    return hsom("train", "SignalledMaze-v0", *options, "--out", folder), options
+
+
+def test_a_run_that_is_stopped_and_resumed_equals_an_unbroken_one(tmp_path):
+    stopped, options = train_with_trouble(signal.SIGINT, tmp_path / "a")
+    assert stopped.exit_code == 130
+    assert f"every 60 s in {tmp_path / 'a' / 'checkpoints'}" in stopped.stderr
+    assert 2500 < load(tmp_path / "a" / "checkpoints").steps < 4500
+    again = stopped.stderr.split("To finish: hsom ")[1].splitlines()[0].split()
+    assert "keeps its steps" in hsom(*again, "--steps", 7000).stderr
+    assert "learned 'SignalledMaze-v0'" in hsom("train", MAZE, *again[2:]).stderr
+    assert hsom(*again).exit_code == 0
+    hsom("train", "SignalledMaze-v0", *options, "--out", tmp_path / "b")
+    resumed, unbroken = (load(tmp_path / run / "agent.npz").arrays() for run in "ab")
+    assert all(np.array_equal(resumed[name], unbroken[name]) for name in unbroken)
+    assert len({(tmp_path / run / "learning_curve.csv").read_text() for run in "ab"}) == 1
+
+
+def test_an_environment_that_fails_costs_nothing_learned(tmp_path):
+    failed, _ = train_with_trouble(None, tmp_path)
+    assert (failed.exit_code, "not nan" in failed.stderr) == (1, True)
+    assert "Saved 2,499 steps" in failed.stderr
+    assert load(tmp_path / "checkpoints").steps == load(tmp_path / "agent.npz").steps > 2499
+
+
 @pytest.mark.parametrize(
     ("arguments", "named"),
     [
@@ -110,6 +158,7 @@ def test_train_saves_an_agent_and_its_curve_and_keeps_earlier_results(tmp_path, 
         (["train", MAZE, "--option", "stem"], "NAME=VALUE"),
         (["train", MAZE, "--option", "stems=2"], "stems"),
         (["train", MAZE, "--model", "absent.npz"], "Cannot read absent.npz"),
+        (["train", MAZE, "--resume", "absent"], "absent holds no checkpoints"),
         (["drive"], "Give channels and actions"),
         (["drive", "--channels", 1, "--actions", 2, "--safe-action", 2], "must be below 2"),
         (["drive", "--model", "absent.npz"], "Cannot read absent.npz"),

@@ -14,8 +14,9 @@ from hsom_ros.models.agent.config import TrainConfig
 def command(env_id: str, settings: TrainConfig) -> None:
     """Learn a registered Gymnasium environment with the event-driven agent.
 
-    Writes agent.npz, learning_curve.png and learning_curve.csv, also after Ctrl-C. Write
-    PACKAGE:ENV_ID for an environment that another package registers.
+    Writes agent.npz, learning_curve.png and learning_curve.csv, also after Ctrl-C, and keeps
+    checkpoints for --resume. Write PACKAGE:ENV_ID for an environment that another package
+    registers.
     """
     from hsom_ros.models.agent.training import train
 

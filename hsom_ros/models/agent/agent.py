@@ -1,7 +1,6 @@
 """The event-driven agent, for Python callers."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import gymnasium
@@ -9,16 +8,24 @@ import numpy as np
 
 from hsom_ros import load
 from hsom_ros.core.arrays import Array
-from hsom_ros.core.borrowing import Loan
+from hsom_ros.core.borrowing import Part
 from hsom_ros.core.config import MAX_SEED
 from hsom_ros.core.errors import InputError, brief
 from hsom_ros.core.flags import EPISODE_END, FROZEN, RESET, TRUNCATED
 from hsom_ros.core.inputs import whole_number
 from hsom_ros.core.modelfile import Model, PathLike, prefixed
 from hsom_ros.models.agent.config import LAYER_NAMES, AgentConfig
-from hsom_ros.models.agent.policy import new_policy
-from hsom_ros.models.agent.senses import new_sense
-from hsom_ros.models.agent.spaces import Actions, Observations, build_space, describe_space
+from hsom_ros.models.agent.policy_state import new_policy
+from hsom_ros.models.agent.senses import new_sense, sense_arrays
+from hsom_ros.models.agent.spaces import (
+    Actions,
+    Observations,
+    build_space,
+    describe_space,
+    in_brief,
+    outline,
+    wanted_number,
+)
 from hsom_ros.models.agent.step import CHECK, LARGEST, REFUSED, WHOLE, AgentState, agent_step
 
 
@@ -27,7 +34,7 @@ def end_flags(terminated: Any, truncated: Any) -> int:
     return EPISODE_END if terminated else EPISODE_END | TRUNCATED if truncated else 0
 
 
-class Agent(Model):
+class Agent(Part, Model):
     """Learns a Gymnasium task online, and remembers cues across thousands of steps.
 
     >>> env = gymnasium.make("hsom_ros/TigerMaze-v0", stem=100)
@@ -108,14 +115,16 @@ class Agent(Model):
         return returns
 
     def check_spaces(self, env: gymnasium.Env[Any, Any]) -> None:
-        """Refuse an environment with other actions, or observations of another size."""
-        if env.action_space != self.action_space:
-            raise InputError(f"This agent acts in {self.action_space}, not {env.action_space}.")
-        if Observations(env.observation_space).channels != self.observations.channels:
-            raise InputError(
-                f"This agent observes {brief(self.observation_space)}, not "
-                f"{brief(env.observation_space)}."
-            )
+        """Refuse an environment with other spaces. Number types and a Box's bounds may differ."""
+        for verb, ours, theirs in (
+            ("acts in", self.action_space, env.action_space),
+            ("observes", self.observation_space, env.observation_space),
+        ):
+            if ours is not theirs and outline(ours) != outline(theirs):
+                raise InputError(
+                    f"This agent {verb} {in_brief(ours)}, not {in_brief(theirs)}. "
+                    "Use the environment that it learned, or a new agent."
+                )
 
     def tick(self, row: Array, reward: Any, flags: int, part: int = WHOLE) -> int:
         """Run `step.agent_step` on a row from `observations.read`. Stages call this."""
@@ -124,7 +133,7 @@ class Agent(Model):
         except (TypeError, ValueError, OverflowError):
             number = np.nan
         if not -LARGEST < number < LARGEST:
-            raise InputError(f"A reward must be a finite number, not {brief(reward)}.")
+            raise InputError(f"A reward must be {wanted_number(number)}, not {brief(reward)}.")
         result = agent_step(
             self.loan, row, number, flags if self.learning else flags | FROZEN, part
         )
@@ -140,14 +149,6 @@ class Agent(Model):
     def steps(self) -> int:
         """How many observations it has taken."""
         return int(self.state.policy.tapes.counters[0]["step"])
-
-    @cached_property
-    def loan(self) -> Loan:
-        """The state as one pointer, for `step.agent_step`."""
-        return Loan(self.state)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "loan"}
 
     def describe(self) -> dict[str, Any]:
         return {
@@ -174,9 +175,9 @@ class Agent(Model):
         kept = self.state.policy._asdict()
         del kept["patterns"], kept["values"]
         arrays = prefixed("policy", _arrays_in(kept))
+        del arrays["policy.tapes.real_channels"]
         for name, layer, sense in zip(LAYER_NAMES, self.layers, self.state.senses, strict=True):
-            own = {"channels": sense.channels, "units": sense.units, "counters": sense.counters}
-            arrays |= prefixed(name, layer.arrays() | own)
+            arrays |= prefixed(name, sense_arrays(layer, sense))
         return arrays
 
 

@@ -8,6 +8,7 @@ from hsom_ros.core.settings import Settings, setting
 LAYER_NAMES = ("layer_1", "layer_2", "layer_3", "layer_4")
 MAX_CHANNELS = 16_384
 MAX_ACTIONS = 4096
+MAX_NESTING = 16
 
 
 @dataclass(frozen=True)
@@ -46,5 +47,9 @@ class TrainConfig(Settings):
     model: str = setting("", "A saved agent to carry on from.")
     out: str = setting("", "The folder to write. Unset, a new one named after the environment.")
     overwrite: bool = setting(False, "Replace the results in that folder.")
+    resume: str = setting("", "The folder of a run that was stopped, to finish as it began.")
+    checkpoint_period: float = setting(
+        60.0, "The time between two checkpoints.", low=0.01, high=1e9, unit="s"
+    )
     json: bool = setting(False, "Print the result as one JSON object.")
     event: AgentConfig = setting(AgentConfig(), "A new agent's settings.")

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array
+from hsom_ros.core.arrays import Array, within
 from hsom_ros.core.compiling import kernel
 from hsom_ros.core.flags import SILENCE
 from hsom_ros.models.agent.table import ABSENT, Table, mix, visit
@@ -38,7 +38,10 @@ _MOST_CHANNELS = 16
 # A longer pattern is recruited once the one that it extends has been visited this often.
 _FAMILIAR = 16
 
-CONTEXT = np.dtype([("node", "i4"), ("role", "i4"), ("share", "f8")])
+
+def context_type(nodes: int = 1) -> np.dtype[np.void]:
+    node, role = within(0, nodes - 1, np.int32), within(SYMBOL, LAGS - 1, np.int32)
+    return np.dtype([("node", node), ("role", role), ("share", "f8")])
 
 
 class Patterns(NamedTuple):
@@ -50,7 +53,8 @@ class Patterns(NamedTuple):
 
 
 def new_patterns() -> Patterns:
-    return Patterns(*(np.zeros(MOST_CONTEXTS, kind) for kind in (np.int64, np.bool_, CONTEXT)))
+    kinds = np.int64, np.bool_, context_type()
+    return Patterns(*(np.zeros(MOST_CONTEXTS, kind) for kind in kinds))
 
 
 @kernel(inline=True)
@@ -62,7 +66,7 @@ def _add(
     return n + 1
 
 
-@kernel
+@kernel(no_cpython_wrapper=True)
 def list_present(patterns: Patterns, tapes: Tapes, spikes: Array, row: Array, low: Array) -> int:
     """List the patterns of what is sensed now, and return how many there are."""
     n = _add(patterns, 0, mix(_SYMBOL, spikes[0]), False, SYMBOL)
@@ -80,7 +84,7 @@ def list_present(patterns: Patterns, tapes: Tapes, spikes: Array, row: Array, lo
     return n
 
 
-@kernel
+@kernel(no_cpython_wrapper=True)
 def list_past(
     patterns: Patterns, n: int, tapes: Tapes, spikes: Array, run: int, reward: float
 ) -> int:
@@ -124,7 +128,7 @@ def list_past(
     return n
 
 
-@kernel
+@kernel(no_cpython_wrapper=True)
 def activate(
     table: Table, patterns: Patterns, n: int, active: Array, now: int, since: int, learning: bool
 ) -> int:

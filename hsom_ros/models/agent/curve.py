@@ -2,6 +2,7 @@
 
 import math
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,13 +12,30 @@ _POINTS = 100
 
 
 class Curve:
-    """Sums rewards and returns over equal stretches of a run of `steps` steps."""
+    """Sums rewards and returns over equal stretches of a run of `length` steps."""
 
-    def __init__(self, steps: int) -> None:
+    def __init__(self, length: int) -> None:
+        self.length = length
         self.steps = self.episodes = 0
-        self._stretch = math.ceil(steps / _POINTS)
-        self._sums = [[0, 0.0, 0, 0.0] for _ in range(math.ceil(steps / self._stretch))]
+        self._stretch = math.ceil(length / _POINTS)
+        self._sums = [[0, 0.0, 0, 0.0] for _ in range(math.ceil(length / self._stretch))]
         self._return = 0.0
+
+    @property
+    def finished(self) -> bool:
+        return self.steps >= self.length
+
+    def describe(self) -> dict[str, Any]:
+        return {"length": self.length, "stretches": self._sums}
+
+    @classmethod
+    def from_description(cls, description: dict[str, Any]) -> "Curve":
+        """An episode that was open is left out of the returns."""
+        curve = cls(int(description["length"]))
+        sums = np.reshape(np.array(description["stretches"], float), (len(curve._sums), 4))
+        curve._sums = sums.tolist()
+        curve.steps, curve.episodes = int(sums[:, 0].sum()), int(sums[:, 2].sum())
+        return curve
 
     def record(self, reward: float, ended: bool) -> None:
         sums = self._sums[self.steps // self._stretch]

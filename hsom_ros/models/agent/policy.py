@@ -4,100 +4,24 @@ Between events an action is held, and reconsidered after 1, 2, 4, 8... steps. A 
 cells is then 14 decisions, and rewards are discounted by decision.
 """
 
-from typing import NamedTuple
-
-import numpy as np
-
-from hsom_ros.core.arrays import Array, registers
+from hsom_ros.core.arrays import Array
 from hsom_ros.core.compiling import kernel
 from hsom_ros.core.flags import EPISODE_END, FROZEN, RESET, TRUNCATED
-from hsom_ros.models.agent.config import AgentConfig
-from hsom_ros.models.agent.contexts import Patterns, activate, list_past, list_present, new_patterns
-from hsom_ros.models.agent.table import Table, mix, new_table
-from hsom_ros.models.agent.tapes import NONE, Tapes, new_tapes, note_signals, note_symbol, push
-from hsom_ros.models.agent.values import BATCH, Learner, evaluate, guess_symbol, learn, new_learner
+from hsom_ros.models.agent.choosing import break_loop, explore, modelled_action, note_outcome
+from hsom_ros.models.agent.contexts import activate, list_past, list_present
+from hsom_ros.models.agent.loops import has_dried_up, watch_step
+from hsom_ros.models.agent.policy_state import Policy
+from hsom_ros.models.agent.searching import best_unused, is_search, note_use
+from hsom_ros.models.agent.tapes import NONE, note_signals, note_symbol, push
+from hsom_ros.models.agent.values import BATCH, evaluate, guess_symbol, learn
 
 # A symbol is fresh again after this many steps away, unless it came during the present hold.
 _FORGOTTEN_AFTER = 16
-_REACHES = 4096
 # A rhythm is two rises in the reward within this many steps, while the symbol keeps changing.
 _RHYTHM_STEPS = 128
 _STILL_AFTER = 4
 # Symbols that history mostly fails to guess are dealt by the task, and make no rhythm.
 _MOST_MISSES = 0.6
-
-
-class Policy(NamedTuple):
-    table: Table
-    tapes: Tapes
-    learner: Learner
-    patterns: Patterns
-    values: Array  # Scratch: the value of each action.
-    reach: Array  # By a hash of symbol and action: the longest hold that led to anything.
-    now: Array
-    seed: int
-    exploration: float
-    curiosity: float
-    remember: bool
-
-
-def new_policy(
-    symbols: int, discrete: Array, actions: int, config: AgentConfig, seed: int
-) -> Policy:
-    return Policy(
-        table=new_table(config.contexts, actions + 1),
-        tapes=new_tapes(symbols, discrete, config.remember),
-        learner=new_learner(config),
-        patterns=new_patterns(),
-        values=np.zeros(actions),
-        reach=np.zeros(_REACHES, np.int64),
-        now=registers(
-            action=NONE,
-            run=0,  # Steps for which it has been held.
-            due=0,  # The step on which it is reconsidered.
-            exploring=0,
-            reward=0.0,  # The last one.
-            drought=0,  # Steps since anything good happened.
-            stored=0,  # Decisions that await their lesson.
-            decisions=0,
-            informed_at=NONE,  # The decision at which a reward first changed or an episode ended.
-            paid_at=NONE,  # The last two steps on which the reward rose, and was positive.
-            paid_before=NONE,
-            moved_at=NONE,  # The step on which the symbol last changed.
-            rhythmic=0,
-            draws=0,
-        ),
-        seed=seed,
-        exploration=config.exploration,
-        curiosity=float(config.curiosity),
-        remember=config.remember,
-    )
-
-
-@kernel(inline=True)
-def _draw(now: Array, seed: int) -> float:
-    """Return a uniform number. The generator's whole state is a count, which a file can hold."""
-    now[0]["draws"] += 1
-    return (mix(mix(0, seed), now[0]["draws"]) & (2**53 - 1)) / 2**53
-
-
-@kernel(inline=True)
-def _reach_index(symbol: int, action: int) -> int:
-    return mix(mix(0, symbol), action) & (_REACHES - 1)
-
-
-@kernel(inline=True)
-def _note_outcome(policy: Policy, left: int, fresh: bool, reward: float, final: bool) -> None:
-    """Learn how long holds are worth keeping, from a step that began at the symbol `left`."""
-    now = policy.now[0]
-    news = final or (reward != now["reward"] and now["decisions"] > 1)
-    if news and now["informed_at"] == NONE:
-        now["informed_at"] = now["decisions"]
-    if news or fresh:
-        index = _reach_index(left, now["action"])
-        policy.reach[index] = max(policy.reach[index], now["run"])
-    relief = final and now["reward"] < 0
-    now["drought"] = 0 if reward > 0 or relief else now["drought"] + 1
 
 
 @kernel(inline=True)
@@ -120,31 +44,6 @@ def _note_rhythm(policy: Policy, moved: bool, reward: float) -> None:
 
 
 @kernel(inline=True)
-def _explore(policy: Policy, best: int, symbol: int, fresh: bool, step: int) -> int:
-    """Return the action to play while learning.
-
-    A random action is held too, with an even chance at each doubling. But no hold long outlasts
-    all that ever led anywhere, unless nothing good has happened for much longer still.
-    """
-    now, values = policy.now[0], policy.values
-    action = now["action"]
-    holding = now["exploring"] and not fresh and not now["rhythmic"]
-    if not (holding and (step < now["due"] or _draw(policy.now, policy.seed) < 0.5)):
-        tied = True
-        for other in range(values.size):
-            tied &= values[other] == values[best]
-        age = 0 if now["informed_at"] == NONE else now["decisions"] - now["informed_at"]
-        share = max(policy.exploration, policy.curiosity / (1 + policy.curiosity + age))
-        now["exploring"] = tied or _draw(policy.now, policy.seed) < share
-        action = int(_draw(policy.now, policy.seed) * values.size) if now["exploring"] else best
-    patience = max(2 * policy.reach[_reach_index(symbol, action)] + 4, now["drought"] // 8)
-    if action == now["action"] and not fresh and now["run"] > patience and policy.exploration:
-        now["exploring"] = 1
-        action += 1 + int(_draw(policy.now, policy.seed) * (values.size - 1))
-    return action % values.size
-
-
-@kernel(inline=True)
 def _weigh(policy: Policy, spikes: Array, row: Array, low: Array, reward: float, flags: int) -> int:
     """Find the active contexts, give any lessons that are due, and return the best action."""
     now, tapes, learner, table = policy.now[0], policy.tapes, policy.learner, policy.table
@@ -161,13 +60,58 @@ def _weigh(policy: Policy, spikes: Array, row: Array, low: Array, reward: float,
     best = evaluate(table.weights, active[:size], policy.values)
     if slot == BATCH or flags & EPISODE_END:
         final = flags & EPISODE_END and not flags & TRUNCATED
-        learn(learner, table, policy.values, slot, 0.0 if final else policy.values[best])
+        learner.decisions[slot]["symbol"] = spikes[0]
+        dried_up = has_dried_up(policy.loops)
+        learn(learner, table, policy.values, slot, NONE if final else best, dried_up)
         for k in range(size):
             learner.active[0, k] = active[k]
         now["stored"] = 0
         best = evaluate(table.weights, active[:size], policy.values)
-    learner.decisions[now["stored"]]["size"] = size
+    decision = learner.decisions[now["stored"]]
+    decision["size"], decision["symbol"] = size, spikes[0]
     return best
+
+
+@kernel(inline=True)
+def _store(policy: Policy, action: int, best: int) -> None:
+    now, values = policy.now[0], policy.values
+    decision = policy.learner.decisions[now["stored"]]
+    decision["action"], decision["reward"], decision["advantage"] = action, 0.0, values[action]
+    for other in range(values.size):
+        decision["advantage"] -= values[other] / values.size
+    decision["greedy"], decision["rhythmic"] = action == best, now["rhythmic"]
+    now["stored"] += 1
+    now["decisions"] += 1
+
+
+@kernel(inline=True)
+def _note_step(
+    policy: Policy, left: int, fresh: bool, reward: float, flags: int, learning: bool
+) -> bool:
+    """Take what the last action led to, and return whether a frozen agent should be restless."""
+    now, counters = policy.now[0], policy.tapes.counters[0]
+    final = flags & (EPISODE_END | TRUNCATED) == EPISODE_END
+    relief = final and now["reward"] < 0 and reward >= now["reward"]
+    if flags & RESET or now["action"] == NONE:
+        now["action"], now["run"], now["exploring"], now["stored"] = NONE, 0, 0, 0
+    else:
+        step, began = counters["step"], counters["began"]
+        note_use(policy.search, now["action"], step, began, reward > 0, fresh, learning)
+        if not learning:
+            now["stored"] = 0
+        else:
+            note_outcome(policy, left, fresh, reward, final)
+            if now["stored"]:
+                decision = policy.learner.decisions[now["stored"] - 1]
+                decision["reward"] += reward
+                decision["steady"] = reward != 0 and reward == now["reward"]
+        if reward > 0:
+            counters["rewarded"] = now["action"]
+        if reward != 0 and reward != now["reward"]:
+            now["run"] = min(now["run"], 1)
+        now["reward"] = reward
+    symbol = policy.tapes.last_seen[0]
+    return watch_step(policy.loops, now["action"], symbol, reward, relief, learning)
 
 
 @kernel(inline=True)
@@ -175,46 +119,35 @@ def policy_step(
     policy: Policy, spikes: Array, row: Array, low: Array, reward: float, flags: int
 ) -> int:
     """Take each layer's spike and the last action's reward, and return the next action."""
-    now, tapes, decisions = policy.now[0], policy.tapes, policy.learner.decisions
+    now, tapes, counters = policy.now[0], policy.tapes, policy.tapes.counters[0]
     starts, learning = bool(flags & RESET), not flags & FROZEN
-    left = tapes.last_seen[0]
-    away = note_symbol(tapes, spikes[0], starts, learning)
+    left, symbol, steady = tapes.last_seen[0], spikes[0], reward == now["reward"]
+    away = note_symbol(tapes, symbol, starts, learning)
     note_signals(tapes, row, starts, learning)
-    step = tapes.counters[0]["step"]
+    step = counters["step"]
     fresh = away == 0 or away > max(_FORGOTTEN_AFTER, now["run"])
     event = fresh or reward != 0 or away > max(1, now["run"] // 2) or not policy.remember
-    _note_rhythm(policy, spikes[0] != left, reward)
-    if starts:
-        now["action"], now["run"], now["exploring"], now["stored"] = NONE, 0, 0, 0
-    else:
-        if learning:
-            _note_outcome(
-                policy, left, fresh, reward, flags & (EPISODE_END | TRUNCATED) == EPISODE_END
-            )
-        if reward > 0:
-            tapes.counters[0]["rewarded"] = now["action"]
-        if reward != 0 and reward != now["reward"]:
-            now["run"] = min(now["run"], 1)
-        now["reward"] = reward
-    if not learning:
-        now["stored"] = 0
-    elif now["stored"]:
-        decisions[now["stored"] - 1]["reward"] += reward
+    _note_rhythm(policy, symbol != left, reward)
+    restless = _note_step(policy, left, fresh, reward, flags, learning)
+    searching = policy.remember and is_search(policy.search)
+    modelled = NONE if learning or searching else modelled_action(policy, symbol)
+    event |= restless or searching or modelled not in (NONE, now["action"])
 
     if event or step >= now["due"] or flags & EPISODE_END:
-        action = best = _weigh(policy, spikes, row, low, reward, flags)
+        best = _weigh(policy, spikes, row, low, reward, flags)
         if flags & EPISODE_END:
             return best
+        action = best if modelled == NONE else modelled
+        if searching:
+            action = best_unused(policy.search, policy.values, counters["began"], best)
+        if restless:
+            action = break_loop(policy, action, steady)
         if learning:
             # Under a cost that has never changed, only long holds can find a way out.
             if now["informed_at"] == NONE and reward != 0 and now["exploring"]:
                 fresh = False
-            action = _explore(policy, best, spikes[0], fresh, step)
-            decision = decisions[now["stored"]]
-            decision["action"], decision["reward"] = action, 0.0
-            decision["greedy"], decision["rhythmic"] = action == best, now["rhythmic"]
-            now["stored"] += 1
-            now["decisions"] += 1
+            action = explore(policy, action, symbol, fresh, step)
+            _store(policy, action, best)
         if action != now["action"] or fresh:
             now["run"] = 0
         if now["run"] == 0 or step >= now["due"]:

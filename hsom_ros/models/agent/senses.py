@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array, registers
+from hsom_ros.core.arrays import Array, ranged, registers, within
 from hsom_ros.core.compiling import kernel
 from hsom_ros.core.config import LayerConfig
 from hsom_ros.core.flags import FROZEN, RESET, SILENCE
@@ -74,11 +74,21 @@ def new_sense(index: int, sizes: Array, remember: bool) -> tuple[Layer, Sense]:
         units=np.ones(layer.n_inputs),
         entries=np.zeros(layer.n_inputs),
         discrete=discrete,
-        counters=registers(steps=0, moves=0),
+        counters=registers(steps=ranged(0), moves=ranged(0)),
         radius=RADII[index],
         names_symbols=index == 0,
         sees_motion=sees_motion,
     )
+
+
+def sense_arrays(layer: Layer, sense: Sense) -> dict[str, Array]:
+    """Return live views of all that changes."""
+    return layer.arrays() | {
+        "map.last_won": sense.layer.som.last_won.view(within(_RETIRED)),
+        "channels": sense.channels,
+        "units": sense.units,
+        "counters": sense.counters,
+    }
 
 
 @kernel(inline=True)

@@ -1,6 +1,8 @@
 """Gymnasium's spaces, as one row of numbers in and one index out."""
 
+import itertools
 import math
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,8 @@ from gymnasium import spaces
 
 from hsom_ros.core.arrays import Array
 from hsom_ros.core.errors import InputError, brief
-from hsom_ros.models.agent.config import MAX_ACTIONS, MAX_CHANNELS
+from hsom_ros.models.agent.config import MAX_ACTIONS, MAX_CHANNELS, MAX_NESTING
+from hsom_ros.models.agent.step import LARGEST
 
 # The maps hold float32, in which these are all exact.
 _MOST_VALUES = 2**22
@@ -19,36 +22,42 @@ class Observations:
 
     def __init__(self, space: spaces.Space[Any]) -> None:
         self.space = space
-        self._numbers = _as_boxes(space)
-        self.channels = spaces.flatdim(self._numbers)
+        self.channels = _count_numbers(space)
         if not 1 <= self.channels <= MAX_CHANNELS:
             raise InputError(
                 f"An observation must hold 1 to {MAX_CHANNELS} numbers, not {self.channels}."
             )
-        flat: Any = spaces.flatten_space(self._numbers)
+        flat: Any = spaces.flatten_space(_as_boxes(space))
         self.low, self.high = flat.low, flat.high
         self.discrete = np.isfinite(self.low)
         if (self.high - self.low)[self.discrete].max(initial=0) >= _MOST_VALUES:
             raise InputError(f"A discrete observation may have at most {_MOST_VALUES} values.")
         parts = space if isinstance(space, spaces.Tuple) else ()
-        self._nested = space.shape is None and {part.shape for part in parts} != {()}
+        nested = space.shape is None and {part.shape for part in parts} != {()}
+        self._branches = _branches(space) if nested else None
 
     def read(self, observation: Any) -> Array:
-        """Return a row of the right size. The compiled step checks its values."""
+        """Return a row of the right size. The compiled step checks its values.
+
+        The order is that of `spaces.flatten`, which would take longer than the whole step.
+        """
         try:
-            if self._nested:
-                row: Any = spaces.flatten(self._numbers, observation)
-            else:  # The same result, in a fraction of the time.
-                row = np.array(observation, np.float64).ravel()
+            if self._branches is None:
+                row: Any = np.array(observation, np.float64).ravel()
+            else:
+                leaves = _leaves(observation, self._branches, [])
+                row = np.concatenate(leaves, axis=None, dtype=np.float64)
         except (LookupError, TypeError, ValueError, OverflowError):
             row = None
         if row is None or row.size != self.channels:
-            raise InputError(f"The observation {brief(observation)} is not in {brief(self.space)}.")
+            raise InputError(
+                f"The observation {brief(observation)} is not in {in_brief(self.space)}."
+            )
         return row
 
     def explain(self, row: Array, channel: int) -> str:
         """Say what is wrong with a channel that the compiled step refused."""
-        wanted = "a finite number"
+        wanted = wanted_number(row[channel])
         if self.discrete[channel]:
             wanted = f"a whole number from {self.low[channel]:.0f} to {self.high[channel]:.0f}"
         return f"Channel {channel} of the observation is {row[channel]:g}, but must be {wanted}."
@@ -68,12 +77,31 @@ class Actions:
         self.count = math.prod(sizes)
         if self.count > MAX_ACTIONS:
             raise InputError(f"There are {self.count} actions in all; the limit is {MAX_ACTIONS}.")
-        self._table = np.indices(sizes).reshape(len(sizes), -1).T + np.ravel(space.start)
+        self._table = np.array([*itertools.product(*map(range, sizes))]) + np.ravel(space.start)
         self._table = self._table.astype(space.dtype).reshape(self.count, *space.shape or ())
         self._first = int(space.start) if isinstance(space, spaces.Discrete) else None
 
     def write(self, index: int) -> Any:
         return self._table[index].copy() if self._first is None else self._first + index
+
+
+def wanted_number(refused: float) -> str:
+    return f"below {LARGEST:g} in size" if math.isfinite(refused) else "a finite number"
+
+
+def in_brief(space: spaces.Space[Any]) -> str:
+    return textwrap.shorten(repr(space), 200, placeholder=" ...")
+
+
+def outline(space: Any) -> Any:
+    """Return all of a space that an agent depends on, in a form that can be compared."""
+    if isinstance(space, spaces.Dict):
+        return {key: outline(part) for key, part in space.items()}
+    if isinstance(space, spaces.Tuple):
+        return [outline(part) for part in space]
+    if isinstance(space, (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)):
+        return space.shape, *(np.ravel(bound).tolist() for bound in _bounds(space))
+    return isinstance(space, spaces.Box), space.shape
 
 
 def describe_space(space: Any) -> dict[str, Any]:
@@ -97,6 +125,8 @@ def build_space(description: dict[str, Any]) -> spaces.Space[Any]:
     fields = {name: description[name] for name in _FIELDS[kind]}
     if kind in ("Box", "MultiDiscrete"):
         fields = {name: np.array(value, description["dtype"]) for name, value in fields.items()}
+    # Gymnasium 1.0 has only the default type of Discrete.
+    if kind != "MultiBinary" and (kind, description["dtype"]) != ("Discrete", "int64"):
         fields["dtype"] = description["dtype"]
     return getattr(spaces, kind)(**fields)
 
@@ -109,23 +139,60 @@ _FIELDS = {
 }
 
 
-def _as_boxes(space: Any) -> spaces.Space[Any]:
-    """Return `space` with each part as a Box of float64. Only discrete parts keep their bounds."""
-    if isinstance(space, spaces.Dict):
-        return spaces.Dict([(key, _as_boxes(part)) for key, part in space.items()])
-    if isinstance(space, spaces.Tuple):
-        return spaces.Tuple(map(_as_boxes, space))
-    if isinstance(space, spaces.Box):
-        low, high = -np.inf, np.inf
-    elif isinstance(space, spaces.MultiBinary):
-        low, high = 0, 1
-    elif isinstance(space, (spaces.Discrete, spaces.MultiDiscrete)):
-        sizes = space.n if isinstance(space, spaces.Discrete) else space.nvec
-        low, high = space.start, space.start + (sizes - 1)  # type: ignore[assignment]
-    else:
+def _parts(space: Any) -> list[tuple[Any, Any]]:
+    return list(space.items() if isinstance(space, spaces.Dict) else enumerate(space))
+
+
+def _count_numbers(space: Any, depth: int = 0) -> int:
+    """Check an observation space, at a cost that does not grow with the size of its arrays."""
+    if any(isinstance(space, getattr(spaces, kind)) for kind in _FIELDS):
+        return math.prod(space.shape)
+    if not isinstance(space, (spaces.Dict, spaces.Tuple)):
         raise InputError(
             "The agent takes Discrete, MultiDiscrete, MultiBinary, Box, Tuple and Dict "
             f"observations, not {type(space).__name__}."
         )
-    bounds = (np.full(space.shape or (), bound, np.float64) for bound in (low, high))
-    return spaces.Box(*bounds, dtype=np.float64)  # type: ignore[call-overload,misc,arg-type]
+    if depth == MAX_NESTING:
+        raise InputError(f"Tuples and Dicts may be nested {MAX_NESTING} deep at most.")
+    for key, _ in _parts(space):
+        if not isinstance(key, (str, int)):  # A model file could not hold it.
+            raise InputError(f"The keys of a Dict must be text or whole numbers, not {brief(key)}.")
+    return sum(_count_numbers(part, depth + 1) for _, part in _parts(space))
+
+
+def _branches(space: Any) -> list[tuple[Any, Any]] | None:
+    """Return the key of each part, with that part's own branches. An array has none."""
+    if isinstance(space, (spaces.Dict, spaces.Tuple)):
+        return [(key, _branches(part)) for key, part in _parts(space)]
+    return None
+
+
+def _leaves(observation: Any, branches: list[tuple[Any, Any]], found: list[Any]) -> list[Any]:
+    if len(observation) != len(branches):
+        raise ValueError
+    for key, inner in branches:
+        if inner is None:
+            found.append(observation[key])
+        else:
+            _leaves(observation[key], inner, found)
+    return found
+
+
+def _bounds(space: Any) -> list[Array]:
+    """Only discrete spaces keep their bounds."""
+    if isinstance(space, spaces.Box):
+        low, high = -np.inf, np.inf
+    elif isinstance(space, spaces.MultiBinary):
+        low, high = 0, 1
+    else:
+        sizes = space.n if isinstance(space, spaces.Discrete) else space.nvec
+        low, high = space.start, space.start + (sizes - 1.0)
+    return [np.full(space.shape or (), bound, np.float64) for bound in (low, high)]
+
+
+def _as_boxes(space: Any) -> spaces.Space[Any]:
+    """Return `space` with each part as a Box of float64."""
+    if isinstance(space, (spaces.Dict, spaces.Tuple)):
+        return spaces.Tuple([_as_boxes(part) for _, part in _parts(space) if _count_numbers(part)])
+    low, high = _bounds(space)
+    return spaces.Box(low, high, dtype=np.float64)

@@ -3,11 +3,14 @@
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from hsom_ros.core.arrays import Array
 from hsom_ros.core.borrowing import borrow_item, unborrow
 from hsom_ros.core.compiling import kernel
 from hsom_ros.core.flags import SILENCE
-from hsom_ros.models.agent.policy import Policy, policy_step
+from hsom_ros.models.agent.policy import policy_step
+from hsom_ros.models.agent.policy_state import Policy
 from hsom_ros.models.agent.senses import Sense, sense_step
 
 LARGEST = 1e100
@@ -31,7 +34,7 @@ class AgentState(NamedTuple):
 @kernel(inline=True)
 def _first_invalid(state: AgentState, row: Array) -> int:
     for c in range(row.size):
-        whole = row[c] == math.floor(row[c]) or math.isinf(state.low[c])
+        whole = row[c] == np.floor(row[c]) or math.isinf(state.low[c])
         if not (abs(row[c]) < LARGEST and state.low[c] <= row[c] <= state.high[c] and whole):
             return c
     return -1

@@ -8,14 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array, aligned_zeros
+from hsom_ros.core.arrays import Array, aligned_zeros, within
 from hsom_ros.core.compiling import kernel
 
 ABSENT = -1
 _SHELF = 8
 _MOST_WEIGHTS = 2**22
 _MOST_VISITS = 1000
-_SHELVED = np.dtype([("visits", "i8"), ("visited_at", "i8")])
+_SHELVED = np.dtype([("visits", within()), ("visited_at", within())])
+_FINITE = within(-1e300, 1e300, float)
 
 
 class Table(NamedTuple):
@@ -31,7 +32,7 @@ def new_table(nodes: int, actions: int) -> Table:
     return Table(
         keys=aligned_zeros((nodes,), np.int64),
         usage=np.zeros(nodes, _SHELVED),
-        weights=np.zeros((nodes, actions)),
+        weights=np.zeros((nodes, actions), _FINITE),
         lessons=np.zeros((nodes, actions), np.float32),
     )
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array, registers
+from hsom_ros.core.arrays import Array, ranged, registers
 from hsom_ros.core.compiling import kernel
 
 NONE = -1
@@ -13,6 +13,7 @@ LAGS = 64
 SIGNALS = 5
 """A real channel's value, its change, and its averages over 4, 16 and 64 steps."""
 
+_MOST_SEEN = 16
 _MOST_SIGNALS = 48
 _SIGNAL = np.dtype([("value", "f8"), ("mean", "f8"), ("variance", "f8")])
 
@@ -36,12 +37,20 @@ def new_tapes(symbols: int, discrete: Array, remember: bool) -> Tapes:
         steps=np.full(LAGS, NONE, np.int64),
         symbols=np.full(5, NONE, np.int64),
         actions=np.full(6, NONE, np.int64),
-        first_seen=np.full(16, NONE, np.int64),
+        first_seen=np.full(_MOST_SEEN, NONE, np.int64),
         last_seen=np.full(5, NONE, np.int64),
         won_at=np.full(symbols + 1, NONE, np.int64),
         signals=np.zeros((len(real), signals), _SIGNAL),
         real_channels=real.astype(np.int64),
-        counters=registers(step=0, began=0, seen=0, last_symbol=0, lessons=0, rewarded=NONE),
+        counters=registers(
+            step=ranged(0),
+            began=ranged(0),
+            seen=ranged(0, 0, _MOST_SEEN),
+            last_symbol=0,
+            lessons=ranged(0),
+            rewarded=NONE,  # The last action that paid.
+            glided_at=0,  # The last step on which a real channel moved smoothly.
+        ),
     )
 
 
@@ -105,6 +114,11 @@ def note_signals(tapes: Tapes, row: Array, starts: bool, learning: bool) -> None
                 signal["mean"] += rate * (signal["value"] - signal["mean"] + 1e-120)
                 gap = signal["value"] - signal["mean"]
                 signal["variance"] += rate * (gap * gap + 1e-200 - signal["variance"])
+        signals = tapes.signals[c]
+        # Noise changes by more than it deviates, and whole numbers are told apart exactly.
+        noise = signals.size > 1 and signals[1]["variance"] >= signals[0]["variance"]
+        if not noise and value != np.floor(value):
+            tapes.counters[0]["glided_at"] = tapes.counters[0]["step"]
 
 
 @kernel(inline=True)

@@ -4,6 +4,7 @@ import itertools
 import json
 import logging
 import re
+import shlex
 from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,14 +12,18 @@ from typing import Any, NamedTuple
 import gymnasium
 import yaml
 
+from hsom_ros.chain.stopping import stop_signals
+from hsom_ros.core.checkpoints import Checkpoints
 from hsom_ros.core.errors import InputError, brief
 from hsom_ros.models.agent.agent import Agent, load_agent
 from hsom_ros.models.agent.config import TrainConfig
 from hsom_ros.models.agent.curve import Curve
-from hsom_ros.progress import Progress
+from hsom_ros.models.agent.session import Session
 
 MODEL, PICTURE, TABLE = "agent.npz", "learning_curve.png", "learning_curve.csv"
-_SHOW_EVERY = 1000
+CHECKPOINTS = "checkpoints"
+
+logger = logging.getLogger("hsom_ros")
 
 
 class Result(NamedTuple):
@@ -45,32 +50,62 @@ class Result(NamedTuple):
 
 
 def train(env_id: str, config: TrainConfig) -> Result:
-    with closing(_make(env_id, config.option)) as env:
-        agent = _open_agent(env, config)
-        folder = _make_folder(env_id, config)
+    resumed = _resume(env_id, config) if config.resume else None
+    with closing(_make(env_id, resumed.options if resumed else config.option)) as env:
+        session = resumed or Session(
+            env_id, config.option, _open_agent(env, config), Curve(config.steps)
+        )
+        agent, curve = session.agent, session.curve
+        agent.check_spaces(env)
         agent.prepare()
-        curve, progress = Curve(config.steps), Progress(config.steps, "steps")
-
-        def on_step(reward: float, info: dict[str, Any]) -> None:
-            curve.record(reward, not agent.in_episode)
-            if curve.steps % _SHOW_EVERY == 0 or curve.steps == config.steps:
-                mean = curve.recent_return()
-                progress.show(curve.steps, "" if mean is None else f"mean return {mean:.4g}")
-
-        try:
-            agent.learn(env, config.steps, on_step)
-        finally:
-            progress.close()
-            if curve.steps:
-                agent.save(folder / MODEL)
-                curve.write(folder / TABLE)
-                curve.plot(folder / PICTURE, env_id)
-            if 0 < curve.steps < config.steps:
-                logging.getLogger("hsom_ros").info(f"Saved {curve.steps:,} steps in {folder}.")
+        folder = Path(config.resume) if resumed else _make_folder(env_id, config)
+        with stop_signals() as stops:
+            _learn(session, env, folder, config.checkpoint_period, stops)
+        if stops:
+            raise KeyboardInterrupt
         agent.learning = False
-        returns = agent.learn(env, max(1000, config.steps // 10))
+        returns = agent.learn(env, max(1000, curve.length // 10))
     tested = sum(returns) / len(returns) if returns else None
     return Result(env_id, curve.steps, curve.episodes, curve.recent_return(), tested, str(folder))
+
+
+def _learn(
+    session: Session, env: gymnasium.Env[Any, Any], folder: Path, period: float, stops: list[int]
+) -> None:
+    """Whatever ends the run, keep what it learned."""
+    curve = session.curve
+    checkpoints = Checkpoints(session, folder / CHECKPOINTS, period, keep=2)
+    checkpoints.save()  # A folder that cannot be written is better found now.
+    logger.info(f"Keeping a checkpoint every {period:g} s in {checkpoints.folder}.")
+    try:
+        with checkpoints:
+            session.learn(env, checkpoints, stops)
+    finally:
+        if curve.steps:
+            session.agent.save(folder / MODEL)
+            curve.write(folder / TABLE)
+            curve.plot(folder / PICTURE, session.env_id)
+        if 0 < curve.steps < curve.length:
+            again = shlex.join(["hsom", "train", session.env_id, "--resume", str(folder)])
+            logger.info(f"Saved {curve.steps:,} steps in {folder}. To finish: {again}")
+
+
+def _resume(env_id: str, config: TrainConfig) -> Session:
+    folder = Path(config.resume)
+    if not (folder / CHECKPOINTS).is_dir():
+        raise InputError(f"{folder} holds no {CHECKPOINTS}. Give a folder that hsom train wrote.")
+    session = Session.resume(folder / CHECKPOINTS)
+    if env_id != session.env_id:
+        raise InputError(f"The run in {folder} learned {brief(session.env_id)}, not {env_id}.")
+    began = {"steps": session.curve.length, "option": session.options, "out": config.resume}
+    began |= {"seed": session.agent.seed, "event": session.agent.config}
+    for name, value in began.items():
+        if getattr(config, name) not in (value, getattr(TrainConfig(), name)):
+            raise InputError(
+                f"A resumed run keeps its {name} setting. Leave it out, or start a new run with "
+                f"--model {folder / CHECKPOINTS}."
+            )
+    return session
 
 
 def _make(env_id: str, options: tuple[str, ...]) -> gymnasium.Env[Any, Any]:
@@ -99,7 +134,6 @@ def _open_agent(env: gymnasium.Env[Any, Any], config: TrainConfig) -> Agent:
     if not config.model:
         return Agent(env.observation_space, env.action_space, config.seed, config.event)
     agent = load_agent(config.model)
-    agent.check_spaces(env)
     agent.learning = True
     return agent
 
@@ -110,10 +144,11 @@ def _make_folder(env_id: str, config: TrainConfig) -> Path:
         name = re.sub(r"[^\w-]", "_", re.split("[:/]", env_id)[-1]) + "_hsom"
         folders = map(Path, itertools.chain([name], (f"{name}_{i}" for i in itertools.count(2))))
         folder = next(each for each in folders if config.overwrite or not each.exists())
-    for name in (MODEL, PICTURE, TABLE):
+    for name in (MODEL, PICTURE, TABLE, CHECKPOINTS):
         if (folder / name).exists() and not config.overwrite:
             raise InputError(
-                f"{folder} already holds {name}. Choose another --out, or add --overwrite."
+                f"{folder} already holds {name}. Choose another --out, add --overwrite, "
+                "or finish its run with --resume."
             )
     folder.mkdir(parents=True, exist_ok=True)
     return folder

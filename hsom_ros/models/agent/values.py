@@ -5,17 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array, registers
+from hsom_ros.core.arrays import Array, ranged, registers, within
 from hsom_ros.core.compiling import kernel
 from hsom_ros.models.agent.config import AgentConfig
-from hsom_ros.models.agent.contexts import CONTEXT, MOST_CONTEXTS, PAST, SYMBOL
+from hsom_ros.models.agent.contexts import MOST_CONTEXTS, PAST, SYMBOL, context_type
+from hsom_ros.models.agent.markov import Markov, new_markov, teach_markov
 from hsom_ros.models.agent.table import Table, mix
-from hsom_ros.models.agent.tapes import LAGS, Tapes
+from hsom_ros.models.agent.tapes import LAGS, NONE, Tapes
 
 BATCH = 32
-_DECISION = np.dtype(
-    [("size", "i8"), ("action", "i8"), ("reward", "f8"), ("greedy", "i8"), ("rhythmic", "i8")]
-)
 # A node's rate falls with its lessons to this share, and stays there so that it can relearn.
 _LEAST_RATE = 0.05
 # The weight that all actions share learns at this fraction of an action's own.
@@ -32,14 +30,16 @@ _THROUGH_RANDOM = 0.25
 # Errors are averaged over these many lessons. Their ratio tells when the task has changed.
 _LATELY, _USUALLY = 300, 10_000
 _CHANGED = 2.5
-_YOUNG = 30
+_YOUNG = 10
+_UNSETTLED_LESSONS = 1000
 # A surprise after the best action mostly tells of the state, so this share goes to all actions.
 _OF_THE_STATE = 0.65
 # A worse action is taught to look this much worse again, so that noise cannot close the gap.
 _GAP = 0.3
 _GUESSES = 2**13
-# In a rhythm, a step that earns nothing counts as this share of a decision.
-_UNPAID_STEP = 1 / 3
+# A step with no news counts as this share of a decision: one in a rhythm that earns nothing, or
+# one that earns just what the step before it did.
+QUIET_STEP = 1 / 3
 
 
 class Learner(NamedTuple):
@@ -49,20 +49,30 @@ class Learner(NamedTuple):
     guesses: Array  # The symbol that last followed a present (row 0), or a history (row 1).
     misses: Array  # How often each of those guesses is wrong.
     errors: Array  # Mean squares.
+    markov: Markov
     discount: float
     trace_decay: float
     long_trace_decay: float
     learning_rate: float
 
 
-def new_learner(config: AgentConfig) -> Learner:
+def new_learner(config: AgentConfig, symbols: int, actions: int, nodes: int) -> Learner:
+    decision = [
+        ("size", within(0, MOST_CONTEXTS)),
+        ("symbol", within(NONE, symbols - 1)),
+        ("action", within(0, actions - 1)),
+        ("advantage", "f8"),  # Over the mean action, when it was chosen.
+        ("reward", "f8"),
+        *((flag, "i8") for flag in ("greedy", "rhythmic", "steady")),
+    ]
     return Learner(
-        decisions=np.zeros(BATCH + 1, _DECISION),
-        active=np.zeros((BATCH + 1, MOST_CONTEXTS), CONTEXT),
+        decisions=np.zeros(BATCH + 1, decision),
+        active=np.zeros((BATCH + 1, MOST_CONTEXTS), context_type(nodes)),
         lag_spread=np.zeros(LAGS),
         guesses=np.zeros((2, _GUESSES), np.int64),
-        misses=registers(trials=0, present=0.0, history=0.0),
-        errors=registers(lessons=0, lately=0.0, usually=0.0),
+        misses=registers(trials=ranged(0), present=0.0, history=0.0),
+        errors=registers(lessons=ranged(0), lately=0.0, usually=0.0, unsettled=ranged(0)),
+        markov=new_markov(symbols, actions, config.discount**QUIET_STEP),
         discount=config.discount,
         trace_decay=config.trace_decay,
         long_trace_decay=config.long_trace_decay,
@@ -70,7 +80,7 @@ def new_learner(config: AgentConfig) -> Learner:
     )
 
 
-@kernel
+@kernel(no_cpython_wrapper=True)
 def evaluate(weights: Array, active: Array, values: Array) -> int:
     """Fill `values`, and return the best action: the lowest of a tie."""
     best, shared = 0, 0.0
@@ -119,7 +129,7 @@ def _rate(lessons: float) -> float:
     return _LEAST_RATE if lessons > 10 / _LEAST_RATE**2 else 1 / math.sqrt(1 + lessons / 10)
 
 
-@kernel
+@kernel(no_cpython_wrapper=True)
 def _teach(
     table: Table, active: Array, lag_spread: Array, action: int, change: float, common: float
 ) -> None:
@@ -159,18 +169,45 @@ def _teach(
 
 
 @kernel(inline=True)
-def _task_changed(errors: Array, error: float) -> bool:
+def _task_changed(errors: Array, error: float, dried_up: bool) -> bool:
     means = errors[0]
     means["lessons"] += 1
     square = error * error + 1e-290
     means["lately"] += (square - means["lately"]) / min(means["lessons"], _LATELY)
     means["usually"] += (square - means["usually"]) / min(means["lessons"], _USUALLY)
-    return means["lessons"] > _USUALLY and means["lately"] > _CHANGED * means["usually"]
+    surprised = means["lessons"] > _USUALLY and means["lately"] > _CHANGED * means["usually"]
+    changed = surprised or dried_up
+    means["unsettled"] = _UNSETTLED_LESSONS if changed else max(0, means["unsettled"] - 1)
+    return changed
 
 
-@kernel
-def learn(learner: Learner, table: Table, values: Array, count: int, value: float) -> None:
-    """Teach the first `count` decisions, newest first. `value` is that of what followed them.
+@kernel(inline=True)
+def _rejuvenate(table: Table, active: Array) -> None:
+    """Let nodes learn as young ones do. Not the symbol's, or the past would be spared the blame."""
+    for k in range(active.size):
+        if active[k]["role"] != SYMBOL:
+            lessons = table.lessons[active[k]["node"]]
+            for action in range(lessons.size - 1):
+                lessons[action] = min(lessons[action], _YOUNG)
+
+
+@kernel(inline=True)
+def _teach_model(learner: Learner, count: int, final: bool) -> None:
+    after, errors = NONE if final else learner.decisions[count]["symbol"], 0.0
+    for d in range(count - 1, -1, -1):
+        decision = learner.decisions[d]
+        move = decision["symbol"], decision["action"], decision["reward"], after
+        errors = teach_markov(learner.markov, *move, decision["advantage"], errors)
+        after = decision["symbol"]
+
+
+@kernel(no_cpython_wrapper=True)
+def learn(
+    learner: Learner, table: Table, values: Array, count: int, best: int, dried_up: bool
+) -> None:
+    """Teach the first `count` decisions, newest first.
+
+    `values` are those of the decision after them, and `best` its best action, or NONE at the end.
 
     Where history guesses the next symbol better than the present does, symbols hide part of the
     state and their values say little. Traces are then long, and run through random actions.
@@ -178,8 +215,10 @@ def learn(learner: Learner, table: Table, values: Array, count: int, value: floa
     """
     misses = learner.misses[0]
     hidden = min(1.0, max(0.0, (misses["present"] - misses["history"] - 0.05) / 0.15))
-    unpaid = learner.discount**_UNPAID_STEP, learner.long_trace_decay**_UNPAID_STEP
-    target = value
+    unpaid = learner.discount**QUIET_STEP, learner.long_trace_decay**QUIET_STEP
+    steady_decay = math.sqrt(learner.trace_decay)
+    target = value = 0.0 if best == NONE else values[best]
+    _teach_model(learner, count, best == NONE)
     for d in range(count - 1, -1, -1):
         decision = learner.decisions[d]
         active, action = learner.active[d, : decision["size"]], decision["action"]
@@ -188,16 +227,15 @@ def learn(learner: Learner, table: Table, values: Array, count: int, value: floa
         discount, gap = learner.discount, _GAP * (1 - doubt)
         if decision["rhythmic"] and decision["reward"] == 0:
             discount, decay = unpaid
+        elif decision["steady"]:
+            discount, decay, gap = unpaid[0], max(decay, steady_decay), _GAP
         target = decision["reward"] + discount * (value + decay * (target - value))
         best = evaluate(table.weights, active, values)
         error = target - values[action] - gap * (values[best] - values[action])
         common = _OF_THE_STATE * (1 - doubt) * decision["greedy"]
-        if _task_changed(learner.errors, error):
-            # The best action has lost its standing, and these nodes learn as young ones again.
-            error, common = target - values[action], 0.0
-            for k in range(active.size):
-                node = active[k]["node"]
-                table.lessons[node, action] = min(table.lessons[node, action], _YOUNG)
+        if _task_changed(learner.errors, error, dried_up):
+            error, common = target - values[action], 0.0  # The best action has lost its standing.
+            _rejuvenate(table, active)
         _teach(table, active, learner.lag_spread, action, learner.learning_rate * error, common)
         value = values[evaluate(table.weights, active, values)]
         # What the action was expected to lose is no fault of the decisions before it.
