@@ -12,6 +12,7 @@ import gymnasium
 import numpy as np
 import psutil
 from agent_tasks import BakkerMaze, QTable, play_corridor, play_noise
+from agent_unseen import TASKS
 from gymnasium import spaces
 
 from hsom_ros import Agent
@@ -20,8 +21,8 @@ from hsom_ros.envs.maze_score import MazeScore
 from hsom_ros.envs.tiger_maze import TigerMaze
 from hsom_ros.models.agent.config import AgentConfig
 
-# The defaults were chosen on seeds below 100.
-FIRST_SEED = 100
+# The defaults were chosen on seeds below 200.
+FIRST_SEED = 200
 CONTROL_SEEDS = range(FIRST_SEED, FIRST_SEED + 3)
 
 
@@ -33,9 +34,13 @@ def new_agent(env, seed, remember=True):
     return Agent(env.observation_space, env.action_space, seed, AgentConfig(remember=remember))
 
 
+def shown(number):
+    return f"{number:,.0f}" if abs(number) >= 1000 else f"{number:.3g}"
+
+
 def show(name, *columns):
     """Print each column's median and range."""
-    cells = [f"{np.median(c):,.6g} ({min(c):,.6g} to {max(c):,.6g})" for c in columns]
+    cells = [f"{shown(np.median(c))} ({shown(min(c))} to {shown(max(c))})" for c in columns]
     print(f"| {name} |", " | ".join(cells), "|", flush=True)
 
 
@@ -57,7 +62,21 @@ def tested(agent, env, steps, test_steps=2000):
     """Learn, and return the mean return of the frozen agent."""
     agent.learn(env, steps)
     agent.learning = False
-    return round(np.mean(agent.learn(env, test_steps)), 3)
+    return np.mean(agent.learn(env, test_steps))
+
+
+def return_of(env, choose, steps):
+    """The mean return when `choose()` gives each action."""
+    env.action_space.seed(FIRST_SEED)
+    env.reset(seed=FIRST_SEED)
+    returns, total = [], 0.0
+    for _ in range(steps):
+        _, reward, terminated, truncated, _ = env.step(choose())
+        total += reward
+        if terminated or truncated:
+            returns.append(total)
+            total, _ = 0.0, env.reset()
+    return np.mean(returns)
 
 
 def bakker(seeds):
@@ -127,6 +146,10 @@ def ppo(seeds):
 
 def corridor(seeds):
     """Every tenth of the budget, 40 perfect trials' worth of steps frozen must give 38 right."""
+    env = TigerMaze(8, noise=0.2)
+    returns, compiled = new_agent(env, 7).learn(env, 5000), new_agent(env, 7)
+    turns = play_corridor(compiled.loan, np.random.default_rng(7), 8, 0.2, True, 5000, 0)
+    assert turns == (sum(returns), len(returns)), "The compiled corridor is not the maze."
     print("| Corridor | First pass | Control: right of 40 |")
     for name, cells, noise, boundaries, steps in (
         ("10,000", 10_000, 0.0, True, 5_000_000),
@@ -187,12 +210,9 @@ def popgym_rest(seeds):
     print("| Task | Return | Random actions |")
     for name in ["RepeatPreviousMedium", *(f"{name}Easy" for name in names)]:
         env = popgym_env(name)
-        ours = [tested(new_agent(env, seed), env, 150_000, 5000) for seed in seeds]
-        env.action_space.seed(seeds[0])
-        blind = gymnasium.wrappers.TransformAction(
-            env, lambda _, e=env: e.action_space.sample(), None
-        )
-        show(name, ours, [tested(new_agent(env, seeds[0]), blind, 0, 5000)])
+        test = 40_000 if "Labyrinth" in name else 5000  # Their episodes are long.
+        ours = [tested(new_agent(env, seed), env, 150_000, test) for seed in seeds]
+        show(name, ours, [return_of(env, env.action_space.sample, test)])
 
 
 def tabular(seeds):
@@ -208,10 +228,37 @@ def tabular(seeds):
 
 
 def control(seeds):
-    print("| Task | Return |")
+    print("| Task | Return | Random actions |")
     for name in ("CartPole-v1", "Acrobot-v1", "MountainCar-v0", "Blackjack-v1"):
         env = gymnasium.make(name)
-        show(name, [tested(new_agent(env, seed), env, 100_000, 10_000) for seed in seeds])
+        test = 30_000 if "Blackjack" in name else 5000
+        ours = [tested(new_agent(env, seed), env, 100_000, test) for seed in seeds]
+        show(name, ours, [return_of(env, env.action_space.sample, test)])
+
+
+def after_noise(seeds):
+    print("| Run | Rewards, as a share of the most that the time allows |")
+    env, shares = TigerMaze(5), []
+    for seed in seeds:
+        agent = new_agent(env, seed)
+        agent.start([0] * 6)
+        for bits in np.random.default_rng(seed).integers(2, size=(20_000, 6)):
+            agent.step(bits, bits[0] - 0.5)
+        agent.learn(env, 30_000)
+        agent.learning = False
+        shares.append(sum(agent.learn(env, 1200)) / 200)
+    show("A 5+1 maze, after 20,000 steps of noise", shares)
+
+
+def unseen(seeds):
+    print("| Task | Share of the way from random actions to the best |")
+    for name, make in TASKS.items():
+        env = make()
+        least, most = (
+            return_of(env, f, 10_000) for f in (env.action_space.sample, env.best_action)
+        )
+        ours = np.array([tested(new_agent(env, seed), env, 30_000, 5000) for seed in seeds])
+        show(name, (ours - least) / (most - least))
 
 
 def memory(seeds):
@@ -222,25 +269,6 @@ def memory(seeds):
         contexts = np.count_nonzero(agent.state.policy.table.keys)
         megabytes = psutil.Process().memory_info().rss / 2**20
         print(f"{millions} million steps: {contexts:,} contexts, {megabytes:.1f} MB", flush=True)
-
-
-def speed(seeds):
-    print("| Task | Microseconds of CPU for Agent.step |")
-    envs = {name: gymnasium.make(name) for name in ("CartPole-v1", "FrozenLake-v1", "Blackjack-v1")}
-    for name, env in {"Bakker 100": BakkerMaze(100), **envs}.items():
-        agent, calls = new_agent(env, seeds[0]), []
-        action = agent.start(env.reset(seed=0)[0])
-        calls.append((env.reset(seed=0)[0],))
-        for _ in range(30_000):
-            calls.append(env.step(action)[:4] if agent.in_episode else env.reset()[:1])
-            action = (agent.step if agent.in_episode else agent.start)(*calls[-1])
-        costs = []
-        for _ in range(3):  # The same run again, without the environment's time.
-            agent, started = new_agent(env, seeds[0]), time.process_time()
-            for call in calls:
-                (agent.step if agent.in_episode else agent.start)(*call)
-            costs.append(round(1e6 * (time.process_time() - started) / len(calls), 1))
-        show(name, costs)
 
 
 SECTIONS = (
@@ -254,7 +282,8 @@ SECTIONS = (
     tabular,
     control,
     memory,
-    speed,
+    after_noise,
+    unseen,
 )
 
 
