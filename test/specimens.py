@@ -71,7 +71,7 @@ def classify(classifier, row, tick):
     case = samples(tick + 60)[tick :: 1 + tick % 2][:25] * row
     if not hasattr(classifier, "classes_"):
         classifier.fit([case, case[::2]], ["slow", "fast"])
-    chances = classifier.predict_proba([case])[0]
+    chances = classifier.predict_proba([case])[0, :2]
     classifier.partial_fit([case], ["fast" if tick % 2 else "slow"])
     return chances
 

@@ -15,6 +15,7 @@ from hsom_ros.core.modelfile import fill_arrays, prefixed, saved_array
 from hsom_ros.core.query import new_query
 from hsom_ros.models.classifier.cases import Cases
 from hsom_ros.models.classifier.config import ClassifierConfig
+from hsom_ros.models.classifier.readout import MODERATE
 from hsom_ros.models.classifier.views import MAPS_PER_VIEW, MAX_SPAN, VIEW, draw_views
 from hsom_ros.models.classifier.windows import (
     Reader,
@@ -164,7 +165,11 @@ class Encoder:
         if views["channels"].max() > channels.shape[1] or spans.max() > MAX_SPAN:
             raise InputError("Its views do not fit its channels, or span too many samples.")
         entries = (views["taps"] * views["channels"]).max()
-        saved_array(saved, "encoder.weights", (config.maps, entries, config.side**2), np.float32)
+        nodes = config.maps, config.side**2
+        saved_array(saved, "encoder.weights", (config.maps, entries, nodes[1]), MODERATE)
+        saved_array(saved, "encoder.reaches", nodes, within(1e-5, 1e15, np.float32))
+        saved_array(saved, "encoder.means", (2, *nodes), MODERATE)
+        saved_array(saved, "encoder.gains", (2, *nodes), MODERATE)
         encoder = cls(config, views.astype(VIEW), channels.astype(np.int64, order="C"), inputs)
         fill_arrays(prefixed("encoder", encoder.arrays()), saved)
         settle_bank(encoder.bank)

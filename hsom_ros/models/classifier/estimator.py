@@ -87,7 +87,8 @@ class SequenceClassifier(ClassifierMixin, BaseEstimator):
     def _start(self, config: ClassifierConfig, cases: Cases, numbers: Array, groups: Array) -> None:
         random = np.random.default_rng(self._seed)
         # Groups stay together, so that the cases kept are whole groups from all classes.
-        order = np.argsort(random.permutation(groups.max() + 1)[groups], kind="stable")
+        names, ranks = np.unique(groups, return_inverse=True)
+        order = np.argsort(random.permutation(len(names))[ranks], kind="stable")
         first = next(_batches(cases, order))
         self._encoder, features = Encoder.learned(config, cases.take(first), random, self.n_jobs)
         self._readout = Readout(features.shape[1], len(self.classes_))
@@ -247,8 +248,8 @@ def _saved_cases(saved: Mapping[str, Array], count: int, channels: int) -> Cases
         return None
     values = saved_array(saved, "early.values", (None, channels), float).copy()
     lengths = saved_array(saved, "early.lengths", (count,), within(1, len(values))).copy()
-    if lengths.sum() != len(values):
-        raise InputError("The lengths of its first cases do not add up to their values.")
+    if lengths.sum() != len(values) or np.isinf(values).any():
+        raise InputError("Its first cases are infinite, or do not have the lengths that it gives.")
     return Cases(values, np.cumsum(lengths) - lengths, lengths)
 
 

@@ -12,6 +12,8 @@ from hsom_ros.core.modelfile import saved_array
 
 KEPT_CASES = 2048
 """So many of the latest cases are kept whole. Earlier ones live on in sums of their products."""
+MODERATE = within(-1e6, 1e6, np.float32)
+"""Features, and what they are made from, stay far inside this. NaN would stop the solver."""
 
 _PENALTIES = 10 ** np.arange(-3, 0.6, 0.5)
 _SHARPNESSES = 2 ** np.arange(1, 6.1, 0.25)
@@ -70,7 +72,7 @@ class Readout:
         if not 1 <= kept <= KEPT_CASES:
             raise InputError(f"It keeps {kept} cases, but may keep only 1 to {KEPT_CASES}.")
         forms: dict[str, Any] = {
-            "features": ((kept, features), np.float32),
+            "features": ((kept, features), MODERATE),
             "classes": ((kept,), np.int64),
             "groups": ((kept,), within()),
             "products": ((summed, summed), np.float32),
