@@ -3,6 +3,7 @@
 const SHOWN_AT_FIRST = 4;
 const TICKS_AROUND_A_MOMENT = 150;
 const NAMED_BANDS = 20;
+const SPIKES_A_PIXEL = 4;
 const PALETTE = ["#4e79a7", "#f28e2b", "#59a14f", "#b07aa1", "#76b7b2", "#edc948", "#9c755f", "#ff9da7"];
 const RED = "#f5c6c6", GREY = "rgba(120,128,140,0.13)", OTHER = "#c5cbd6";
 const colourOf = id => PALETTE[id] ?? `hsl(${Math.round(id * 137.5) % 360}, 45%, ${35 + (id % 3) * 17}%)`;
@@ -10,9 +11,43 @@ const colourOf = id => PALETTE[id] ?? `hsl(${Math.round(id * 137.5) % 360}, 45%,
 const plot = document.getElementById("plot");
 const alarmEdges = unpack(data.alarms, Float64Array);
 let shown = new Set(data.ranking.slice(0, SHOWN_AT_FIRST));
-let view = whole, marked = null;
+let view = whole, marked = null, columns = [];
 
-const line = (y, color, more) => ({ x: time, y, mode: "lines", line: { color, width: 1 }, hovertemplate: "%{y:.6g}", ...more });
+const pixelSpan = () => (view[1] - view[0]) / Math.max(300, plot.clientWidth);
+
+// The points in view, and one more on each side, as a [first, end] of them for each pixel.
+// Drawing costs by the point, so each panel is given only what shows, and again after a zoom.
+function pixelColumns() {
+  const first = Math.max(0, time.findIndex(t => t >= view[0]) - 1), columns = [], width = pixelSpan();
+  for (let start = first, i = first + 1; start < time.length; i++) {
+    if (i === time.length || time[i] - time[start] >= width || start === first || time[i] > view[1]) {
+      columns.push([start, i]);
+      if (time[start] > view[1]) break;
+      start = i;
+    }
+  }
+  return columns;
+}
+
+// The places of each pixel's lowest and highest value, so that no peak is lost.
+function extremes(values) {
+  return columns.flatMap(([first, end]) => {
+    let low = first, high = first;
+    for (let i = first + 1; i < end; i++) {
+      if (values[i] < values[low] || Number.isNaN(values[low])) low = i;
+      if (values[i] > values[high] || Number.isNaN(values[high])) high = i;
+    }
+    return low === high ? [low] : [Math.min(low, high), Math.max(low, high)];
+  });
+}
+
+function curve(name, values, color, scale = value => value) {
+  const places = extremes(values), customdata = places.map(i => values[i]);
+  return {
+    name, x: places.map(i => time[i]), y: customdata.map(scale), customdata,
+    mode: "lines", line: { color, width: 1 }, hovertemplate: "%{customdata:.6g}",
+  };
+}
 
 function bands(spans, top, fillcolor, more) {
   return {
@@ -24,7 +59,7 @@ function bands(spans, top, fillcolor, more) {
 
 // Every alarm in view. Those less than a pixel apart share a band, so any number draws quickly.
 function alarmSpans([from, to]) {
-  const spans = [], pixel = (to - from) / 2000;
+  const spans = [], pixel = pixelSpan();
   for (let i = 0; i < alarmEdges.length; i += 2) {
     const start = alarmEdges[i], end = alarmEdges[i + 1];
     if (end < from || start > to) continue;
@@ -44,13 +79,13 @@ function noveltyPanel() {
   for (let tick = 3; tick <= highest * 1.5; tick = tick % 3 ? tick * 3 : tick / 3 * 10) {
     if (squeeze(tick) - squeeze(ticks.at(-1)) > top / 7) ticks.push(tick);
   }
-  const alarms = summary.alarms, moments = [], room = 16 * (view[1] - view[0]) / plot.clientWidth;
+  const alarms = summary.alarms, moments = [], room = 16 * pixelSpan();
   summary.moments.forEach((moment, i) => {  // A number that would touch a higher one waits for a zoom.
     if (moments.every(other => Math.abs(other.time - moment.time) > room)) moments.push({ time: moment.time, rank: i + 1 });
   });
   const traces = [
     bands(alarmSpans(view), top, RED, { name: "alarm", line: { width: 1, color: RED } }),
-    line(novelty.map(squeeze), INK, { name: "novelty", customdata: novelty, hovertemplate: "%{customdata:.3g}" }),
+    curve("novelty", novelty, INK, squeeze),
     {
       x: alarms.map(a => a.start), y: alarms.map(() => 0), name: "alarm", mode: "markers",
       marker: { symbol: "triangle-up", color: "#d62728", size: 9 }, hoverinfo: "text",
@@ -66,19 +101,21 @@ function noveltyPanel() {
 }
 
 // A strip of colour for the states or the labels. `kinds` are { id, name, share, colour }.
-function stripPanel(title, packed, kinds) {
-  const ids = unpack(packed, Int16Array), other = { name: "other", colour: OTHER, spans: [] };
-  const common = [...kinds].sort((a, b) => b.share - a.share).slice(0, NAMED_BANDS);
-  const named = new Map(common.sort((a, b) => a.id - b.id).map(kind => [kind.id, { ...kind, spans: [] }]));
-  for (let start = 0, i = 1; i <= ids.length; i++) {
-    if (ids[i] !== ids[start]) {
-      if (ids[start] >= 0) (named.get(ids[start]) ?? other).spans.push([time[start], time[Math.min(i, time.length - 1)]]);
-      start = i;
-    }
+function strip(title, packed, kinds) {
+  const common = [...kinds].sort((a, b) => b.share - a.share).slice(0, NAMED_BANDS).sort((a, b) => a.id - b.id);
+  const key = kinds.length > common.length ? [...common, { name: "other", colour: OTHER }] : common;
+  return { title, key, ids: unpack(packed, Int16Array) };
+}
+
+function stripPanel({ title, key, ids }) {
+  const spans = new Map(key.map(kind => [kind.id, []]));
+  for (const [first, end] of columns) {
+    const own = ids[first] < 0 ? [] : spans.get(ids[first]) ?? spans.get(undefined), until = time[Math.min(end, time.length - 1)];
+    if (own.at(-1)?.[1] === time[first]) own.at(-1)[1] = until;
+    else own.push([time[first], until]);
   }
-  const key = [...named.values(), ...(other.spans.length ? [other] : [])];
-  const traces = key.map(({ name, colour, spans }) => bands(spans, 1, colour, { name: plain(name), hoverinfo: "name", hoveron: "fills" }));
-  return { title, height: 24, traces, key, axis: { range: [0, 1], showticklabels: false, showgrid: false } };
+  const traces = key.map(({ id, name, colour }) => bands(spans.get(id), 1, colour, { name: plain(name), hoverinfo: "name", hoveron: "fills" }));
+  return { title, height: 24, traces, axis: { range: [0, 1], showticklabels: false, showgrid: false } };
 }
 
 function signalPanel(channel) {
@@ -87,20 +124,22 @@ function signalPanel(channel) {
   const expected = restored(data.expected[channel]).map((value, i) => (Number.isNaN(signal[i]) ? NaN : value));
   return {
     title: summary.channels[channel] + (unit ? ` (${unit})` : ""), height: 95, fitted: signal,
-    traces: [line(expected, ORANGE, { name: "prediction" }), line(signal, BLUE, { name: "signal" })],
+    traces: [curve("prediction", expected, ORANGE), curve("signal", signal, BLUE)],
   };
 }
 
 function rasterPanel(packed, layer) {
-  const x = [], y = [];
-  let top = 7;
-  unpack(packed, Int16Array).forEach((node, i) => {
-    if (node >= 0) { x.push(time[i], time[i], null); y.push(node - 0.5, node + 0.5, null); top = Math.max(top, node); }
-  });
-  return x.length && {
+  const winners = unpack(packed, Int16Array), top = winners.reduce((a, b) => Math.max(a, b)), x = [], y = [];
+  for (const [first, end] of columns) {
+    for (const node of [...new Set(winners.subarray(first, end))].filter(node => node >= 0).slice(0, SPIKES_A_PIXEL)) {
+      x.push(time[first], time[first], null);
+      y.push(node - 0.5, node + 0.5, null);
+    }
+  }
+  return top >= 0 && {
     title: `Spikes of layer ${layer + 1} (${summary.layers[layer]}), by node`, height: 95,
-    traces: [line(y, INK, { x, line: { color: INK, width: 1.2, simplify: false }, hoverinfo: "skip", hovertemplate: null })],
-    axis: { range: [-0.9, top + 0.9], showgrid: false },
+    traces: [{ x, y, mode: "lines", line: { color: INK, width: 1.2, simplify: false }, hoverinfo: "skip" }],
+    axis: { range: [-0.9, Math.max(7, top) + 0.9], showgrid: false },
   };
 }
 
@@ -119,8 +158,7 @@ const labels = (summary.labels ?? []).map(([name, share]) => {
   const id = data.labelNames.indexOf(name);
   return { id, share, name, colour: name === "unknown" ? INK : `hsl(${Math.round(170 + id * 137.5) % 360}, 60%, 68%)` };
 });
-const strips = [stripPanel("State", data.state, states), ...(labels.length ? [stripPanel("Label", data.label, labels)] : [])];
-const rasters = data.winners.map(rasterPanel).filter(Boolean);
+const strips = [strip("State", data.state, states), ...(labels.length ? [strip("Label", data.label, labels)] : [])];
 const axisName = i => `yaxis${i ? i + 1 : ""}`;
 const timeAxis = {
   anchor: "free", zeroline: false, gridcolor: "#eceef2", exponentformat: "none",
@@ -135,7 +173,9 @@ function fitTitle(title) {
 
 function draw(range = view) {
   view = range;
-  const panels = [noveltyPanel(), ...strips, ...[...shown].sort((a, b) => a - b).map(signalPanel), ...rasters];
+  columns = pixelColumns();
+  const signals = [...shown].sort((a, b) => a - b).map(signalPanel);
+  const panels = [noveltyPanel(), ...strips.map(stripPanel), ...signals, ...data.winners.map(rasterPanel).filter(Boolean)];
   const GAP = 24, total = panels.reduce((sum, panel) => sum + panel.height + GAP, 0);
   const layout = {
     height: total + 68, margin: { l: plot.clientWidth < 600 ? 42 : 64, r: 12, t: 24, b: 44, autoexpand: false },
@@ -174,7 +214,7 @@ function goTo(start, end, margin, channels, mark = false) {
 }
 
 const curves = [["signal", BLUE], ["prediction", ORANGE], ["warm-up", GREY], ["alarm", RED]].map(([name, colour]) => ({ name, colour }));
-for (const { name, colour } of [...curves, ...strips.flatMap(strip => strip.key)]) {
+for (const { name, colour } of [...curves, ...strips.flatMap(each => each.key)]) {
   add(document.getElementById("key"), "span", {}, name).style.borderColor = colour;
 }
 
