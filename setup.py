@@ -13,12 +13,15 @@ ROS_WHEELS = [
     "sensor-msgs",
     "std-msgs",
     "std-srvs",
+    "visualization-msgs",
 ]
 
 
 def files(folder: str, pattern: str) -> list[str]:
     return sorted(str(path) for path in Path(folder).glob(pattern))
 
+
+VIEWER_FILES = files(f"{PACKAGE}/viewing", "*.rviz") + files(f"{PACKAGE}/viewing", "*.xml")
 
 setup(
     name=PACKAGE,
@@ -28,12 +31,12 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=[PACKAGE, f"{PACKAGE}.*"]),
-    package_data={"": ["py.typed", "*.html", "*.js", "*.css", "*.jinja"]},
+    package_data={"": ["py.typed", "*.html", "*.js", "*.css", "*.jinja", "*.rviz", "*.xml"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
         (f"share/{PACKAGE}", ["package.xml"]),
         (f"share/{PACKAGE}/launch", files("launch", "*.launch.py")),
-        (f"share/{PACKAGE}/config", files("config", "*.yaml")),
+        (f"share/{PACKAGE}/config", files("config", "*.yaml") + VIEWER_FILES),
     ],
     install_requires=[
         "charset-normalizer>=3",
@@ -51,6 +54,7 @@ setup(
         "pillow>=10.1",
         "plotly>=5.14",
         "pyyaml>=5.4",
+        "rich>=13",
         "rosbags>=0.11",
         "scikit-learn>=1.6",
         "scipy>=1.11",
@@ -60,7 +64,7 @@ setup(
     extras_require={
         "ros": [f"ros-jazzy-{name}; {HAS_WHEELS}" for name in ROS_WHEELS],
         "dask": ["distributed>=2024.1"],
-        "test": ["distributed", "hypothesis", "mcap", "playwright", "psutil", "pytest>=7"],
+        "test": ["distributed", "hypothesis", "mcap", "playwright", "psutil", "pyte", "pytest>=7"],
         "lint": ["mypy", "ruff", "types-PyYAML", "types-psutil", "types-tqdm"],
         "bench": ["aeon", "minisom", "popgym", "psutil", "reservoirpy", "river", "sb3-contrib"],
     },

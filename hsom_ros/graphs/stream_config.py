@@ -32,6 +32,7 @@ class StreamGraphConfig(GraphConfig, ReplayConfig):
     topics: tuple[str, ...] = setting((), "Topics, each as /topic or /topic.field[2].")
     model_file: str = setting("", "Start from this model.npz, which is never changed.")
     frozen: bool = setting(False, "Only score with that model: learn nothing.")
+    plot_layout: str = setting("", "Write a PlotJuggler layout for this run's topics to this file.")
     single_process: bool = setting(True, SINGLE_PROCESS)
 
     @classmethod

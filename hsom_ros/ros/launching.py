@@ -10,7 +10,7 @@ from typing import Any
 
 from ament_index_python import get_package_prefix
 from launch import LaunchDescription
-from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction, Shutdown
+from launch.actions import DeclareLaunchArgument, ExecuteProcess, LogInfo, OpaqueFunction, Shutdown
 from launch.substitutions import TextSubstitution
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
@@ -20,6 +20,7 @@ from hsom_ros.core.errors import InputError, suggest
 from hsom_ros.core.settings import definition_at, definitions
 from hsom_ros.graphs.config import GraphConfig, graph_config
 from hsom_ros.ros.isolation import announce, isolating_environment
+from hsom_ros.ros.rviz import rviz_command
 
 
 def launch_description(graph: str) -> LaunchDescription:
@@ -63,6 +64,8 @@ def _actions(context: Any, kind: type[GraphConfig], names: list[str]) -> list[An
         )
         for group in groups
     ]
+    if command := rviz_command(config):  # With no on_exit, so closing it does not end the run.
+        nodes.append(ExecuteProcess(cmd=command, additional_env=environment, output="screen"))
     return [*(LogInfo(msg=note) for note in notes), *nodes]
 
 

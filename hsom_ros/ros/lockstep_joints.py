@@ -18,6 +18,7 @@ from hsom_ros.core.errors import InputError
 from hsom_ros.graphs.crawler.config import CrawlerConfig
 from hsom_ros.graphs.crawler.lockstep import COMMANDS, STATES
 from hsom_ros.ros.codec import QUEUE_DEPTH, set_stamp
+from hsom_ros.ros.robot_node import RobotNode
 from hsom_ros.ros.stage_node import StageNode
 
 _TAG = re.compile(r"run (\d{1,10}) tick (\d{1,16}) flags (\d{1,9})", re.ASCII)
@@ -85,3 +86,7 @@ class LockstepNode(StageNode):
             )
         run, tick, flags = map(int, found.groups())
         return Packet(run, tick, flags, stamp, np.array(values, np.float64))
+
+
+class CrawlerNode(LockstepNode, RobotNode):
+    """The robot, which is drawn as well."""

@@ -1,6 +1,7 @@
 """The monitor node: the model's answers, as stock messages."""
 
 from array import array
+from pathlib import Path
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticStatus
@@ -9,7 +10,9 @@ from std_msgs.msg import Bool, Float64, Int32
 from std_srvs.srv import Trigger
 
 from hsom_ros.chain.packet import Packet
+from hsom_ros.core.errors import InputError
 from hsom_ros.core.text import printable
+from hsom_ros.graphs.stream_config import StreamGraphConfig
 from hsom_ros.graphs.stream_stages import MonitorStage
 from hsom_ros.models.stream.monitor import Reading
 from hsom_ros.ros import codec
@@ -17,11 +20,16 @@ from hsom_ros.ros.codec import QUEUE_DEPTH
 from hsom_ros.ros.managed import Health
 from hsom_ros.ros.stream_node import StreamNode
 from hsom_ros.streams.notices import listed
+from hsom_ros.viewing import terminal
+from hsom_ros.viewing.plotjuggler import write_layout
+from hsom_ros.viewing.stream_facts import FRAME_SECONDS, MonitorView
 
 
 class MonitorNode(StreamNode):
     stage: MonitorStage
+    config: StreamGraphConfig
     _reading: Reading | None = None
+    _view: MonitorView | None = None
 
     def setup(self) -> None:
         super().setup()
@@ -31,6 +39,8 @@ class MonitorNode(StreamNode):
         self._prediction = self.add_publisher(JointState, "prediction", QUEUE_DEPTH)
         self.add_service(Trigger, "accept", self._accept)
         self.stage.on_reading = self._on_reading
+        if terminal.is_shown():
+            self.add_timer(FRAME_SECONDS, self._show)
 
     def health(self) -> Health:
         health, reading = super().health(), self._reading
@@ -56,8 +66,29 @@ class MonitorNode(StreamNode):
             self._state.publish(Int32(data=int(reading.state)))
         if self._prediction.get_subscription_count():
             self._prediction.publish(self._prediction_message(packet, reading))
+        if self._reading is None:
+            self._meet_viewers()
+        if self._view:
+            self._view.note(reading, packet.flags)
         self._log_changes(reading)
         self._reading = reading
+
+    def _meet_viewers(self) -> None:
+        """Called on the first tick, when the channels are known."""
+        model, path = self.stage.model, self.config.plot_layout
+        if terminal.is_shown():
+            self._view = MonitorView(model)
+        if path:
+            try:
+                write_layout(Path(path), self.get_namespace(), model.channels)
+            except (InputError, OSError) as error:
+                self.get_logger().warning(printable(f"No layout for PlotJuggler: {error}"))
+            else:
+                self.get_logger().info(printable(f"To plot the outputs: plotjuggler -l {path}"))
+
+    def _show(self) -> None:
+        if self._view:
+            self._view.show()
 
     def _prediction_message(self, packet: Packet, reading: Reading) -> Any:
         """Stamped with the time that it is about, so that it plots over the signal."""

@@ -18,6 +18,8 @@ from hsom_ros.ros.managed import Health
 from hsom_ros.ros.stage_node import StageNode
 from hsom_ros.streams.layout import SECOND
 from hsom_ros.streams.resampler import Tick
+from hsom_ros.viewing import terminal
+from hsom_ros.viewing.stream_facts import show_topics
 
 _LOOK_PERIOD = 0.1
 _EXPLAIN_AFTER = 2.5
@@ -58,10 +60,11 @@ class SensorNode(StageNode):
     def health(self) -> Health:
         health, now = super().health(), time.monotonic()
         values = health.values | {"learning": not self.stage.frozen}
+        rates = {}
         for topic, counts in self._sampler.diagnostics().items():
             fresh = counts["messages"] - self._counted.get(topic, 0)
             self._counted[topic] = counts["messages"]
-            values[f"{topic} rate (Hz)"] = round(fresh / (now - self._counted_at), 1)
+            values[f"{topic} rate (Hz)"] = rates[topic] = round(fresh / (now - self._counted_at), 1)
             age = round(now - self._heard[topic], 3) if topic in self._heard else "never heard"
             values[f"{topic} age (s)"] = age
             for name in ("messages", "missing", "duplicates", "late", "unreadable"):
@@ -70,7 +73,10 @@ class SensorNode(StageNode):
         stale = [f"{topic} is stale." for topic in self._sampler.stale]
         if problems := [*stale, *self._explained.values()]:
             problems += [health.message] if health.level == DiagnosticStatus.ERROR else []
-            return Health(DiagnosticStatus.ERROR, " ".join(problems), values)
+            health = Health(DiagnosticStatus.ERROR, " ".join(problems), values)
+        if terminal.is_shown():
+            trouble = "" if health.level == DiagnosticStatus.OK else health.message
+            show_topics(rates, self._sampler.counts, trouble)
         return health._replace(values=values)
 
     def _now(self) -> int:

@@ -16,6 +16,7 @@ from hsom_ros.chain.stopping import stop_signals
 from hsom_ros.core.errors import InputError, RunFailed
 from hsom_ros.graphs.config import GraphConfig
 from hsom_ros.ros.isolation import announce, isolating_environment
+from hsom_ros.ros.rviz import rviz_beside
 
 _SECONDS_TO_STOP = 10.0
 
@@ -34,18 +35,19 @@ def run_nodes(config: GraphConfig) -> None:
     stages = config.stages()  # A mistake in the settings is named before anything starts.
     environment = isolating_environment(config)
     os.environ.update(environment)
-    logging.getLogger("hsom_ros").info(announce(config, environment))
-    if config.single_process:
-        from hsom_ros.ros.spinning import ros_context, spin_nodes
+    with rviz_beside(config):
+        logging.getLogger("hsom_ros").info(announce(config, environment))
+        if config.single_process:
+            from hsom_ros.ros.spinning import ros_context, spin_nodes
 
-        with ros_context():
-            if spin_nodes(config, stages):
-                raise KeyboardInterrupt
-    else:
-        # Compiled here once, and not by every process at the same time.
-        for stage in stages:
-            stage.prepare()
-        _supervise(config)
+            with ros_context():
+                if spin_nodes(config, stages):
+                    raise KeyboardInterrupt
+        else:
+            # Compiled here once, and not by every process at the same time.
+            for stage in stages:
+                stage.prepare()
+            _supervise(config)
 
 
 def _supervise(config: GraphConfig) -> None:

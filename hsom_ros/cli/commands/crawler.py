@@ -13,7 +13,7 @@ def command(settings: CrawlerConfig, ros: bool) -> None:
     """Learn to crawl with two joints that are sensed and driven by pulses."""
     for caveat in settings.caveats():
         click.echo(caveat, err=True)
-    if ros or not settings.simulate:
+    if ros or settings.rviz or not settings.simulate:
         from hsom_ros.ros.starting import run_nodes
 
         run_nodes(settings)

@@ -9,7 +9,7 @@ from hsom_ros.core.config import MAX_SEED
 from hsom_ros.core.errors import InputError, brief
 from hsom_ros.core.settings import setting
 from hsom_ros.envs.crawler_config import CHANGES, CRAWLER_JOINTS, RATE, REWARDS, BodyConfig, Joints
-from hsom_ros.graphs.config import GraphConfig
+from hsom_ros.graphs.simulation_config import SimulationConfig
 from hsom_ros.models.agent.config import LAYER_NAMES, AgentConfig
 from hsom_ros.models.thesis_agent.config import RULES
 
@@ -24,7 +24,7 @@ _TOPICS = ("state_topic", "command_topic", "reward_topic")
 
 
 @dataclass(frozen=True)
-class CrawlerConfig(GraphConfig):
+class CrawlerConfig(SimulationConfig):
     """Learn to crawl by pulse density."""
 
     graph: ClassVar[str] = "crawler"
@@ -43,17 +43,13 @@ class CrawlerConfig(GraphConfig):
         choices=("none", *CHANGES),
     )
     sensors: bool = setting(True, "Let the agent see the sensor pulses. Off is a control.")
-    rate: float = setting(
-        0.0,
-        "Steps a second. 0 is as fast as it can, or 10 for another simulator.",
-        low=0,
-        high=1e6,
-    )
     out: str = setting("hsom_crawler", "The folder for the animation and the plot; '' for none.")
     trace: str = setting("", "A CSV file to write, with one row a step.")
     json: bool = setting(False, "Print the result as one JSON object.")
     simulate: bool = setting(
-        True, "Drive the built-in crawler. Off, the nodes drive another simulator, free-running."
+        True,
+        "Drive the built-in crawler. Off, the nodes drive another simulator, free-running, "
+        "by default at 10 steps a second.",
     )
     joints: tuple[str, ...] = setting((), "The joints' names, in the controller's order: a,b.")
     lower: tuple[float, ...] = setting(
@@ -86,6 +82,8 @@ class CrawlerConfig(GraphConfig):
             return
         if (self.reward, self.change, self.body) != ("distance", "none", BodyConfig()):
             raise InputError("reward, change and body describe the built-in crawler only.")
+        if self.rviz:
+            raise InputError("rviz draws the built-in crawler only, but simulate is false.")
         if self.stale_after < 2 / self.free_rate:
             raise InputError(
                 f"stale_after is {self.stale_after:g} s, less than two steps at "
@@ -135,7 +133,8 @@ class CrawlerConfig(GraphConfig):
         if name not in ("robot", "encoder", "decoder"):
             return super().node_class(name)
         if self.simulate:
-            return "hsom_ros.ros.lockstep_joints:LockstepNode"
+            kind = "CrawlerNode" if name == "robot" else "LockstepNode"
+            return f"hsom_ros.ros.lockstep_joints:{kind}"
         return f"hsom_ros.ros.free_joints:{name.title()}Node"
 
     def caveats(self) -> list[str]:

@@ -1,19 +1,23 @@
 """The built-in crawler as stages. Its time stands still until each tick is answered."""
 
 import time
+from collections.abc import Iterable
 
 import numpy as np
 
 from hsom_ros.chain.bookmark import Bookmark
-from hsom_ros.chain.driver import Driver
 from hsom_ros.chain.join import Join
 from hsom_ros.chain.packet import Packet, Replies
 from hsom_ros.chain.stage import Stage
-from hsom_ros.envs.crawler_config import RATE
+from hsom_ros.envs.crawler_config import EPISODE_STEPS, RATE
 from hsom_ros.graphs.crawler.agents import PulseAgent, deciding_stages, new_agent
 from hsom_ros.graphs.crawler.codec import JointCodec
 from hsom_ros.graphs.crawler.config import CrawlerConfig
 from hsom_ros.graphs.crawler.trial import Trial
+from hsom_ros.graphs.simulated_robot import SimulatedRobot
+from hsom_ros.models.agent.agent import Agent
+from hsom_ros.viewing.scenes import crawler_shapes
+from hsom_ros.viewing.shapes import Shape
 
 STATES, COMMANDS = "joint_states", "commands"
 _JOINTS = 2
@@ -41,8 +45,10 @@ def lockstep_stages(config: CrawlerConfig) -> list[Stage]:
     return [robot, encoder, *deciding, decoder]
 
 
-class _Robot(Driver):
+class _Robot(SimulatedRobot):
     """Moves by `commands` alone. It reads `input` and `action` for the trace and the plot."""
+
+    scene_rate = RATE
 
     def __init__(self, config: CrawlerConfig, agent: PulseAgent) -> None:
         def prepare() -> None:
@@ -51,12 +57,12 @@ class _Robot(Driver):
             Trial(config).robot.reset()
 
         super().__init__(
-            "robot",
+            config,
             {COMMANDS: _JOINTS, "input": 1 + _JOINTS, "action": 1 + len(config.layers)},
             [STATES, "reward"],
             prepare,
-            rate=config.rate,
-            resend=config.resend,
+            layers=agent.layers if isinstance(agent, Agent) else (),
+            steps=config.steps + EPISODE_STEPS,  # With the last episode, which is the test.
         )
         self._trial = Trial(config)
         self.bookmark = Bookmark(self._trial, *Trial.BOOKMARKED)
@@ -65,6 +71,17 @@ class _Robot(Driver):
     def finished(self) -> bool:
         return self._trial.finished
 
+    @property
+    def steps_done(self) -> int:
+        return self._trial.log.steps + len(self._trial.log.last)
+
+    def summary(self) -> list[tuple[str, str]]:
+        speed = self._trial.log.remark
+        return [*super().summary(), *([("last episode", speed)] if speed else [])]
+
+    def world_shapes(self) -> Iterable[Shape]:
+        return crawler_shapes(self._trial.robot.pose.tolist())
+
     def open_tick(self, tick: int) -> Replies:
         trial = self._trial
         if tick == 0:
@@ -72,7 +89,7 @@ class _Robot(Driver):
         state = Packet(self.run, tick, trial.flags, time.time(), trial.robot.angles.copy())
         return [(STATES, state), ("reward", state.with_values(np.array([trial.reward])))]
 
-    def close_tick(self, *answers: Packet) -> None:
+    def play(self, *answers: Packet) -> None:
         targets, sensed, action = (packet.values for packet in answers)
         self._trial.advance(sensed[1:], action[1:], int(action[0]), targets)
 

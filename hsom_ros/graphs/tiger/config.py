@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from hsom_ros.core.config import MAX_SEED
 from hsom_ros.core.errors import InputError, brief
 from hsom_ros.core.settings import setting
-from hsom_ros.graphs.config import GraphConfig
+from hsom_ros.graphs.simulation_config import SimulationConfig
 from hsom_ros.models.agent.config import LAYER_NAMES, AgentConfig
 from hsom_ros.models.phase.config import PhaseAgentConfig
 from hsom_ros.models.thesis_agent.config import RULES, ThesisConfig
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class TigerConfig(GraphConfig):
+class TigerConfig(SimulationConfig):
     """Learn the tiger T-maze."""
 
     graph: ClassVar[str] = "tiger"
@@ -43,7 +43,6 @@ class TigerConfig(GraphConfig):
     )
     steps: int = setting(20_000, "Steps to learn for, in all.", low=1, high=10**15)
     seed: int = setting(0, "Seeds the maze and the agent.", low=0, high=MAX_SEED)
-    rate: float = setting(0.0, "Steps a second. 0 is as fast as it can.", low=0, high=1e6)
     trace: str = setting("", "A CSV file to write, with one row a tick.")
     json: bool = setting(False, "Print the result as one JSON object.")
     thesis: ThesisConfig = setting(ThesisConfig(), "The thesis's agent's maps and values.")
@@ -89,6 +88,9 @@ class TigerConfig(GraphConfig):
         from hsom_ros.graphs.tiger.thesis_stages import thesis_stages
 
         return thesis_stages(self) if self.agent in RULES else event_stages(self)
+
+    def node_class(self, name: str) -> str:
+        return "hsom_ros.ros.robot_node:RobotNode" if name == "robot" else super().node_class(name)
 
     def caveats(self) -> list[str]:
         slots, stem = self.thesis.sequences.length, self.longest_stem or self.stem

@@ -5,12 +5,12 @@ import time
 import numpy as np
 
 from hsom_ros.chain.bookmark import Bookmark
-from hsom_ros.chain.driver import Driver
 from hsom_ros.chain.packet import Packet, Replies
 from hsom_ros.chain.stage import Stage
 from hsom_ros.core.flags import EPISODE_END, RESET
 from hsom_ros.graphs.agent_stages import agent_stages
 from hsom_ros.graphs.tiger.config import TigerConfig
+from hsom_ros.graphs.tiger.robot import MazeRobot
 from hsom_ros.graphs.tiger.world import BOOKMARKED, World
 from hsom_ros.models.agent.agent import Agent, end_flags
 from hsom_ros.models.phase.agent import PhaseAgent
@@ -25,22 +25,18 @@ def event_stages(config: TigerConfig) -> list[Stage]:
     return [_Robot(config, world, agent), *agent_stages(agent)]
 
 
-class _Robot(Driver):
+class _Robot(MazeRobot):
     """Plays the maze exactly as `Agent.learn` does."""
 
     def __init__(self, config: TigerConfig, world: World, agent: Agent) -> None:
-        answers = {"action": 1 + len(agent.layers)}
-        super().__init__(
-            "robot", answers, ["input"], agent.prepare, rate=config.rate, resend=config.resend
-        )
-        self.world, self.model, self._steps = world, agent, config.steps
+        super().__init__(config, world, agent, {"action": 1 + len(agent.layers)}, ["input"])
         self._flags = EPISODE_END
         self._answer: list[int] = []  # Played as the next tick opens, so a longer run can go on.
         self.bookmark = Bookmark(self, "_flags", "_answer", *BOOKMARKED)
 
     @property
     def finished(self) -> bool:
-        return self.world.log.score.steps >= self._steps and not self.waiting_for()
+        return self.steps_done >= self._steps and not self.waiting_for()
 
     def open_tick(self, tick: int) -> Replies:
         maze, agent = self.world.maze, self.model
@@ -55,8 +51,5 @@ class _Robot(Driver):
         values = np.concatenate(([reward], agent.observations.read(observation)))
         return [("input", Packet(self.run, tick, self._flags, time.time(), values))]
 
-    def close_tick(self, *answers: Packet) -> None:
+    def play(self, *answers: Packet) -> None:
         self._answer = answers[0].values.astype(int).tolist()
-
-    def close(self) -> None:
-        self.world.log.close()

@@ -5,12 +5,12 @@ import time
 import numpy as np
 
 from hsom_ros.chain.bookmark import Bookmark
-from hsom_ros.chain.driver import Driver
 from hsom_ros.chain.join import Join
 from hsom_ros.chain.packet import Packet, Replies
 from hsom_ros.chain.stage import Stage
 from hsom_ros.core.errors import InputError
 from hsom_ros.graphs.tiger.config import TigerConfig
+from hsom_ros.graphs.tiger.robot import MazeRobot
 from hsom_ros.graphs.tiger.world import BOOKMARKED, World
 from hsom_ros.models.thesis_agent.agent import ThesisAgent
 from hsom_ros.models.thesis_agent.episodes import BLANK_STEPS, Episodes
@@ -28,39 +28,28 @@ def thesis_stages(config: TigerConfig) -> list[Stage]:
     return stages
 
 
-class _Robot(Driver):
+class _Robot(MazeRobot):
     def __init__(self, config: TigerConfig, agent: ThesisAgent) -> None:
-        super().__init__(
-            "robot",
-            {"action": 3},
-            ["input", "observation"],
-            # The others compile the same kernels, so its wait for them starts once they can.
-            agent.prepare,
-            rate=config.rate,
-            resend=config.resend,
-        )
-        self.world, self._steps = World(config, pause=BLANK_STEPS), config.steps
+        world = World(config, pause=BLANK_STEPS)
+        super().__init__(config, world, agent, {"action": 3}, ["input", "observation"])
         self.episodes = Episodes(self.world.maze, config.seed)
         open_tick = ("frame", "observation", "flags", "_blanks_left")
         self.bookmark = Bookmark(self, *(f"episodes.{name}" for name in open_tick), *BOOKMARKED)
 
     @property
     def finished(self) -> bool:
-        return self.world.log.score.steps >= self._steps
+        return self.steps_done >= self._steps
 
     def open_tick(self, tick: int) -> Replies:
         episodes = self.episodes
         frame = Packet(self.run, tick, episodes.flags, time.time(), episodes.frame)
         return [("input", frame), ("observation", frame.with_values(episodes.observation))]
 
-    def close_tick(self, *answers: Packet) -> None:
+    def play(self, *answers: Packet) -> None:
         action, *spikes = answers[0].values.astype(int).tolist()
         place = self.world.maze.position
         reward, info = self.episodes.advance(action)
         self.world.log.record(place, [*spikes, action], reward, info.get("correct"))
-
-    def close(self) -> None:
-        self.world.log.close()
 
 
 def _lower_layer(agent: ThesisAgent) -> Stage:

@@ -3,6 +3,7 @@
 from hsom_ros.envs.maze_layout import t_layout
 from hsom_ros.graphs.tiger.config import TigerConfig
 from hsom_ros.graphs.tiger.log import MazeLog
+from hsom_ros.viewing.maze_window import MazeState
 
 _MAZE = ("stem", "maze.position", "maze._goal", "maze.np_random", "log.trace.mark")
 _SCORE = ("steps", "episodes", "learned_at", "_last_episodes", "_recent_turns")
@@ -16,6 +17,11 @@ class World:
         self.maze = config.new_maze()
         self.log = MazeLog(config, config.node_names()[1:-1], self.maze.layout.shortest + pause)
         self._varies = self.maze.longest_stem > self.maze.stem
+
+    @property
+    def state(self) -> MazeState:
+        maze = self.maze
+        return MazeState(maze.layout, maze.position, maze.layout.ends[maze._goal])
 
     @property
     def stem(self) -> int:
