@@ -3,17 +3,19 @@
 import json
 import shutil
 import sqlite3
+import struct
 import subprocess
 import sys
 from contextlib import closing
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from lz4.frame import compress as lz4
 from messages import EPOCH, JAZZY, joints, make, ns, steady, wrench, write_bag
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from zstandard import compress
 
+from benchmarks.stress.stream_limits import CDR, channel, chunk, mcap, message, record, texts
 from hsom_ros.core.errors import InputError
 from hsom_ros.streams.bags.bag import Bag
 from hsom_ros.streams.recording import open_recording
@@ -106,51 +108,28 @@ def test_a_ros1_bag_is_read_on_past_a_broken_chunk(tmp_path):
     assert "is damaged" in " ".join(recording.notices.said)
 
 
-@pytest.fixture(scope="module")
-def small_files(tmp_path_factory):
-    kinds = [
-        ("ros1", None),
-        ("ros1", "BZ2"),
-        ("mcap", None),
-        ("mcap", "STORAGE"),
-        ("sqlite3", None),
-    ]
-    return [written(tmp_path_factory.mktemp("bag"), *kind, count=60)[1] for kind in kinds]
-
-
-@settings(max_examples=60, deadline=None, derandomize=True)
-@given(st.integers(0, 4), st.floats(0, 1), st.binary(max_size=8))
-def test_damage_anywhere_gives_rows_or_one_clear_error(small_files, kind, place, noise):
-    content = small_files[kind].read_bytes()
-    at = int(place * len(content))
-    damaged = small_files[kind].with_stem("damaged")
-    damaged.write_bytes(content[:at] + (noise and noise + content[at + len(noise) :]))
-    try:
-        _, rows = read(damaged)
-    except InputError as error:
-        assert "\n" not in str(error)
-    else:
-        assert len(rows) and not np.isinf(rows).any()
-
-
 @pytest.mark.parametrize("chunked", [True, False])
 @pytest.mark.parametrize("cut", [0, 1000])
 def test_an_mcap_with_no_index_an_idl_type_and_big_endian_messages(tmp_path, chunked, cut):
-    mcap = pytest.importorskip("mcap.writer")
+    writing = pytest.importorskip("mcap.writer")
     idl = b"module rig { module msg { struct Depth { string note; double metres; }; }; };"
     store = get_typestore(Stores.EMPTY)
     store.register(get_types_from_msg("string note\nfloat64 metres", "rig/msg/Depth"))
     with (path := tmp_path / "in.mcap").open("wb") as file:
-        options = {"index_types": mcap.IndexType.NONE, "repeat_channels": False, "chunk_size": 500}
-        writer = mcap.Writer(file, use_chunking=chunked, **options)
+        options = {
+            "index_types": writing.IndexType.NONE,
+            "repeat_channels": False,
+            "chunk_size": 500,
+        }
+        writer = writing.Writer(file, use_chunking=chunked, **options)
         writer.start()
         schema = writer.register_schema("rig/msg/Depth", "ros2idl", idl)
         depth, other = (
             writer.register_channel(*c, schema) for c in (("/d", "cdr"), ("/j", "json"))
         )
         for i in range(200):
-            message = make("rig/Depth", None, store, metres=i % 7)
-            raw = store.serialize_cdr(message, "rig/msg/Depth", little_endian=i % 2 == 0)
+            sounding = make("rig/Depth", None, store, metres=i % 7)
+            raw = store.serialize_cdr(sounding, "rig/msg/Depth", little_endian=i % 2 == 0)
             writer.add_message(depth, ns(i), bytes(raw), 0)
             writer.add_message(other, ns(i), b"{}", 0)
         writer.finish()
@@ -160,6 +139,75 @@ def test_an_mcap_with_no_index_an_idl_type_and_big_endian_messages(tmp_path, chu
         "/j"
     ]
     assert (rows[:, 0] == np.arange(len(rows)) % 7).all()
+
+
+def doubles(first, count):
+    numbers = range(first, first + count)
+    return b"".join(message(CDR + struct.pack("<d", i % 7), ns(i / 100)) for i in numbers)
+
+
+def indexed(first, count, definitions=b""):
+    """A chunk with true times, and its index."""
+    times = struct.pack("<QQ", ns(first / 100), ns((first + count - 1) / 100))
+    plain = chunk(definitions + doubles(first, count))
+    index = record(7, struct.pack("<HI", 1, 16 * count) + bytes(16 * count) + b"a later field" * 2)
+    return plain[:9] + times + plain[25:] + index
+
+
+X = channel("float64 x")
+SPEC_CASES = {
+    "later fields and records": [X, record(0x80, b"?"), chunk(doubles(0, 20), extra=b"\5" * 30)],
+    "zstd frames": [X, chunk(compress(doubles(0, 9)) + compress(doubles(9, 11)), "zstd")],
+    "lz4 frames": [X, chunk(lz4(doubles(0, 9)) + lz4(doubles(9, 11)), "lz4")],
+    "loose and chunked": [X, doubles(0, 5), indexed(5, 10), doubles(15, 5)],
+    "chunks out of order": [X, indexed(10, 10), indexed(0, 10)],
+    "Windows line ends": [
+        channel("T1 a\r\n" + "=" * 80 + "\r\nMSG: rig/T1\r\nfloat64 x"),
+        doubles(0, 20),
+    ],
+    "a dotted topic": [channel("float64 x", topic="imu.raw[0]"), doubles(0, 20)],
+}
+
+
+@pytest.mark.parametrize("case", SPEC_CASES)
+def test_what_the_mcap_format_allows_is_read(tmp_path, case):
+    recording, rows = read(mcap(tmp_path, *SPEC_CASES[case]))
+    assert rows[:, 0].tolist() == [i % 7 for i in range(20)] and not recording.notices.said
+
+
+def test_a_channel_may_be_defined_in_a_chunk_without_its_messages(tmp_path):
+    second = record(4, b"\2\0\1\0" + texts("/u", "cdr", ""))
+    late = record(5, struct.pack("<HIQQ", 2, 0, 0, 0) + CDR + bytes(8))
+    with Bag(mcap(tmp_path, X, indexed(0, 5, second), chunk(late))) as bag:
+        assert {name: topic.messages for name, topic in bag.topics.items()} == {"/t": 5, "/u": 1}
+
+
+@pytest.mark.parametrize("broken", ["the chunk", "a message"])
+def test_an_mcap_is_read_on_past_damage_and_says_so(tmp_path, broken):
+    writing = pytest.importorskip("mcap.writer")
+    with (path := tmp_path / "in.mcap").open("wb") as file:
+        plain = {"compression": writing.CompressionType.NONE, "enable_crcs": False}
+        writer = writing.Writer(file, chunk_size=1000, **plain)
+        writer.start()
+        schema = writer.register_schema("rig/msg/T", "ros2msg", b"float64 x")
+        topic = writer.register_channel("/t", "cdr", schema)
+        for i in range(300):
+            writer.add_message(topic, ns(i / 100), CDR + struct.pack("<d", i % 7), 0)
+        writer.finish()
+    content = path.read_bytes()
+    at = content.index(b"\5\x22" + bytes(7), content.index(b"\7\x86", len(content) // 3))
+    at -= 49 if broken == "the chunk" else 0
+    path.write_bytes(content[:at] + bytes(9) + content[at + 9 :])
+    recording, rows = read(path)
+    assert len(rows) == 300 and 0 < np.isnan(rows).sum() < 30 and rows[-1, 0] == 299 % 7
+    assert "is damaged" in " ".join(recording.notices.said)
+
+
+@pytest.mark.parametrize(("encoding", "value"), [("cdr", 200), ("ros1", -56)])
+def test_a_byte_is_signed_only_in_ros1(tmp_path, encoding, value):
+    raw = CDR * (encoding == "cdr") + bytes([200] * 3)
+    path = mcap(tmp_path, channel("byte a\nbyte[2] b", encoding), message(raw), message(raw, 10**7))
+    assert read(path)[1].tolist() == [[value] * 3] * 2
 
 
 def test_messages_still_in_sqlites_log_are_read(tmp_path):

@@ -1,10 +1,12 @@
 """Messages into named channels."""
 
+import io
 import math
 
 import numpy as np
 import pytest
 from messages import EPOCH, Sampled, joints, make, ns, steady, wrench
+from PIL import Image
 
 from hsom_ros.core.errors import InputError
 from hsom_ros.streams.sampler import Sampler
@@ -182,6 +184,38 @@ def test_an_image_becomes_a_thumbnail(encoding, dtype, planes):
 def test_other_types_give_their_numbers(message, expected):
     got = sampled([message])
     assert dict(zip(names(got), got.rows[0], strict=True)) == expected
+
+
+def picture(pixels, kind, description="", header=b""):
+    Image.fromarray(pixels).save(file := io.BytesIO(), kind)
+    data = list(header + file.getvalue())
+    return make("sensor_msgs/CompressedImage", format=description, data=data)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF"])
+@pytest.mark.parametrize("planes", [1, 3])
+def test_a_compressed_image_becomes_a_thumbnail(kind, planes):
+    grey = np.kron([[10, 80], [160, 240]], np.ones((240, 320))).astype(np.uint8)
+    got = sampled([picture(np.dstack([grey] * planes).squeeze(), kind)], thumbnail=2)
+    assert got.rows[0] == pytest.approx([10, 80, 160, 240], abs=1)
+
+
+def test_compressed_depth_keeps_its_16_bits_and_skips_no_return():
+    depth = np.kron([[1000, 0], [300, 60_000]], np.ones((32, 32))).astype(np.uint16)
+    depth[:16, :32] = 0
+    both = [depth, depth + 1]
+    messages = [picture(d, "PNG", "16UC1; compressedDepth png", bytes(12)) for d in both]
+    np.testing.assert_array_equal(sampled(messages, thumbnail=2).rows[0], [1000, NAN, 300, 60_000])
+
+
+def test_a_broken_picture_or_a_message_past_a_limit_is_skipped_live():
+    whole = picture(np.zeros((64, 64), np.uint8), "PNG")
+    cut = make("sensor_msgs/CompressedImage", data=whole.data[:50])
+    crowd = joints(0, map(str, range(9000)), [])
+    for good, bad, words in (whole, cut, "not whole"), (joints(0, "a", [1]), crowd, "limit"):
+        got = sampled([good, good, bad, good])
+        assert got.sampler.counts["/t"].unreadable == 1 and words in got.said[0]
+        assert np.isfinite(got.rows[-1]).all()
 
 
 def test_fields_are_picked_by_path():

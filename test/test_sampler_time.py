@@ -4,11 +4,8 @@ import json
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from messages import EPOCH, Sampled, make, ns, steady, wrench
 
-from hsom_ros.core.errors import InputError
 from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.layout import Layout
 from hsom_ros.streams.sampler import Sampler
@@ -178,30 +175,47 @@ def test_a_lower_rate_keeps_vibration_as_spread(rate):
     assert got[f"{A}.spread"][2 * rate + 1 :].mean() == pytest.approx(0.68, abs=0.05)
 
 
-STEPS = st.sampled_from([0.01] * 6 + [0, 1e-4, -1e-3, -0.3, 0.2, 3, -50, 1e5])
+@pytest.mark.parametrize("seed", range(12))
+def test_under_loss_jitter_and_repeats_each_sample_lands_on_its_own_tick(seed):
+    random = np.random.default_rng(seed)
+    rate, count = random.choice([10, 100, 1000]), 400
+    stamps = clock(count, rate) + random.uniform(0, random.choice([0, 0.05, 0.2]) / rate, count)
+    received = np.maximum.accumulate(stamps + random.exponential(0.5 / rate, count))
+    kept = random.random(count) > random.choice([0, 0.02, 0.1])
+    kept[[0, -1]] = True
+    copies = kept * random.choice([1, 2], count, p=[0.9, 0.1])
+    events = [
+        e for e, n in zip(counting("/a", stamps, received), copies, strict=True) for e in [e] * n
+    ]
+    got = Sampled(events, look=600)
+    np.testing.assert_array_equal(got[A], np.where(kept, np.arange(count), np.nan))
+    counts = got.sampler.counts["/a"]
+    assert (counts.missing, counts.duplicates) == ((~kept).sum(), (copies == 2).sum())
+    assert not got.seams
 
 
-@settings(max_examples=100, deadline=None, derandomize=True)
-@given(
-    st.lists(st.tuples(st.sampled_from("aab"), STEPS, STEPS), min_size=1, max_size=60),
-    st.sampled_from([None, 7, 150]),
-    st.sampled_from([0, 1]),
-)
-def test_any_times_give_rising_ticks_in_bounded_number(steps, rate, look):
-    sampler = Sampler(
-        ["/a", "/b"], SamplerConfig(rate=rate, look=look, longest_gap=0.1), keep_look=True
-    )
-    stamp, received, ticks = 1e4, EPOCH, []
-    try:
-        for i, (topic, stamp_step, arrival_step) in enumerate(steps):
-            stamp, received = stamp + stamp_step, received + arrival_step
-            ticks += push(sampler, [(f"/{topic}", received, wrench(stamp, i))])[0]
-        ticks += sampler.finish()
-    except InputError as error:
-        assert rate and "too slowly" in str(error)
-        return
-    assert ticks[0].time == 0 and (np.diff([tick.time for tick in ticks]) > 0).all()
-    assert len(ticks) < 10_000 * len(steps)
+@pytest.mark.parametrize("seed", range(8))
+def test_in_any_order_of_arrival_no_sample_is_used_twice_or_lost_uncounted(seed):
+    random = np.random.default_rng(seed)
+    delays = (random.random(500) < 0.1) * random.uniform(0, random.choice([0.02, 0.2]), 500)
+    got = Sampled(counting("/a", clock(500), clock(500) + delays), look=600)
+    used = got[A][np.isfinite(got[A])]
+    assert len(set(used)) == len(used) >= 500 - got.sampler.counts["/a"].late
+    assert len(got.ticks) == pytest.approx(500, rel=0.12) and (np.diff(got.times) > 0).all()
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_each_jump_of_a_clock_is_one_seam_and_costs_no_sample(seed):
+    random = np.random.default_rng(seed)
+    places = np.sort(random.choice(np.arange(150, 600, 50), 3, replace=False))
+    leaps = np.zeros(600)
+    leaps[places] = random.choice([-1, 1], 3) * 10 ** random.uniform(0.5, 8, 3)
+    slow = counting("/b", clock(120, 20, 42), clock(120, 20) + 0.001)
+    got = Sampled(counting("/a", clock(600) + leaps.cumsum(), clock(600)) + slow)
+    assert got[A].tolist() == list(range(600))
+    assert [i for i in got.seams if i - 1 not in got.seams] == places.tolist()
+    assert (got[B][1:] == np.arange(599) // 5).all()
+    assert got.times[-1] == pytest.approx(5.99, abs=0.02)
 
 
 def test_live_each_message_makes_its_tick_at_once_after_the_look():
@@ -244,17 +258,9 @@ def test_a_given_layout_gives_the_same_rows_whatever_the_receive_times():
 
 def test_a_saved_layout_keeps_its_channels_and_rate():
     saved = Sampled(counting("/a", clock(200)) + counting("/b", clock(200))).layout
-    sampler = Sampler(saved=saved, keep_look=True)
+    sampler = Sampler((), SamplerConfig(rate=100), saved=saved, keep_look=True)
     events = counting("/b", clock(2000, 200)) + counting("/a", clock(200, start=EPOCH + 8))
     rows = np.array([t.row for ts in push(sampler, sorted(events, key=lambda e: e[1])) for t in ts])
     assert sampler.layout.names == saved.names and rows.shape == (1000, 12)
     assert (rows[:, 6] == np.arange(1000) * 2 + 0.5).all()
     assert np.isnan(rows[:800, 0]).all() and np.isfinite(rows[802:, 0]).all()
-
-
-def test_a_saved_layout_refuses_other_topics_and_other_rates():
-    saved = Sampled(counting("/a", clock(200))).layout
-    with pytest.raises(InputError, match="are not in this input"):
-        push(Sampler(["/b"], saved=saved), counting("/b", clock(200)))
-    with pytest.raises(InputError, match="learned at 100 Hz"):
-        push(Sampler((), SamplerConfig(rate=10), saved=saved), counting("/a", clock(200)))

@@ -102,6 +102,8 @@ def test_a_silent_channel_makes_the_label_unknown(taught):
         "Gaits of 3 May\n\nLabel;Start (s);End (s)\nwalk;0;10,5\n;;\nfast run;70;80\n",
         "id\tstartTime\tendTime\tactivity\n1\t0:00\t0:10.5\twalk\n2\t1:10\t00:01:20\tfast run\n",
         '\ufefffrom,duration,class\r\n70, 10, "fast run"\r\n# a note\r\n0,10.5 s,walk\r\n',
+        '```\nstart,end,label\n[ms],[ms],\n0,"10,500.0",walk\n"70,000","80,000","fast\nrun"\n```\n',
+        "0,5,walk\n4,10.5,\uff57alk.\n70,80,fast run\n",
         "0 10.5 walk\n70 80 fast  run\n",
         "start_ms,end_ms,label\n0,8000,walk\n5000,10500,Walk \n70000,80000,fast run\n",
     ],
@@ -113,6 +115,12 @@ def test_spans_are_read_as_people_write_them(text, encoding, tmp_path):
     )
     spans = [span[:3] for span in read_spans(tmp_path / "spans.csv")]
     assert spans == [(0, 10.5, "walk"), (70, 80, "fast run")]
+
+
+def test_a_spreadsheets_error_among_the_spans_is_no_comment(tmp_path):
+    (tmp_path / "spans.csv").write_text("start,end,label\n#DIV/0!,5,walk\n5,9,run\n")
+    with pytest.raises(ValueError, match="Line 2"):
+        read_spans(tmp_path / "spans.csv")
 
 
 @pytest.mark.parametrize(

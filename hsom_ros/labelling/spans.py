@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+import unicodedata
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -10,11 +11,14 @@ from typing import NamedTuple
 import charset_normalizer
 import pandas as pd
 
-from hsom_ros.core.errors import InputError, brief
-from hsom_ros.streams.tables.cells import MOMENT, read_number
+from hsom_ros.core.errors import brief
+from hsom_ros.streams.limits import MIB, Refusal
+from hsom_ros.streams.tables.cells import MOMENT, decimal_mark, read_number
 from hsom_ros.streams.tables.outline import ENCODINGS
 
-MAX_BYTES = 2**24
+MAX_BYTES = 2 * MIB
+MOST_SPANS = 20_000
+LONGEST_LINE = 2000
 # A time past this many seconds, over three years, is a date and not an offset.
 EPOCH_FROM = 1e8
 
@@ -25,7 +29,9 @@ _HEADINGS = {
     "duration": r"duration|length",
     "label": r"label|class|name|activity|state|terrain|action|gesture|tag",
 }
+_REMARK = re.compile(r"#(?![A-Z/0]+[!?/]|N/A)|```")  # Not a spreadsheet's #DIV/0!.
 _UNITS = {"ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0}
+_UNIT = re.compile(r"[(\[]?(-|s|sec|seconds|ms|us|ns|min)[)\]]?", re.IGNORECASE)
 _FORM = "Each row is start,end,label, such as 12.5,20,grass."
 
 
@@ -39,53 +45,70 @@ class Span(NamedTuple):
 
 
 def read_spans(path: Path) -> list[Span]:
-    """Return the file's spans in order of time. Labels that differ only in case are one label."""
+    """Return the file's spans in order of time. Case and a full stop do not part two labels."""
     lines = _lines(path)
-    tables = [[_split(line, separator) for line in lines] for separator in _SEPARATORS]
-    rows = max(tables, key=lambda table: sum(map(_is_span, table)))
+    head = [line for line in lines if line.strip() and not _REMARK.match(line)][:200]
+    separator = max(_SEPARATORS, key=lambda s: sum(map(_is_span, _split(head, s))))
+    rows = _split(lines, separator)
     first = next((line for line, row in enumerate(rows) if _is_span(row)), None)
     if first is None:
-        raise InputError(f"{path} holds no labelled span. {_FORM}")
+        raise Refusal(f"{path} holds no labelled span. {_FORM}")
     first, columns, units = _find_columns(rows, first)
+    point = decimal_mark(cell for row in rows[first:] for cell in row)
     spans, spellings = [], {"unknown": "unknown"}
     for line, row in enumerate(rows[first:], first + 1):
-        if not any(row) or row[0].startswith("#"):
+        if not any(row) or _REMARK.match(row[0]):
             continue
         cells = {role: row[place] if place < len(row) else "" for role, place in columns.items()}
-        start, end = (_seconds(cells[role], unit) for role, unit in units.items())
+        start, end = (_seconds(cells[role], unit, point) for role, unit in units.items())
         label = cells["label"]
-        if rows is tables[-1] and columns["label"] == max(columns.values()):
+        if separator == " " and columns["label"] == max(columns.values()):
             label = " ".join(row[columns["label"] :])
         if start is None or end is None or not label:
-            raise InputError(f"Line {line} of {path} is {brief(lines[line - 1])}. {_FORM}")
+            raise Refusal(f"Line {line} of {path} is {brief(lines[line - 1])}. {_FORM}")
         end += start if "duration" in units else 0
         if end <= start:
-            raise InputError(f"Line {line} of {path} ends no later than it starts. {_FORM}")
-        spans.append(Span(start, end, spellings.setdefault(label.casefold(), label), line))
+            raise Refusal(f"Line {line} of {path} ends no later than it starts. {_FORM}")
+        plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+        spans.append(Span(start, end, spellings.setdefault(plain, label), line))
     return _merged(sorted(spans), path)
 
 
 def _lines(path: Path) -> list[str]:
-    with path.open("rb") as file:
-        content = file.read(MAX_BYTES + 1)
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise Refusal(f"Cannot read {path}: {error.strerror}.") from None
     matches = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=0.9)
     match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
     if match is None or len(content) > MAX_BYTES:
-        raise InputError(f"{path} is not a CSV file of spans, of at most 16 MiB. {_FORM}")
-    return str(match).splitlines()
+        raise Refusal(f"{path} is not a CSV file of spans, of at most 2 MiB. {_FORM}")
+    lines = re.split(r"\r\n?|\n", str(match))
+    if sum(map(bool, lines)) > MOST_SPANS or max(map(len, lines), default=0) > LONGEST_LINE:
+        raise Refusal(
+            f"{path} passes the limit of {MOST_SPANS:,} lines, of {LONGEST_LINE:,} characters each."
+        )
+    return lines
 
 
-def _split(line: str, separator: str) -> list[str]:
-    try:
-        row = next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True), [])
-    except csv.Error:
-        return [line]
-    return [" ".join(cell.split()) for cell in row]
+def _split(lines: list[str], separator: str) -> list[list[str]]:
+    """Return a row for each line. One whose quoted cell runs on is followed by empty ones."""
+    rows: list[list[str]] = []
+    texts = (line.strip(" ") + "\n" for line in lines)
+    reader = csv.reader(texts, delimiter=separator, skipinitialspace=True, strict=True)
+    while (line := len(rows)) < len(lines):
+        try:
+            rows.append([" ".join(cell.split()) for cell in next(reader)])
+        except csv.Error:
+            rows.append([lines[line]])
+        rows += [[]] * (reader.line_num - len(rows))
+    return rows
 
 
 def _is_span(row: list[str]) -> bool:
     timed = sum(_seconds(cell) is not None for cell in row)
-    return timed >= 2 and sum(map(bool, row)) >= 3 and not row[0].startswith("#")
+    return timed >= 2 and sum(map(bool, row)) >= 3 and not _REMARK.match(row[0])
 
 
 def _find_columns(
@@ -105,8 +128,12 @@ def _find_columns(
         rest = [place for place in range(len(rows[first])) if place not in times.values()]
         if "start" in times and len(set(times.values())) == 2:
             label = named["label"] if named.get("label") in rest else _text_at(rows[first], rest)
+            below = rows[line + 1] + [""] * len(words)
+            if has_units := all(_UNIT.fullmatch(below[place]) for place in times.values()):
+                for place in times.values():
+                    words[place] += re.findall(r"[a-z]+", below[place].lower())
             units = {role: _UNITS.get(words[place][-1], 1.0) for role, place in times.items()}
-            return line + 1, {**times, "label": label}, units
+            return line + 1 + has_units, {**times, "label": label}, units
     places = list(range(len(rows[first])))
     start, end = [place for place in places if _seconds(rows[first][place]) is not None][:2]
     label = _text_at(rows[first], [place for place in places if place not in (start, end)])
@@ -125,17 +152,18 @@ def _text_at(row: list[str], places: list[int]) -> int:
     )
 
 
-def _seconds(cell: str, unit: float = 1.0) -> float | None:
+def _seconds(cell: str, unit: float = 1.0, point: str | None = None) -> float | None:
     """Read 75.5, 75.5 s, 1:15.5, a stamp in any unit down to ns, or a year-first date and time."""
     if re.fullmatch(r"\d+(:\d\d?){1,2}([.,]\d+)?", cell):
         parts = cell.replace(",", ".").split(":")
-        return sum(float(part) * 60**power for power, part in enumerate(reversed(parts)))
+        seconds = sum(float(part) * 60**power for power, part in enumerate(reversed(parts)))
+        return seconds if seconds < EPOCH_FROM else None
     if MOMENT.fullmatch(cell) and re.match(r"\d{4}[-/]", cell):
         try:
             return pd.Timestamp(cell).timestamp()
         except ValueError:
             return None
-    value = read_number(re.sub(r"(?<=\d) ?(s|sec)$", "", cell), "," if "," in cell else ".")
+    value = read_number(re.sub(r"(?<=\d) ?(s|sec)$", "", cell), point or ".,"["," in cell])
     if value is None or not math.isfinite(value) or cell.isalpha():
         return None
     value *= unit
@@ -155,7 +183,7 @@ def _merged(spans: list[Span], path: Path) -> list[Span]:
             merged.append(span)
     for last, span in pairwise(merged):
         if span.start < last.end - 1e-6:
-            raise InputError(
+            raise Refusal(
                 f"Lines {last.line} and {span.line} of {path} overlap, with different labels. "
                 "A moment can have only one."
             )

@@ -5,18 +5,17 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 
 import numpy as np
 
-from hsom_ros.core.errors import InputError
 from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.fields import NO_STAMP, Field, Shape
 from hsom_ros.streams.layout import SECOND, Channel, Layout, Timing
+from hsom_ros.streams.limits import MOST_CHANNELS, MOST_REPEATS, Refusal
 from hsom_ros.streams.notices import Notices, listed
 from hsom_ros.streams.survey import Behaviour, Rhythm, Survey, find_rhythm
 
-MOST_CHANNELS = 1024
-MOST_REPEATS = 200
 SAME_RATE = 0.05  # Rates this near are one rate: resampling between them would only add a beat.
 POOLED = 1.2  # A source this many times as fast as the ticks is averaged over each.
 ANGLE_NAME = re.compile(r"yaw|heading|theta|angle|roll|pitch|azimuth|bearing", re.IGNORECASE)
@@ -48,9 +47,9 @@ def choose_layout(
         notices.say(f"Left out, as {reason}: {listed(names)}.")
 
     used = {channel.field for channel in channels}
-    timings, pace = _measure_timings(survey, used, notices)
+    timings, pace = measure_timings(survey, used, notices)
     rate = config.rate or _own_rate(timings[0])
-    _check_rate(rate, timings[0])
+    check_rate(rate, timings[0])
     if config.rate:
         pooled = {
             f for t in timings if 0 < t.period * POOLED < SECOND / config.rate for f in t.fields
@@ -65,53 +64,25 @@ def choose_layout(
     return Layout(tuple(specs), config, tuple(channels), timings, rate, pace, left_out)
 
 
-def refit_layout(saved: Layout, survey: Survey, config: SamplerConfig, notices: Notices) -> Layout:
-    """Keep a saved model's channels and rate, and take the timing from this input."""
-    found = survey.fields()
-    wanted = {channel.field for channel in saved.channels}
-    present = {name for name in wanted if name in found and found[name][1].samples}
-    if not present:
-        raise InputError(
-            f"The model's channels ({listed(saved.names, 3)}) are not in this input, which has "
-            f"{listed(list(found), 3) or 'none'}. Give it the same topics, or start a new model."
-        )
-    if config.rate and saved.rate and abs(config.rate / saved.rate - 1) > SAME_RATE:
-        raise InputError(
-            f"The model was learned at {saved.rate:g} Hz, so it cannot run at {config.rate:g} Hz. "
-            "Leave the rate out, or start a new model."
-        )
-    if absent := [channel.name for channel in saved.channels if channel.field not in present]:
-        notices.say(f"The model's channels {listed(absent)} have no values, and count as missing.")
-    timings, pace = _measure_timings(survey, present, notices)
-    _check_rate(saved.rate, timings[0])
-    awaited = tuple(
-        dataclasses.replace(timing, fields=fields, messages=0)
-        for timing in saved.timings
-        if (fields := tuple(name for name in timing.fields if name not in present))
-    )
-    config = dataclasses.replace(saved.config, stale=config.stale, longest_gap=config.longest_gap)
-    return dataclasses.replace(saved, config=config, timings=timings + awaited, pace=pace)
-
-
 def _matches(name: str, patterns: Sequence[str]) -> bool:
-    expressions = (re.escape(pattern).replace(r"\*", ".*") for pattern in patterns)
-    return any(re.search(expression, name, re.IGNORECASE) for expression in expressions)
+    wildcards = (re.sub(r"[?[]", r"[\g<0>]", pattern.lower()) for pattern in patterns)
+    return any(fnmatchcase(name.lower(), f"*{wildcard}*") for wildcard in wildcards)
 
 
 def _check_count(channels: list[Channel], specs: Sequence[str], any_field: bool) -> None:
     if not channels:
         cause = "Every field is empty or ignored" if any_field else "There is no numeric field"
-        raise InputError(f"{cause} in {listed(list(specs)) or 'the input'}, so nothing to learn.")
+        raise Refusal(f"{cause} in {listed(list(specs)) or 'the input'}, so nothing to learn.")
     if len(channels) > MOST_CHANNELS:
-        raise InputError(
+        raise Refusal(
             f"The input has {len(channels)} channels, and the limit is {MOST_CHANNELS}. "
             "Choose fewer topics, or fields such as /topic.field."
         )
 
 
-def _check_rate(rate: float | None, leader: Timing) -> None:
+def check_rate(rate: float | None, leader: Timing) -> None:
     if rate and rate * leader.period > MOST_REPEATS * SECOND:
-        raise InputError(
+        raise Refusal(
             f"{leader.topic} comes at {SECOND / leader.period:.3g} Hz, too slowly for ticks at "
             f"{rate:g} Hz: the limit is {MOST_REPEATS} ticks a sample. Use a lower rate."
         )
@@ -156,10 +127,10 @@ def _grows(field: Field, moved: Behaviour, whole: bool) -> bool:
 
 def _own_rate(leader: Timing) -> float | None:
     rate = SECOND / leader.period if leader.period else math.inf
-    return float(f"{rate:.3g}") if rate <= 100_000 else None
+    return float(f"{rate:.3g}") if 1e-9 <= rate <= 100_000 else None
 
 
-def _measure_timings(
+def measure_timings(
     survey: Survey, used: set[str], notices: Notices
 ) -> tuple[tuple[Timing, ...], float]:
     """Return the timing of each group of fields, with the leader first, and the pace."""
@@ -184,7 +155,8 @@ def _measure_timings(
         own = stamps if stamps.period else Rhythm(*(span * pace for span in arrivals))
         spans = round(own.period), round(own.worst_lag), round(arrivals.usual_lag * pace)
         fields = tuple(groups[group])
-        timings.append(Timing(group[0].topic, fields, messages[group], *spans, own is stamps))
+        topic, kind = group[0].topic, group[0].type
+        timings.append(Timing(topic, fields, messages[group], *spans, own is stamps, kind))
     # A brief burst on some minor topic must not set the rate of a whole recording.
     able = [t for t in timings if t.period and t.messages >= 0.05 * timings[0].messages]
     shortest = min((timing.period for timing in able), default=0)

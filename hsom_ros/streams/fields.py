@@ -1,13 +1,20 @@
 """The numbers in a message: where they are, what they are called and how they are fetched."""
 
 import dataclasses
+import keyword
+import math
+import numbers
 import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
-from hsom_ros.core.errors import InputError
+import numpy as np
 
-PATH = re.compile(r"[A-Za-z_]\w*(\[\d+\])*(\.[A-Za-z_]\w*(\[\d+\])*)*", re.ASCII)
+from hsom_ros.streams.limits import DEEPEST, LATEST, LONGEST_ARRAY, MOST_FIELDS, Refusal, TooLarge
+
+_STEP = r"[A-Za-z]\w*(\[(0|[1-9]\d{0,8})\])?"
+PATH = re.compile(rf"{_STEP}(\.{_STEP}){{0,{DEEPEST}}}", re.ASCII)
+TABLE = "table"  # The topic of a CSV file's columns.
 NO_STAMP = -1  # For a type that has none. A stamp that was left unset is 0.
 
 # "joint" and "place" may turn out to wrap or to grow. "travel" is known to grow.
@@ -39,6 +46,7 @@ class Shape:
 
     topic: str
     fields: tuple[Field, ...]
+    type: str = ""
 
 
 class Inspector:
@@ -47,8 +55,18 @@ class Inspector:
     def __init__(self, message: Any) -> None:
         self.message = message
         self.lengths: dict[str, int] = {}
-        self.texts: dict[str, str] = {}
+        self.texts: dict[str, str | list[str]] = {}
         self.remarks: list[str] = []
+        self.looks = 0
+
+    def count(self, fields: int) -> None:
+        """Call it before looking at so many more `fields`."""
+        self.looks += fields
+        if self.looks > MOST_FIELDS:
+            raise TooLarge(
+                f"a message has more than {MOST_FIELDS:,} fields, which is the limit; "
+                "pick some, as in /topic.field[2]"
+            )
 
     def get(self, path: str) -> Any:
         value = self.message
@@ -68,8 +86,13 @@ class Inspector:
         return self.lengths[path]
 
     def text(self, path: str) -> str:
-        self.texts[path] = self.get(path)
-        return self.texts[path]
+        self.texts[path] = text = self.get(path)
+        return text
+
+    def names(self, path: str) -> list[str]:
+        self.count(len(self.get(path)))
+        self.texts[path] = names = list(self.get(path))
+        return names
 
 
 def members(value: Any) -> list[str]:
@@ -96,28 +119,76 @@ def compile_fetch(
     `source` gives the expression for a path. One flat expression is several times as fast as a
     loop over getters, and this runs for every message.
     """
-    terms, scope = [], {}
+    time = str(NO_STAMP)
+    if stamp:  # One that no clock gives counts as unset.
+        nanoseconds = f"{source(f'{stamp}.sec')} * 10**9 + {source(f'{stamp}.nanosec')}"
+        time = f"(time if 0 <= (time := {nanoseconds}) < {LATEST} else 0)"
+    terms: list[str] = []
+    scope: dict[str, Any] = {"frombuffer": np.frombuffer, "list_of": _list_of}
     for number, part in enumerate(parts):
         arguments = ", ".join(source(path) for path in part.paths)
         scope[f"convert{number}"] = part.convert
         terms.append(f"*convert{number}({arguments})," if part.convert else f"{arguments},")
-    time = f"{source(f'{stamp}.sec')} * 10**9 + {source(f'{stamp}.nanosec')}" if stamp else NO_STAMP
     values = f"({' '.join(terms)})"
     if len(parts) == 1 and parts[0].convert:
         values = terms[0][1:-1]  # Its result needs no repacking.
     return eval(f"lambda m: ({time}, {values})", scope)
 
 
+class Expressions:
+    """Gives the code for paths in messages like the inspected one, in the order that it will run.
+
+    Each inner message or array is fetched once, since with rclpy each dot is a call.
+    """
+
+    def __init__(self, inspector: Inspector) -> None:
+        self._inspector = inspector
+        self._variables = {"": "m"}
+
+    def __call__(self, path: str) -> str:
+        value, code = self._inspector.get(path), self._reach(path)
+        if isinstance(value, bytes) and len(value) == 1:  # rclpy's form of `byte`.
+            return f"ord({code})"
+        if isinstance(value, numbers.Integral) and path.endswith("sec"):
+            return f"int({code})"
+        is_plain = type(value) is float or (
+            isinstance(value, np.floating) and self._is_listed(path.rpartition("[")[0])
+        )
+        is_number = isinstance(value, (numbers.Real, np.bool_))
+        return f"float({code})" if is_number and not is_plain else code
+
+    def _is_listed(self, path: str) -> bool:
+        """A short NumPy array is turned into a list, whose items are far quicker to take."""
+        short = self._inspector.lengths.get(path, math.inf) <= LONGEST_ARRAY
+        return short and isinstance(self._inspector.get(path), np.ndarray)
+
+    def _reach(self, path: str) -> str:
+        owner, step = re.split(r"(\.\w+$|\[\d+\]$)", attribute(path))[:2]
+        owner = owner.removeprefix("m").removeprefix(".")
+        if owner in self._variables:
+            return self._variables[owner] + step
+        code = self._reach(owner)
+        code = f"list_of({code})" if self._is_listed(owner) else code
+        self._variables[owner] = f"v{len(self._variables)}"
+        return f"({self._variables[owner]} := {code}){step}"
+
+
+def _list_of(values: Any) -> Any:
+    return values.tolist() if isinstance(values, np.ndarray) else values
+
+
 def compile_match(inspector: Inspector) -> Callable[[Any], bool]:
     """Return a test of whether a message has the lengths and names that `inspector` met."""
     # Outer lengths were met first, so no later term can index past an end.
     terms = [f"len({attribute(path)}) == {size}" for path, size in inspector.lengths.items()]
-    terms += [f"{attribute(path)} == texts[{i}]" for i, path in enumerate(inspector.texts)]
+    for i, (path, text) in enumerate(inspector.texts.items()):
+        code = attribute(path)
+        terms.append(f"{f'[*{code}]' if isinstance(text, list) else code} == texts[{i}]")
     return eval(f"lambda m: {' and '.join(terms) or True}", {"texts": [*inspector.texts.values()]})
 
 
 def attribute(path: str) -> str:
     """Return the expression for `path` in a message `m`. Only a true path gets into code."""
-    if not PATH.fullmatch(path):
-        raise InputError(f"{path!r:.60} is not a field's path, such as wrench.force.z or data[2].")
+    if not PATH.fullmatch(path) or any(map(keyword.iskeyword, re.findall(r"\w+", path))):
+        raise Refusal(f"{path!r:.60} is not a field's path, such as wrench.force.z or data[2].")
     return f"m.{path}"

@@ -3,15 +3,18 @@
 import io
 import math
 import re
+import warnings
 from typing import Any
 
 import numpy as np
 
 from hsom_ros.streams.fields import Values
+from hsom_ros.streams.limits import MOST_BEAMS, MOST_PIXELS, TooLarge
 
 NOTHING = (math.nan,) * 3
 FAR = 100.0  # Metres, for "no return" from a sensor that states no maximum.
 SAMPLES_A_CELL = 8  # Each way. A thumbnail of a large image needs no more pixels than these.
+DEPTH_HEADER = 12  # Bytes that compressedDepth puts before its PNG.
 NAMED_ENCODING = re.compile(r"(mono|rgba?|bgra?|bayer_[rgb]{4})(8|16)")
 TYPED_ENCODING = re.compile(r"(8|16|32|64)([USF])C(\d*)")
 LUMA_OFFSETS = {"yuv422": 1, "uyvy": 1, "yuv422_yuy2": 0, "yuyv": 0}
@@ -62,6 +65,8 @@ class Sectors:
         if not len(ranges) or not math.isfinite(first + step):
             return [math.nan] * self._count
         if self._geometry != (len(ranges), first, step):
+            if len(ranges) > MOST_BEAMS:
+                raise TooLarge(f"a scan has {len(ranges):,} beams, and the limit is {MOST_BEAMS:,}")
             self._geometry = (len(ranges), first, step)
             self._assign(len(ranges), first, step or math.tau / len(ranges))
         farthest = farthest if nearest < farthest < math.inf else FAR
@@ -94,23 +99,41 @@ def thumbnail(
     rows = np.frombuffer(data, np.uint8, height * (step or row)).reshape(height, step or row)
     pixels = rows[:, :row].view(dtype).reshape(height, width, planes)
     grey = pixels[_spaced(height, size)[:, None], _spaced(width, size), used].mean(2, dtype=float)
+    return _cell_means(grey, size, encoding.lower() in ("16uc1", "32fc1"))
+
+
+def compressed_thumbnail(size: int, data: Any, description: str) -> Values:
+    """Return `thumbnail` of a JPEG, PNG or TIFF picture, or of a `compressedDepth` one."""
+    from PIL import Image
+
+    content, is_depth = bytes(data), "compresseddepth" in description.lower()
+    if is_depth and not content.startswith(b"\x89PNG"):
+        content = content[DEPTH_HEADER:]
+    too_large = TooLarge(f"a picture has more than {MOST_PIXELS:,} pixels, which is the limit")
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # Of large pictures and of odd metadata.
+            with Image.open(io.BytesIO(content), formats=("JPEG", "PNG", "TIFF")) as picture:
+                if picture.width * picture.height > MOST_PIXELS:
+                    raise too_large
+                side = size * SAMPLES_A_CELL
+                picture.draft("L", (side, side))
+                grey = picture.resize((side, side), Image.Resampling.NEAREST).convert("F")
+    except Image.DecompressionBombError:
+        raise too_large from None
+    except (SyntaxError, OSError):
+        raise ValueError("they are not whole JPEG, PNG or TIFF pictures") from None
+    return _cell_means(np.asarray(grey, float), size, is_depth)
+
+
+def _cell_means(grey: np.ndarray, size: int, is_depth: bool) -> Values:
     valid = np.isfinite(grey)
-    if encoding.lower() in ("16uc1", "32fc1"):
-        valid &= grey != 0  # In a depth image, zero is no return.
+    if is_depth:
+        valid &= grey != 0  # Zero is no return.
     cells = (size, SAMPLES_A_CELL, size, SAMPLES_A_CELL)
     sums = np.where(valid, grey, 0).reshape(cells).sum((1, 3))
     counts = valid.reshape(cells).sum((1, 3))
     return np.where(counts, sums / np.maximum(counts, 1), np.nan).ravel().tolist()
-
-
-def compressed_thumbnail(size: int, data: Any) -> Values:
-    """Return `thumbnail` of a JPEG or PNG picture."""
-    from PIL import Image
-
-    with Image.open(io.BytesIO(bytes(data))) as picture:
-        picture.draft("L", (size * SAMPLES_A_CELL,) * 2)
-        small = picture.convert("F").resize((size, size), Image.Resampling.BOX)
-    return np.asarray(small).ravel().tolist()
 
 
 def _spaced(length: int, size: int) -> np.ndarray:

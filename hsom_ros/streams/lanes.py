@@ -27,8 +27,9 @@ class Lane:
     def __init__(self, timing: Timing, layout: Layout, counts: TopicCounts) -> None:
         self.timing = timing
         self.counts = counts
-        self.channels = [c for c in layout.channels if c.field in timing.fields and not c.spread]
-        self._spreads = [c for c in layout.channels if c.field in timing.fields and c.spread]
+        fields = set(timing.fields)
+        self.channels = [c for c in layout.channels if c.field in fields and not c.spread]
+        self._spreads = [c for c in layout.channels if c.field in fields and c.spread]
         self.outputs: list[Channel] = self.channels + self._spreads
         sources = [(channel.field, channel.form) for channel in self.channels]
         self._spread_of = [sources.index((c.field, c.form)) for c in self._spreads]

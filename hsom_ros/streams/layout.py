@@ -4,7 +4,9 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any, Literal
 
+from hsom_ros.core.text import printable
 from hsom_ros.streams.config import SamplerConfig
+from hsom_ros.streams.limits import Refusal
 
 SECOND = 10**9
 
@@ -35,6 +37,7 @@ class Timing:
     jitter: int  # How far a sample's time may trail its place in the rhythm.
     delay: int  # The same, for its arrival.
     stamped: bool  # Whether its header stamps can be trusted.
+    type: str = ""  # Of its messages, as `sensor_msgs/Imu`.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,7 +72,7 @@ class Layout:
             fields = {f for timing in self.timings if timing.topic == topic for f in timing.fields}
             names = [c.name.removeprefix(f"{topic}.") for c in self.channels if c.field in fields]
             shown = names if len(names) <= 30 else [*names[:12], "...", names[-1]]
-            lines.append(f"  {topic}: {', '.join(shown)}")
+            lines.append(printable(f"  {topic}: {', '.join(shown)}"))
         return lines
 
     def to_mapping(self) -> dict[str, Any]:
@@ -95,7 +98,13 @@ class Layout:
     def of_model(cls, model: Any) -> "Layout":
         """Return the layout kept in a `StreamModel`, or else one made from its channels' names."""
         if "layout" in model.notes:
-            return cls.from_mapping(model.notes["layout"])
+            try:
+                layout = cls.from_mapping(model.notes["layout"])
+            except (KeyError, TypeError, ValueError):
+                layout = None
+            if not layout or (layout.names, layout.rate) != (list(model.channels), model.rate):
+                raise Refusal("The model's record of its topics is damaged. Start a new model.")
+            return layout
         units = model.units or [""] * len(model.channels)
         channels = tuple(Channel(n, u, n) for n, u in zip(model.channels, units, strict=True))
         specs = tuple(name for name in model.channels if name.startswith("/"))

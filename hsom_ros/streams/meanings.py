@@ -3,6 +3,7 @@
 import math
 import numbers
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -11,8 +12,8 @@ import numpy as np
 from hsom_ros.streams import geometry
 from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.fields import Field, Inspector, Part, Role, Values, members, name_order
+from hsom_ros.streams.limits import LONGEST_ARRAY
 
-LONGEST_ARRAY = 512
 BOOKKEEPING = re.compile(
     r"header|layout|seq|time|variance|(.*_)?(time)?stamp(_.*)?|.*covariance.*", re.IGNORECASE
 )
@@ -39,17 +40,18 @@ def default_parts(type_name: str, message: Inspector, config: SamplerConfig) -> 
         return SENSORS[name](message, config)
     if name == "sensor_msgs/CompressedImage":
         convert = partial(geometry.compressed_thumbnail, config.thumbnail)
-        return [Part(("data",), _pixels(config), convert)]
+        return [Part(("data", "format"), _pixels(config), convert)]
     return list(numeric_parts(message, "", "", "plain" if is_understood(name) else "unknown"))
 
 
 def numeric_parts(message: Inspector, path: str, name: str, role: Role) -> Iterator[Part]:
     """Yield every number at or under `path`, but for stamps, covariances and bulk data."""
     value = message.get(path)
+    message.count(1)
     if isinstance(value, (numbers.Real, np.bool_)) or (isinstance(value, bytes) and len(value) < 2):
         yield Part((path,), (Field(name, "", role),))
     elif inner := members(value):
-        if sorted(inner) == ["w", "x", "y", "z"]:
+        if sorted(inner) == ["w", "x", "y", "z"] and isinstance(value.w, numbers.Real):
             yield _orientation([f"{path}.{axis}".lstrip(".") for axis in "xyzw"], name)
         elif inner != ["sec", "nanosec"]:
             for member in inner:
@@ -70,7 +72,7 @@ def _array_parts(message: Inspector, path: str, name: str, role: Role) -> Iterat
     length = message.length(path)
     if length == 4 and re.search(r"(^|\.)(q|q_d|quat|quaternion)$", path):
         values = message.get(path)
-        if not members(values[0]) and not abs(math.hypot(*values) - 1) > 0.01:
+        if isinstance(values[0], numbers.Real) and not abs(math.hypot(*values) - 1) > 0.01:
             yield _orientation([f"{path}[{i}]" for i in (1, 2, 3, 0)], name)
             return
     for i in range(length):
@@ -123,13 +125,13 @@ def _imu(message: Inspector, config: SamplerConfig) -> list[Part]:
 
 
 def _joint_state(message: Inspector, config: SamplerConfig) -> list[Part]:
-    names = [message.text(f"name[{i}]") for i in range(message.length("name"))]
-    parts = []
+    names = message.names("name")
+    parts, uses = [], Counter(names)
     for quantity, unit in (("position", "rad"), ("velocity", "rad/s"), ("effort", "N m")):
         # A model's answers depend a little on the order of its channels, and a driver's is chance.
-        count = min(message.length(quantity), LONGEST_ARRAY)
+        message.count(count := message.length(quantity))
         for i in sorted(range(count), key=lambda i: name_order("".join(names[i : i + 1]))):
-            joint = names[i] if i < len(names) and names.count(names[i]) == 1 else ""
+            joint = names[i] if i < len(names) and uses[names[i]] == 1 else ""
             if not joint:
                 message.remarks.append("Its joints have no names, so they go by their places.")
             field = Field(f"{joint}.{quantity}" if joint else f"{quantity}[{i}]", unit)

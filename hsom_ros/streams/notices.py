@@ -2,6 +2,11 @@
 
 from dataclasses import dataclass
 
+from hsom_ros.core.text import printable
+
+MOST_NOTICES = 500  # A topic whose names keep changing would otherwise bring one with each message.
+LONGEST_NAME = 200
+
 
 class Notices:
     """Sentences for the user. `said` keeps them all; `take` hands over the new ones."""
@@ -13,9 +18,10 @@ class Notices:
 
     def say(self, text: str, subject: str | None = None) -> None:
         """Add `text`, unless it or something else on the same `subject` was said before."""
-        if (subject or text) not in self._subjects:
+        if (subject or text) not in self._subjects and len(self.said) <= MOST_NOTICES:
             self._subjects.add(subject or text)
-            self.said.append(text)
+            is_last = len(self.said) == MOST_NOTICES
+            self.said.append("Further notices are left out." if is_last else printable(text))
 
     def say_unreadable(self, topic: str, error: Exception) -> None:
         self.say(f"Skipping messages of {topic}: {error}.", f"unreadable {topic}")
@@ -43,4 +49,4 @@ class TopicCounts:
 def listed(names: list[str], most: int = 6) -> str:
     """Join names for a sentence, giving only the number of those past `most`."""
     rest = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest
+    return ", ".join(printable(name[:LONGEST_NAME]) for name in names[:most]) + rest

@@ -1,25 +1,25 @@
 """A bag or a CSV file as blocks of ticks."""
 
 import dataclasses
+import errno
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
-from itertools import islice, starmap
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from hsom_ros.core.errors import InputError
 from hsom_ros.streams.bags.parts import is_bag
-from hsom_ros.streams.choosing import choose_layout, refit_layout
+from hsom_ros.streams.choosing import choose_layout
 from hsom_ros.streams.config import SamplerConfig
+from hsom_ros.streams.fitting import refit_layout
 from hsom_ros.streams.layout import Layout
+from hsom_ros.streams.limits import Refusal
 from hsom_ros.streams.notices import Notices, TopicCounts
 from hsom_ros.streams.resampler import Block, Resampler, block_rows
 from hsom_ros.streams.spool import Spool
 from hsom_ros.streams.survey import Survey
-
-FED_AT_ONCE = 64  # Few, since one sample after a gap can make thousands of ticks.
 
 OnProgress = Callable[[int, int], None]
 
@@ -91,15 +91,15 @@ class Recording:
 
     def _resampled(self, spool: Spool) -> Iterator[Block]:
         resampler = Resampler(self.layout, self.notices, self.counts)
-        fed, width = 0, len(self.layout.channels)
+        width, feed = len(self.layout.channels), resampler.feed
         full = width * block_rows(width)
-        for batch in spool.batches():
-            feeding = starmap(resampler.feed, batch)
-            while count := len(list(islice(feeding, FED_AT_ONCE))):
-                fed += count
-                if len(resampler.waiting) >= full:
-                    self.samples_done = fed * self.samples // spool.samples
-                    yield resampler.take_block()
+        for fed, (shape, values, stamp, received) in enumerate(
+            chain.from_iterable(spool.batches())
+        ):
+            feed(shape, values, stamp, received)
+            if len(resampler.waiting) >= full:
+                self.samples_done = fed * self.samples // spool.samples
+                yield resampler.take_block()
         resampler.finish()
         self.samples_done, self.seams = self.samples, resampler.seams
         if resampler.waiting:
@@ -125,21 +125,28 @@ def open_recording(
     """
     path, config = Path(path), config or SamplerConfig()
     if not path.exists():
-        raise InputError(f"There is no file or folder {path}.")
+        raise Refusal(f"There is no file or folder {path}.")
     if not path.is_dir() and not path.is_file():
-        raise InputError(f"{path} is a pipe or a device. Save what it gives to a file first.")
-    recording: Recording
+        raise Refusal(f"{path} is a pipe or a device. Save what it gives to a file first.")
+    with ExitStack() as undo:
+        try:
+            recording = undo.enter_context(_new_recording(path, config, saved, msg_folders))
+            recording.survey(specs, on_progress)
+        except OSError as error:
+            is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+            advice = " It is decoded into a temporary file; TMPDIR says where." if is_full else ""
+            raise Refusal(f"Cannot read {path}: {error.strerror or error}.{advice}") from None
+        undo.pop_all()
+    return recording
+
+
+def _new_recording(
+    path: Path, config: SamplerConfig, saved: Layout | None, msg_folders: Sequence[str]
+) -> Recording:
     if is_bag(path):
         from hsom_ros.streams.bags.recording import BagRecording
 
-        recording = BagRecording(path, config, saved, msg_folders)
-    else:
-        from hsom_ros.streams.tables.recording import TableRecording
+        return BagRecording(path, config, saved, msg_folders)
+    from hsom_ros.streams.tables.recording import TableRecording  # Only tables need pandas.
 
-        recording = TableRecording(path, config, saved)
-    try:
-        recording.survey(specs, on_progress)
-    except BaseException:
-        recording.close()
-        raise
-    return recording
+    return TableRecording(path, config, saved)

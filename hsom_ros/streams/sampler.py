@@ -8,16 +8,19 @@ from typing import Any
 import numpy as np
 
 from hsom_ros.core.errors import InputError
-from hsom_ros.streams.choosing import choose_layout, refit_layout
+from hsom_ros.streams.choosing import choose_layout
 from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.fields import Shape, Values
+from hsom_ros.streams.fitting import refit_layout
 from hsom_ros.streams.layout import SECOND, Layout
+from hsom_ros.streams.limits import Refusal, TooLarge
 from hsom_ros.streams.notices import Notices, TopicCounts, listed
 from hsom_ros.streams.resampler import Resampler, Tick
 from hsom_ros.streams.survey import TIMES_KEPT, Survey
 from hsom_ros.streams.topics import UNREADABLE, TopicReader, parse_specs, topic_name
 
 LOOK_FOR_STRAGGLERS = 3 * SECOND  # Added to the look while some topic has sent too little.
+MOST_VALUES_SEEN = 2**22  # More end the look early.
 ENOUGH = 3  # Messages that show a rhythm.
 
 
@@ -61,11 +64,12 @@ class Sampler:
             for topic, picks in parse_specs(self.specs).items()
         }
         if not self._readers:
-            raise InputError("No topic was given. Name one or more, such as /imu/data.")
+            raise Refusal("No topic was given. Name one or more, such as /imu/data.")
         self.topics = list(self._readers)
         self._saved = saved
         self._keep_look = keep_look
         self._seen: list[tuple[Shape, Values, int, int]] = []
+        self._values_seen = 0
         self._resampler = Resampler(layout, self.notices, self.counts) if layout else None
 
     @property
@@ -81,7 +85,8 @@ class Sampler:
     def push(self, topic: str, type_name: str, message: Any, received: int) -> list[Tick]:
         """Take a message, received at `received` ns, and return the ticks that it completes.
 
-        `InputError` means that the specs give nothing to learn. A bad message is only counted.
+        `InputError` means that the specs give nothing to learn, or that the topics do not fit the
+        saved model. A message that is bad, or past a limit, is only counted and reported.
         """
         reader, counts = self._readers.get(topic) or self._readers[topic_name(topic)]
         counts.messages += 1
@@ -89,17 +94,18 @@ class Sampler:
         try:
             plan = reader.plan(type_name, message)
             stamp, values = plan.fetch(message)
-        except InputError:
-            raise
         except UNREADABLE as error:
+            if isinstance(error, InputError) and not isinstance(error, TooLarge):
+                raise
             counts.unreadable += 1
             self.notices.say_unreadable(reader.topic, error)
             return self.advance(received)
-        if self._resampler is None:
+        if (resampler := self._resampler) is None:
             self._seen.append((plan.shape, values, stamp, received))
+            self._values_seen += len(values)
             return self.advance(received)
-        self._resampler.feed(plan.shape, values, stamp, received)
-        return self._resampler.take_ticks()
+        resampler.feed(plan.shape, values, stamp, received)
+        return resampler.take_ticks()
 
     def advance(self, now: int) -> list[Tick]:
         """Take the time by the receive clock, and return the ticks that silence has made.
@@ -130,7 +136,7 @@ class Sampler:
     def _has_seen_enough(self, now: int) -> bool:
         overtime = abs(now - self._seen[0][3]) - self.config.look * SECOND
         if overtime < 0:
-            return len(self._seen) >= 5 * TIMES_KEPT
+            return len(self._seen) >= 5 * TIMES_KEPT or self._values_seen >= MOST_VALUES_SEEN
         sent = [self.counts[topic].messages for topic in self.topics]
         if overtime < LOOK_FOR_STRAGGLERS:
             return min(sent) >= ENOUGH and max(sent) >= 3 * ENOUGH

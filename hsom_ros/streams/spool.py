@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain, repeat
 
 import numpy as np
@@ -24,7 +25,8 @@ class Spool:
         self._batch_sizes: list[int] = []
 
     def close(self) -> None:
-        self._file.close()
+        with suppress(OSError):  # A full disk has been reported by the write that met it.
+            self._file.close()
 
     def add(self, samples: list[Sample]) -> None:
         for start in range(0, len(samples), BATCH):
@@ -45,6 +47,7 @@ class Spool:
                 self.survey.add(shape, marks[1, rows], marks[2, rows], block)
             self._batch_sizes.append(len(shapes))
             self.samples += len(shapes)
+        self._file.flush()
 
     def batches(self) -> Iterator[Iterator[Sample]]:
         self._file.seek(0)

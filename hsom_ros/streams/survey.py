@@ -132,9 +132,19 @@ def find_rhythm(times: np.ndarray) -> Rhythm:
     # The plain mean counts lost samples' time. That of the steady gaps is skewed by heavy jitter.
     if is_steady and (steady.std() < 0.02 * median or period > 1.05 * steady.mean()):
         period = float(steady.mean())
+    elif is_steady and (places := _places_taken(gaps, float(steady.mean()))):
+        period = float(gaps.sum() / places)
     if period <= 0:
         return Rhythm()
     drift = np.cumsum(np.append(0, gaps - period))
     ahead = sliding_window_view(np.append(drift, np.full(CATCH_UP - 1, np.inf)), CATCH_UP)
     usual, worst = np.quantile(drift - ahead.min(1), [0.99, 0.999])
     return Rhythm(period, usual, worst)
+
+
+def _places_taken(gaps: np.ndarray, period: float) -> int:
+    """Return how many periods the gaps span, lost samples included. 0 if jitter hides that."""
+    if period <= 0:
+        return 0
+    places = np.rint(gaps / period)
+    return int(places.sum()) if np.mean(np.abs(gaps / period - places) < 0.25) > 0.98 else 0

@@ -1,37 +1,42 @@
 """One topic's messages, from rclpy or rosbags, as a stamp and named numbers."""
 
-import numbers
 import re
 from collections.abc import Callable, Iterable
+from numbers import Integral
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from hsom_ros.core.errors import InputError, suggest
+from hsom_ros.core.errors import suggest
 from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.fields import (
     PATH,
+    Expressions,
     Field,
     Inspector,
     Part,
     Shape,
     Values,
-    attribute,
     compile_fetch,
     compile_match,
     members,
 )
-from hsom_ros.streams.meanings import default_parts, numeric_parts
+from hsom_ros.streams.limits import MOST_FIELDS_EVER, Refusal, TooLarge
+from hsom_ros.streams.meanings import default_parts, numeric_parts, short_type
 from hsom_ros.streams.notices import Notices
 
+INDEX_AT_END = re.compile(r"\[(\d+)\](?=[/\s]*$)")
 MOST_PLANS = 64
+FIELDS_A_SHAPE = 64  # What a shape costs by itself, counted in fields.
 # What a message that does not fit its own description raises, such as an image that is too short.
 UNREADABLE = (ValueError, IndexError, AttributeError, TypeError, ArithmeticError, OSError)
 
 
 def topic_name(name: str) -> str:
-    """Return a topic's name with one leading slash, which old bags and users leave off."""
-    return "/" + name.strip().strip("/")
+    """Return a topic's name with one leading slash, which old bags and users leave off.
+
+    An MCAP name may hold a dot or end in an index. Here those pick a field, so they become `_`.
+    """
+    plain = INDEX_AT_END.sub(r"_\1", name.strip().replace(".", "_"))
+    return "/" + "/".join(filter(str.strip, plain.split("/"))).strip()
 
 
 def parse_specs(specs: Iterable[str]) -> dict[str, list[str]]:
@@ -39,8 +44,8 @@ def parse_specs(specs: Iterable[str]) -> dict[str, list[str]]:
     picks: dict[str, list[str]] = {}
     for spec in specs:
         topic, _, pick = spec.strip().partition(".")
-        if not topic.strip("/") or "[" in topic:
-            raise InputError(
+        if topic_name(topic) == "/" or INDEX_AT_END.search(topic):
+            raise Refusal(
                 f"{spec!r:.60} is not a topic. Write /topic, or /topic.field[2] for one field."
             )
         picks.setdefault(topic_name(topic), []).append(pick)
@@ -70,14 +75,15 @@ class TopicReader:
         self._config = config
         self._notices = notices
         self._plans: dict[str, list[Plan]] = {}
-        self._shapes: dict[tuple[Field, ...], Shape] = {}
+        self._shapes: dict[tuple[str, tuple[Field, ...]], Shape] = {}
+        self._fields_ever = 0
 
     def plan(self, type_name: str, message: Any) -> Plan:
         """Return the plan that fits `message`. A pick that cannot exist raises `InputError`."""
-        plans = self._plans.setdefault(type_name, [])
-        for plan in plans:
+        for plan in self._plans.get(type_name, ()):
             if plan.matches(message):
                 return plan
+        plans = self._plans.setdefault(type_name, [])
         plans.insert(0, self._make_plan(type_name, Inspector(message)))
         del plans[MOST_PLANS:]
         return plans[0]
@@ -88,7 +94,12 @@ class TopicReader:
             self._notices.say(f"No message of {self.topic} holds a number at {pick!r:.60}.")
 
     def _make_plan(self, type_name: str, message: Inspector) -> Plan:
-        defaults = default_parts(type_name, message, self._config)
+        try:
+            defaults = default_parts(type_name, message, self._config)
+        except TooLarge:
+            if "" in self._picks:
+                raise
+            defaults, message = [], Inspector(message.message)
         if "" not in self._picks:
             message.remarks.clear()
         parts: list[Part] = []
@@ -102,23 +113,27 @@ class TopicReader:
         for remark in message.remarks:
             self._notices.say(f"{self.topic}: {remark}")
 
-        def source(path: str) -> str:
-            value = message.get(path)
-            if isinstance(value, bytes) and len(value) == 1:  # rclpy's form of `byte`.
-                return f"ord({attribute(path)})"
-            is_number = isinstance(value, (numbers.Real, np.bool_)) and not path.endswith("sec")
-            return f"float({attribute(path)})" if is_number else attribute(path)
-
         fields = tuple(self._in_topic(field) for part in parts for field in part.fields)
-        stamp = next((s for s in ("header.stamp", "stamp") if message.has(f"{s}.nanosec")), None)
+        stamp = next((path for path in ("header.stamp", "stamp") if _is_stamp(message, path)), None)
         return Plan(
-            self._shapes.setdefault(fields, Shape(self.topic, fields)),
+            self._shape(short_type(type_name), fields),
             parts,
             stamp,
             frozenset(message.texts),
             compile_match(message),
-            compile_fetch(parts, source, stamp),
+            compile_fetch(parts, Expressions(message), stamp),
         )
+
+    def _shape(self, kind: str, fields: tuple[Field, ...]) -> Shape:
+        if (kind, fields) not in self._shapes:
+            if self._fields_ever + len(fields) > MOST_FIELDS_EVER:
+                raise TooLarge(
+                    f"its names or lengths keep changing, past the limit of {MOST_FIELDS_EVER:,} "
+                    "fields in all; pick some, as in /topic.field[2]"
+                )
+            self._fields_ever += FIELDS_A_SHAPE + len(fields)
+            self._shapes[kind, fields] = Shape(self.topic, fields, kind)
+        return self._shapes[kind, fields]
 
     def _in_topic(self, field: Field) -> Field:
         speeds = tuple(f"{self.topic}.{name}" for name in field.speeds)
@@ -143,17 +158,26 @@ class TopicReader:
         if message.texts or "[" in pick:
             return []  # Another message may hold that joint, or a longer array.
         known = [field.name for part in defaults for field in part.fields]
-        hint = suggest(pick, known[:40] or members(message.message))
-        raise InputError(f"{self.topic} has no field {pick!r:.60}. {hint}")
+        hint = suggest(pick[:200], known[:40] or members(message.message))
+        raise Refusal(f"{self.topic} has no field {pick!r:.60}. {hint}")
 
     @staticmethod
     def _reaches(pick: str, message: Inspector) -> bool:
-        for index in re.finditer(r"\[(\d+)\]", pick):
-            array = pick[: index.start()]
-            sized = message.has(array) and hasattr(message.get(array), "__len__")
-            if not sized or int(index[1]) >= message.length(array):
+        """Say whether each step of `pick` is a field or an item, and not some other attribute."""
+        for step in re.finditer(r"\[(\d+)\]|(\w+)", pick):
+            owner = pick[: step.start()].rstrip(".")
+            value = message.get(owner)
+            if step[2] and step[2] not in members(value):
                 return False
-        return message.has(pick)
+            sized = hasattr(value, "__len__") and not isinstance(value, str)
+            if step[1] and not (sized and int(step[1]) < message.length(owner)):
+                return False
+        return True
+
+
+def _is_stamp(message: Inspector, path: str) -> bool:
+    halves = (f"{path}.sec", f"{path}.nanosec")
+    return all(message.has(half) and isinstance(message.get(half), Integral) for half in halves)
 
 
 def _is_under(name: str, pick: str) -> bool:

@@ -8,6 +8,7 @@ import click
 from hsom_ros.cli.commands.replay import msg_path_option
 from hsom_ros.cli.options import settings_options
 from hsom_ros.core.errors import InputError
+from hsom_ros.core.text import printable
 from hsom_ros.labelling.config import TeachConfig
 
 FLAGS = (
@@ -70,6 +71,8 @@ def command(
         f"Learned {len(summary['labels'])} labels from windows of {summary['window']:.3g} {unit}:"
     )
     for name, facts in summary["labels"].items():
-        click.echo(f"  {name}: {facts['seconds']:.4g} {unit}, {facts['windows']} windows")
+        click.echo(
+            printable(f"  {name}: {facts['seconds']:.4g} {unit}, {facts['windows']} windows")
+        )
     click.echo(f"With each stretch left out in turn, {summary['left_out_accuracy']:.0%} are right.")
     click.echo(f"Saved {out}. Use it with: hsom replay INPUT --classifier {out}")

@@ -4,14 +4,13 @@ With one way in, a model is compiled once for `step`, `run` and every node.
 """
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from hsom_ros.core.arrays import Array
-from hsom_ros.core.borrowing import Loan, borrow_item
+from hsom_ros.core.borrowing import Part, borrow_item, bound
 from hsom_ros.core.compiling import kernel
 from hsom_ros.core.flags import RESET, SILENCE
 from hsom_ros.models.stream.denormals import flush_denormals, restore_mode
@@ -35,7 +34,7 @@ class _Joined(NamedTuple):
     channels: int
 
 
-class Engine:
+class Engine(Part):
     """Holds the parts' states. It checks values; its callers check sizes, and pass float64."""
 
     def __init__(
@@ -46,7 +45,7 @@ class Engine:
         vector_size: int,
         report_sizes: Sequence[int],
     ) -> None:
-        self._state = _Joined(
+        self.state = _Joined(
             front=front,
             feeds=tuple([*feeds] * _LAYERS)[:_LAYERS],
             monitor=monitor,
@@ -58,16 +57,11 @@ class Engine:
 
     @cached_property
     def advance(self) -> Callable[..., Verdict]:
-        """`_advance` for this model. It skips numba's look at the types, which is slow."""
-        loan = Loan(self._state)
-        example = (loan, 0, 0, 0, _NO_NUMBERS, _NO_NUMBERS, _NO_WINNERS, _NO_NUMBERS, _NO_NUMBERS)
-        return partial(_advance.compile(tuple(map(numba.typeof, example))), loan)
+        arrays = _NO_NUMBERS, _NO_NUMBERS, _NO_WINNERS, _NO_NUMBERS, _NO_NUMBERS
+        return bound(_advance, self.loan, 0, 0, 0, *arrays)
 
     def step_part(self, part: int, flags: int, spike: int, given: Array, made: Array) -> Verdict:
         return self.advance(part, flags, spike, given, made, _NO_WINNERS, _NO_NUMBERS, _NO_NUMBERS)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {"_state": self._state}  # A copy's arrays lie elsewhere, so it needs its own loan.
 
 
 @kernel(inline=True)

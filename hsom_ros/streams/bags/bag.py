@@ -3,7 +3,7 @@
 import os
 import tempfile
 from bisect import bisect_left
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
 from pathlib import Path
@@ -11,12 +11,15 @@ from typing import Any
 
 import zstandard
 
-from hsom_ros.core.errors import InputError
 from hsom_ros.streams.bags.decoding import Decoder, Undecodable
-from hsom_ros.streams.bags.parts import ZSTD_MAGIC, find_parts, open_part
+from hsom_ros.streams.bags.parts import find_parts, open_part
 from hsom_ros.streams.bags.storage import Connection, Record
+from hsom_ros.streams.bags.unpacking import ZSTD_MAGIC
+from hsom_ros.streams.limits import Refusal
+from hsom_ros.streams.spool import BATCH
 from hsom_ros.streams.topics import topic_name
 
+MOST_OVERLAPPING = 512  # Chunks that wait to be merged. Past this, order gives way to memory.
 time_of = itemgetter(0)
 
 
@@ -47,10 +50,15 @@ class Bag:
         self._decoders: dict[tuple[str, str, str], Decoder] = {}
         for folder in self._msg_folders:
             if not folder.is_dir():
-                raise InputError(f"{folder} is not a folder, so it cannot hold .msg files.")
+                raise Refusal(f"{folder} is not a folder, so it cannot hold .msg files.")
         self.files = find_parts(self.path, self.problems)
         opened = (open_part(file, self._scratch_folder, self.problems) for file in self.files)
-        self._parts = [part for part in opened if part]
+        try:
+            self._parts = [part for part in opened if part]
+        except BaseException:
+            self.close()
+            raise
+        self._unpackers = {c: p.unpacker for p in self._parts for c in p.connections.values()}
         self.topics: dict[str, Topic] = {}
         for connection in (c for part in self._parts for c in part.connections.values()):
             name = topic_name(connection.topic)
@@ -61,7 +69,7 @@ class Bag:
         self.topics = dict(sorted(self.topics.items()))
         if self.problems and not self.topics:
             self.close()
-            raise InputError(" ".join(self.problems[:3]))
+            raise Refusal(" ".join(self.problems[:3]))
         chunks = [chunk for part in self._parts for chunk in part.chunks]
         self.start = min((chunk.start for chunk in chunks), default=0)
         self.end = max((chunk.end for chunk in chunks), default=0)
@@ -98,8 +106,8 @@ class Bag:
                     continue
                 yield topic_name(connection.topic), connection.type, message, received
 
-    def batches(self, topics: Collection[str]) -> Iterator[list[Record]]:
-        """Yield the serialised messages of `topics` in order of receive time, in lists."""
+    def batches(self, topics: Collection[str]) -> Iterator[Iterable[Record]]:
+        """Yield the serialised messages of `topics` in order of receive time, in batches."""
         names = {topic_name(topic) for topic in topics}
         chunks = []
         for part in self._parts:
@@ -107,30 +115,37 @@ class Bag:
             chunks += [(c.start, c, part, wanted) for c in part.chunks if wanted.keys() & c.ids]
         chunks.sort(key=time_of)
         waiting: list[Record] = []
+        ends: list[int] = []  # Of the chunks that `waiting` came from.
         for start, chunk, part, wanted in chunks:
-            if ready := bisect_left(waiting, start, key=time_of):
-                yield waiting[:ready]
-                del waiting[:ready]
-            waiting += (
-                map(_unpacked, records) if _packed(records := part.read(chunk, wanted)) else records
-            )
+            ends = [end for end in ends if end >= start]
+            ready = bisect_left(waiting, start, key=time_of)
+            if len(ends) >= MOST_OVERLAPPING:
+                ready, ends = len(waiting), []
+            yield from self._in_batches(waiting[:ready])
+            del waiting[:ready]
+            waiting += part.read(chunk, wanted)
             waiting.sort(key=time_of)
-        if waiting:
-            yield waiting
+            ends.append(chunk.end)
+        yield from self._in_batches(waiting)
+
+    def _in_batches(self, records: list[Record]) -> Iterator[Iterable[Record]]:
+        for first in range(0, len(records), BATCH):
+            batch = records[first : first + BATCH]
+            # One at a time, as they may be far larger unpacked.
+            yield map(self._unpacked, batch) if any(map(_is_packed, batch[:3])) else batch
+
+    def _unpacked(self, record: Record) -> Record:
+        time, connection, raw = record
+        try:
+            return time, connection, self._unpackers[connection].whole("zstd", raw)
+        except zstandard.ZstdError:
+            return record  # It fails to decode, and is counted there.
 
     def _scratch_folder(self) -> Path:
         self._scratch = self._scratch or tempfile.TemporaryDirectory(prefix="hsom-")
         return Path(self._scratch.name)
 
 
-def _packed(records: list[Record]) -> bool:
-    """Say whether each message is compressed by itself. No CDR message begins like zstd's."""
-    return any(c.encoding == "cdr" and raw[:4] == ZSTD_MAGIC for _, c, raw in records[:3])
-
-
-def _unpacked(record: Record) -> Record:
-    time, connection, raw = record
-    try:
-        return time, connection, zstandard.ZstdDecompressor().decompressobj().decompress(raw)
-    except zstandard.ZstdError:
-        return record  # It fails to decode, and is counted there.
+def _is_packed(record: Record) -> bool:
+    """Say whether a message is compressed by itself. No CDR message begins like zstd's."""
+    return record[1].encoding == "cdr" and record[2].startswith(ZSTD_MAGIC)

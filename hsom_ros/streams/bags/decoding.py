@@ -2,27 +2,28 @@
 
 import os
 import re
+import struct
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from rosbags.interfaces import Nodetype
 from rosbags.serde import SerdeError
-from rosbags.typesys import (
-    Stores,
-    TypesysError,
-    get_types_from_idl,
-    get_types_from_msg,
-    get_typestore,
-)
+from rosbags.typesys import Stores, TypesysError, get_typestore
 from rosbags.typesys.store import Typestore
 
+from hsom_ros.streams.bags.definitions import UnusableType, parse, store_for
+from hsom_ros.streams.bags.places import Places
 from hsom_ros.streams.bags.storage import Connection
 
 # Bags hold no definitions up to Humble. Each of these differs from the rest in some common type.
 ROS2_STORES = (Stores.ROS2_HUMBLE, Stores.ROS2_KILTED, Stores.ROS2_FOXY, Stores.ROS2_DASHING)
-BAD_DEFINITION = (TypesysError, KeyError, ValueError, SyntaxError, AssertionError, RecursionError)
+BAD_DEFINITION = (
+    *(TypesysError, LookupError, ValueError, TypeError, ArithmeticError),
+    *(SyntaxError, AssertionError, RecursionError),
+)
+BAD_MESSAGE = (SerdeError, struct.error, AssertionError, IndexError, TypeError, OverflowError)
+SMALL_MESSAGE = 2**16  # Bytes. The parts of a larger one are counted before objects are made.
 
 standard_types = cache(get_typestore)
 
@@ -41,6 +42,9 @@ class Decoder:
         self._folders = msg_folders
         self._untried = self._candidates()
         self._stores: list[Typestore] = []
+        self._fault = (
+            "the bag does not define its type; name the .msg files' folder with --msg-path"
+        )
 
     @property
     def store(self) -> Typestore:
@@ -52,7 +56,7 @@ class Decoder:
         if self._connection.encoding not in ("cdr", "ros1"):
             return f"its messages are {self._connection.encoding or 'unknown'} data, not ROS's own"
         if not self._stores and not self._try_another():
-            return "the bag does not define its type; name the .msg files' folder with --msg-path"
+            return self._fault
         return None
 
     def __call__(self, raw: bytes) -> Any:
@@ -60,9 +64,11 @@ class Decoder:
         while tried < len(self._stores) or self._try_another():
             store = self._stores[tried]
             try:
+                if len(raw) > SMALL_MESSAGE:
+                    Places(store, self.type, self.is_cdr, raw)
                 decode = store.deserialize_cdr if self.is_cdr else store.deserialize_ros1
                 message = decode(raw, self.type)
-            except (SerdeError, AssertionError, IndexError, TypeError):
+            except BAD_MESSAGE:
                 tried, fault = tried + 1, "they are damaged, or of another version"
                 continue
             if tried:
@@ -83,29 +89,29 @@ class Decoder:
             yield from self._completed(file.read_text(errors="replace"), stores[0])
         for name in stores:
             if self.type in standard_types(name).fielddefs:
-                yield standard_types(name)
+                yield from self._completed(None, name)
 
-    def _completed(self, definition: str, standard: Stores) -> Iterator[Typestore]:
+    def _completed(self, definition: str | None, standard: Stores) -> Iterator[Typestore]:
         """Yield the types of a definition with all that they need, if it can all be found."""
+        types: dict[str, Any] = {}
+
+        def find(name: str) -> Any:
+            if definition and name not in types and (file := self._msg_file(name)):
+                types.update(parse(file.read_text(errors="replace"), name))
+            return types.get(name) or _standard_definition(name, standard)
+
         try:
-            types = _parse(definition, self.type)
-            needed = {self.type}
-            complete: dict[str, Any] = {}
-            while needed:
-                name = needed.pop()
-                if name not in types and (file := self._msg_file(name)):
-                    types.update(_parse(file.read_text(errors="replace"), name))
-                complete[name] = types.get(name) or _standard_definition(name, standard)
-                needed |= _nested_types(complete[name][1]) - complete.keys()
-            store = get_typestore(Stores.EMPTY)
-            store.register({n: d for n, d in complete.items() if n not in store.fielddefs})
-            store.get_msgdef(self.type)
+            types.update(parse(definition, self.type) if definition is not None else {})
+            store = store_for(self.type, find, self.is_cdr)
+        except UnusableType as error:
+            self._fault = str(error)
         except BAD_DEFINITION:
-            return
-        yield store
+            pass
+        else:
+            yield store
 
     def _msg_file(self, type_name: str) -> Path | None:
-        if not re.fullmatch(r"\w+/msg/\w+", type_name):
+        if not re.fullmatch(r"\w{1,200}/msg/\w{1,200}", type_name, re.ASCII):
             return None
         package, _, name = type_name.split("/")
         for folder in self._folders:
@@ -118,23 +124,6 @@ class Decoder:
         return next((file for file in installed if self.is_cdr and file.is_file()), None)
 
 
-def _parse(definition: str, type_name: str) -> dict[str, Any]:
-    if re.search(r"^\s*module\s+\w+\s*\{", definition, re.MULTILINE):
-        types: dict[str, Any] = {}
-        for file in filter(str.strip, re.split(r"={80}\nIDL: .*\n", definition)):
-            types.update(get_types_from_idl(file))
-        return types
-    # Until 2010, the header was in the package roslib.
-    return get_types_from_msg(definition.replace("roslib/Header", "std_msgs/Header"), type_name)
-
-
 def _standard_definition(name: str, standard: Stores) -> Any:
     store = Stores.EMPTY if name.startswith("builtin_interfaces/") else standard
     return standard_types(store).fielddefs[name]
-
-
-def _nested_types(fields: Sequence[Any]) -> set[str]:
-    items = (
-        kind if kind[0] in (Nodetype.BASE, Nodetype.NAME) else kind[1][0] for _, kind in fields
-    )
-    return {name for node, name in items if node == Nodetype.NAME}

@@ -3,19 +3,19 @@
 import struct
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import BinaryIO
 
-from hsom_ros.streams.bags.storage import DAMAGE, Connection, RecordFile, Span
+from hsom_ros.streams.bags.storage import DAMAGE, Connection, Listed, RecordFile, Span, read_record
+from hsom_ros.streams.limits import LATEST
 
 MAGIC = b"\x89MCAP0\r\n"
-FOOTER, SCHEMA, CHANNEL, MESSAGE, CHUNK, MESSAGE_INDEX = 2, 3, 4, 5, 6, 7
-LATEST = 2**62
+FOOTER, SCHEMA, CHANNEL, MESSAGE, CHUNK, MESSAGE_INDEX, CHUNK_INDEX = range(2, 9)
 LOOSE_RUN = 2**20  # Bytes of messages outside chunks that are read as one.
 record_at = struct.Struct("<BQ").unpack_from
-message_at = struct.Struct("<H4xQ").unpack_from
+message_at = struct.Struct("<H4xQ8x").unpack_from
 CHUNK_HEADER = struct.Struct("<QQ8xII")
-
-Listing = list[tuple[Span, int, int, dict[int, int]]]
+ENDING = struct.Struct("<BQQ12x8s")  # The footer, which tells where the summary is, and the magic.
 
 
 class McapFile(RecordFile):
@@ -23,64 +23,81 @@ class McapFile(RecordFile):
 
     def _index(self) -> None:
         self._schemas: dict[int, tuple[str, str]] = {}
-        chunks: Listing = []
+        self._found: dict[int, Listed] = {}  # By offset.
+        self._walked: set[int] = set()
+        self._starts: list[int] = []
         with self.path.open("rb") as file:
-            whole = self._walk(file, chunks)
-            for span, start, end, counts in chunks:
-                trusted = whole or span is not chunks[-1][0]
-                if trusted and counts and counts.keys() <= self.connections.keys():
-                    self._add_chunk(start, end, counts, span)
-                else:
-                    self._add_by_reading(file, span)
-        if not whole:
+            self._end = self._written_size(file)
+            whole = self._walk(file, len(MAGIC))
+            closed = whole or self._walk_from_summary(file)
+            self._add_listed(file, [self._found[start] for start in sorted(self._found)], closed)
+        if not closed:
             self._report_cut()
+        elif not whole:
+            self._report("is damaged, and the messages at that place are lost.")
 
-    def _walk(self, file: BinaryIO, chunks: Listing) -> bool:
-        """List the chunks, and say whether the file was closed properly."""
-        end, position = self._written_size(file), len(MAGIC)
+    def _walk_from_summary(self, file: BinaryIO) -> bool:
+        """Find the chunks that lie past a broken record. Say whether the file has its ending."""
+        file.seek(max(0, self._end - ENDING.size))
+        op, _, summary, magic = ENDING.unpack(file.read(ENDING.size).ljust(ENDING.size))
+        if (op, magic) != (FOOTER, MAGIC):
+            return False
+        self._starts.append(summary)
+        while self._starts:
+            self._walk(file, self._starts.pop())
+        return True
+
+    def _walk(self, file: BinaryIO, position: int) -> bool:
+        """Read records until one is broken or known. Say whether that was the footer."""
         loose = None  # Where the current run of messages outside chunks began.
-        try:
-            while True:
+        counts: dict[int, int] = {}
+        op = 0
+        with suppress(*DAMAGE):
+            while 0 < position < self._end and position not in self._walked:
                 file.seek(position)
                 op, size = record_at(file.read(9))
                 if loose and (op > MESSAGE or position - loose > LOOSE_RUN):
-                    chunks.append((Span(loose, position - loose, ""), 0, 0, {}))
+                    self._found[loose] = Listed(Span(loose, position - loose, ""), [], {})
                     loose = None
+                if not loose:
+                    self._walked.add(position)
                 after = position + 9 + size
                 if op == CHUNK:
-                    start, last, checksum, length = CHUNK_HEADER.unpack(
-                        file.read(CHUNK_HEADER.size)
-                    )
-                    compression = file.read(min(length, 64)).decode()
-                    offset = file.tell() + 8
-                    span = Span(offset, max(0, min(after, end) - offset), compression, checksum)
-                    chunks.append(
-                        (span if after <= end else span._replace(checksum=0), start, last, {})
-                    )
-                if after > end or op in (0, FOOTER):
-                    return op == FOOTER
+                    counts = self._list_chunk(file, position, after)
+                if after > self._end or op in (0, FOOTER):
+                    break
                 if op == MESSAGE:
                     loose = loose or position
-                elif op == MESSAGE_INDEX and chunks and size > 6:
-                    chunks[-1][3][int.from_bytes(file.read(2), "little")] = (size - 6) // 16
+                elif op == MESSAGE_INDEX:
+                    channel, length = struct.unpack("<HI", file.read(6))
+                    counts[channel] = min(length, size) // 16
+                elif op == CHUNK_INDEX:
+                    self._starts += struct.unpack("<16xQ", file.read(24))
                 elif op in (SCHEMA, CHANNEL):
-                    self._define(op, file.read(size))
+                    self._define(op, read_record(file, size))
                 position = after
-        except DAMAGE:
-            return False
-        finally:
-            if loose:
-                chunks.append((Span(loose, position - loose, ""), 0, 0, {}))
+        if loose:
+            self._found[loose] = Listed(Span(loose, position - loose, ""), [], {})
+        return op == FOOTER and position + ENDING.size >= self._end
+
+    def _list_chunk(self, file: BinaryIO, position: int, after: int) -> dict[int, int]:
+        """Note the chunk whose header comes next. Return its counts, for its indexes to fill."""
+        start, end, checksum, length = CHUNK_HEADER.unpack(file.read(CHUNK_HEADER.size))
+        compression = file.read(min(length, 64)).decode()
+        # Later versions of the format may add fields after the records.
+        (size,), offset = struct.unpack("<Q", file.read(8)), file.tell()
+        room = max(0, min(after, self._end) - offset)
+        span = Span(offset, min(size, room), compression, checksum if size <= room else 0)
+        self._found[position] = Listed(span, [start, end], {})
+        return self._found[position].counts
 
     def _define(self, op: int, record: bytes) -> None:
         number = int.from_bytes(record[:2], "little")
-        if op == SCHEMA:
+        if op == SCHEMA and number:
             name, language, definition = _texts(record, 2, 3)
             known = language in ("ros1msg", "ros2msg", "ros2idl", "omgidl")
-            name = name.replace("::", "/")
-            name = name if "/msg/" in name or name.count("/") != 1 else name.replace("/", "/msg/")
-            self._schemas[number] = name, definition if known else ""
-        elif number not in self.connections:
+            self._schemas[number] = name.replace("::", "/"), definition if known else ""
+        elif op == CHANNEL and number not in self.connections:
             schema = int.from_bytes(record[2:4], "little")
             if not schema or schema in self._schemas:
                 topic, encoding = _texts(record, 4, 2)
@@ -98,8 +115,8 @@ class McapFile(RecordFile):
                 return
             if op == MESSAGE:
                 id, time = message_at(records, body)
-                if time > LATEST:
-                    raise ValueError("No clock gives that time.")
+                if time > LATEST or size < 22:
+                    raise ValueError("No message has that time or size.")
                 yield time, id, records[body + 22 : position]
             elif op in (SCHEMA, CHANNEL):
                 self._define(op, records[body:position])

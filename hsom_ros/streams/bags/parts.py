@@ -10,13 +10,14 @@ from pathlib import Path
 import yaml
 import zstandard
 
-from hsom_ros.core.errors import InputError
 from hsom_ros.streams.bags import mcap, ros1, sqlite
 from hsom_ros.streams.bags.storage import Storage
+from hsom_ros.streams.bags.unpacking import ZSTD_MAGIC, Unpacker
 from hsom_ros.streams.fields import name_order
+from hsom_ros.streams.limits import MIB, Refusal
 from hsom_ros.streams.notices import listed
 
-ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+LARGEST_METADATA = MIB  # A larger one is passed over, as nothing rests on it.
 KINDS = {ros1.MAGIC: ros1.Ros1File, mcap.MAGIC: mcap.McapFile, sqlite.MAGIC: sqlite.SqliteFile}
 PART_NAME = re.compile(r"[^.].*\.(bag|db3|mcap)(\.zstd?|\.active)?", re.IGNORECASE)
 
@@ -40,13 +41,13 @@ def find_parts(path: Path, problems: list[str]) -> list[Path]:
     if not names:
         inner = sorted({f.parent.name for f in path.glob("*/*") if _is_part(f)})
         hint = f"Name one of the bags in it: {listed(inner)}." if inner else "Name a bag or a file."
-        raise InputError(f"The folder {path} holds no .mcap, .db3 or .bag file. {hint}")
+        raise Refusal(f"The folder {path} holds no .mcap, .db3 or .bag file. {hint}")
     recordings = {re.sub(r"[\d_-]*\.(bag|db3|mcap).*", "", name.lower()) for name in names}
     promised = _promised_parts(path / "metadata.yaml")
     if len(recordings) > 1 and promised & names:
         names &= promised
     elif len(recordings) > 1:
-        raise InputError(f"{path} holds several recordings. Name one: {listed(sorted(names))}.")
+        raise Refusal(f"{path} holds several recordings. Name one: {listed(sorted(names))}.")
     if absent := sorted(n for n in promised - names if n.removesuffix(".zstd") not in names):
         problems.append(f"metadata.yaml names {listed(absent)}, which is absent and so left out.")
     return [path / name for name in sorted(names, key=name_order)]
@@ -59,7 +60,7 @@ def open_part(path: Path, scratch: Callable[[], Path], problems: list[str]) -> S
         readable = scratch() / path.stem
         with path.open("rb") as packed, readable.open("wb") as unpacked:
             try:
-                zstandard.ZstdDecompressor().copy_stream(packed, unpacked)
+                unpacked.writelines(Unpacker(path.name, path.stat().st_size).pieces("zstd", packed))
             except zstandard.ZstdError:
                 problems.append(f"{path.name} is damaged, and unpacks only in part.")
     elif (log := path.with_name(f"{path.name}-wal")).is_file() and log.stat().st_size:
@@ -92,7 +93,11 @@ def _first_bytes(path: Path) -> bytes:
 
 def _promised_parts(metadata: Path) -> set[str]:
     try:
-        information = yaml.safe_load(metadata.read_bytes())["rosbag2_bagfile_information"]
+        if not metadata.is_file() or metadata.stat().st_size > LARGEST_METADATA:
+            return set()
+        # This loader makes only texts, lists and mappings, and merges none.
+        content = yaml.load(metadata.read_bytes(), yaml.BaseLoader)
+        information = content["rosbag2_bagfile_information"]
         return {Path(name).name for name in information["relative_file_paths"]}
-    except (OSError, yaml.YAMLError, KeyError, TypeError):
+    except (OSError, yaml.YAMLError, KeyError, TypeError, ValueError, RecursionError):
         return set()

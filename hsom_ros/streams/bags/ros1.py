@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import BinaryIO
 
-from hsom_ros.core.errors import InputError
-from hsom_ros.streams.bags.storage import DAMAGE, Connection, RecordFile, Span
+from hsom_ros.streams.bags.storage import DAMAGE, Connection, Listed, RecordFile, Span, read_record
+from hsom_ros.streams.limits import Refusal
 
 MAGIC = b"#ROSBAG V"
 MESSAGE, BAG_HEADER, INDEX, CHUNK, CHUNK_INFO, CONNECTION = (bytes([op]) for op in range(2, 8))
@@ -22,14 +22,14 @@ class Ros1File(RecordFile):
     def _index(self) -> None:
         with self.path.open("rb") as file:
             if (version := file.readline(20)) != MAGIC + b"2.0\n":
-                raise InputError(
+                raise Refusal(
                     f"{self.name} has bag format {version[9:12].decode('latin-1')}, and only 2.0 "
                     "can be read. Convert it with 'rosbag fix'."
                 )
             self._end = self._written_size(file)
             self._promised = -1  # The number of chunks, which is written when the bag is closed.
             # By offset. An index follows each chunk, and tells its contents without unpacking it.
-            self._found: dict[int, tuple[Span, dict[int, int], list[int]]] = {}
+            self._found: dict[int, Listed] = {}
             self._encrypted = False
             self._tried: set[int] = set()
             self._starts = [file.seek(len(MAGIC) + 4)]
@@ -38,14 +38,9 @@ class Ros1File(RecordFile):
                     with suppress(*DAMAGE):
                         self._walk(file)
             if self._encrypted:
-                raise InputError(f"{self.name} is encrypted. Run 'rosbag decrypt' first.")
-            whole, last = len(self._found) == self._promised, max(self._found, default=0)
-            for offset, (span, counts, times) in sorted(self._found.items()):
-                trusted = whole or offset != last
-                if trusted and counts and counts.keys() <= self.connections.keys():
-                    self._add_chunk(times[0], times[1], counts, span)
-                else:
-                    self._add_by_reading(file, span)
+                raise Refusal(f"{self.name} is encrypted. Run 'rosbag decrypt' first.")
+            whole = len(self._found) == self._promised
+            self._add_listed(file, [self._found[start] for start in sorted(self._found)], whole)
         if self._promised < 0:
             self._report_cut()
         elif not whole:
@@ -62,7 +57,7 @@ class Ros1File(RecordFile):
                 size = size or self._end - offset  # It is filled in when the chunk is full.
                 span = Span(offset, min(size, self._end - offset), header[b"compression"].decode())
                 counts, times = {}, []
-                self._found[start] = span, counts, times
+                self._found[start] = Listed(span, times, counts)
             if offset + size > self._end:
                 return
             if header[b"op"] == BAG_HEADER and start < 20:
@@ -76,9 +71,9 @@ class Ros1File(RecordFile):
                     self._tried.add(place)
                     self._starts.append(place)
             elif header[b"op"] == CONNECTION:
-                self._define(header, file.read(size))
+                self._define(header, read_record(file, size))
             elif header[b"op"] == INDEX and size:
-                entries = list(INDEX_ENTRY.iter_unpack(file.read(size)))
+                entries = list(INDEX_ENTRY.iter_unpack(read_record(file, size)))
                 counts[length_at(header[b"conn"])[0]] = len(entries)
                 times += [entry[0] * 10**9 + entry[1] for entry in (min(entries), max(entries))]
                 times[:] = min(times), max(times)
@@ -90,7 +85,7 @@ class Ros1File(RecordFile):
             text.decode(errors="replace")
             for text in (header[b"topic"], fields[b"type"], fields.get(b"message_definition", b""))
         )
-        connection = Connection(topic, kind.replace("/", "/msg/"), "ros1", definition)
+        connection = Connection(topic, kind, "ros1", definition)
         self.connections.setdefault(length_at(header[b"conn"])[0], connection)
 
     def _messages(self, records: bytes, span: Span) -> Iterator[tuple[int, int, bytes]]:
@@ -98,7 +93,7 @@ class Ros1File(RecordFile):
         op = id = time = 0  # Where a message's header keeps these. It varies with the writer.
         while position + 4 <= end:
             body = position + 8 + length_at(records, position)[0]
-            if body > end or body == position + 8:
+            if body > end or not 8 < body - position < LONGEST_HEADER:
                 return
             after = body + length_at(records, body - 4)[0]
             if after > end:
@@ -129,6 +124,6 @@ def _fields(header: bytes) -> dict[bytes, bytes]:
     fields, position = {}, 0
     while position < len(header):
         end = position + 4 + length_at(header, position)[0]
-        name, _, value = header[position + 4 : end].partition(b"=")
+        name, value = header[position + 4 : end].split(b"=", 1)  # Else a ValueError: damage.
         fields[name], position = value, end
     return fields

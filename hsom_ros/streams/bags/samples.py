@@ -9,6 +9,7 @@ from hsom_ros.streams.bags.shortcuts import Shortcut, make_shortcut
 from hsom_ros.streams.bags.storage import Connection
 from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.fields import Shape, Values
+from hsom_ros.streams.limits import Refusal, TooLarge
 from hsom_ros.streams.meanings import is_understood, short_type
 from hsom_ros.streams.notices import Notices, TopicCounts, listed
 from hsom_ros.streams.spool import Sample
@@ -35,9 +36,10 @@ def choose_topics(bag: Bag, specs: Sequence[str]) -> tuple[list[str], dict[str, 
         named = parse_specs(specs)
         for name in named:
             if name not in bag.topics:
-                raise InputError(f"{bag.path} has no topic {name}. {suggest(name, bag.topics)}")
+                hint = suggest(name, list(bag.topics)[:500])
+                raise Refusal(f"{bag.path} has no topic {name}. {hint}")
             if obstacle := find_obstacle(bag, bag.topics[name]):
-                raise InputError(f"{name} ({bag.topics[name].type}) cannot be used: {obstacle}.")
+                raise Refusal(f"{name} ({bag.topics[name].type}) cannot be used: {obstacle}.")
         return list(specs), {name: "not asked for" for name in bag.topics if name not in named}
     reasons = {name: _reason_to_leave(bag, name, True) for name in bag.topics}
     if all(reasons.values()):
@@ -54,7 +56,7 @@ def no_numbers(bag: Bag, left_out: dict[str, str]) -> InputError:
         if topic.messages
     ]
     holds = f"It has {listed(topics, 5)}." if topics else "It has no messages."
-    return InputError(f"{bag.path} holds no numeric topic to learn from. {holds}")
+    return Refusal(f"{bag.path} holds no numeric topic to learn from. {holds}")
 
 
 def find_obstacle(bag: Bag, topic: Topic) -> str | None:
@@ -65,6 +67,8 @@ def _reason_to_leave(bag: Bag, name: str, sensors_only: bool) -> str | None:
     topic = bag.topics[name]
     if not topic.messages:
         return "no messages"
+    if name == "/":
+        return "no name"
     if name.startswith("/hsom/"):
         return "an output of hsom"
     is_service = "/srv/" in topic.type or "/action/" in topic.type
@@ -98,7 +102,10 @@ def read_samples(
             source.counts.messages += 1
             for structure, expected, numbers, fetch, shape in source.shortcuts.get(len(raw), ()):
                 if structure(raw) == expected:
-                    stamp, values = fetch(numbers(raw))
+                    try:
+                        stamp, values = fetch(numbers(raw))
+                    except UNREADABLE:
+                        continue  # The long way counts and reports it.
                     samples.append((shape, values, stamp, received))
                     break
             else:
@@ -131,6 +138,8 @@ class _Source:
             message = self._decoder(raw)
             plan = self._reader.plan(self._decoder.type, message)
             stamp, values = plan.fetch(message)
+        except TooLarge as error:
+            raise Refusal(f"{self._reader.topic} cannot be used: {error}.") from None
         except InputError:
             raise
         except UNREADABLE as error:

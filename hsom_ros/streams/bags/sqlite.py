@@ -5,12 +5,18 @@ from collections.abc import Mapping
 from contextlib import closing, suppress
 
 from hsom_ros.streams.bags.storage import Chunk, Connection, Record, Storage
+from hsom_ros.streams.bags.unpacking import too_large
+from hsom_ros.streams.limits import LARGEST_CHUNK, LATEST
 
 MAGIC = b"SQLite format 3\0"
+TABLES = {"topics", "messages", "message_definitions"}
 MOST_ROWS = 8192  # In a chunk.
 MOST_BYTES = 8 * 2**20
 # A page that was only partly written holds rows of anything.
-SOUND = "typeof(timestamp) = 'integer' AND typeof(topic_id) = 'integer' AND typeof(data) = 'blob'"
+SOUND = f"""
+    typeof(id) = 'integer' AND typeof(topic_id) = 'integer' AND typeof(data) = 'blob'
+    AND typeof(timestamp) = 'integer' AND +timestamp BETWEEN -{LATEST} AND {LATEST}
+"""
 NEXT_ROWS = f"""
     SELECT topic_id, count(*), min(timestamp), max(timestamp), max(id), total(size) FROM (
         SELECT id, topic_id, timestamp, length(data) AS size FROM messages
@@ -32,6 +38,10 @@ class SqliteFile(Storage):
     def _index(self) -> None:
         try:
             with self._connect() as database:
+                # A view is a query of the file's own making, and need never end.
+                views = "SELECT lower(name) FROM sqlite_master WHERE lower(type) = 'view'"
+                if {name for (name,) in database.execute(views)} & TABLES:
+                    raise sqlite3.DatabaseError("it has a view in place of a table")
                 self._read_topics(database)
                 whole = self._list_chunks(database, 2**62)
                 if not whole and self.chunks:
@@ -49,12 +59,11 @@ class SqliteFile(Storage):
             definitions = dict(database.execute(query))
         query = """
             SELECT id, name, type, serialization_format FROM topics
-            WHERE typeof(name) = 'text' AND typeof(type) = 'text'
+            WHERE typeof(id) = 'integer' AND typeof(name) = 'text' AND typeof(type) = 'text'
         """
         for number, topic, kind, encoding in database.execute(query):
-            name = kind if kind.count("/") != 1 else kind.replace("/", "/msg/")
             definition = str(definitions.get(kind) or "")
-            self.connections[number] = Connection(topic, name, encoding or "cdr", definition)
+            self.connections[number] = Connection(topic, kind, str(encoding or "cdr"), definition)
 
     def _leave_last_page(self, database: sqlite3.Connection) -> None:
         """List the chunks again without the last page's rows, whose lost bytes read as zeros."""
@@ -86,6 +95,8 @@ class SqliteFile(Storage):
             if sum(sizes) > MOST_BYTES and limit > 1:
                 limit //= 2
                 continue
+            if sum(sizes) > LARGEST_CHUNK:
+                raise too_large(self.name)
             place = (after, max(lasts))
             self._add_chunk(min(starts), max(ends), dict(zip(topics, counts, strict=True)), place)
             after = max(lasts)
@@ -104,6 +115,6 @@ class SqliteFile(Storage):
             with self._connect() as database:
                 rows = database.execute(query, chunk.place)
                 records.extend((time, wanted[topic], data) for time, topic, data in rows)
-        except sqlite3.DatabaseError:
+        except (sqlite3.DatabaseError, UnicodeError):
             self._report("is damaged, and some of its messages are lost.")
         return records

@@ -1,23 +1,21 @@
 """What the three kinds of bag file have in common."""
 
-import bz2
 import struct
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-import lz4.frame
 import zstandard
 
-from hsom_ros.core.errors import InputError
+from hsom_ros.core.text import printable
+from hsom_ros.streams.bags.unpacking import OPENERS, Unpacker, too_large
+from hsom_ros.streams.limits import LARGEST_CHUNK, LATEST, MIB, Refusal
 
-DECOMPRESSORS: dict[str, Callable[[], Any]] = {
-    "bz2": bz2.BZ2Decompressor,
-    "lz4": lz4.frame.LZ4FrameDecompressor,
-    "zstd": lambda: zstandard.ZstdDecompressor().decompressobj(),
-}
+MOST_PROBLEMS = 20
+LARGEST_RECORD = 128 * MIB  # Of a definition or an index.
 # What bytes that are not what they claim to be raise, here or in a decompressor.
 DAMAGE = (struct.error, ValueError, KeyError, RuntimeError, OSError, EOFError, zstandard.ZstdError)
 
@@ -32,6 +30,10 @@ class Connection:
     definition: str = ""
     messages: int = 0
 
+    def __post_init__(self) -> None:
+        if self.type.count("/") == 1:  # As ROS 1 and the first ROS 2 bags spell it.
+            self.type = self.type.replace("/", "/msg/")
+
 
 Record = tuple[int, Connection, bytes]  # Receive time in ns, source and serialised message.
 
@@ -42,6 +44,7 @@ class Chunk(NamedTuple):
     start: int
     end: int
     ids: tuple[int, ...]
+    messages: int
     place: Any
 
 
@@ -55,6 +58,7 @@ class Storage:
         self.name = name
         self.connections: dict[int, Connection] = {}
         self.chunks: list[Chunk] = []
+        self.unpacker = Unpacker(name, path.stat().st_size)
         self._problems = problems
         self._counts: Counter[int] = Counter()
         self._index()
@@ -70,11 +74,12 @@ class Storage:
 
     def _add_chunk(self, start: int, end: int, counts: Mapping[int, int], place: Any) -> None:
         if any(counts.values()):
-            self.chunks.append(Chunk(start, end, tuple(counts), place))
+            self.chunks.append(Chunk(start, end, tuple(counts), sum(counts.values()), place))
             self._counts.update(counts)
 
     def _report(self, problem: str) -> None:
-        if (sentence := f"{self.name} {problem}") not in self._problems:
+        sentence = printable(f"{self.name} {problem}")
+        if len(self._problems) < MOST_PROBLEMS and sentence not in self._problems:
             self._problems.append(sentence)
 
     def _report_cut(self) -> None:
@@ -94,13 +99,55 @@ class Span(NamedTuple):
     checksum: int = 0
 
 
+class Listed(NamedTuple):
+    """A chunk, with its first and last times and each connection's count if an index gives them."""
+
+    span: Span
+    times: list[int]
+    counts: dict[int, int]
+
+
+def read_record(file: BinaryIO, size: int) -> bytes:
+    if size > LARGEST_RECORD:
+        raise ValueError("No such record is so large.")
+    return file.read(size)
+
+
 class RecordFile(Storage):
     """A file of length-prefixed records, with messages in chunks that may be compressed."""
+
+    def __init__(self, path: Path, name: str, problems: list[str]) -> None:
+        self._unpacked: set[int] = set()  # The offsets of the chunks that have been.
+        super().__init__(path, name, problems)
 
     def read(self, chunk: Chunk, wanted: Mapping[int, Connection]) -> list[Record]:
         with self.path.open("rb") as file:
             messages = self._whole_messages(file, chunk.place)
-            return [(time, wanted[id], data) for time, id, data in messages if id in wanted]
+        if len(messages) < chunk.messages:
+            self._report_damage(chunk.place)
+        return [(time, wanted[id], data) for time, id, data in messages if id in wanted]
+
+    def _add_listed(self, file: BinaryIO, listing: list[Listed], closed: bool) -> None:
+        """Add the chunks. Those that no index describes, or that define a connection, are read."""
+        for i, (listed, later) in enumerate(pairwise(listing)):  # A damaged size may overreach.
+            size = max(0, min(listed.span.size, later.span.offset - listed.span.offset))
+            listing[i] = listed._replace(span=listed.span._replace(size=size))
+        for listed in listing:
+            span, times, counts = listed
+            indexed = counts and times and times[0] <= times[1] <= LATEST
+            trusted = closed or listed is not listing[-1]
+            if indexed and trusted and counts.keys() <= self.connections.keys():
+                self._add_chunk(times[0], times[1], counts, span)
+            elif found := [(time, id) for time, id, _ in self._whole_messages(file, span)]:
+                self._add_chunk(min(found)[0], max(found)[0], Counter(id for _, id in found), span)
+        for listed in listing:  # A definition may lie in a chunk that has none of its messages.
+            if self._undefined():
+                self._whole_messages(file, listed.span)
+        if lost := self._undefined():
+            self._report(f"is damaged: the topic of {lost:,} messages is lost, and so are they.")
+
+    def _undefined(self) -> int:
+        return sum(self._counts[id] for id in self._counts.keys() - self.connections.keys())
 
     def _written_size(self, file: BinaryIO) -> int:
         """Return the file's size, less the run of zeros that a power loss can leave at its end."""
@@ -116,20 +163,27 @@ class RecordFile(Storage):
         """Yield (time, connection id, message), and note the connections that are defined."""
         raise NotImplementedError
 
-    def _whole_messages(self, file: BinaryIO, span: Span) -> Iterator[tuple[int, int, bytes]]:
-        if span.compression not in ("", "none", *DECOMPRESSORS):
-            raise InputError(f"{self.name} is compressed with {span.compression!r:.20}, not known.")
+    def _whole_messages(self, file: BinaryIO, span: Span) -> list[tuple[int, int, bytes]]:
+        if span.compression not in ("", "none", *OPENERS):
+            self._report(
+                f"has chunks compressed with {span.compression!r:.20}, which is not known."
+            )
+            return []
+        if span.size > LARGEST_CHUNK:
+            raise too_large(self.name)
         file.seek(span.offset)
+        data, again = file.read(span.size), span.offset in self._unpacked
+        messages: list[tuple[int, int, bytes]] = []
         try:
-            data = file.read(span.size)
-            if span.compression in DECOMPRESSORS:  # As a stream, so that a cut one gives its start.
-                data = DECOMPRESSORS[span.compression]().decompress(data)
-            yield from self._messages(data, span)
+            if span.compression in OPENERS:
+                self._unpacked.add(span.offset)
+                data = self.unpacker.whole(span.compression, data, again)
+            messages.extend(self._messages(data, span))
+        except Refusal:
+            raise
         except DAMAGE:
-            self._report(f"is damaged near byte {span.offset:,}. Messages there are lost.")
+            self._report_damage(span)
+        return messages
 
-    def _add_by_reading(self, file: BinaryIO, span: Span) -> None:
-        """Add a chunk that no index describes, or that defines a new connection."""
-        found = [(time, id) for time, id, _ in self._whole_messages(file, span)]
-        if found:
-            self._add_chunk(min(found)[0], max(found)[0], Counter(id for _, id in found), span)
+    def _report_damage(self, span: Span) -> None:
+        self._report(f"is damaged near byte {span.offset:,}. Messages there are lost.")

@@ -4,8 +4,10 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Literal
 
+LONGEST_VALUE = 400  # Characters. It is enough for 1e300 written out.
 EMPTY_WORDS = {"", "-", "--", "?", "na", "n/a", "#n/a", "nan", "-nan", "null", "none"}
 WORDS = {"true": 1.0, "false": 0.0}
 MOMENT = re.compile(
@@ -21,7 +23,10 @@ SPACED = re.compile(r"[-+]?\d{1,3}([ '\u2019]\d{3})+([.,]\d*)?")
 Kind = Literal["empty", "number", "moment", "text"]
 
 
+@lru_cache(4096)
 def kind_of(cell: str) -> Kind:
+    if len(cell.strip()) > LONGEST_VALUE:
+        return "text"
     if cell.strip().lower() in EMPTY_WORDS:
         return "empty"
     if read_number(cell, ".") is not None:

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from hsom_ros.core.errors import InputError, suggest
+from hsom_ros.core.errors import suggest
 from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.layout import SECOND
+from hsom_ros.streams.limits import LATEST, Refusal
 from hsom_ros.streams.notices import Notices
 from hsom_ros.streams.tables.cells import kind_of, read_number
 from hsom_ros.streams.tables.outline import TIME_NAME, Column
@@ -42,7 +43,7 @@ class Clock(NamedTuple):
         if not self.unit:
             return _read_moments(_joined(frame, self.columns), self.spelling)
         values = numbers(self.columns[0])
-        known = np.abs(values) * UNITS[self.unit] < 9e18
+        known = np.abs(values) < LATEST / UNITS[self.unit]
         values = np.where(known, values, 0)
         # A spreadsheet's days and an epoch's seconds are not exact to the nanosecond.
         grain = 10**6 if self.unit == "days" else min(1000, UNITS[self.unit])
@@ -64,7 +65,7 @@ def find_clock(
         by_name = {column.name.lower(): column for column in columns}
         if config.time_column.lower() not in (*by_name, "none"):
             hint = suggest(config.time_column, [column.name for column in columns])
-            raise InputError(f"There is no column {config.time_column!r} for the time. {hint}")
+            raise Refusal(f"There is no column {config.time_column!r} for the time. {hint}")
         found = [c for name, c in by_name.items() if name == config.time_column.lower()]
     else:
         found = _likely_clocks(columns)
@@ -115,7 +116,8 @@ def _unit(column: Column, notices: Notices) -> str:
     for unit, spelling in SPELLINGS.items():
         if re.search(rf"\b({spelling})\b", words):
             return unit
-    values = _numbers(column)
+    if not len(values := _numbers(column)):
+        return "s"
     size, steps = np.median(values), np.diff(values)
     for unit in ("ns", "us", "ms", "s"):
         if 3e17 < size * UNITS[unit] < 5e18:  # A date between 1980 and 2128.
@@ -148,7 +150,7 @@ def _spelling(
 ) -> str:
     example = " ".join(map(_first_moment, columns))
     if not example:
-        raise InputError(f"The column {columns[0].name!r} holds neither numbers nor dates.")
+        raise Refusal(f"The column {columns[0].name!r} holds neither numbers nor dates.")
     if re.fullmatch(r"[\d:.,]*:[\d.,]*", example):
         return ""
     if re.match(r"\d{4}-\d\d-\d\d", example) and not example.upper().endswith(("M", "UTC")):
@@ -191,5 +193,5 @@ def _read_moments(texts: pd.Series, spelling: str) -> np.ndarray:
         )
         first = texts[odd].str.extract(r"(\d+)")[0].astype(float)
         dates = dates.fillna(loose[(loose.dt.day if day_first else loose.dt.month) == first])
-    dates = dates.where((dates.dt.year > 1700) & (dates.dt.year < 2250))
+    dates = dates.where((dates.dt.year > 1824) & (dates.dt.year < 2116))
     return dates.dt.tz_localize(None).to_numpy("datetime64[ns]").astype(np.int64)

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import charset_normalizer
 
-from hsom_ros.core.errors import InputError
+from hsom_ros.streams.limits import LONGEST_LINE, MOST_COLUMNS, Refusal
 from hsom_ros.streams.tables.cells import Kind, decimal_mark, kind_of, without
 
-HEAD_BYTES = 2**19
+HEAD_BYTES = 4 * LONGEST_LINE + 8  # So that one whole line fits, in any encoding.
 HEAD_LINES = 300
 # In order of preference, as a comma may be a decimal mark. The last never occurs: one column.
 SEPARATORS = ("\t", ";", ",", "|", " ", "\x1f")
@@ -45,16 +45,20 @@ class Outline(NamedTuple):
 def read_outline(path: Path) -> Outline:
     encoding, lines = _head(path)
     bare = [re.sub(r"^\s*(#+|%|//)\s*(?![A-Z/0]+[!?/])", "", line) for line in lines]
+    if max(line.count(mark) for line in lines for mark in SEPARATORS[:4]) > MOST_COLUMNS:
+        raise _too_wide(path)
     splits = {separator: [_split(line, separator) for line in bare] for separator in SEPARATORS}
     separator = max(SEPARATORS, key=lambda s: _rows_with_values(splits[s][-40:], s))
     if separator == "," and _is_one_column_with_decimal_commas(lines):
         separator = SEPARATORS[-1]
+    if max(map(len, splits[separator])) > MOST_COLUMNS + 1:
+        raise _too_wide(path)
     suffixes = _suffixes(splits[separator])
     rows = [[without(suffixes.get(i, ""), c) for i, c in enumerate(r)] for r in splits[separator]]
     kinds = [[kind_of(cell) for cell in row] for row in rows]
     filled = [row for row in kinds if any(kind in VALUES for kind in row)]
     if not any("number" in row for row in filled):
-        raise InputError(
+        raise Refusal(
             f"{path} holds no rows of numbers. A bag or a CSV file with one sample a row is needed."
         )
     body = filled[len(filled) // 3 :]
@@ -75,21 +79,37 @@ def read_outline(path: Path) -> Outline:
     return Outline(encoding, separator, point, first, columns)
 
 
+def too_long(path: Path) -> Refusal:
+    return Refusal(
+        f"{path} has a line of more than {LONGEST_LINE:,} characters, which is the limit. "
+        "A CSV file with one sample a row is needed."
+    )
+
+
+def _too_wide(path: Path) -> Refusal:
+    return Refusal(
+        f"{path} has more than {MOST_COLUMNS:,} columns, which is the limit. "
+        "Each row must be one sample, and each column one signal."
+    )
+
+
 def _head(path: Path) -> tuple[str, list[str]]:
     with path.open("rb") as file:
         head = file.read(HEAD_BYTES)
     if not head.strip():
-        raise InputError(f"{path} is empty.")
+        raise Refusal(f"{path} is empty.")
     if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
-        raise InputError(f"{path} is a workbook or an archive. Save it as CSV, or unpack it.")
+        raise Refusal(f"{path} is a workbook or an archive. Save it as CSV, or unpack it.")
     matches = charset_normalizer.from_bytes(head, cp_isolation=ENCODINGS, threshold=0.9)
     match = min(matches, key=lambda match: ENCODINGS.index(match.encoding), default=None)
     if match is None:
-        raise InputError(f"{path} is neither a bag nor a text file such as CSV.")
+        raise Refusal(f"{path} is neither a bag nor a text file such as CSV.")
     encoding = "utf_8_sig" if match.encoding == "utf_8" else match.encoding
     lines = re.split(r"\r\n|\r|\n", head.decode(encoding, "replace"))
     if re.match(r"\s*(\{|\[\s*([\[{]|$)|<[?!\w])", lines[0]):
-        raise InputError(f"{path} looks like JSON or XML. A bag or a CSV file is needed.")
+        raise Refusal(f"{path} looks like JSON or XML. A bag or a CSV file is needed.")
+    if max(map(len, lines)) >= LONGEST_LINE:
+        raise too_long(path)
     return encoding, (lines[:-1] if len(head) == HEAD_BYTES else lines)[:HEAD_LINES]
 
 
@@ -119,7 +139,7 @@ def _suffixes(rows: list[list[str]]) -> dict[int, str]:
 
 
 def _is_one_column_with_decimal_commas(lines: list[str]) -> bool:
-    title, *rest = [line.strip() for line in lines if line.strip()]
+    title, *rest = [line.strip() for line in lines if line.strip()] or [""]
     plain = all(re.fullmatch(r"-?\d+(,\d+)?", line) for line in rest)
     return plain and "," not in title and kind_of(title) == "text"
 
@@ -174,8 +194,12 @@ def _names_and_units(labels: list[list[str]], width: int) -> tuple[list[str], li
     best = max(reversed(range(len(labels))), key=lambda i: naming(labels[i]))
     units = labels[best + 1] if best + 1 < len(labels) else [""] * width
     names = [name or f"column {i + 1}" for i, name in enumerate(labels[best])]
-    unique = [f"{name} ({i + 1})" if name in names[:i] else name for i, name in enumerate(names)]
-    return unique, [unit.strip("[]()-") for unit in units]
+    unique: dict[str, None] = {}
+    for i, name in enumerate(names):
+        while name in unique:
+            name += f" ({i + 1})"
+        unique[name] = None
+    return list(unique), [unit.strip("[]()-") for unit in units]
 
 
 def _guess_point(path: Path, separator: str, cells: list[tuple[str, ...]]) -> str:
@@ -189,7 +213,7 @@ def _guess_point(path: Path, separator: str, cells: list[tuple[str, ...]]) -> st
     example = next(cell for cell in with_commas[0] if "," in cell)
     if separator == ",":
         return "."
-    raise InputError(
+    raise Refusal(
         f"In {path}, the comma of {example} could mark decimals or thousands. "
         "Save the file without thousands marks, or with decimal points."
     )

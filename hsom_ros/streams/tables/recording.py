@@ -7,11 +7,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from hsom_ros.core.errors import InputError, suggest
+from hsom_ros.core.errors import suggest
 from hsom_ros.streams.choosing import SAME_RATE
-from hsom_ros.streams.fields import NO_STAMP, Field, Role, Shape, name_order
+from hsom_ros.streams.fields import NO_STAMP, TABLE, Field, Role, Shape, name_order
 from hsom_ros.streams.lanes import LARGEST
 from hsom_ros.streams.layout import SECOND
+from hsom_ros.streams.limits import Refusal
 from hsom_ros.streams.meanings import BOOKKEEPING
 from hsom_ros.streams.recording import OnProgress, Recording
 from hsom_ros.streams.resampler import Block
@@ -20,7 +21,6 @@ from hsom_ros.streams.survey import Survey
 from hsom_ros.streams.tables.outline import Column
 from hsom_ros.streams.tables.table import Table
 
-TOPIC = "table"
 ANNOTATION = re.compile(r"id|index|labels?|class|(is.?)?anomaly|change.?point", re.IGNORECASE)
 MOST_PATTERNS = 256  # Of filled cells. With more, the holes are faults, not slower sources.
 
@@ -38,7 +38,7 @@ class TableRecording(Recording):
         names = [c.name if c.name in exact else spelt.get(c.name.lower(), c.name) for c in columns]
         role: Role = "plain" if specs else "unknown"
         fields = (Field(name, c.unit, role) for name, c in zip(names, columns, strict=True))
-        self._shape = Shape(TOPIC, tuple(fields))
+        self._shape = Shape(TABLE, tuple(fields))
         self._file = self._resources.enter_context(tempfile.TemporaryFile(prefix="hsom-"))  # noqa: SIM115
         self._block_count = 0
         self.timed = table.clock is not None
@@ -71,14 +71,14 @@ class TableRecording(Recording):
             for spec in specs:
                 if spec not in by_name and spec.lower() not in by_name:
                     hint = suggest(spec, [column.name for column in table.columns])
-                    raise InputError(f"{self.path} has no column {spec!r}. {hint}")
+                    raise Refusal(f"{self.path} has no column {spec!r}. {hint}")
             places = [(by_name.get(spec) or by_name[spec.lower()]).place for spec in specs]
             return [table.columns[place] for place in dict.fromkeys(places)]
         needed = {c.field.lower() for c in self._saved.channels} if self._saved else set()
         columns = []
         for column in table.columns:
             last_word = re.split(r"[./]", column.name)[-1]
-            if table.clock and column in table.clock.columns:
+            if table.clock and column.place in [c.place for c in table.clock.columns]:
                 continue
             if column.name.lower() in needed:
                 columns.append(column)
@@ -89,7 +89,7 @@ class TableRecording(Recording):
             elif column.kind == "number" or column.name != f"column {column.place + 1}":
                 columns.append(column)
         if not columns:
-            raise InputError(
+            raise Refusal(
                 f"{self.path} has no column of numbers besides its time and labels. "
                 "Name the ones to learn with --topic."
             )
@@ -114,10 +114,10 @@ class TableRecording(Recording):
             self._block_count += 1
             on_progress(table.bytes_read, size)
         if not self.samples:
-            raise InputError(f"{self.path} has no row with a readable time. Try --time-column.")
+            raise Refusal(f"{self.path} has no row with a readable time. Try --time-column.")
         if falls > max(1, rises / 2):
-            raise InputError(f"The times in {self.path} are not in order. Sort it, oldest first.")
-        self.counts[TOPIC].type, self.counts[TOPIC].messages = "CSV", self.samples
+            raise Refusal(f"The times in {self.path} are not in order. Sort it, oldest first.")
+        self.counts[TABLE].type, self.counts[TABLE].messages = "CSV", self.samples
         return survey
 
     def _stored(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -139,7 +139,7 @@ class TableRecording(Recording):
                         if len(shapes) == MOST_PATTERNS:
                             return None
                         fields = tuple(shape.fields[i] for i in np.flatnonzero(filled))
-                        shapes[pattern] = Shape(TOPIC, fields)
+                        shapes[pattern] = Shape(TABLE, fields)
                     shape, row = shapes[pattern], row[filled]
                 samples.append((shape, row.tolist(), NO_STAMP, time))
             spool.add(samples)

@@ -1,5 +1,6 @@
 """A CSV file's rows as times and numbers."""
 
+import io
 import math
 import os
 import re
@@ -7,19 +8,35 @@ import warnings
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 import pandas as pd
 
-from hsom_ros.core.errors import InputError
 from hsom_ros.streams.config import SamplerConfig
+from hsom_ros.streams.limits import LONGEST_LINE, Refusal
 from hsom_ros.streams.notices import Notices
 from hsom_ros.streams.resampler import block_rows
 from hsom_ros.streams.tables.cells import read_number, without
 from hsom_ros.streams.tables.clock import NO_TIME, find_clock
-from hsom_ros.streams.tables.outline import Column, read_outline
+from hsom_ros.streams.tables.outline import Column, read_outline, too_long
 
+CELLS_A_FRAME = 2**19
 SUMMARY_ROW = re.compile(r"\s*(grand )?(totals?|sum|average|mean)\s*:?\s*$", re.IGNORECASE)
+
+
+class _ShortLines(io.TextIOBase):
+    """A text file that refuses a line past the limit, which pandas would gather without end."""
+
+    def __init__(self, file: TextIO, path: Path) -> None:
+        self._file, self._path = file, path
+
+    def read(self, size: int | None = -1) -> str:
+        text = self._file.read(LONGEST_LINE // 2)
+        text += self._file.readline(LONGEST_LINE)
+        if len(text) - text.rfind("\n", 0, -1) > LONGEST_LINE:
+            raise too_long(self._path)
+        return text
 
 
 class Table:
@@ -47,7 +64,10 @@ class Table:
                     )
                     frame, times = frame[~untimed], times[~untimed]
             if len(frame):
-                yield times, np.column_stack([self._numbers(frame, c) for c in columns])
+                values = np.column_stack([self._numbers(frame, c) for c in columns])
+                for first in range(0, len(values), step := block_rows(len(columns))):
+                    rows = slice(first, first + step)
+                    yield None if times is None else times[rows], values[rows]
 
     def _frames(self) -> Iterator[pd.DataFrame]:
         outline, width = self._outline, len(self.columns)
@@ -56,7 +76,7 @@ class Table:
                 file.readline()
             try:
                 frames = pd.read_csv(
-                    file,
+                    _ShortLines(file, self.path),
                     sep=r"\s+" if outline.separator == " " else outline.separator,
                     decimal="." if outline.separator == "," else outline.point,
                     names=range(width + 1),  # One more, to catch a row that is too long.
@@ -67,7 +87,7 @@ class Table:
                     keep_default_na=False,
                     na_values=[""],
                     low_memory=False,
-                    chunksize=block_rows(width),
+                    chunksize=min(2**14, CELLS_A_FRAME // width),
                 )
                 while True:
                     with warnings.catch_warnings():
@@ -80,7 +100,7 @@ class Table:
             except pd.errors.ParserError as error:
                 cause = str(error).rpartition("error: ")[2].strip()
                 cause = re.sub(r"(?<=line )\d+", lambda n: str(self._line(int(n[0]) - 1)), cause)
-                raise InputError(f"{self.path} cannot be read as a table: {cause}.") from None
+                raise Refusal(f"{self.path} cannot be read as a table: {cause}.") from None
 
     def _line(self, row: int) -> int:
         return self._outline.first_line + row + 1
@@ -101,7 +121,7 @@ class Table:
         frame = frame[~skip] if skip.any() else frame
         extra = frame[len(self.columns)].dropna()
         if len(spilt := extra[[self._is_number(cell) for cell in extra]]):
-            raise InputError(
+            raise Refusal(
                 f"Line {self._line(spilt.index[0])} of {self.path} has more numbers than the "
                 f"table's {len(self.columns)} columns. If commas mark decimals or thousands, "
                 "save it with semicolons between the cells."

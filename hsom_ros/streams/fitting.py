@@ -1,0 +1,119 @@
+"""Whether an input comes from the robot that a saved model has learned."""
+
+import dataclasses
+import re
+import unicodedata
+
+from hsom_ros.streams.choosing import SAME_RATE, check_rate, measure_timings
+from hsom_ros.streams.config import SamplerConfig
+from hsom_ros.streams.fields import TABLE
+from hsom_ros.streams.layout import SECOND, Layout, Timing
+from hsom_ros.streams.limits import Refusal
+from hsom_ros.streams.notices import Notices, listed
+from hsom_ros.streams.survey import Survey
+
+# A rate that differs by more than this factor is another robot's. A source with no even beat, such
+# as a joystick, varies more from one day to the next.
+_OTHER_RATE, _OTHER_UNEVEN_RATE = 1.5, 4.0
+_ENOUGH_TO_TIME = 8
+_ADVICE = "Is it from another robot? Give it the input that it learned, or start a new model."
+
+
+def refit_layout(saved: Layout, survey: Survey, config: SamplerConfig, notices: Notices) -> Layout:
+    """Keep a saved model's channels and rate, and take the timing from this input."""
+    found = survey.fields()
+    wanted = {channel.field for channel in saved.channels}
+    present = {name for name in wanted if name in found and found[name][1].samples}
+    if not present:
+        raise Refusal(
+            f"The model's channels ({listed(saved.names, 3)}) are not in this input, which has "
+            f"{listed(list(found), 3) or 'none'}. {_ADVICE}"
+        )
+    if config.rate and saved.rate and abs(config.rate / saved.rate - 1) > SAME_RATE:
+        raise Refusal(
+            f"The model was learned at {saved.rate:g} Hz, so it cannot run at {config.rate:g} Hz. "
+            "Leave the rate out, or start a new model."
+        )
+    timings, pace = measure_timings(survey, present, notices)
+    _check_types(saved, timings)
+    _check_channels(saved, survey)
+    _check_units(saved, {name: found[name][0].unit for name in present})
+    if not config.rate:
+        _check_own_rate(saved, timings)
+    check_rate(saved.rate, timings[0])
+    if absent := [channel.name for channel in saved.channels if channel.field not in present]:
+        notices.say(f"The model's channels {listed(absent)} have no values, and count as missing.")
+    awaited = tuple(
+        dataclasses.replace(timing, fields=fields, messages=0)
+        for timing in saved.timings
+        if (fields := tuple(name for name in timing.fields if name not in present))
+    )
+    config = dataclasses.replace(saved.config, stale=config.stale, longest_gap=config.longest_gap)
+    return dataclasses.replace(saved, config=config, timings=timings + awaited, pace=pace)
+
+
+def _check_types(saved: Layout, timings: tuple[Timing, ...]) -> None:
+    for timing in timings:
+        learned = {old.type for old in saved.timings if old.topic == timing.topic and old.type}
+        if learned and timing.type and timing.type not in learned:
+            raise Refusal(
+                f"The model learned {timing.topic} as {min(learned)}, but here it is "
+                f"{timing.type}. {_ADVICE}"
+            )
+
+
+def _check_channels(saved: Layout, survey: Survey) -> None:
+    """A sensor may be dead or late, but a robot does not trade some of its joints for others."""
+    found = survey.fields()
+    wanted = list(dict.fromkeys(channel.field for channel in saved.channels))
+    absent, known = [name for name in wanted if name not in found], {*wanted, *saved.left_out}
+    topics = {shape.topic for shape in survey.shapes}
+    for topic in sorted(topics):
+        lost = [name for name in absent if topic == TABLE or name.startswith(f"{topic}.")]
+        others = [
+            name
+            for name, (_, _, shapes) in found.items()
+            if name not in known and shapes and shapes[0].topic == topic
+        ]
+        if lost and (others or topic == TABLE):
+            instead = f", and has {listed(others, 3)} instead" if others else ""
+            raise Refusal(f"This input lacks the model's {listed(lost, 3)}{instead}. {_ADVICE}")
+    if survey.whole and 2 * len(absent) > len(wanted):
+        raise Refusal(
+            f"This input lacks {len(absent)} of the model's {len(wanted)} fields: "
+            f"{listed(absent, 3)}. {_ADVICE}"
+        )
+
+
+def _check_units(saved: Layout, units: dict[str, str]) -> None:
+    def plain(unit: str) -> str:
+        return re.sub(r"[\s^*.·]", "", unicodedata.normalize("NFKC", unit).casefold())
+
+    for channel in saved.channels:
+        learned = channel.unit.removesuffix("/s") if channel.form == "rate" else channel.unit
+        given = units.get(channel.field)
+        if learned and given and plain(learned) != plain(given):
+            raise Refusal(
+                f"The model learned {channel.field} in {learned}, but here it is in {given}. "
+                "Convert it, or start a new model."
+            )
+
+
+def _check_own_rate(saved: Layout, timings: tuple[Timing, ...]) -> None:
+    """Compare the source that set the model's ticks. Resampling would change its noise."""
+    if not saved.rate:
+        return
+    old = saved.timings[0] if saved.timings else None
+    new = next((t for t in timings if not old or {*t.fields} & {*old.fields}), None)
+    period = old.period if old else SECOND / saved.rate
+    if not new or not new.period or not period or new.messages < _ENOUGH_TO_TIME:
+        return
+    even = all(timing.jitter < 3 * timing.period for timing in (new, old or new))
+    if max(new.period / period, period / new.period) > (
+        _OTHER_RATE if even else _OTHER_UNEVEN_RATE
+    ):
+        raise Refusal(
+            f"The model learned {'its table' if new.topic == TABLE else new.topic} at "
+            f"{SECOND / period:.3g} Hz, but here it comes at {SECOND / new.period:.3g} Hz. "
+            f"Start a new model, or give --rate {saved.rate:g} to resample it."
+        )
