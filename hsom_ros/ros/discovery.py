@@ -1,6 +1,7 @@
 """Subscribing to a topic whose type and QoS are not known, and saying why nothing arrives."""
 
 import os
+import time
 from collections.abc import Callable
 from difflib import get_close_matches
 from functools import partial
@@ -17,6 +18,7 @@ from hsom_ros.ros.stage_node import StageNode
 # A quarter of a second at 1 kHz rides out a save. Bulky messages get a short queue.
 _DEPTH, _BULKY_DEPTH = 250, 5
 _BULKY = ("Image", "PointCloud2", "OccupancyGrid")
+_CLOSE_LOOK_PERIOD = 1.0
 
 
 class FoundTopic:
@@ -33,9 +35,15 @@ class FoundTopic:
         self._publishers: list[Any] = []
         self._wanted: tuple[str, bool] | None = None
         self._subscription: Any = None
+        self._look_closely_at = 0.0
 
     def look(self) -> None:
         """Subscribe, or subscribe again if the publishers' type or reliability has changed."""
+        # Counting is cheap. Only a swap between two looks leaves the count as it was.
+        count, now = self._node.count_publishers(self._resolved), time.monotonic()
+        if count == len(self._publishers) and now < self._look_closely_at:
+            return
+        self._look_closely_at = now + _CLOSE_LOOK_PERIOD
         self._publishers = self._node.get_publishers_info_by_topic(self._resolved)
         types = sorted({publisher.topic_type for publisher in self._publishers})
         if not types:
@@ -48,7 +56,7 @@ class FoundTopic:
         )
         if (type_name, reliable) == self._wanted:
             return
-        self.close()
+        self._unsubscribe()
         self._wanted = type_name, reliable
         if kind := _message_class(type_name):
             qos = QoSProfile(
@@ -59,9 +67,8 @@ class FoundTopic:
             self._subscription = self._node.create_subscription(kind, self.topic, take, qos)
 
     def close(self) -> None:
-        if self._subscription:
-            self._node.destroy_subscription(self._subscription)
-        self._subscription = self._wanted = None
+        self._unsubscribe()
+        self._publishers = []
 
     def why_silent(self) -> str:
         """Return a sentence on why no message arrives."""
@@ -78,6 +85,11 @@ class FoundTopic:
             f"{names} offers {self._resolved} as {type_name} and the QoS fits, but no message "
             "arrives. Is it paused or inactive, or behind a firewall?"
         )
+
+    def _unsubscribe(self) -> None:
+        if self._subscription:
+            self._node.destroy_subscription(self._subscription)
+        self._subscription = self._wanted = None
 
     def _hint(self) -> str:
         node = self._node
