@@ -106,3 +106,8 @@ def attached(channels, rate, *flags, **options):
                 yield robot, graph
     finally:
         rclpy.shutdown()
+
+
+if __name__ == "__main__":
+    rclpy.init()
+    Robot(channels=6, rate=100).play()

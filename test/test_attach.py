@@ -15,12 +15,14 @@ from geometry_msgs.msg import WrenchStamped
 from rclpy.qos import qos_profile_sensor_data
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Imu, JointState, Joy, LaserScan
-from std_msgs.msg import Bool, Float64, Int32, String
+from std_msgs.msg import Bool, Float64, Float64MultiArray, Int32, String
 from std_srvs.srv import Trigger
+from test_checkpoints import files_limited_to
 
 from hsom_ros import StreamModel, load
+from hsom_ros.core.flags import RESET
 from hsom_ros.graphs.attach.config import AttachConfig
-from hsom_ros.ros.codec import set_stamp
+from hsom_ros.ros.codec import STREAM, set_stamp
 from hsom_ros.ros.spinning import make_nodes
 
 pytestmark = pytest.mark.ros
@@ -268,21 +270,54 @@ def test_an_inactive_node_stops_the_stream_until_it_is_back(bench, attach):
     assert bench.user.count_subscribers(f"{bench.namespace}/wrench") == 1
 
 
-def test_a_model_saved_by_separate_processes_is_whole(bench, start_hsom, tmp_path):
-    topic = f"{bench.namespace}/wrench"
-    novelty = bench.collect(Float64, "novelty")
-    Source(bench, "wrench", WrenchStamped, force, rate=100)
-    start_hsom(
+def test_separate_processes_save_what_the_library_would_have_learned(bench, start_hsom, tmp_path):
+    topic, inputs = f"{bench.namespace}/wrench", []
+    bench.user.create_subscription(Float64MultiArray, "input", inputs.append, STREAM)
+    Source(bench, "wrench", WrenchStamped, force, rate=50)
+    run = start_hsom(
         "attach", topic, "--namespace", bench.namespace, "--no-single-process", "--checkpoints=out"
     )
-    bench.until(lambda: len(novelty) > 200, seconds=120)
+    bench.until(lambda: len(inputs) > 50, seconds=120)
     answer = bench.call(Trigger, "save")
     assert answer.success, answer.message
-    model = load(tmp_path / "out/model.npz")
-    assert f"{topic}.wrench.force.x" in model.channels
-    assert model.ticks > 200
-    assert all(layer.nodes_used for layer in model.layers[:1])
-    assert model.arrays()["front.counters"]["ticks"] >= model.ticks
+    model = load(tmp_path / "out")
+    sent = len(inputs)
+    bench.until(lambda: len(inputs) > sent + 20)
+    run.send_signal(signal.SIGINT)
+    bench.until(lambda: run.poll() is not None)
+
+    last = load(tmp_path / "out")
+    later = [message.data for message in inputs if model.ticks <= message.data[1] < last.ticks]
+    assert len(later) == last.ticks - model.ticks >= 20
+    for _, _, flags, stamp in (data[:4] for data in later):
+        if int(flags) & RESET:
+            model.reset()
+        values = force(round((stamp - 1000) * 50)).wrench.force
+        model.step([getattr(values, name[-1]) if "force" in name else 0 for name in model.channels])
+    for name, array in model.arrays().items():
+        assert array.tobytes() == last.arrays()[name].tobytes(), name
+
+
+def test_a_live_run_checkpoints_unasked_and_rides_out_a_full_disk(bench, attach, tmp_path):
+    nodes = attach("wrench", checkpoints="", checkpoint_period=0.1, checkpoints_kept=2)
+    Source(bench, "wrench", WrenchStamped, force)
+    (folder,) = tmp_path.glob("attach_hsom_*")
+    bench.until((folder / "checkpoint_000004.npz").exists)
+    with files_limited_to(1000):
+        bench.until(lambda: bench.says("sensor", "Cannot save"))
+        kept = load(folder).ticks
+        more_ticks(bench, nodes, 50)
+        assert load(folder).ticks == kept
+    assert len(list(folder.glob("checkpoint_*"))) == 2
+    bench.until(lambda: bench.says("sensor", "Running") and load(folder).ticks > kept)
+
+
+def test_a_folder_that_cannot_be_made_does_not_stop_the_monitoring(bench, attach, tmp_path):
+    (tmp_path / "out").write_text("in the way")
+    nodes = attach("wrench")
+    Source(bench, "wrench", WrenchStamped, force)
+    more_ticks(bench, nodes, 20)
+    bench.until(lambda: bench.says("sensor", f"Cannot save {tmp_path / 'out'}"))
 
 
 def test_a_stop_saves_the_model_and_a_second_run_continues_it(bench, start_hsom, tmp_path):

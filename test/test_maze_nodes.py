@@ -1,9 +1,7 @@
 import json
-import signal
 from functools import partial
 
 import numpy as np
-import psutil
 import pytest
 
 pytest.importorskip("rclpy")
@@ -140,30 +138,6 @@ def test_a_foreign_message_is_refused_and_reported(bench):
     bench.user.create_timer(0.1, lambda: gamepad.publish(Joy(axes=[0.3], buttons=[0, 1])))
     bench.until(lambda: bench.says("layer_2", "not in hsom_ros's format"))
     assert ticks(layer) == 0
-
-
-def started_nodes(run):
-    assert any("right turns" in line for line in run.stderr)
-    return run.children()
-
-
-def test_ctrl_c_leaves_no_process_and_no_traceback(start_hsom):
-    run = start_hsom("tiger", "--ros", "--steps", 200, "--rate", 20)
-    nodes = started_nodes(run)
-    run.send_signal(signal.SIGINT)
-    assert "Traceback" not in run.communicate(timeout=30)[1]
-    assert run.returncode == 130
-    assert len(nodes) == 4
-    assert not any(node.is_running() for node in nodes)
-
-
-def test_a_process_that_dies_ends_the_run(start_hsom):
-    run = start_hsom("tiger", "--ros", "--steps", 200, "--rate", 20)
-    nodes = started_nodes(run)
-    next(node for node in nodes if "layer_2" in node.cmdline()).kill()
-    assert "layer_2 exited with status -9" in run.communicate(timeout=30)[1]
-    assert run.returncode == 1
-    assert not psutil.wait_procs(nodes, timeout=5)[1]
 
 
 @pytest.mark.parametrize("seed", range(10))

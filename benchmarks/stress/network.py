@@ -94,6 +94,7 @@ def graph_on_hosts(graph, names, settings, loss):
 
 def maze(loss):
     settings = {"steps": 600, "seed": 5, "thesis": {"random_steps": 100}, "trace": "nodes.csv"}
+    settings["resend"] = 0.01  # Most ticks need several tries, as each has nine messages.
     config = TigerConfig(**settings)
     with graph_on_hosts("tiger", config.node_names(), settings, loss) as (network, nodes, folder):
         run_loop(config.overridden({"trace": str(folder / "loop.csv")}).stages())

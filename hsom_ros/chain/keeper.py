@@ -106,15 +106,16 @@ class Keeper:
         if self._writing and self._writing.done():
             self._finish_writing()
         mid_tick = source.waiting_for() > 0
+        must_wait = mid_tick and source.bookmark
         idle = now - self._due_at > _IDLE_AFTER or (source.paused and not mid_tick)
         if idle and now >= self._due_at and self._may_begin():
-            if mid_tick and source.bookmark:
+            if must_wait:
                 if gone or now - self._due_at > _SECONDS_TO_GATHER:
                     self._begin(source.next_tick + 1)
             else:
                 self._begin(source.next_tick)
                 self._ask()
-        elif self._wanted_at == source.next_tick and now - self._began > _IDLE_AFTER:
+        elif self._wanted_at is not None and now - self._began > _IDLE_AFTER and not must_wait:
             self._ask()  # The flagged tick may have been lost, or have met an inactive stage.
         if self._wanted_at is not None and (
             now - self._began > _SECONDS_TO_GATHER or set(gone) - self._parts.keys()

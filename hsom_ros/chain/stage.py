@@ -33,6 +33,7 @@ class Stage:
         self.owns = f"{name}."  # How the names of its arrays begin.
         self.joins = list(joins)
         self.inputs = list(dict.fromkeys(topic for join in joins for topic in join.inputs))
+        self.lossless = any(join.lossless for join in joins)
         self.outputs = list(outputs)
         self.prepare = prepare
         self.on_part: Callable[[Part], None] = lambda part: None

@@ -35,7 +35,7 @@ class Store:
                 f"Another run keeps its checkpoints in {self.folder}. Choose another folder."
             ) from None
         except OSError as error:
-            raise OSError(error.errno, error.strerror, f"in {self.folder}") from None
+            raise OSError(error.errno, error.strerror, str(self.folder)) from None
         self._undo.callback(self._tidy)
 
     def write(self, model: ModelFile) -> Path:

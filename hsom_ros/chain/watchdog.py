@@ -15,6 +15,7 @@ from hsom_ros.chain.roster import (
 )
 from hsom_ros.core.errors import RunFailed, brief
 
+SECONDS_TO_START = 60.0
 _REFUSALS_KEPT = 16
 
 
@@ -71,21 +72,24 @@ class Watchdog:
 
     def check(self, now: float, unanswered_for: float = 0.0) -> str:
         """Return what is wrong, or nothing. Raise RunFailed once that has lasted the timeout."""
-        patience = min(NAMED_AFTER, self._timeout)
+        timeout, patience = self._timeout, min(NAMED_AFTER, self._timeout)
         silent = self._active.over(patience, now)
         # A node that has just started or come back needs a moment to answer.
         unanswered_for = min(unanswered_for, now - self._last_silence)
         if silent:
             self._last_silence = now
-            trouble, lasted = self._describe(list(silent), self.gone(now)), max(silent.values())
+            trouble = self._describe(list(silent), self.gone(now))
+            if silent.keys() - self.members.keys():
+                timeout = max(timeout, SECONDS_TO_START)
+            lasted = max(silent.values())
         elif unanswered_for >= patience:
             beats = self._latest.values()
             causes = [f"{beat.name}: {beat.complaint}" for beat in beats if beat.complaint]
             trouble, lasted = " ".join(["The open tick has no answer.", *causes]), unanswered_for
         else:
             return ""
-        if lasted >= self._timeout:
-            raise RunFailed(f"{trouble} Gave up after {self._timeout:g} s.")
+        if lasted >= timeout:
+            raise RunFailed(f"{trouble} Gave up after {timeout:g} s.")
         return trouble
 
     def _with(self, condition: str) -> list[str]:

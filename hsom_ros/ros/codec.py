@@ -6,7 +6,7 @@ from array import array
 from typing import Any, TypeVar, get_origin
 
 import numpy as np
-from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import Joy
 from std_msgs.msg import Float64MultiArray, String
 
@@ -22,7 +22,8 @@ _LAST_TICK = 2**53
 _MAX_NEWS_CHARACTERS = 2**22
 
 QUEUE_DEPTH = 100
-STREAM = QoSProfile(depth=QUEUE_DEPTH)
+# A stream does not wait, so a reader that discovery finds late must still get its first ticks.
+STREAM = QoSProfile(depth=QUEUE_DEPTH, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 # A closed loop repeats its own ticks. DDS would hold them behind a lost one, for seconds.
 RESENT = NEWS = QoSProfile(depth=QUEUE_DEPTH, reliability=ReliabilityPolicy.BEST_EFFORT)
 PARTS = QoSProfile(depth=16)

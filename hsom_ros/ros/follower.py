@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 # A stream's last ticks may still be on their way when the source asks for the parts.
 _SECONDS_TO_CATCH_UP = 0.7
+_SECONDS_TO_ARRIVE = 3.0
 
 
 class Follower:
@@ -45,7 +46,8 @@ class Follower:
         self._stopping: str | None = None
         self._source_trouble = ""
         self._silence = Silence([self._source_name], time.monotonic())
-        self._asked_at, self._asked_since, self._answered = -1, 0.0, False
+        self._asked_at = self._sent_for = -1
+        self._asked_since = self._sent_at = 0.0
         self._beside_source = beside_source
         self._heartbeat = node.create_publisher(String, "heartbeat", codec.NEWS)
         node.listen_always(String, "roster", self._hear, codec.NEWS)
@@ -127,12 +129,13 @@ class Follower:
 
     def _answer(self, asking_at: int, now: float) -> None:
         if asking_at != self._asked_at:
-            self._asked_at, self._asked_since, self._answered = asking_at, now, False
+            self._asked_at, self._asked_since = asking_at, now
         caught_up = self._stage.next_tick >= asking_at
         due = caught_up or now - self._asked_since > _SECONDS_TO_CATCH_UP
-        if asking_at >= 0 and due and not self._answered and self._stage.ready():
-            self._answered = True
+        on_its_way = asking_at == self._sent_for and now - self._sent_at < _SECONDS_TO_ARRIVE
+        if asking_at >= 0 and due and not on_its_way and self._stage.ready():
             self._send_part(self._stage.part(asking_at))
 
     def _send_part(self, part: Part) -> None:
         self._parts.publish(UInt8MultiArray(data=array("B", pack_part(part, self._run))))
+        self._sent_for, self._sent_at = part.wanted_at, time.monotonic()

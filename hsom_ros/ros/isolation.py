@@ -1,8 +1,9 @@
-"""Keeping a demo off the network. ROS's default is to multicast on it."""
+"""The middleware's environment. ROS multicasts by default, so demos are kept off the network."""
 
 import os
 import secrets
 from collections.abc import Mapping
+from pathlib import Path
 
 from hsom_ros.graphs.config import GraphConfig
 
@@ -29,3 +30,10 @@ def announce(config: GraphConfig, environment: Mapping[str, str]) -> str:
     if not environment:
         return f"{line}."
     return f"{line}, on this machine only, with ROS_DOMAIN_ID={environment['ROS_DOMAIN_ID']}."
+
+
+def suit_lossy_network() -> None:
+    """Tune Fast DDS for nodes that are spread over machines, unless the user has a profile."""
+    if not os.environ.keys() & {"FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"}:
+        profile = Path(__file__).with_name("lossy_network.xml")
+        os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(profile)

@@ -54,8 +54,10 @@ class StageNode(ManagedNode):
                 other._handed.add(topic)
 
     def setup(self) -> None:
+        streams = not (self.stage.lossless or self.config.hands_over)
+        qos = codec.STREAM if streams else codec.QUEUE_DEPTH
         self._outputs = {
-            topic: self.add_publisher(codec.message_type(topic), topic, codec.QUEUE_DEPTH)
+            topic: self.add_publisher(codec.message_type(topic), topic, qos)
             for topic in self.stage.outputs
         }
         for topic in self.stage.inputs:
@@ -83,8 +85,8 @@ class StageNode(ManagedNode):
             else:
                 self.take(name, packet)
 
-        lossless = self.stage.joins[0].lossless
-        self.add_subscription(kind, topic, on_message, codec.RESENT if lossless else codec.STREAM)
+        qos = codec.RESENT if self.stage.lossless else codec.STREAM
+        self.add_subscription(kind, topic, on_message, qos)
 
     def listen_always(
         self, kind: Any, topic: str, callback: Callable[[Any], None], qos: QoSProfile

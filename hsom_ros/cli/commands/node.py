@@ -19,7 +19,7 @@ import click
 def command(graph: str, arguments: tuple[str, ...], config: str | None, parent: int | None) -> None:
     """Run some of a graph's nodes, as launch does. Use it to spread a graph over machines.
 
-    Give every node of a graph the same settings. The ROS environment is used as it is.
+    Give every node of a graph the same settings.
     """
     # Until the nodes run there is nothing to finish, and compiled code cannot be unwound cleanly.
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -28,6 +28,7 @@ def command(graph: str, arguments: tuple[str, ...], config: str | None, parent: 
 
     from hsom_ros.config_file import read_config
     from hsom_ros.graphs.config import graph_config
+    from hsom_ros.ros.isolation import suit_lossy_network
     from hsom_ros.ros.starting import require_ros
 
     kind = graph_config(graph)
@@ -35,6 +36,8 @@ def command(graph: str, arguments: tuple[str, ...], config: str | None, parent: 
     if not names:
         raise click.UsageError("Name at least one node.")
     require_ros()
+    if parent is None:
+        suit_lossy_network()
 
     from hsom_ros.ros.spinning import given_parameters, named_stages, ros_context, spin_nodes
 

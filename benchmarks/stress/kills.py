@@ -1,0 +1,149 @@
+"""SIGKILL a random node at a random moment, many times, and resume the run after each.
+
+python -m benchmarks.stress.kills [--kills 200]
+
+Each node is the real `hsom node` in a process of its own, forked so that it starts quickly.
+Checkpoints are made without a pause, and every third kill hits the source as it writes one.
+"""
+
+import argparse
+import json
+import multiprocessing
+import os
+import random
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks.isolated import running
+
+# isort: split
+import hsom_ros.ros.spinning  # noqa: F401  Loaded once, before the forks.
+from hsom_ros import load
+from hsom_ros.chain.loop import run_loop
+from hsom_ros.cli.main import main as hsom
+from hsom_ros.core.modelfile import read_model
+from hsom_ros.graphs.config import graph_config
+
+RUNS = {
+    "tiger": {"stem": 2, "thesis": {"random_steps": 200}},
+    "tiger event": {"agent": "event", "longest_stem": 5, "noise": 0.1},
+    "attach": {"topics": ["/joints"], "sampler": {"look": 0.1}},
+}
+FOR_EVER = 10**9
+
+
+def be_node(graph, name):
+    with Path("log.txt").open("a") as log:
+        os.dup2(log.fileno(), 1)
+        os.dup2(log.fileno(), 2)
+    hsom(["node", graph, name, "--config=run.yaml"])
+
+
+def start(graph, settings):
+    Path("run.yaml").write_text(json.dumps(settings))
+    names = graph_config(graph).from_mapping(settings).node_names()
+    new_process = multiprocessing.get_context("fork").Process
+    nodes = [new_process(target=be_node, args=(graph, name), daemon=True) for name in names]
+    for node in nodes:
+        node.start()
+    return nodes
+
+
+def progress(graph):
+    """Open every checkpoint as it stands, and return how far the newest had come."""
+    for path in Path("kept").glob("*.npz"):
+        load(path)
+    if not Path("kept/model.npz").exists():
+        return 0
+    if graph == "attach":
+        return load("kept").ticks
+    return read_model("kept/model.npz").description["places"]["robot"]["world.log.score.steps"]
+
+
+def wait_for(condition, nodes, pause):
+    while not condition():
+        if not all(node.is_alive() for node in nodes):
+            raise RuntimeError(f"A node ended by itself.\n{Path('log.txt').read_text()[-2000:]}")
+        time.sleep(pause)
+
+
+def drafts():
+    return set(Path("kept").glob(".*.part"))
+
+
+def kill_once(graph, settings, mid_save, rng):
+    """Return whether the kill cut a file short, and the seconds until no process was left."""
+    newest = Path("kept/model.npz")
+    before, old_drafts = newest.exists() and newest.stat().st_mtime_ns, drafts()
+    nodes = start(graph, settings)
+    wait_for(lambda: newest.exists() and newest.stat().st_mtime_ns != before, nodes, 0.01)
+    time.sleep(rng.uniform(0, 0.3))
+    if mid_save:
+        wait_for(lambda: drafts() - old_drafts, nodes, 0.0002)
+    (nodes[0] if mid_save else rng.choice(nodes)).kill()
+    killed_at = time.monotonic()
+    for node in nodes:
+        node.join(30)
+    if not all(node.exitcode for node in nodes):
+        raise RuntimeError(f"Statuses {[node.exitcode for node in nodes]}, and not all failures.")
+    return bool(drafts() - old_drafts), time.monotonic() - killed_at
+
+
+def ends_as_unbroken(graph, settings):
+    """Finish the run through the nodes, and compare it with one loop that was never stopped."""
+    settings = settings | {"steps": progress(graph) + 100}
+    for node in start(graph, settings):
+        node.join()
+    unbroken = settings | {"checkpoints": "", "trace": "loop.csv", "json": True}
+    stages = graph_config(graph).from_mapping(unbroken).stages()
+    run_loop(stages)
+    resumed = load("kept").arrays()
+    same = all(
+        a.tobytes() == resumed[name].tobytes() for name, a in stages[0].model.arrays().items()
+    )
+    return same and Path("loop.csv").read_bytes() == Path("nodes.csv").read_bytes()
+
+
+def ordeal(title, kills, rng):
+    graph = title.split()[0]
+    settings = RUNS[title] | {"checkpoints": "kept", "checkpoint_period": 0.01}
+    settings |= {"single_process": False, "timeout": 2}
+    if graph == "tiger":
+        settings |= {"steps": FOR_EVER, "trace": "nodes.csv", "rate": 200}
+    for stage in graph_config(graph).from_mapping(settings).stages():
+        stage.prepare()
+    reached, cut_short, slowest = 0, 0, 0.0
+    for number in range(kills):
+        cut, seconds = kill_once(graph, settings, number % 3 == 0, rng)
+        cut_short, slowest = cut_short + cut, max(slowest, seconds)
+        if (now := progress(graph)) < reached:
+            raise RuntimeError(f"The checkpoint went from {reached} to {now}.")
+        reached = now
+    print(
+        f"{title}: {kills} kills, {cut_short} in the middle of a file; every checkpoint opened; "
+        f"{reached} ticks kept; no process left after {slowest:.1f} s.",
+        flush=True,
+    )
+    if graph == "tiger" and not ends_as_unbroken(graph, settings):
+        sys.exit("The resumed run differs from an unbroken one.")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    rng, home = random.Random(options.seed), Path.cwd()
+    with running("benchmarks.live_robot"):
+        for place, title in enumerate(RUNS):
+            with tempfile.TemporaryDirectory() as folder:
+                os.chdir(folder)
+                ordeal(title, (options.kills + place) // len(RUNS), rng)
+                os.chdir(home)
+    print("The resumed mazes equal unbroken ones, bit for bit.")
+
+
+if __name__ == "__main__":
+    main()
