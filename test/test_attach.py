@@ -185,10 +185,11 @@ def test_extreme_values_come_out_as_finite_numbers(bench, attach):
     assert np.isfinite([message.position for message in predictions]).all()
 
 
-def test_overload_is_counted_and_is_not_novelty(bench, attach):
+@pytest.mark.parametrize("origin", [1000.0, None], ids=["stamped", "zero stamps"])
+def test_overload_is_counted_and_is_not_novelty(bench, attach, origin):
     alarms = bench.collect(Bool, "alarm")
     nodes = attach("wrench")
-    source = Source(bench, "wrench", WrenchStamped, force, rate=644)
+    source = Source(bench, "wrench", WrenchStamped, force, rate=644, origin=origin)
     more_ticks(bench, nodes, 600)
     for _ in range(2):
         # For a second the nodes get no turn, and more arrives than their queue holds.
