@@ -4,8 +4,13 @@ import json
 import sys
 
 import pandas as pd
+import psutil
 import pytest
 from replay_helpers import files_in, gait, hook_environment, hsom, replay, write_csv
+
+from hsom_ros.fleet import trials
+from hsom_ros.fleet.sweep import sweep_recording
+from hsom_ros.replay.config import ReplayConfig
 
 # One bag kills every worker that opens it. Another's worker dies once, halfway through writing.
 KILLER = """
@@ -77,6 +82,15 @@ def test_dying_workers_change_nothing_but_the_row_of_the_bag_that_kills_them(
     found, expected = files_in(out / "bags"), files_in(ranked[0] / "bags")
     assert found.keys() == expected.keys()
     assert all(found[name] == expected[name] for name in found if not name.endswith(".npz"))
+    if where == "cluster":
+        assert_a_sweep_gives_the_same_scores(bags[1], tmp_path / "sweep", options[-1])
+
+
+def assert_a_sweep_gives_the_same_scores(source, out, address):
+    grid = {"memory": [2]}
+    points = sweep_recording(source, grid, seeds=1, out=out, cluster=address).points
+    ticks = trials.decode([source], (), ReplayConfig(), (), out / "ticks")
+    assert [p.mean for p in points] == [trials.prediction_error(ticks, p.config) for p in points]
 
 
 @pytest.fixture
@@ -96,6 +110,9 @@ def cluster():
             scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
         ) as cluster,
     ):
+        family = [psutil.Process(), *psutil.Process().children(recursive=True)]
+        sockets = [each for process in family for each in process.net_connections("tcp")]
+        assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
         yield cluster.scheduler_address
 
 

@@ -2,11 +2,17 @@
 
 import base64
 import shutil
+from contextlib import closing
 
 import numpy as np
 import pytest
 from replay_helpers import gait, hsom, page_data, replay, write_csv
 from rosbags.highlevel import AnyReader
+
+import hsom_ros
+from hsom_ros.report.digest import make_digest
+from hsom_ros.report.page import write_page
+from hsom_ros.report.trace import Trace
 
 NAMES = ("</script><img src=x onerror='alert(1)'>\u202e$^$", "<a href='#'>knee</a>")
 LABELS = ("<b>walking</b>", "=limping")
@@ -110,3 +116,28 @@ def test_it_fits_a_phone_and_zooms_by_touch(open_report):
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     page.tap("text='Zoom in'")
     wait_for_view(page, "start > 60 && end < 180")
+
+
+def test_it_stays_under_10_mb_with_many_channels_or_alarms(tmp_path):
+    model = hsom_ros.StreamModel(600, rate=10)
+    rows = np.random.default_rng(0).normal(size=(40, 600))
+    readings, times = model.run(rows), np.arange(40) / 10
+    summary = replay(write_csv(tmp_path / "in.csv", gait(9)), tmp_path)[1]
+    summary |= {"channels": model.channels, "units": model.units}
+    alarm = {
+        "end": 9.0,
+        "peak": 2.0,
+        "channels": model.channels,
+        "cause": "jolt",
+        "standing": False,
+    }
+    with closing(Trace(tmp_path, 600, 3)) as trace:
+        for lap in range(25):
+            trace.add(times + 4 * lap, rows, readings, None)
+        for count in (0, 100_000):
+            summary["alarms"] = [alarm | {"start": start} for start in range(count)]
+            digest = make_digest(trace, 1, 32, count, [599])
+            write_page(tmp_path / "report.html", summary, digest, trace, model)
+            data, page = page_data(tmp_path)
+            assert len(page.encode()) < 10e6 and "599" in data["signals"]
+            assert len(unpacked(data["alarms"], "f8")) == 2 * count

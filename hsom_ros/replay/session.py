@@ -114,7 +114,7 @@ def open_session(
     """Survey `source`. If the `with` block fails, what was learned is saved and nothing else."""
     folder = choose_folder(Path(source), Path(out) if out else None, overwrite)
     unfinished = Unfinished(folder, config.checkpoint_period)
-    if not overwrite:
+    if not overwrite and not frozen:
         unfinished.refuse_to_replace(Path(model_file) if model_file else None)
     layout = kept_layout(saved, labeller, topics, config)
     try:
@@ -137,7 +137,8 @@ def open_session(
     except BaseException:
         unfinished.rescue()  # Only now, as removing the draft has made room on a full disk.
         raise
-    unfinished.discard()
+    if not frozen:
+        unfinished.discard()
 
 
 def _tell(lines: list[str]) -> None:
