@@ -100,6 +100,18 @@ def test_lines_from_anywhere_stay_whole_above_the_view_and_an_error_ends_it(tmp_
         assert terminal.lines[-1] == "ValueError: the end"
 
 
+def test_lines_go_on_plain_if_the_view_is_killed(tmp_path):
+    with program(tmp_path, "input()", "show('sensor')", "print('still here')") as terminal:
+        terminal.shows("/imu")
+        (screen,) = terminal.process.children()
+        screen.kill()
+        terminal.until(lambda: not screen.is_running())
+        terminal.type("\n")
+        terminal.shows("still here")
+        assert terminal.process.wait(60) == 0
+        assert '"sensor"' not in terminal.text
+
+
 def test_piped_output_stays_plain(tmp_path):
     with Terminal(tmp_path, *TIGER, "--steps", 100, stdout=subprocess.PIPE) as terminal:
         assert terminal.finish() == 0

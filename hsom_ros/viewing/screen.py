@@ -35,8 +35,9 @@ class Inbox:
         self.ended = False
 
     def fill(self) -> None:
-        count = 0
-        while END not in self.facts and (raw := sys.stdin.buffer.readline(_LONGEST_LINE)):
+        # Not sys.stdin, whose lock Python wants at exit, while this thread may still be reading.
+        count, pipe = 0, os.fdopen(sys.stdin.fileno(), "rb", closefd=False)
+        while END not in self.facts and (raw := pipe.readline(_LONGEST_LINE)):
             line = raw.decode(errors="replace").rstrip("\r\n")
             before, is_record, record = line.partition(RECORD)
             if is_record:
@@ -80,9 +81,13 @@ class Screen:
 
     def _draw(self, view: Any) -> None:
         if not self._live:
-            keep_streams = {"redirect_stdout": False, "redirect_stderr": False}
-            options: Any = {"auto_refresh": False, "transient": True, **keep_streams}
-            self._live = Live(console=self._console, **options)
+            self._live = Live(
+                console=self._console,
+                auto_refresh=False,
+                transient=True,
+                redirect_stdout=False,
+                redirect_stderr=False,
+            )
             self._live.start()
         self._live.update(view, refresh=True)
 
@@ -106,11 +111,11 @@ def _in_foreground() -> bool:
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     inbox = Inbox()
     screen = Screen(inbox)
     signal.signal(signal.SIGCONT, lambda *_: setattr(screen, "was_suspended", True))
-    # If drawing fails, this thread goes on reading, so that the program's writes never fail.
-    threading.Thread(target=inbox.fill).start()
+    threading.Thread(target=inbox.fill, daemon=True).start()
     last = False
     while not last:
         inbox.news.wait(1.0)
