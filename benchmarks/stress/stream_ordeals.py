@@ -13,6 +13,7 @@ from hsom_ros import StreamModel
 
 RATE, JOINTS, STRIDE = 100, 3, 50
 HOUR = 3600 * RATE
+BLOCK = 10_000
 LEARNED, RECOVERY, CHECKED = 8000, 8000, 2000
 FAULTS = ("stuck", "lagging", "offset")
 # The counts that rise with time.
@@ -103,14 +104,17 @@ def unsound_arrays(model):
 
 
 def rest(walker, samples=HOUR, at_zero=False):
-    walker.take(np.tile(walker.rows(1) * (not at_zero), (samples, 1)))
+    rows = np.tile(walker.rows(1) * (not at_zero), (BLOCK, 1))
+    for _ in range(samples // BLOCK):
+        walker.take(rows)
 
 
 def drift(walker, samples=HOUR):
     """Each joint's level creeps by about two deviations an hour, and then stays."""
-    creep = np.arange(samples)[:, None] / HOUR * np.array([1.2, -1.2, 1.2])
-    walker.take(walker.rows(samples) + creep * walker.units)
-    walker.level += creep[-1]
+    creep = np.arange(BLOCK)[:, None] / HOUR * np.array([1.2, -1.2, 1.2])
+    for _ in range(samples // BLOCK):
+        walker.take(walker.rows(BLOCK) + creep * walker.units)
+        walker.level += creep[-1]
 
 
 def garbage(walker, size, samples=1):
