@@ -21,8 +21,8 @@ from hsom_ros.envs.maze_score import MazeScore
 from hsom_ros.envs.tiger_maze import TigerMaze
 from hsom_ros.models.agent.config import AgentConfig
 
-# The defaults were chosen on seeds below 200.
-FIRST_SEED = 200
+# The defaults were chosen on seeds below 300.
+FIRST_SEED = 300
 CONTROL_SEEDS = range(FIRST_SEED, FIRST_SEED + 3)
 
 

@@ -1,10 +1,13 @@
-"""Tasks for the event-driven agent that no package provides, and its tabular peer."""
+"""Tasks for the event-driven agent that no package provides, and its tabular peer.
+
+The compiled loops are not cached: a cache would not notice a change to the agent that they call.
+"""
 
 import gymnasium
+import numba
 import numpy as np
 from gymnasium import spaces
 
-from hsom_ros.core.compiling import kernel
 from hsom_ros.core.flags import EPISODE_END, RESET
 from hsom_ros.models.agent.step import WHOLE, agent_step
 
@@ -46,7 +49,7 @@ class BakkerMaze(gymnasium.Env):
         return np.array(bits, np.float32)
 
 
-@kernel
+@numba.njit
 def _look(row, place, cells, east, action, noise, random):
     row[0], row[2] = place > 0, place < cells
     row[1] = row[3] = place == cells
@@ -57,7 +60,7 @@ def _look(row, place, cells, east, action, noise, random):
         row[channel] = np.float32(random.normal(row[channel], noise))
 
 
-@kernel(allocates=True)
+@numba.njit
 def play_corridor(agent, random, cells, noise, boundaries, steps, flags):
     """Play `TigerMaze(cells, noise=noise)` as `Agent.learn` would, many times faster.
 
@@ -87,7 +90,7 @@ def play_corridor(agent, random, cells, noise, boundaries, steps, flags):
     return right, turns
 
 
-@kernel(allocates=True)
+@numba.njit
 def play_noise(agent, random, channels, steps):
     """Feed one endless episode of random observations and rewards."""
     row = np.zeros(channels)

@@ -18,7 +18,7 @@ from hsom_ros.envs.crawler_config import BEST_GAITS, CHANGES, EPISODE_STEPS, RAT
 from hsom_ros.graphs.crawler.config import CrawlerConfig
 from hsom_ros.graphs.crawler.trial import run_trial
 
-STEPS, SEEDS = 60_000, range(20)
+STEPS, SEEDS = 60_000, range(300, 320)
 
 
 def learn(seed, steps=STEPS, **settings):

@@ -2,6 +2,7 @@
 
 from hsom_ros.core.arrays import Array
 from hsom_ros.core.compiling import kernel
+from hsom_ros.models.agent.loops import is_late
 from hsom_ros.models.agent.markov import markov_action
 from hsom_ros.models.agent.policy_state import Policy
 from hsom_ros.models.agent.table import mix
@@ -12,6 +13,7 @@ from hsom_ros.models.agent.values import QUIET_STEP
 # if a real channel has moved smoothly within these many steps.
 _HIDDEN, _GLIDE_STEPS = 0.1, 1000
 _EXPLORATION_AFTER_CHANGE = 3.0
+_KEEP_PROVEN = 0.8
 _VALUE_ERROR = 0.05
 
 
@@ -45,13 +47,18 @@ def note_outcome(policy: Policy, left: int, fresh: bool, reward: float, final: b
 def explore(policy: Policy, best: int, symbol: int, fresh: bool, step: int) -> int:
     """Return the action to play while learning.
 
-    A random action is held too, with an even chance at each doubling. But no hold long outlasts
-    all that ever led anywhere, unless nothing good has happened for much longer still.
+    A random action is held too, with an even chance at each doubling. When a success is late, holds
+    that once led somewhere have a better one: the values of a few rare successes may have faded.
+    No hold long outlasts all that ever led anywhere, unless nothing good has happened for much
+    longer still. Even then, if success is known to be possible, the best action has only an even
+    chance at each doubling: ever longer holds against a wall would leave no time for lessons.
     """
     now, values = policy.now[0], policy.values
     action = now["action"]
     holding = now["exploring"] and not fresh and not now["rhythmic"]
-    if not (holding and (step < now["due"] or _draw(policy.now, policy.seed) < 0.5)):
+    proven = now["run"] < policy.reach[_reach_index(policy, symbol, action)]
+    chance = _KEEP_PROVEN if proven and is_late(policy.loops, 2) else 0.5
+    if not (holding and (step < now["due"] or _draw(policy.now, policy.seed) < chance)):
         tied = True
         for other in range(values.size):
             tied &= values[other] == values[best]
@@ -62,7 +69,10 @@ def explore(policy: Policy, best: int, symbol: int, fresh: bool, step: int) -> i
         share = max(least, policy.curiosity / (1 + policy.curiosity + age))
         now["exploring"] = tied or _draw(policy.now, policy.seed) < share
         action = int(_draw(policy.now, policy.seed) * values.size) if now["exploring"] else best
-    patience = max(2 * policy.reach[_reach_index(policy, symbol, action)] + 4, now["drought"] // 8)
+    patience = 2 * policy.reach[_reach_index(policy, symbol, action)] + 4
+    gambling = now["run"] > patience and step >= now["due"] and not now["exploring"]
+    if not (gambling and is_late(policy.loops, 2) and _draw(policy.now, policy.seed) < 0.5):
+        patience = max(patience, now["drought"] // 8)
     if action == now["action"] and not fresh and now["run"] > patience and policy.exploration:
         now["exploring"] = 1
         action += 1 + int(_draw(policy.now, policy.seed) * (values.size - 1))

@@ -105,7 +105,13 @@ def watch_step(
 
 
 @kernel(inline=True)
+def is_late(loops: Loops, times: int) -> bool:
+    """Whether this wait for a success is many `times` the usual one."""
+    now = loops.now[0]
+    return now["successes"] > 0 and now["waited"] > times * now["usual_wait"] + 64
+
+
+@kernel(inline=True)
 def has_dried_up(loops: Loops) -> bool:
     """Whether successes that were regular have stopped, which means that the task has changed."""
-    now = loops.now[0]
-    return now["successes"] > _USUAL_WAITS and now["waited"] > 8 * now["usual_wait"] + 64
+    return loops.now[0]["successes"] > _USUAL_WAITS and is_late(loops, 8)
