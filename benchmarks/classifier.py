@@ -53,7 +53,7 @@ def compare():
         peer_parts = for_aeon(training), labels, for_aeon(test), answers
         runs = []
         for seed in (0, *SEEDS):  # The first run compiles, and is dropped.
-            ours = SequenceClassifier(random_state=seed)
+            ours = SequenceClassifier(random_state=seed, n_jobs=1)
             shuffled = np.random.default_rng(seed).permutation(labels)
             peer = race(MiniRocketClassifier(random_state=seed), *peer_parts)
             control = race(ours, training, shuffled, test, answers)[0]

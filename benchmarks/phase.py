@@ -1,27 +1,22 @@
-"""Score and time the phase maps: python benchmarks/phase.py [tasks] [arm] [maze] [speed]"""
+"""Score the phase maps: python benchmarks/phase.py [tasks] [arm] [maze]"""
 
 import os
 import sys
-import time
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from minisom import MiniSom
 
 from hsom_ros import PhaseAgent, PhaseConfig, PhaseMap
 from hsom_ros.envs.maze_score import MazeScore
 from hsom_ros.envs.tiger_maze import TigerMaze
 from hsom_ros.experiments import phase_tasks
-from hsom_ros.experiments.experiment_phase import BUMP, FIELD, MERGE, PLAIN, VARIANTS
-from hsom_ros.experiments.phase_tasks import circle, letters, phase_score
+from hsom_ros.experiments.experiment_phase import BUMP, MERGE, PLAIN, VARIANTS
+from hsom_ros.experiments.phase_tasks import letters, phase_score
 from hsom_ros.experiments.session import spread
 from hsom_ros.models.phase.config import PhaseAgentConfig
 from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.recording import open_recording
-
-sys.path.append(str(Path(__file__).parents[1] / "test"))
-from dense_three_maps import DenseThreeMaps
 
 SEEDS = range(10)
 TASKS = {
@@ -107,44 +102,7 @@ def maze():
         row(f"{stem}+{arm}", *cells)
 
 
-def per_second(function, samples):
-    start = time.process_time()
-    function(samples)
-    return len(samples) / (time.process_time() - start)
-
-
-def one_by_one(step):
-    return lambda samples: [step(sample) for sample in samples]
-
-
-def speed():
-    row("samples a second", "inputs", "run", "step", "dense NumPy")
-    for variant, count in ((MERGE, 50_000), (BUMP, 2000), (FIELD, 2000)):
-        for inputs in (1, 24):
-            model, samples = new_map(variant, inputs), circle(0, count).readings.repeat(inputs, 1)
-            model.run(samples[:1500])
-            model.step(samples[0])
-            ours = per_second(model.run, samples), per_second(one_by_one(model.step), samples)
-            dense = ""
-            if variant != MERGE:
-                rate = per_second(one_by_one(DenseThreeMaps(model).step), samples[:5])
-                dense = f"{rate:.1f} ({ours[0] / rate:.0f}x)"
-            row(variant, str(inputs), *(f"{each:,.0f}" for each in ours), dense)
-
-    # What a user would write by hand: a library's map of the same size on the last five samples.
-    readings, phases = circle(0)
-    windows = np.lib.stride_tricks.sliding_window_view(readings[:, 0], 5)
-    peer, cells = MiniSom(20, 20, 5, sigma=2, random_seed=0), []
-
-    def step(window):
-        cells.append(peer.winner(window))
-        peer.update(window, cells[-1], len(cells), len(windows))
-
-    rate = per_second(one_by_one(step), windows)
-    print(f"MiniSom on windows: {rate:,.0f} a second, score {phase_score(cells, phases):.2f}")
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (tasks, arm, maze, speed)}
+    parts = {part.__name__: part for part in (tasks, arm, maze)}
     for name in sys.argv[1:] or parts:
         parts[name]()

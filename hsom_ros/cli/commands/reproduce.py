@@ -19,7 +19,7 @@ from hsom_ros.experiments.config import ReproduceConfig
 def command(settings: ReproduceConfig, names: tuple[str, ...]) -> None:
     """Run the papers' experiments, draw their figures, and say which claims hold.
 
-    With no names it runs them all. Figures are means and deviations over seeds. The full run of
+    With no names it runs them all. Figures are means and deviations over seeds. On one core,
     experiment 5 takes half an hour, and the others a few minutes together.
     """
     from hsom_ros.experiments.session import Session
