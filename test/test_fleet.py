@@ -9,7 +9,8 @@ import pytest
 from replay_helpers import files_in, gait, hook_environment, hsom, replay, write_csv
 
 from hsom_ros.fleet import trials
-from hsom_ros.fleet.sweep import sweep_recording
+from hsom_ros.fleet.sweep import sweep_environment, sweep_recording
+from hsom_ros.models.agent.config import TrainConfig
 from hsom_ros.replay.config import ReplayConfig
 
 # One bag kills every worker that opens it. Another's worker dies once, halfway through writing.
@@ -91,6 +92,9 @@ def assert_a_sweep_gives_the_same_scores(source, out, address):
     points = sweep_recording(source, grid, seeds=1, out=out, cluster=address).points
     ticks = trials.decode([source], (), ReplayConfig(), (), out / "ticks")
     assert [p.mean for p in points] == [trials.prediction_error(ticks, p.config) for p in points]
+    options = {"seeds": 1, "out": out, "overwrite": True, "cluster": address}
+    sweep = sweep_environment("CartPole-v1", {"discount": [0.5]}, TrainConfig(steps=500), **options)
+    assert all(p.mean == trials.frozen_return("CartPole-v1", p.config) for p in sweep.points)
 
 
 @pytest.fixture

@@ -105,8 +105,8 @@ def sweep_environment(
 ) -> Sweep:
     """Try `config`, and `grid`'s settings of the agent on top of it, on a Gymnasium environment."""
     config = config or TrainConfig()
-    if config.model:
-        raise InputError("A saved agent keeps its settings. Leave model out of the config.")
+    if config.model or config.resume:
+        raise InputError("A saved agent keeps its settings. Leave model and resume out.")
     points = expand(config, "event", grid, seeds)
     name = plain_name(Path(env_id.rpartition(":")[2].replace(".", "_")))
     folder = _choose_folder(name, [], out, overwrite)

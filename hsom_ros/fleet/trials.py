@@ -1,8 +1,7 @@
 """The jobs of a sweep. Each learns with one setting, freezes it, and judges it on something new."""
 
-import dataclasses
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
@@ -118,13 +117,17 @@ def alarm_margin(ticks: Ticks, config: ReplayConfig) -> float:
 
 def frozen_return(env_id: str, config: TrainConfig) -> float:
     """Return what `hsom train` finds in its test: frozen, on episodes that follow the learning."""
-    from hsom_ros.models.agent.training import train
+    from hsom_ros.models.agent.agent import Agent
+    from hsom_ros.models.agent.training import _make
 
-    with tempfile.TemporaryDirectory(prefix="hsom-") as folder:
-        mean = train(env_id, dataclasses.replace(config, out=folder)).test_return
-    if mean is None:
+    with closing(_make(env_id, config.option)) as env:
+        agent = Agent(env.observation_space, env.action_space, config.seed, config.event)
+        agent.learn(env, config.steps)
+        agent.learning = False
+        returns = agent.learn(env, max(1000, config.steps // 10))
+    if not returns:
         raise InputError("No episode ended in its test: the agent is stuck, or --steps is too few.")
-    return mean
+    return sum(returns) / len(returns)
 
 
 def _learned(ticks: Ticks, config: ReplayConfig) -> StreamModel:

@@ -192,5 +192,5 @@ def _attempt(job: bytes) -> Outcome:
         return Outcome(pickle.loads(job)())
     except InputError as error:
         return Outcome(problem=str(error))
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         return Outcome(problem=f"{type(error).__name__}: {error}")

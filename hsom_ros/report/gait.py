@@ -7,6 +7,7 @@ import numpy as np
 
 from hsom_ros.core.arrays import Array
 from hsom_ros.core.files import replacing
+from hsom_ros.core.text import printable
 from hsom_ros.envs.crawler_config import Joints
 
 _FILMED_STEPS, _FRAMES_A_STEP = 80, 2
@@ -65,7 +66,7 @@ def write_plot(path: Path, joints: Joints, *stretches: Stretch) -> None:
     from matplotlib.figure import Figure
 
     count, simulated = len(joints.names), stretches[0].simulated
-    names = [name.replace("$", r"\$") for name in joints.names]
+    names = [printable(name).replace("$", r"\$") for name in joints.names]
     figure = Figure(figsize=(10, 5.4 + 0.4 * count), dpi=90)
     spacing = {"left": 0.15, "right": 0.98, "top": 0.94, "bottom": 0.08, "hspace": 0.42}
     columns = figure.subplots(
