@@ -14,7 +14,7 @@ from benchmarks.isolated import running
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
 from sensor_msgs.msg import JointState, Joy
-from std_msgs.msg import Bool, Float64
+from std_msgs.msg import Bool
 
 from hsom_ros.ros.executor import TickExecutor
 
@@ -26,11 +26,14 @@ class Robot:
 
     Attributes:
         latencies: For each spike of the top layer, the seconds since its message was sent.
+        squared_errors: Of each prediction of the first joint, against its path without noise.
     """
+
+    stamped = True
 
     def __init__(self, channels, rate, namespace="/hsom", topic="/joints"):
         self.rate, self.sent, self.answered, self.alarms = rate, 0, 0, 0
-        self.latencies, self.novelties, self.status = array("d"), array("d"), {}
+        self.latencies, self.status = array("d"), {}
         self._namespace = namespace
         self.node = rclpy.create_node("robot", start_parameter_services=False)
         self._publisher = self.node.create_publisher(JointState, topic, 1000)
@@ -38,6 +41,7 @@ class Robot:
         self.node.create_subscription(DiagnosticArray, "/diagnostics", self._on_status, 50)
         self.executor = TickExecutor()
         self.executor.add_node(self.node)
+        self.squared_errors = array("d")
         self._noise = np.random.default_rng(0)
         phases = np.arange(CYCLE)[:, None] * math.tau * 10 / CYCLE * (1 + np.arange(channels) % 3)
         self._gait = np.sin(phases + np.arange(channels))
@@ -45,11 +49,14 @@ class Robot:
         self._began, self._sent_at = time.time(), np.zeros(2**20)
 
     def time_answers(self):
-        """Listen to more topics, which the graph must then publish too."""
+        """Listen to one more topic, which the graph must then publish too."""
         self.node.create_subscription(
             Joy, f"{self._namespace}/layer_3/spikes", self._on_spike, 1000
         )
-        self.node.create_subscription(Float64, f"{self._namespace}/novelty", self._on_novelty, 1000)
+
+    def judge_predictions(self):
+        topic = f"{self._namespace}/prediction"
+        self.node.create_subscription(JointState, topic, self._on_prediction, 1000)
 
     def play(self, seconds=math.inf, until=lambda: False):
         end = time.time() + seconds
@@ -65,7 +72,7 @@ class Robot:
         message = self._message
         for _ in range(int((time.time() - self._began) * self.rate) + 1 - self.sent):
             stamp, due = message.header.stamp, self._began + self.sent / self.rate
-            stamp.sec, stamp.nanosec = divmod(round(due * 1e9), 10**9)
+            stamp.sec, stamp.nanosec = divmod(round(due * 1e9) * self.stamped, 10**9)
             gait = self._gait[self.sent % CYCLE]
             message.position = array("d", (gait + self._noise.normal(0, 0.02, gait.size)).tobytes())
             self._sent_at[self.sent % self._sent_at.size] = time.perf_counter()
@@ -77,12 +84,16 @@ class Robot:
         self.alarms += message.data
 
     def _on_spike(self, message):
-        stamp = message.header.stamp
-        number = round((stamp.sec + stamp.nanosec / 1e9 - self._began) * self.rate)
-        self.latencies.append(time.perf_counter() - self._sent_at[number % self._sent_at.size])
+        sent_at = self._sent_at[self._number(message) % self._sent_at.size]
+        self.latencies.append(time.perf_counter() - sent_at)
 
-    def _on_novelty(self, message):
-        self.novelties.append(message.data)
+    def _on_prediction(self, message):
+        error = self._gait[self._number(message) % CYCLE, 0] - message.position[0]
+        self.squared_errors.append(error**2)
+
+    def _number(self, message):
+        stamp = message.header.stamp
+        return round((stamp.sec + stamp.nanosec / 1e9 - self._began) * self.rate)
 
     def _on_status(self, report):
         for status in report.status:

@@ -202,6 +202,22 @@ def test_overload_is_counted_and_is_not_novelty(bench, attach, origin):
     assert not any(message.data for message in alarms)
 
 
+@pytest.mark.parametrize("origin", [1000.0, None], ids=["stamped", "zero stamps"])
+def test_a_steady_overload_is_not_novelty_either(bench, attach, origin):
+    alarms = bench.collect(Bool, "alarm")
+    nodes = attach("wrench")
+    source = Source(bench, "wrench", WrenchStamped, force, rate=644, origin=origin)
+    more_ticks(bench, nodes, 600)
+    source.timer.cancel()
+    for _ in range(500):  # Three messages arrive in the time that the nodes take for one.
+        for _ in range(3):
+            source.send()
+            time.sleep(1 / 644)
+        bench.executor.turn()
+    assert nodes["sensor"].stage.counts()["dropped ticks"] > 300
+    assert not any(message.data for message in alarms)
+
+
 def test_a_paused_simulation_is_not_a_dead_sensor(bench, attach):
     clock = bench.user.create_publisher(Clock, "/clock", 10)
 

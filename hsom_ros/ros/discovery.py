@@ -13,6 +13,7 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.validate_full_topic_name import validate_full_topic_name
 
 from hsom_ros.core.errors import InputError, brief
+from hsom_ros.graphs.attach.overload import Delivery
 from hsom_ros.ros.stage_node import StageNode
 
 # A quarter of a second at 1 kHz rides out a save. Bulky messages get a short queue.
@@ -22,9 +23,14 @@ _CLOSE_LOOK_PERIOD = 1.0
 
 
 class FoundTopic:
-    """Follows one topic's publishers. Call `look` a few times a second."""
+    """Follows one topic's publishers. Call `look` a few times a second.
 
-    def __init__(self, node: StageNode, topic: str, take: Callable[[str, str, Any], None]) -> None:
+    `take` gets the topic, its type, a message, and how it was delivered.
+    """
+
+    def __init__(
+        self, node: StageNode, topic: str, take: Callable[[str, str, Any, Delivery], None]
+    ) -> None:
         try:
             validate_full_topic_name(topic)
         except InvalidTopicNameException:
@@ -36,6 +42,7 @@ class FoundTopic:
         self._wanted: tuple[str, bool] | None = None
         self._subscription: Any = None
         self._look_closely_at = 0.0
+        self._number: int | None = None
 
     def look(self) -> None:
         """Subscribe, or subscribe again if the publishers' type or reliability has changed."""
@@ -63,8 +70,9 @@ class FoundTopic:
                 depth=_BULKY_DEPTH if type_name.endswith(_BULKY) else _DEPTH,
                 reliability=ReliabilityPolicy["RELIABLE" if reliable else "BEST_EFFORT"],
             )
-            take = self._node.while_active(partial(self._take, self.topic, type_name))
+            take = self._node.while_active(partial(self._on_message, type_name))
             self._subscription = self._node.create_subscription(kind, self.topic, take, qos)
+            self._subscription.wants_facts = True
 
     def close(self) -> None:
         self._unsubscribe()
@@ -86,10 +94,19 @@ class FoundTopic:
             "arrives. Is it paused or inactive, or behind a firewall?"
         )
 
+    def _on_message(self, type_name: str, message: Any, facts: dict[str, Any]) -> None:
+        # Each publisher counts for itself, and not every middleware gives the count.
+        number = facts.get("publication_sequence_number") if len(self._publishers) == 1 else None
+        lost = number - self._number - 1 if number and self._number else 0
+        self._number = number
+        received = facts["received_timestamp"]
+        waited = (time.time_ns() - received) / 1e9 if received else 0.0
+        self._take(self.topic, type_name, message, Delivery(max(lost, 0), waited))
+
     def _unsubscribe(self) -> None:
         if self._subscription:
             self._node.destroy_subscription(self._subscription)
-        self._subscription = self._wanted = None
+        self._subscription = self._wanted = self._number = None
 
     def _hint(self) -> str:
         node = self._node

@@ -17,7 +17,7 @@ class TickExecutor(SingleThreadedExecutor):
 
     For each callback rclpy builds a wait set of every entity, and a lifecycle node has about
     twenty. That costs ten times a layer's step. Callbacks here must be plain functions of one
-    message.
+    message. If a subscription has `wants_facts` set, they also get the middleware's facts on it.
     """
 
     def __init__(self, **options: Any) -> None:
@@ -83,7 +83,8 @@ class TickExecutor(SingleThreadedExecutor):
             if wait_set.is_ready("subscription", place):
                 taken = subscription.handle.take_message(subscription.msg_type, subscription.raw)
                 if taken:
-                    subscription.callback(taken[0])
+                    wants_facts = getattr(subscription, "wants_facts", False)
+                    subscription.callback(*taken[: 1 + wants_facts])
                 if self._changed:
                     return
 

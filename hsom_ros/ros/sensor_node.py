@@ -10,6 +10,7 @@ from std_srvs.srv import Trigger
 
 from hsom_ros.core.text import printable, printable_lines
 from hsom_ros.graphs.attach.config import AttachConfig
+from hsom_ros.graphs.attach.overload import Delivery, Overload
 from hsom_ros.graphs.attach.stages import SensorStage
 from hsom_ros.ros.discovery import FoundTopic
 from hsom_ros.ros.label_topics import LabelPublisher
@@ -23,9 +24,6 @@ from hsom_ros.viewing.stream_facts import show_topics
 
 _LOOK_PERIOD = 0.1
 _EXPLAIN_AFTER = 2.5
-# A few lost samples go in as missing values. More, while the topic is alive, mean that a queue
-# overflowed: making up a tick for each would deepen the overload, and look like a dead sensor.
-_MOST_FILLED = 3
 
 
 class SensorNode(StageNode):
@@ -37,7 +35,7 @@ class SensorNode(StageNode):
         simulated = [Parameter("use_sim_time", value=config.use_sim_time)]
         super().__init__(stage, config, parameter_overrides=simulated, **options)
         self._sampler = stage.sampler
-        self._labeller = config.labeller
+        self._labeller, self._overload = config.labeller, Overload()
         self._topics = [FoundTopic(self, topic, self._on_sample) for topic in self._sampler.topics]
         # Wall time, but one that setting the clock does not move.
         self._epoch = time.time_ns() - time.monotonic_ns()
@@ -84,15 +82,20 @@ class SensorNode(StageNode):
             return self.get_clock().now().nanoseconds
         return self._epoch + time.monotonic_ns()
 
-    def _on_sample(self, topic: str, type_name: str, message: Any) -> None:
+    def _on_sample(self, topic: str, type_name: str, message: Any, delivery: Delivery) -> None:
         started = self._heard[topic] = time.monotonic()
         if not (now := self._now()):
             return
         counts = self._sampler.counts[topic]
         missing = counts.missing
         ticks = self._sampler.push(topic, type_name, message, now)
-        if counts.missing > missing and len(ticks) > 1 + _MOST_FILLED and not self.stage.paused:
-            self.stage.drop(len(ticks) - 1)
+        filled = max(0, len(ticks) - 1) if counts.missing > missing else 0
+        layout = self._sampler.layout
+        if not layout or self.stage.paused:
+            return
+        leads = layout.timings[0].topic == topic
+        if leads and (dropped := self._overload.dropped(layout, delivery, filled, started)):
+            self.stage.drop(dropped)
             ticks = ticks[-1:]
             if self._labeller:
                 self._labeller.reset()
@@ -114,7 +117,7 @@ class SensorNode(StageNode):
             self._explain(topic, now)
         # After a stall of our own, the messages that we have not read yet are not silence.
         on_time, self._looked_at = now - self._looked_at < 3 * _LOOK_PERIOD, now
-        if on_time and (received := self._now()):
+        if on_time and not self._overload.is_recent(now) and (received := self._now()):
             self._send_ticks(self._sampler.advance(received), time.monotonic())
         for notice in self._sampler.notices.take():
             self.get_logger().warning(printable(notice))

@@ -1,0 +1,47 @@
+"""Telling a computer that cannot keep up from a sensor that misbehaves."""
+
+import math
+from typing import NamedTuple
+
+from hsom_ros.streams.layout import SECOND, Layout
+
+_MOST_FILLED = 3
+_BEHIND_AFTER_SECONDS, _BEHIND_AFTER_SAMPLES = 0.005, 3
+_FAR_BEHIND_SECONDS = 0.05
+_SECONDS_TO_RECOVER = 3.0
+
+
+class Delivery(NamedTuple):
+    """What the middleware knows of a message."""
+
+    lost: int  # Messages that were published before it, and never came.
+    waited: float  # Seconds in this process's queue.
+
+
+class Overload:
+    """A few lost samples go in as missing values, unless this process is behind.
+
+    Then they are dropped ticks: making up a tick for each would deepen the overload, and would
+    look like a failing sensor.
+    """
+
+    def __init__(self) -> None:
+        self._noticed_at = -math.inf
+
+    def dropped(self, layout: Layout, delivery: Delivery, filled: int, now: float) -> int:
+        """Return the ticks to drop before a message of the leading topic.
+
+        `filled` is how many the sampler has made up for the gap before it.
+        """
+        period = layout.timings[0].period / SECOND
+        lost = round(delivery.lost * period * layout.rate) if layout.rate else delivery.lost
+        behind = delivery.waited > max(_BEHIND_AFTER_SECONDS, _BEHIND_AFTER_SAMPLES * period)
+        # Without stamps, the sampler cannot see what a backlog has lost.
+        dropping = (filled and behind) or filled > _MOST_FILLED or lost > filled
+        if dropping or delivery.waited > _FAR_BEHIND_SECONDS:
+            self._noticed_at = now
+        return (lost or filled) if dropping else 0
+
+    def is_recent(self, now: float) -> bool:
+        """Return whether a silence may be only messages that have not been read yet."""
+        return now - self._noticed_at < _SECONDS_TO_RECOVER
