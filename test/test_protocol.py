@@ -6,10 +6,12 @@ import pytest
 from hsom_ros.chain.join import Join
 from hsom_ros.chain.loop import run_loop
 from hsom_ros.chain.packet import Packet
+from hsom_ros.chain.parts import Part, pack_part, unpack_part
 from hsom_ros.chain.roster import ACTIVE, Heartbeat
 from hsom_ros.chain.watchdog import Watchdog
 from hsom_ros.core.errors import RunFailed
 from hsom_ros.core.flags import RESET
+from hsom_ros.graphs.crawler.config import CrawlerConfig
 from hsom_ros.graphs.tiger.config import TigerConfig
 
 
@@ -27,20 +29,28 @@ def recording_join(topics, lossless):
     return Join(dict.fromkeys(topics, 1), compute, lossless=lossless), computed
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_any_order_loss_or_repeat_gives_the_same_trace(tmp_path, seed):
-    rng = np.random.default_rng(seed)
-    agent = ["feed_up", "temporal"][seed % 2]
-    config = TigerConfig(steps=200, seed=seed, agent=agent, thesis={"random_steps": 50})
-    run_loop(config.overridden({"trace": str(tmp_path / "calm.csv")}).stages())
+GRAPHS = [
+    TigerConfig(steps=200, thesis={"random_steps": 50}),
+    TigerConfig(steps=200, agent="temporal", thesis={"random_steps": 50}),
+    TigerConfig(steps=200, agent="event", noise=0.1),
+    CrawlerConfig(steps=20, out=""),
+]
 
-    stages = config.overridden({"trace": str(tmp_path / "rough.csv"), "resend": 0.001}).stages()
+
+@pytest.mark.parametrize("seed", range(8))
+def test_any_order_loss_or_repeat_gives_the_same_trace_and_model(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    config = GRAPHS[seed % len(GRAPHS)].overridden({"seed": seed, "resend": 0.001})
+    calm = config.overridden({"trace": str(tmp_path / "calm.csv")}).stages()
+    run_loop(calm)
+
+    stages = config.overridden({"trace": str(tmp_path / "rough.csv")}).stages()
     in_flight = []
 
     def send(replies):
         for topic, sent in replies:
             for stage in (stage for stage in stages if topic in stage.inputs):
-                in_flight.extend([(stage, topic, sent)] * rng.choice(3, p=[0.1, 0.75, 0.15]))
+                in_flight.extend([(stage, topic, sent)] * rng.choice(3, p=[0.03, 0.82, 0.15]))
 
     while not stages[0].finished:
         if in_flight:
@@ -50,6 +60,45 @@ def test_any_order_loss_or_repeat_gives_the_same_trace(tmp_path, seed):
             send(stages[0].poll())
     stages[0].close()
     assert (tmp_path / "rough.csv").read_bytes() == (tmp_path / "calm.csv").read_bytes()
+    for name, array in calm[0].model.arrays().items():
+        assert array.tobytes() == stages[0].model.arrays()[name].tobytes(), name
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_stream_computes_no_tick_twice_and_accounts_for_every_one(seed):
+    rng, topics = np.random.default_rng(seed), "abc"[: 1 + seed % 3]
+    sent = [
+        (tick, topic) for tick in range(200) for topic in topics for _ in range(rng.integers(3))
+    ]
+    join, computed = recording_join(topics, lossless=False)
+    for tick, topic in sorted(sent, key=lambda each: each[0] + rng.normal(0, seed / 10)):
+        join.receive(topic, packet(tick))
+    ticks = [tick for tick, _ in computed]
+    assert ticks == sorted(set(ticks))
+    assert all((tick, topic) in sent for tick in ticks for topic in topics)
+    assert [flags == RESET for _, flags in computed] == list(np.diff([-1, *ticks]) > 1)
+    assert join.computed + join.dropped == ticks[-1] + 1
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_part_survives_the_wire_and_a_damaged_one_is_refused(seed):
+    rng = np.random.default_rng(seed)
+    arrays = {
+        "weights": rng.normal(size=rng.integers(1, 9, 2)).astype(np.float32),
+        "counters": np.array([(2**40, np.nan)], [("ticks", "i8"), ("level", "f8")]),
+    }
+    packed = pack_part(Part("layer_1", 5, 6, {"name": "é\n"}, None, arrays), run=7)
+    found = unpack_part(packed, 7, arrays)
+    assert found[:-1] == ("layer_1", 5, 6, {"name": "é\n"}, None)
+    assert all(found.arrays[name].tobytes() == arrays[name].tobytes() for name in arrays)
+    smaller = arrays | {"weights": arrays["weights"][:0]}
+    for damaged in [
+        (packed[: rng.integers(len(packed))], 7, arrays),
+        (packed, 8, arrays),
+        (packed, 7, smaller),
+    ]:
+        with pytest.raises(ValueError, match="not from this run"):
+            unpack_part(*damaged)
 
 
 def test_a_repeat_is_answered_from_the_last_reply_and_an_older_tick_is_ignored():

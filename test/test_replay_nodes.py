@@ -10,6 +10,7 @@ pytest.importorskip("rclpy")
 
 from rosgraph_msgs.msg import Clock
 from std_msgs.msg import Float64
+from std_srvs.srv import Trigger
 
 from hsom_ros import load
 from hsom_ros.graphs.replay.config import ReplayGraphConfig
@@ -78,6 +79,20 @@ def test_the_husky_gives_the_same_from_ros_1_and_from_mcap_through_nodes(bench, 
     expected, _ = replay(ros1, topics, out=tmp_path / "direct", picture=False)
     play(bench, bag=str(data / "bags/converted_husky_mcap"), out=str(tmp_path / "nodes"))
     assert_same_results(tmp_path / "nodes", expected)
+
+
+def test_a_replay_saves_on_request(bench, tmp_path):
+    wide = np.sin(np.arange(20_000)[:, None] * np.linspace(0.1, 0.5, 8))
+    np.savetxt(tmp_path / "long.csv", wide, "%.4f", ",", header=",".join("abcdefgh"), comments="")
+    config = ReplayGraphConfig(namespace=bench.namespace, bag="long.csv", out="out")
+    nodes = [bench.add(node) for node in make_nodes(config, config.stages())]
+    for node in nodes:
+        node.start()
+    assert "too little" in bench.call(Trigger, "save").message
+    bench.until(lambda: nodes[0].stage.next_tick > 8192)
+    assert bench.call(Trigger, "save").success
+    assert load(tmp_path / "out/unfinished").ticks == 8192
+    nodes[0].finish()
 
 
 def test_a_stopped_replay_leaves_no_half_written_results(bench, start_hsom, table, tmp_path):

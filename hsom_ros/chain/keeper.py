@@ -5,10 +5,9 @@ import time
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
 
 from hsom_ros.chain.parts import Part
-from hsom_ros.chain.source import Source
+from hsom_ros.chain.source import Outcome, Source
 from hsom_ros.chain.stage import Stage
 from hsom_ros.chain.store import Store
 from hsom_ros.core.checkpoints import why_not_saved
@@ -19,11 +18,6 @@ _SECONDS_TO_GATHER = 20.0
 _IDLE_AFTER = 0.3
 
 logger = logging.getLogger("hsom_ros")
-
-
-class Outcome(NamedTuple):
-    saved: bool
-    message: str
 
 
 class Keeper:

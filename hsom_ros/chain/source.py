@@ -1,7 +1,7 @@
 """The first stage of a graph. It owns the run id, and starts the ticks."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hsom_ros.chain.join import Join
 from hsom_ros.chain.packet import new_run_id
@@ -9,6 +9,11 @@ from hsom_ros.chain.stage import Stage
 
 if TYPE_CHECKING:
     from hsom_ros.chain.keeper import Keeper
+
+
+class Outcome(NamedTuple):
+    saved: bool
+    message: str
 
 
 class Source(Stage):
@@ -33,6 +38,15 @@ class Source(Stage):
     def finished(self) -> bool:
         """Whether the run has done all that it was asked to."""
         return False
+
+    def save(self, on_outcome: Callable[[Outcome], object]) -> None:
+        """Make a checkpoint soon, and say how that went."""
+        if not self.keeper:
+            on_outcome(Outcome(False, "Not saved: this run has no folder. Set checkpoints to one."))
+        elif not self.ready():
+            on_outcome(Outcome(False, "Not saved: nothing has been learned yet."))
+        else:
+            self.keeper.request(on_outcome)
 
     def briefing(self) -> dict[str, Any]:
         """Return, as data that JSON can hold, what the other stages' `brief` takes."""

@@ -55,7 +55,7 @@ class Session(ExitStack):
         super().__init__()
         self.folder, self.draft, self.recording = unfinished.out, draft, recording
         self.model, self._labeller = model, labeller
-        self._unfinished, self._frozen = unfinished, frozen
+        self.unfinished, self._frozen = unfinished, frozen
         if labeller:
             labeller.attach(recording.layout)
         blocks, resumed = unfinished.take_up(model, recording, not frozen)
@@ -80,7 +80,7 @@ class Session(ExitStack):
         note_ending(model, block)
         self._outputs.tally.keep_alarms(model, readings)
         if not self._frozen:
-            self._unfinished.keep(model)
+            self.unfinished.keep(model)
 
     def write(self, block: Block, readings: Reading, labels: Labels | None) -> None:
         """Write a block's results. The model may be stepping meanwhile."""
@@ -90,7 +90,7 @@ class Session(ExitStack):
     def finish(self, *, picture: bool = True) -> dict[str, Any]:
         """Write the remaining files, and return the summary."""
         self._progress.close()
-        self._unfinished.note_end(self.model)
+        self.unfinished.note_end(self.model)
         summary = self._outputs.finish(self.model, self.recording, picture=picture)
         _tell(self.recording.notices.take())
         return summary

@@ -59,6 +59,10 @@ class Unfinished:
             self._announced = True
             logger.info(printable(f"Until this ends, checkpoints are kept in {self.folder}."))
 
+    def save(self) -> Path | None:
+        """Save the model that `keep` was last given, if any."""
+        return self._checkpoints.save() if self._checkpoints.model else None
+
     def note_end(self, model: StreamModel) -> None:
         """Note that `model` has taken the whole recording."""
         model.notes.pop(NOTE, None)

@@ -11,6 +11,7 @@ from typing import Any
 from ament_index_python import get_package_prefix
 from launch import LaunchDescription
 from launch.actions import DeclareLaunchArgument, ExecuteProcess, LogInfo, OpaqueFunction, Shutdown
+from launch.conditions import IfCondition
 from launch.substitutions import TextSubstitution
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
@@ -27,6 +28,8 @@ def launch_description(graph: str) -> LaunchDescription:
     kind = graph_config(graph)
     descriptions = {
         "config": "A YAML file of settings. Arguments win over it.",
+        "required": "Whether the whole launch ends with the graph. Set it to false to include this "
+        "file in a robot's own. [default: true]",
         **kind.spellings,
         **{name: item.help for name, item in definitions(kind).items() if not item.nested},
         **{path.rpartition(".")[2]: definition_at(kind, path).help for path in kind.lifted},
@@ -42,6 +45,7 @@ def launch_description(graph: str) -> LaunchDescription:
 def _actions(context: Any, kind: type[GraphConfig], names: list[str]) -> list[Any]:
     given = {name: value for name in names if (value := context.launch_configurations[name])}
     path = given.pop("config", "")
+    required = IfCondition(given.pop("required", "true")).evaluate(context)
     overrides = kind.spell_out(given)
     config = read_config(kind, path, overrides)
     environment = isolating_environment(config)
@@ -60,7 +64,7 @@ def _actions(context: Any, kind: type[GraphConfig], names: list[str]) -> list[An
             # Ctrl-C waits until Python is up and can stop without a traceback.
             prefix="env --block-signal=INT" if sys.platform == "linux" else None,
             output="screen",
-            on_exit=partial(_end_run, is_source=group is groups[0]),
+            on_exit=partial(_end_run, is_source=group is groups[0]) if required else None,
         )
         for group in groups
     ]

@@ -8,7 +8,6 @@ from rclpy.task import Future
 from std_msgs.msg import String, UInt8MultiArray
 from std_srvs.srv import Trigger
 
-from hsom_ros.chain.keeper import Outcome
 from hsom_ros.chain.parts import unpack_part
 from hsom_ros.chain.roster import (
     ACTIVE,
@@ -20,7 +19,7 @@ from hsom_ros.chain.roster import (
     Heartbeat,
     Roster,
 )
-from hsom_ros.chain.source import Source
+from hsom_ros.chain.source import Outcome, Source
 from hsom_ros.chain.watchdog import Watchdog
 from hsom_ros.core.errors import InputError, RunFailed
 from hsom_ros.ros import codec
@@ -93,7 +92,8 @@ class Leader:
         # Ctrl-C reaches all processes at once, so then it is no fault that another has stopped.
         self.failure = failure or ("" if asked else self.failure)
         self._stopping = self._source.paused = True
-        if self._keeper:
+        # A fault may have left a simulation halfway through a step.
+        if self._keeper and not (failure and self._source.bookmark):
             self._keeper.request_if_unsaved()
 
     def winding_down(self) -> bool:
@@ -154,15 +154,13 @@ class Leader:
             source.on_part(unpack_part(bytes(message.data), source.run, source.model.arrays()))
 
     async def _save(self, request: Any, response: Any) -> Any:
-        if not self._keeper:
-            outcome = Outcome(False, "Not saved: this run has no folder. Set checkpoints to one.")
-        elif not self._source.ready():
-            outcome = Outcome(False, "Not saved: nothing has been learned yet.")
-        else:
-            executor: Any = self._node.executor
-            saved = Future(executor=executor)
-            self._keeper.request(saved.set_result)
-            self._keeper.request(lambda outcome: executor.resume_soon())
-            outcome = await saved
-        response.success, response.message = outcome
+        executor: Any = self._node.executor
+        saved = Future(executor=executor)
+
+        def settle(outcome: Outcome) -> None:
+            saved.set_result(outcome)
+            executor.resume_soon()
+
+        self._source.save(settle)
+        response.success, response.message = await saved
         return response

@@ -57,11 +57,13 @@ def _supervise(config: GraphConfig) -> None:
         settings.write_text(json.dumps(config.to_mapping(), ensure_ascii=False), "utf-8")
         processes: dict[str, subprocess.Popen[bytes]] = {}
         undo.callback(_stop, processes)
+        # With -m, Python would also import from whatever folder the user is in.
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "PYTHONSAFEPATH": "1"}
         for name in config.node_names():
             command = [sys.executable, "-m", "hsom_ros", "node", config.graph, name]
             command += ["--config", str(settings), "--parent", str(os.getpid())]
             # In its own session, a node hears of Ctrl-C only from us, and in a known order.
-            processes[name] = subprocess.Popen(command, start_new_session=True)
+            processes[name] = subprocess.Popen(command, env=environment, start_new_session=True)
         source = processes[config.node_names()[0]]
         # The others end well as soon as the source tells them to, which may be before it does.
         while source.poll() is None and not any(each.poll() for each in processes.values()):

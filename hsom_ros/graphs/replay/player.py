@@ -8,7 +8,9 @@ import numpy as np
 from hsom_ros.chain.driver import Driver
 from hsom_ros.chain.packet import Packet, Replies
 from hsom_ros.chain.parts import Part
+from hsom_ros.chain.source import Outcome
 from hsom_ros.core.arrays import Array
+from hsom_ros.core.checkpoints import why_not_saved
 from hsom_ros.core.errors import InputError, RunFailed
 from hsom_ros.core.flags import CHECKPOINT, FROZEN, NEW_RUN, RESET
 from hsom_ros.core.modelfile import ModelFile
@@ -17,7 +19,7 @@ from hsom_ros.graphs.shared_model import ModelStage, SharedModel
 from hsom_ros.graphs.stream_stages import unpack_readings
 from hsom_ros.labelling.timeline import Labels
 from hsom_ros.models.stream.model import StreamModel
-from hsom_ros.replay.session import open_session
+from hsom_ros.replay.session import Session, open_session
 from hsom_ros.replay.wording import describe_result
 from hsom_ros.streams.layout import SECOND
 from hsom_ros.streams.resampler import Block
@@ -38,6 +40,7 @@ class Player(ModelStage, Driver):
         self._next: Packet | None = None
         self._answer: Packet | None = None
         self._parts: dict[str, Part] = {}
+        self._session: Session | None = None
         self._ended = False
 
     @property
@@ -47,6 +50,16 @@ class Player(ModelStage, Driver):
     def open(self) -> None:
         """Survey the recording, which fixes the channels."""
         self._next = self._next or next(self._ticks_left)
+
+    def save(self, on_outcome: Callable[[Outcome], object]) -> None:
+        """The model is whole only between blocks, so this saves it as the last one left it."""
+        try:
+            path = self._session and self._session.unfinished.save()
+        except OSError as error:
+            on_outcome(Outcome(False, why_not_saved(error)))
+        else:
+            said = f"Saved the model as {path}" if path else "Not saved: too little is learned yet."
+            on_outcome(Outcome(bool(path), said))
 
     def poll(self) -> Replies:
         if self._answer:
@@ -100,6 +113,7 @@ class Player(ModelStage, Driver):
             overwrite=config.overwrite,
             msg_folders=config.msg_path,
         ) as session:
+            self._session = session
             self.shared.adopt(session.recording.layout)
             self.set_rate(config.speed * (self.model.rate or 1))
             tick = 0
