@@ -53,8 +53,11 @@ def ticks(node):
 
 
 @pytest.mark.parametrize("spread", ["--single-process", "--no-single-process"])
-def test_nodes_write_the_same_trace_as_the_loop(start_hsom, tmp_path, loop_trace, spread):
+def test_nodes_write_the_same_trace_as_the_loop(
+    start_hsom, tmp_path, monkeypatch, loop_trace, spread
+):
     (tmp_path / "short.yaml").write_text(json.dumps(SHORT))
+    monkeypatch.setenv("ROS_LOG_DIR", str(tmp_path / "short.yaml/cannot_be_made"))
     run = start_hsom("tiger", "--ros", spread, "--config=short.yaml", "--trace=t.csv", "--json")
     output, errors = run.communicate(timeout=120)
     assert run.returncode == 0, errors

@@ -15,6 +15,12 @@ from hsom_ros.core.modelfile import ModelFile, write_model
 _LOCK = ".in_use"
 
 
+def check_writable(folder: Path) -> None:
+    """Make `folder` if need be, and raise OSError if no file can be made in it."""
+    folder.mkdir(parents=True, exist_ok=True)
+    tempfile.TemporaryFile(dir=folder).close()
+
+
 class Store:
     """`notes` go into the description of each file."""
 
@@ -27,8 +33,7 @@ class Store:
     def open(self) -> None:
         """Claim the folder. Raises OSError if nothing can be written there."""
         try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=self.folder).close()
+            check_writable(self.folder)
             self._undo.enter_context(FileLock(self.folder / _LOCK, timeout=0))
         except Timeout:
             raise InputError(

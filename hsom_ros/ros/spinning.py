@@ -12,11 +12,13 @@ from pathlib import Path
 from typing import Any
 
 import rclpy
+from rclpy.logging import get_logging_directory
 from rclpy.signals import SignalHandlerOptions
 
 from hsom_ros.chain.source import Source
 from hsom_ros.chain.stage import Stage
 from hsom_ros.chain.stopping import stop_signals
+from hsom_ros.chain.store import check_writable
 from hsom_ros.core.errors import InputError, RunFailed, brief, suggest
 from hsom_ros.core.settings import definitions
 from hsom_ros.graphs.config import GraphConfig
@@ -31,6 +33,10 @@ _SECONDS_TO_WIND_DOWN = 5.0
 @contextmanager
 def ros_context(arguments: Sequence[str] = ()) -> Iterator[None]:
     """Start rclpy without its signal handlers, which would stop a node halfway through a tick."""
+    try:
+        check_writable(Path(get_logging_directory()))
+    except OSError:  # rclpy would not start. The terminal and /rosout still get the log.
+        arguments = [*arguments, "--ros-args", "--disable-external-lib-logs"]
     rclpy.init(args=list(arguments), signal_handler_options=SignalHandlerOptions.NO)
     try:
         yield
