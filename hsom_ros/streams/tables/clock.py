@@ -85,7 +85,7 @@ def find_clock(
 
 def _numbers(column: Column) -> np.ndarray:
     values = np.array([read_number(cell, column.point) for cell in column.cells], float)
-    return values[np.isfinite(values)]
+    return values[np.abs(values) < 2 * LATEST]  # No larger number is a time, in any unit.
 
 
 def _likely_clocks(columns: list[Column]) -> list[Column]:
