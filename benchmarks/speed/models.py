@@ -52,13 +52,13 @@ def phase_maps():
         peer = MiniSom(20, 20, 5 * inputs, sigma=2, random_seed=0)
         windows = sines(500, 5 * inputs)
         seconds = each(lambda x, som=peer: som.update(x, som.winner(x), 0, 500), windows)
-        size, signal = f"merge, {inputs} inputs", sines(20_000, inputs)
+        size, signal = f"merge, inputs: {inputs}", sines(20_000, inputs)
         yield from both_ways(PhaseMap(inputs), size, signal, "MiniSom on windows", seconds)
     for inputs in (1, 24):
         model, signal = PhaseMap(inputs, method="three_maps"), sines(1000, inputs)
         model.run(signal)
         seconds = each(DenseThreeMaps(model).step, signal[:3])
-        yield from both_ways(model, f"three maps, {inputs} inputs", signal, "dense NumPy", seconds)
+        yield from both_ways(model, f"three maps, inputs: {inputs}", signal, "dense NumPy", seconds)
 
 
 def thesis_agents():
