@@ -1,21 +1,40 @@
-"""Signals as a request to stop, so that a run ends between two ticks."""
+"""Ctrl-C, `kill` and a closed terminal as one request to stop, so that a run can save first."""
 
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
 
 @contextmanager
 def stop_signals() -> Iterator[list[int]]:
-    """Yield a list to which Ctrl-C, a kill and a closed terminal each add their signal."""
+    """Yield a list to which each request adds its signal, for a loop to check between steps."""
     heard: list[int] = []
-    with ExitStack() as undo:
-        hears_signals = threading.current_thread() is threading.main_thread()
-        for name in ("SIGINT", "SIGTERM", "SIGHUP") if hears_signals else ():
-            number = getattr(signal, name, None)
-            under_nohup = name == "SIGHUP" and number and signal.getsignal(number) == signal.SIG_IGN
-            if number and not under_nohup:
-                previous = signal.signal(number, lambda number, _: heard.append(number))
-                undo.callback(signal.signal, number, previous)
+    with _on_stop(heard.append):
         yield heard
+
+
+@contextmanager
+def stopping_once() -> Iterator[None]:
+    """Raise KeyboardInterrupt at the first request. Later ones are ignored, so that saving ends."""
+    heard: list[int] = []
+
+    def interrupt(number: int) -> None:
+        heard.append(number)
+        if len(heard) == 1:
+            raise KeyboardInterrupt
+
+    with _on_stop(interrupt):
+        yield
+
+
+@contextmanager
+def _on_stop(handle: Callable[[int], object]) -> Iterator[None]:
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
+        numbers.append(signal.SIGHUP)
+    with ExitStack() as undo:
+        for number in numbers if threading.current_thread() is threading.main_thread() else ():
+            previous = signal.signal(number, lambda number, _: handle(number))
+            undo.callback(signal.signal, number, previous)
+        yield

@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
+from hsom_ros.chain.stopping import stopping_once
 from hsom_ros.cli.commands.replay import cluster_option, jobs_option, msg_path_option
-from hsom_ros.cli.stopping import stopping_once
 from hsom_ros.core.errors import InputError
 
 FOR_RECORDINGS = {
