@@ -139,7 +139,7 @@ def test_a_ranking_that_cannot_run_says_why_and_changes_nothing(
     for arguments, words in [
         (("--out", ranked[0]), "--overwrite"),
         (("--out", ranked[0], "--overwrite", "--model", bags[1]), "not a model"),
-        (("--out", tmp_path / "x", "--cluster", "tcp://127.0.0.1:1"), "hsom_ros[dask]"),
+        (("--out", tmp_path / "x", "--cluster", "tcp://127.0.0.1:1"), "install '.[dask]'"),
         (("--out", tmp_path / "x", "--jobs", 0), "at least 1"),
     ]:
         result = hsom("replay", *bags, *arguments)

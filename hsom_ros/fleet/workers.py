@@ -133,7 +133,9 @@ class _Cluster(Workers):
         try:
             from distributed import Client
         except ImportError:
-            raise InputError("--cluster needs Dask: pip install 'hsom_ros[dask]'") from None
+            raise InputError(
+                "--cluster needs Dask. Run this in the project's folder: pip install '.[dask]'"
+            ) from None
         super().__init__()
         self._address = address
         try:
