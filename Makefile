@@ -2,6 +2,9 @@ PYTHON ?= python3
 
 .PHONY: demo test lint
 
+# Byte-compiling the libraries is half of the install, and the demo imports few of their modules.
+.venv-demo/installed: export PIP_COMPILE = 0
+
 demo: .venv-demo/installed
 	@if .venv-demo/bin/python -c 'import rclpy' 2>/dev/null; then \
 		echo 'rclpy is here, so the maze runs through real ROS 2 nodes.'; \
@@ -10,6 +13,9 @@ demo: .venv-demo/installed
 		echo 'rclpy does not install here, so the maze runs in one loop.'; \
 		.venv-demo/bin/hsom tiger --steps 6000; \
 	fi
+	@mkdir -p hsom_demo
+	.venv-demo/bin/hsom example hsom_demo/example_bag --overwrite
+	.venv-demo/bin/hsom replay hsom_demo/example_bag --out hsom_demo/results --overwrite
 
 # ROS's own pytest plugins do not load in a newer pytest.
 test: .venv-test/installed
