@@ -31,12 +31,13 @@ def timed(work):
 
 
 def minisom(side, samples):
-    """Its defaults are a start from samples and a width of 1. Our map is given the same."""
+    """It starts from samples with a width of 1, and halves its rate by mid-run. So does ours."""
     peer = MiniSom(side, side, samples.shape[1], random_seed=0)
     peer.random_weights_init(samples)
     start = peer.get_weights().reshape(side**2, -1).copy()
     seconds = timed(lambda: peer.train(samples, len(samples)))
-    return seconds, peer.get_weights(), {"width": 1}, start
+    settle = min(250 + side**2, len(samples) // 2)
+    return seconds, peer.get_weights(), {"width": 1, "settle": settle}, start
 
 
 def somoclu(side, samples):
