@@ -3,7 +3,8 @@
 python -m benchmarks.stress.kills [--kills 200]
 
 Each node is the real `hsom node` in a process of its own, forked so that it starts quickly.
-Checkpoints are made without a pause, and every third kill hits the source as it writes one.
+Checkpoints are made without a pause, and every third kill hits the source as it writes one. The
+other nodes are then asked to stop, as `hsom` would do; after every tenth they are left to notice.
 """
 
 import argparse
@@ -73,17 +74,19 @@ def drafts():
     return set(Path("kept").glob(".*.part"))
 
 
-def kill_once(graph, settings, mid_save, rng):
+def kill_once(graph, settings, number, rng):
     """Return whether the kill cut a file short, and the seconds until no process was left."""
     newest = Path("kept/model.npz")
     before, old_drafts = newest.exists() and newest.stat().st_mtime_ns, drafts()
     nodes = start(graph, settings)
     wait_for(lambda: newest.exists() and newest.stat().st_mtime_ns != before, nodes, 0.01)
     time.sleep(rng.uniform(0, 0.3))
-    if mid_save:
+    if mid_save := number % 3 == 0:
         wait_for(lambda: drafts() - old_drafts, nodes, 0.0002)
     (nodes[0] if mid_save else rng.choice(nodes)).kill()
     killed_at = time.monotonic()
+    for node in nodes if number % 10 else ():
+        node.terminate()
     for node in nodes:
         node.join(30)
     if not all(node.exitcode for node in nodes):
@@ -109,14 +112,14 @@ def ends_as_unbroken(graph, settings):
 def ordeal(title, kills, rng):
     graph = title.split()[0]
     settings = RUNS[title] | {"checkpoints": "kept", "checkpoint_period": 0.01}
-    settings |= {"single_process": False, "timeout": 2}
+    settings |= {"single_process": False, "timeout": 8}
     if graph == "tiger":
         settings |= {"steps": FOR_EVER, "trace": "nodes.csv", "rate": 200}
     for stage in graph_config(graph).from_mapping(settings).stages():
         stage.prepare()
     reached, cut_short, slowest = 0, 0, 0.0
     for number in range(kills):
-        cut, seconds = kill_once(graph, settings, number % 3 == 0, rng)
+        cut, seconds = kill_once(graph, settings, number, rng)
         cut_short, slowest = cut_short + cut, max(slowest, seconds)
         if (now := progress(graph)) < reached:
             raise RuntimeError(f"The checkpoint went from {reached} to {now}.")
@@ -126,23 +129,29 @@ def ordeal(title, kills, rng):
         f"{reached} ticks kept; no process left after {slowest:.1f} s.",
         flush=True,
     )
-    if graph == "tiger" and not ends_as_unbroken(graph, settings):
-        sys.exit("The resumed run differs from an unbroken one.")
+    print(Path("log.txt").read_text().count("tick has no answer"), "stalls of over 1.6 s.")
+    if graph == "tiger":
+        same = ends_as_unbroken(graph, settings)
+        print(f"Its model and trace equal an unbroken run's: {same}.")
+        if not same:
+            sys.exit(1)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--only", choices=RUNS, help="Only this run's share of the kills.")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     rng, home = random.Random(options.seed), Path.cwd()
     with running("benchmarks.live_robot"):
         for place, title in enumerate(RUNS):
+            if options.only not in (None, title):
+                continue
             with tempfile.TemporaryDirectory() as folder:
                 os.chdir(folder)
                 ordeal(title, (options.kills + place) // len(RUNS), rng)
                 os.chdir(home)
-    print("The resumed mazes equal unbroken ones, bit for bit.")
 
 
 if __name__ == "__main__":

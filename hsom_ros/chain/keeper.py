@@ -111,10 +111,9 @@ class Keeper:
                 self._ask()
         elif self._wanted_at is not None and now - self._began > _IDLE_AFTER and not must_wait:
             self._ask()  # The flagged tick may have been lost, or have met an inactive stage.
-        if self._wanted_at is not None and (
-            now - self._began > _SECONDS_TO_GATHER or set(gone) - self._parts.keys()
-        ):
-            self._give_up()
+        lost = [name for name in gone if name in self._stages and name not in self._parts]
+        if self._wanted_at is not None and (lost or now - self._began > _SECONDS_TO_GATHER):
+            self._give_up(lost)
 
     def close(self) -> None:
         """Wait for the file that is being written."""
@@ -160,8 +159,8 @@ class Keeper:
         except OSError as error:
             self._settle(Outcome(False, why_not_saved(error)))
 
-    def _give_up(self) -> None:
-        lacking = ", ".join(name for name in self._stages if name not in self._parts)
+    def _give_up(self, lost: Sequence[str] = ()) -> None:
+        lacking = ", ".join(lost or (name for name in self._stages if name not in self._parts))
         self._wanted_at = self.asking_at = None
         message = f"Not saved: no part came from {lacking}. Earlier checkpoints are unharmed."
         self._settle(Outcome(False, message))
