@@ -6,7 +6,15 @@ import numpy as np
 import pytest
 from stream_signals import waves
 
-from benchmarks.stress.stream_ordeals import ORDEALS, drift, garbage, rest, undergo
+from benchmarks.stress.stream_ordeals import (
+    ORDEALS,
+    drift,
+    garbage,
+    grow_old,
+    mixed_garbage,
+    rest,
+    undergo,
+)
 from hsom_ros import StreamModel
 from hsom_ros.models.stream.denormals import FLUSHES
 
@@ -20,6 +28,7 @@ QUICK = {
 }
 QUICK["rest"] = {"ordeal": partial(rest, samples=60_000, at_zero=True)}
 QUICK["drift"] = {"ordeal": partial(drift, samples=30_000)}
+QUICK["garbage in old age"] = {"ordeal": lambda w: (grow_old(w, 10**8), mixed_garbage(w))}
 unharmed = cache(undergo)
 
 

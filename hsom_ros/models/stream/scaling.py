@@ -22,6 +22,7 @@ _GLITCH, _COLLAPSE = 3e-3, 1e-7
 # No sensor has a range that is so large, and also so many times its usual movement.
 _WILD = 1e12
 FAR = 1000
+_REACH = 10
 _LONGEST_MEMORY = 65_536
 
 
@@ -110,7 +111,13 @@ def push_scale(scale: Any, value: float, learning: bool, resizing: bool = True) 
             _start(scale, scale["latest_raw"], step)
             scale["moves"] = 1
     # A lone wild value counts for little, while a lasting change gets through in a few ticks.
-    reach = min(1e6, 10 + 2 * abs(scale["latest"]))
+    reach = min(1e6, _REACH + 2 * abs(scale["latest"]))
+    if moved and is_wild(abs(value - scale["centre"]), scale["unit"]):
+        # Garbage gets all the way through or teaches nothing. Half way, it could not be told later.
+        moved = resizing and is_wild(abs(scale["latest_raw"] - scale["centre"]), scale["unit"])
+        if moved:
+            _start(scale, value, step)
+            scale["moves"] = _INFANCY
     scale["latest"] = bounded((value - scale["centre"]) / scale["unit"], reach)
     scale["latest_raw"] = value
     if moved:
