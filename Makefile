@@ -1,4 +1,6 @@
 PYTHON ?= python3
+# To test with an older NumPy: make test NUMPY=numpy==1.26.4
+NUMPY ?=
 
 .PHONY: demo test lint
 
@@ -17,9 +19,10 @@ demo: .venv-demo/installed
 	.venv-demo/bin/hsom example hsom_demo/example_bag --overwrite
 	.venv-demo/bin/hsom replay hsom_demo/example_bag --out hsom_demo/results --overwrite
 
-# ROS's own pytest plugins do not load in a newer pytest.
+# ROS's own pytest plugins do not load in a newer pytest. Tests of nodes mostly wait, so three
+# workers suit two cores.
 test: .venv-test/installed
-	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 .venv-test/bin/python -m pytest
+	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 .venv-test/bin/python -m pytest -p xdist -n 3
 
 lint: .venv-test/installed
 	.venv-test/bin/ruff check .
@@ -32,7 +35,7 @@ lint: .venv-test/installed
 .venv-%/installed: setup.py
 	$(PYTHON) -m venv $(if $(ROS_DISTRO),--system-site-packages) $(@D)
 	touch $(@D)/COLCON_IGNORE
-	$(@D)/bin/python -m pip install --quiet --editable '.$(if $(EXTRAS),[$(EXTRAS)])'
+	$(@D)/bin/python -m pip install --quiet --editable '.$(if $(EXTRAS),[$(EXTRAS)])' $(NUMPY)
 	$(if $(ROS_DISTRO),,$(@D)/bin/python -m pip install --quiet --editable '.[ros]' \
 		|| echo 'The ROS wheels did not install. Going on without them.')
 	touch $@

@@ -64,7 +64,10 @@ setup(
     extras_require={
         "ros": [f"ros-jazzy-{name}; {HAS_WHEELS}" for name in ROS_WHEELS],
         "dask": ["distributed>=2024.1"],
-        "test": ["distributed", "hypothesis", "mcap", "playwright", "psutil", "pyte", "pytest>=7"],
+        "test": [
+            *("pytest>=7", "pytest-xdist", "hypothesis", "psutil"),
+            *("distributed", "mcap", "playwright", "pyte"),
+        ],
         "lint": ["mypy", "ruff", "types-PyYAML", "types-psutil", "types-tqdm"],
         "bench": ["aeon", "minisom", "popgym", "psutil", "reservoirpy", "river", "sb3-contrib"],
     },

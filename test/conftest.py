@@ -11,7 +11,10 @@ import pytest
 
 # Set before rclpy loads, and inherited by every process that a test starts.
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
-os.environ["ROS_DOMAIN_ID"] = str(43 + os.getpid() % 59)
+WORKER = os.environ.get("PYTEST_XDIST_WORKER")  # gw0, gw1...
+os.environ["ROS_DOMAIN_ID"] = str(
+    43 + (os.getppid() + int(WORKER[2:]) if WORKER else os.getpid()) % 59
+)
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
 os.environ.pop("ROS_STATIC_PEERS", None)
 if os.environ.get("ROS_DISTRO") == "humble":
