@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array, aligned_zeros, registers
+from hsom_ros.core.arrays import Array, aligned_zeros, registers, within
 from hsom_ros.core.compiling import kernel
 from hsom_ros.core.lanes import LANES, load, multiply_add, store
 from hsom_ros.models.stream.parts import records
@@ -86,7 +86,7 @@ def new_forecaster(channels: int, horizon: int, memory: int, nodes: int, seed: i
         shared_features=aligned_zeros((horizon, features), np.float64),
         own_features=aligned_zeros((horizon, channels, LANES), np.float64),
         levels=np.zeros((horizon, channels)),
-        nodes=np.full((horizon, 2), -1, np.int64),
+        nodes=np.full((horizon, 2), -1, within(-1, nodes - 1)),
         predictions=np.zeros((horizon, channels)),
         scratch_errors=np.zeros(channels),
         scratch_changes=np.zeros(channels),

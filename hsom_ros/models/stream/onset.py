@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array, aligned_zeros, registers
+from hsom_ros.core.arrays import Array, aligned_zeros, ranged, registers
 from hsom_ros.core.compiling import kernel
 from hsom_ros.core.lanes import LANES, load, multiply_add, smallest
 from hsom_ros.models.stream.parts import records
@@ -42,13 +42,17 @@ class Onsets(NamedTuple):
     memory: int
 
 
-def new_onsets(channels: int, memory: int) -> Onsets:
+def _new_rings(channels: int, size: int) -> Array:
     """A ring's `usual` is the mean distance to it, and `group` is where the last search ended."""
+    return records(channels, count=ranged(0), group=ranged(0, 0, size // LANES - 1), usual=0.0)
+
+
+def new_onsets(channels: int, memory: int) -> Onsets:
     return Onsets(
         values=aligned_zeros((channels, 1, _VALUES), np.float64),
         courses=aligned_zeros((channels, _AVERAGES, _COURSES), np.float64),
-        value_rings=records(channels, count=0, group=0, usual=0.0),
-        course_rings=records(channels, count=0, group=0, usual=0.0),
+        value_rings=_new_rings(channels, _VALUES),
+        course_rings=_new_rings(channels, _COURSES),
         averages=np.zeros((channels, _AVERAGES)),
         waiting=np.full((channels, _DELAY, _AVERAGES), NO_VALUE),
         last_queued=np.zeros((channels, _AVERAGES)),
