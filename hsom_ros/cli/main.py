@@ -11,6 +11,7 @@ import click
 from hsom_ros import __version__
 from hsom_ros.cli import commands
 from hsom_ros.core.errors import InputError, RunFailed
+from hsom_ros.core.text import printable, printable_lines
 
 INTERRUPTED = 130
 
@@ -33,7 +34,7 @@ class _Commands(click.Group):
             raise  # click ends quietly when the reader of a pipe has left.
         except OSError as error:
             cause = f"{error.filename}: {error.strerror}." if error.filename else str(error)
-            raise click.ClickException(cause) from None
+            raise click.ClickException(printable(cause)) from None
         except KeyboardInterrupt:
             click.echo("\nStopped.", err=True)
             ctx.exit(INTERRUPTED)
@@ -43,7 +44,7 @@ class _StderrHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         from tqdm import tqdm
 
-        tqdm.write(self.format(record), file=sys.stderr)
+        tqdm.write(printable_lines(self.format(record).split("\n")), file=sys.stderr)
 
 
 @click.group(

@@ -4,12 +4,21 @@ import reprlib
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from hsom_ros.core.text import printable
 
-class InputError(ValueError):
+
+class _OneLine(Exception):
+    """May quote users' names, so control characters are spelled out."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(printable(message))
+
+
+class InputError(_OneLine, ValueError):
     """Something that the user gave cannot be used. The message is one line that names the cause."""
 
 
-class RunFailed(RuntimeError):
+class RunFailed(_OneLine, RuntimeError):
     """A graph of stages cannot go on. The message names the stage and the cause."""
 
 

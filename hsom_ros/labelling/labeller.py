@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from hsom_ros.core.arrays import Array
+from hsom_ros.core.errors import InputError
 from hsom_ros.core.modelfile import PathLike, read_model, write_model
 from hsom_ros.labelling.timeline import Labels
 from hsom_ros.models.classifier.estimator import SequenceClassifier
 from hsom_ros.streams.choosing import SAME_RATE
 from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.layout import Layout
-from hsom_ros.streams.limits import Refusal
 from hsom_ros.streams.notices import listed
 
 UNKNOWN = "unknown"
@@ -35,7 +35,7 @@ class Labeller:
     ) -> None:
         width = len(layout.channels)
         if not 1 <= window * width <= MOST_IN_A_WINDOW or len(needed) != width:
-            raise Refusal(
+            raise InputError(
                 f"A window of {window} ticks of {width} channels cannot be used. "
                 f"The limit is {MOST_IN_A_WINDOW:,} values."
             )
@@ -60,7 +60,7 @@ class Labeller:
     def load(cls, path: PathLike) -> "Labeller":
         saved = read_model(path)
         if "labelling" not in saved.description:
-            raise Refusal(
+            raise InputError(
                 f"{path} holds a {saved.kind} with no labelled channels. "
                 "Make a classifier with hsom teach."
             )
@@ -69,7 +69,7 @@ class Labeller:
             layout = Layout.from_mapping(facts["layout"])
             return cls(SequenceClassifier.restore(saved), layout, facts["window"], facts["needed"])
         except (KeyError, TypeError, ValueError) as error:
-            raise Refusal(f"{path} does not hold a whole classifier: {error}") from None
+            raise InputError(f"{path} does not hold a whole classifier: {error}") from None
 
     def layout_for(self, topics: Sequence[str], config: SamplerConfig) -> Layout | None:
         """Return the layout that it was taught with, unless the user asks for other channels."""
@@ -87,10 +87,10 @@ class Labeller:
         advice = "Leave out the topics and --model, and it reads what it was taught."
         places = {name: place for place, name in enumerate(layout.names)}
         if absent := [name for name in self.layout.names if name not in places]:
-            raise Refusal(f"The classifier needs the channels {listed(absent)}. {advice}")
+            raise InputError(f"The classifier needs the channels {listed(absent)}. {advice}")
         taught, rate = self.layout.rate, layout.rate
         if taught and rate and abs(rate / taught - 1) > SAME_RATE:
-            raise Refusal(
+            raise InputError(
                 f"The classifier was taught at {taught:g} Hz, not {rate:g} Hz. "
                 f"Give --rate {taught:g}, or teach it again with --rate {rate:g}."
             )

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import charset_normalizer
 import pandas as pd
 
-from hsom_ros.core.errors import brief
-from hsom_ros.streams.limits import MIB, Refusal
+from hsom_ros.core.errors import InputError, brief
+from hsom_ros.streams.limits import MIB
 from hsom_ros.streams.tables.cells import MOMENT, decimal_mark, read_number
 from hsom_ros.streams.tables.outline import ENCODINGS
 
@@ -52,7 +52,7 @@ def read_spans(path: Path) -> list[Span]:
     rows = _split(lines, separator)
     first = next((line for line, row in enumerate(rows) if _is_span(row)), None)
     if first is None:
-        raise Refusal(f"{path} holds no labelled span. {_FORM}")
+        raise InputError(f"{path} holds no labelled span. {_FORM}")
     first, columns, units = _find_columns(rows, first)
     point = decimal_mark(cell for row in rows[first:] for cell in row)
     spans, spellings = [], {"unknown": "unknown"}
@@ -65,10 +65,10 @@ def read_spans(path: Path) -> list[Span]:
         if separator == " " and columns["label"] == max(columns.values()):
             label = " ".join(row[columns["label"] :])
         if start is None or end is None or not label:
-            raise Refusal(f"Line {line} of {path} is {brief(lines[line - 1])}. {_FORM}")
+            raise InputError(f"Line {line} of {path} is {brief(lines[line - 1])}. {_FORM}")
         end += start if "duration" in units else 0
         if end <= start:
-            raise Refusal(f"Line {line} of {path} ends no later than it starts. {_FORM}")
+            raise InputError(f"Line {line} of {path} ends no later than it starts. {_FORM}")
         plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
         spans.append(Span(start, end, spellings.setdefault(plain, label), line))
     return _merged(sorted(spans), path)
@@ -79,14 +79,14 @@ def _lines(path: Path) -> list[str]:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
     except OSError as error:
-        raise Refusal(f"Cannot read {path}: {error.strerror}.") from None
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     matches = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=0.9)
     match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
     if match is None or len(content) > MAX_BYTES:
-        raise Refusal(f"{path} is not a CSV file of spans, of at most 2 MiB. {_FORM}")
+        raise InputError(f"{path} is not a CSV file of spans, of at most 2 MiB. {_FORM}")
     lines = re.split(r"\r\n?|\n", str(match))
     if sum(map(bool, lines)) > MOST_SPANS or max(map(len, lines), default=0) > LONGEST_LINE:
-        raise Refusal(
+        raise InputError(
             f"{path} passes the limit of {MOST_SPANS:,} lines, of {LONGEST_LINE:,} characters each."
         )
     return lines
@@ -183,7 +183,7 @@ def _merged(spans: list[Span], path: Path) -> list[Span]:
             merged.append(span)
     for last, span in pairwise(merged):
         if span.start < last.end - 1e-6:
-            raise Refusal(
+            raise InputError(
                 f"Lines {last.line} and {span.line} of {path} overlap, with different labels. "
                 "A moment can have only one."
             )

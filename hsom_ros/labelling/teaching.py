@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hsom_ros.core.arrays import Array
+from hsom_ros.core.errors import InputError
 from hsom_ros.core.modelfile import PathLike
 from hsom_ros.labelling.config import TeachConfig
 from hsom_ros.labelling.labeller import LOOKS_A_WINDOW, UNKNOWN, Labeller, well_filled
 from hsom_ros.labelling.spans import EPOCH_FROM, Span, read_spans
 from hsom_ros.models.classifier.estimator import SequenceClassifier
 from hsom_ros.streams.layout import SECOND, Layout
-from hsom_ros.streams.limits import Refusal
 from hsom_ros.streams.notices import listed
 from hsom_ros.streams.recording import Recording, open_recording
 
@@ -49,7 +49,7 @@ def teach(
     config = config or TeachConfig()
     spans = [read_spans(Path(labels)) for _, labels in lessons]
     if len(names := {span.label for each in spans for span in each}) < 2:
-        raise Refusal(f"The only label is {listed(list(names))}. Two or more are needed.")
+        raise InputError(f"The only label is {listed(list(names))}. Two or more are needed.")
     layout, stretches = None, []
     for (source, labels), each in zip(lessons, spans, strict=True):
         with open_recording(
@@ -65,7 +65,7 @@ def teach(
     window = _window(stretches, layout, config)
     cases, classes, groups = _windows(stretches, window, config.seed)
     if untaught := sorted(names - set(classes)):
-        raise Refusal(f"The spans of {listed(untaught)} hold too few values to learn from.")
+        raise InputError(f"The spans of {listed(untaught)} hold too few values to learn from.")
     settings = config.classifier.to_mapping()
     classifier = SequenceClassifier(**settings, unknown=UNKNOWN, random_state=config.seed)
     classifier.fit(cases, classes, groups)
@@ -104,7 +104,7 @@ def _cut(recording: Recording, spans: list[Span], path: PathLike) -> list[Stretc
         seams = runs[-1]
     if empty := sorted(set(range(len(spans))) - {place for place, _ in parts}):
         span = spans[empty[0]]
-        raise Refusal(
+        raise InputError(
             f"Line {span.line} of {path} is from {span.start:.13g} to {span.end:.13g} s, where "
             f"{recording.path} has no sample. It runs from {first:.13g} to {last:.13g} s."
         )
@@ -125,7 +125,7 @@ def _window(stretches: list[Stretch], layout: Layout, config: TeachConfig) -> in
         return max(1, round(min(usual, _SHARE_OF_A_SPAN * typical)))
     window, longest = max(1, round(config.window * rate)), max(map(max, lengths.values()))
     if window > longest + 1:
-        raise Refusal(
+        raise InputError(
             f"A window of {config.window:g} s is longer than every span. The longest is "
             f"{longest / rate:g} s."
         )

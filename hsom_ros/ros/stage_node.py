@@ -125,7 +125,7 @@ class StageNode(ManagedNode):
 
     def refuse(self, error: InputError) -> None:
         fresh = not self.complaint()
-        self._refusal, self._refused_at = printable(str(error)), time.monotonic()
+        self._refusal, self._refused_at = str(error), time.monotonic()
         self._refusals += 1
         if fresh:
             self.get_logger().error(f"Refused: {self._refusal}")

@@ -9,10 +9,11 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 
+from hsom_ros.core.errors import InputError
 from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.fields import NO_STAMP, Field, Shape
 from hsom_ros.streams.layout import SECOND, Channel, Layout, Timing
-from hsom_ros.streams.limits import MOST_CHANNELS, MOST_REPEATS, Refusal
+from hsom_ros.streams.limits import MOST_CHANNELS, MOST_REPEATS
 from hsom_ros.streams.notices import Notices, listed
 from hsom_ros.streams.survey import Behaviour, Rhythm, Survey, find_rhythm
 
@@ -72,9 +73,9 @@ def _matches(name: str, patterns: Sequence[str]) -> bool:
 def _check_count(channels: list[Channel], specs: Sequence[str], any_field: bool) -> None:
     if not channels:
         cause = "Every field is empty or ignored" if any_field else "There is no numeric field"
-        raise Refusal(f"{cause} in {listed(list(specs)) or 'the input'}, so nothing to learn.")
+        raise InputError(f"{cause} in {listed(list(specs)) or 'the input'}, so nothing to learn.")
     if len(channels) > MOST_CHANNELS:
-        raise Refusal(
+        raise InputError(
             f"The input has {len(channels)} channels, and the limit is {MOST_CHANNELS}. "
             "Choose fewer topics, or fields such as /topic.field."
         )
@@ -82,7 +83,7 @@ def _check_count(channels: list[Channel], specs: Sequence[str], any_field: bool)
 
 def check_rate(rate: float | None, leader: Timing) -> None:
     if rate and rate * leader.period > MOST_REPEATS * SECOND:
-        raise Refusal(
+        raise InputError(
             f"{leader.topic} comes at {SECOND / leader.period:.3g} Hz, too slowly for ticks at "
             f"{rate:g} Hz: the limit is {MOST_REPEATS} ticks a sample. Use a lower rate."
         )

@@ -10,7 +10,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from hsom_ros.streams.limits import DEEPEST, LATEST, LONGEST_ARRAY, MOST_FIELDS, Refusal, TooLarge
+from hsom_ros.core.errors import InputError
+from hsom_ros.streams.limits import DEEPEST, LATEST, LONGEST_ARRAY, MOST_FIELDS, TooLarge
 
 _STEP = r"[A-Za-z]\w*(\[(0|[1-9]\d{0,8})\])?"
 PATH = re.compile(rf"{_STEP}(\.{_STEP}){{0,{DEEPEST}}}", re.ASCII)
@@ -190,5 +191,5 @@ def compile_match(inspector: Inspector) -> Callable[[Any], bool]:
 def attribute(path: str) -> str:
     """Return the expression for `path` in a message `m`. Only a true path gets into code."""
     if not PATH.fullmatch(path) or any(map(keyword.iskeyword, re.findall(r"\w+", path))):
-        raise Refusal(f"{path!r:.60} is not a field's path, such as wrench.force.z or data[2].")
+        raise InputError(f"{path!r:.60} is not a field's path, such as wrench.force.z or data[2].")
     return f"m.{path}"

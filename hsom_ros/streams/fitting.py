@@ -4,11 +4,11 @@ import dataclasses
 import re
 import unicodedata
 
+from hsom_ros.core.errors import InputError
 from hsom_ros.streams.choosing import SAME_RATE, check_rate, measure_timings
 from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.fields import TABLE
 from hsom_ros.streams.layout import SECOND, Layout, Timing
-from hsom_ros.streams.limits import Refusal
 from hsom_ros.streams.notices import Notices, listed
 from hsom_ros.streams.survey import Survey
 
@@ -25,12 +25,12 @@ def refit_layout(saved: Layout, survey: Survey, config: SamplerConfig, notices: 
     wanted = {channel.field for channel in saved.channels}
     present = {name for name in wanted if name in found and found[name][1].samples}
     if not present:
-        raise Refusal(
+        raise InputError(
             f"The model's channels ({listed(saved.names, 3)}) are not in this input, which has "
             f"{listed(list(found), 3) or 'none'}. {_ADVICE}"
         )
     if config.rate and saved.rate and abs(config.rate / saved.rate - 1) > SAME_RATE:
-        raise Refusal(
+        raise InputError(
             f"The model was learned at {saved.rate:g} Hz, so it cannot run at {config.rate:g} Hz. "
             "Leave the rate out, or start a new model."
         )
@@ -56,7 +56,7 @@ def _check_types(saved: Layout, timings: tuple[Timing, ...]) -> None:
     for timing in timings:
         learned = {old.type for old in saved.timings if old.topic == timing.topic and old.type}
         if learned and timing.type and timing.type not in learned:
-            raise Refusal(
+            raise InputError(
                 f"The model learned {timing.topic} as {min(learned)}, but here it is "
                 f"{timing.type}. {_ADVICE}"
             )
@@ -77,9 +77,9 @@ def _check_channels(saved: Layout, survey: Survey) -> None:
         ]
         if lost and (others or topic == TABLE):
             instead = f", and has {listed(others, 3)} instead" if others else ""
-            raise Refusal(f"This input lacks the model's {listed(lost, 3)}{instead}. {_ADVICE}")
+            raise InputError(f"This input lacks the model's {listed(lost, 3)}{instead}. {_ADVICE}")
     if survey.whole and 2 * len(absent) > len(wanted):
-        raise Refusal(
+        raise InputError(
             f"This input lacks {len(absent)} of the model's {len(wanted)} fields: "
             f"{listed(absent, 3)}. {_ADVICE}"
         )
@@ -93,7 +93,7 @@ def _check_units(saved: Layout, units: dict[str, str]) -> None:
         learned = channel.unit.removesuffix("/s") if channel.form == "rate" else channel.unit
         given = units.get(channel.field)
         if learned and given and plain(learned) != plain(given):
-            raise Refusal(
+            raise InputError(
                 f"The model learned {channel.field} in {learned}, but here it is in {given}. "
                 "Convert it, or start a new model."
             )
@@ -112,7 +112,7 @@ def _check_own_rate(saved: Layout, timings: tuple[Timing, ...]) -> None:
     if max(new.period / period, period / new.period) > (
         _OTHER_RATE if even else _OTHER_UNEVEN_RATE
     ):
-        raise Refusal(
+        raise InputError(
             f"The model learned {'its table' if new.topic == TABLE else new.topic} at "
             f"{SECOND / period:.3g} Hz, but here it comes at {SECOND / new.period:.3g} Hz. "
             f"Start a new model, or give --rate {saved.rate:g} to resample it."

@@ -4,9 +4,9 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any, Literal
 
+from hsom_ros.core.errors import InputError
 from hsom_ros.core.text import printable
 from hsom_ros.streams.config import SamplerConfig
-from hsom_ros.streams.limits import Refusal
 
 SECOND = 10**9
 
@@ -103,7 +103,7 @@ class Layout:
             except (KeyError, TypeError, ValueError):
                 layout = None
             if not layout or (layout.names, layout.rate) != (list(model.channels), model.rate):
-                raise Refusal("The model's record of its topics is damaged. Start a new model.")
+                raise InputError("The model's record of its topics is damaged. Start a new model.")
             return layout
         units = model.units or [""] * len(model.channels)
         channels = tuple(Channel(n, u, n) for n, u in zip(model.channels, units, strict=True))

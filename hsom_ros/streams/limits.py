@@ -1,7 +1,6 @@
 """How large an input may be. Each limit is set well above real use."""
 
 from hsom_ros.core.errors import InputError
-from hsom_ros.core.text import printable
 
 MIB = 2**20
 LATEST = 2**62  # A time in ns, in the year 2116. Two such times still add up within 64 bits.
@@ -27,14 +26,7 @@ MOST_COLUMNS = 4096
 LONGEST_LINE = 2**17  # Characters.
 
 
-class Refusal(InputError):
-    """An `InputError` that may quote names from the input, and so spells out control characters."""
-
-    def __init__(self, message: str) -> None:
-        super().__init__(printable(message))
-
-
-class TooLarge(Refusal):
+class TooLarge(InputError):
     """A message is past a limit. A recording is refused, and a live stream skips the message.
 
     It is worded as a clause, such as "a scan has ... beams, and the limit is ...".

@@ -10,12 +10,12 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from hsom_ros.core.errors import InputError
 from hsom_ros.streams.bags.parts import is_bag
 from hsom_ros.streams.choosing import choose_layout
 from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.fitting import refit_layout
 from hsom_ros.streams.layout import Layout
-from hsom_ros.streams.limits import Refusal
 from hsom_ros.streams.notices import Notices, TopicCounts
 from hsom_ros.streams.resampler import Block, Resampler, block_rows
 from hsom_ros.streams.spool import Spool
@@ -125,9 +125,9 @@ def open_recording(
     """
     path, config = Path(path), config or SamplerConfig()
     if not path.exists():
-        raise Refusal(f"There is no file or folder {path}.")
+        raise InputError(f"There is no file or folder {path}.")
     if not path.is_dir() and not path.is_file():
-        raise Refusal(f"{path} is a pipe or a device. Save what it gives to a file first.")
+        raise InputError(f"{path} is a pipe or a device. Save what it gives to a file first.")
     with ExitStack() as undo:
         try:
             recording = undo.enter_context(_new_recording(path, config, saved, msg_folders))
@@ -135,7 +135,7 @@ def open_recording(
         except OSError as error:
             is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
             advice = " It is decoded into a temporary file; TMPDIR says where." if is_full else ""
-            raise Refusal(f"Cannot read {path}: {error.strerror or error}.{advice}") from None
+            raise InputError(f"Cannot read {path}: {error.strerror or error}.{advice}") from None
         undo.pop_all()
     return recording
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hsom_ros.core.errors import InputError
 from hsom_ros.streams.beat import DAY, Beat
 from hsom_ros.streams.fields import Shape, Values
 from hsom_ros.streams.lanes import Lane
 from hsom_ros.streams.layout import SECOND, Layout
-from hsom_ros.streams.limits import Refusal
 from hsom_ros.streams.notices import Notices, TopicCounts, listed
 from hsom_ros.streams.routes import Route
 
@@ -152,7 +152,7 @@ class Resampler:
         try:
             marks = np.fromiter(self._marks, np.int64, len(self._marks)).reshape(-1, 4)
         except OverflowError:
-            raise Refusal("The input's times span more than 292 years, the limit.") from None
+            raise InputError("The input's times span more than 292 years, the limit.") from None
         stamps, seams, times, received = marks.T
         self.waiting, self._marks = [], []
         rows = rows if self._in_order else rows.take(self._order, 1)

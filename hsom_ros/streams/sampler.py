@@ -13,7 +13,7 @@ from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.fields import Shape, Values
 from hsom_ros.streams.fitting import refit_layout
 from hsom_ros.streams.layout import SECOND, Layout
-from hsom_ros.streams.limits import Refusal, TooLarge
+from hsom_ros.streams.limits import TooLarge
 from hsom_ros.streams.notices import Notices, TopicCounts, listed
 from hsom_ros.streams.resampler import Resampler, Tick
 from hsom_ros.streams.survey import TIMES_KEPT, Survey
@@ -64,7 +64,7 @@ class Sampler:
             for topic, picks in parse_specs(self.specs).items()
         }
         if not self._readers:
-            raise Refusal("No topic was given. Name one or more, such as /imu/data.")
+            raise InputError("No topic was given. Name one or more, such as /imu/data.")
         self.topics = list(self._readers)
         self._saved = saved
         self._keep_look = keep_look

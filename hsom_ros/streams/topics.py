@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from numbers import Integral
 from typing import Any, NamedTuple
 
-from hsom_ros.core.errors import suggest
+from hsom_ros.core.errors import InputError, suggest
 from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.fields import (
     PATH,
@@ -19,7 +19,7 @@ from hsom_ros.streams.fields import (
     compile_match,
     members,
 )
-from hsom_ros.streams.limits import MOST_FIELDS_EVER, Refusal, TooLarge
+from hsom_ros.streams.limits import MOST_FIELDS_EVER, TooLarge
 from hsom_ros.streams.meanings import default_parts, numeric_parts, short_type
 from hsom_ros.streams.notices import Notices
 
@@ -45,7 +45,7 @@ def parse_specs(specs: Iterable[str]) -> dict[str, list[str]]:
     for spec in specs:
         topic, _, pick = spec.strip().partition(".")
         if topic_name(topic) == "/" or INDEX_AT_END.search(topic):
-            raise Refusal(
+            raise InputError(
                 f"{spec!r:.60} is not a topic. Write /topic, or /topic.field[2] for one field."
             )
         picks.setdefault(topic_name(topic), []).append(pick)
@@ -159,7 +159,7 @@ class TopicReader:
             return []  # Another message may hold that joint, or a longer array.
         known = [field.name for part in defaults for field in part.fields]
         hint = suggest(pick[:200], known[:40] or members(message.message))
-        raise Refusal(f"{self.topic} has no field {pick!r:.60}. {hint}")
+        raise InputError(f"{self.topic} has no field {pick!r:.60}. {hint}")
 
     @staticmethod
     def _reaches(pick: str, message: Inspector) -> bool:

@@ -11,11 +11,11 @@ from typing import Any
 
 import zstandard
 
+from hsom_ros.core.errors import InputError
 from hsom_ros.streams.bags.decoding import Decoder, Undecodable
 from hsom_ros.streams.bags.parts import find_parts, open_part
 from hsom_ros.streams.bags.storage import Connection, Record
 from hsom_ros.streams.bags.unpacking import ZSTD_MAGIC
-from hsom_ros.streams.limits import Refusal
 from hsom_ros.streams.spool import BATCH
 from hsom_ros.streams.topics import topic_name
 
@@ -50,7 +50,7 @@ class Bag:
         self._decoders: dict[tuple[str, str, str], Decoder] = {}
         for folder in self._msg_folders:
             if not folder.is_dir():
-                raise Refusal(f"{folder} is not a folder, so it cannot hold .msg files.")
+                raise InputError(f"{folder} is not a folder, so it cannot hold .msg files.")
         self.files = find_parts(self.path, self.problems)
         opened = (open_part(file, self._scratch_folder, self.problems) for file in self.files)
         try:
@@ -69,7 +69,7 @@ class Bag:
         self.topics = dict(sorted(self.topics.items()))
         if self.problems and not self.topics:
             self.close()
-            raise Refusal(" ".join(self.problems[:3]))
+            raise InputError(" ".join(self.problems[:3]))
         chunks = [chunk for part in self._parts for chunk in part.chunks]
         self.start = min((chunk.start for chunk in chunks), default=0)
         self.end = max((chunk.end for chunk in chunks), default=0)

@@ -10,11 +10,12 @@ from pathlib import Path
 import yaml
 import zstandard
 
+from hsom_ros.core.errors import InputError
 from hsom_ros.streams.bags import mcap, ros1, sqlite
 from hsom_ros.streams.bags.storage import Storage
 from hsom_ros.streams.bags.unpacking import ZSTD_MAGIC, Unpacker
 from hsom_ros.streams.fields import name_order
-from hsom_ros.streams.limits import MIB, Refusal
+from hsom_ros.streams.limits import MIB
 from hsom_ros.streams.notices import listed
 
 LARGEST_METADATA = MIB  # A larger one is passed over, as nothing rests on it.
@@ -41,13 +42,13 @@ def find_parts(path: Path, problems: list[str]) -> list[Path]:
     if not names:
         inner = sorted({f.parent.name for f in path.glob("*/*") if _is_part(f)})
         hint = f"Name one of the bags in it: {listed(inner)}." if inner else "Name a bag or a file."
-        raise Refusal(f"The folder {path} holds no .mcap, .db3 or .bag file. {hint}")
+        raise InputError(f"The folder {path} holds no .mcap, .db3 or .bag file. {hint}")
     recordings = {re.sub(r"[\d_-]*\.(bag|db3|mcap).*", "", name.lower()) for name in names}
     promised = _promised_parts(path / "metadata.yaml")
     if len(recordings) > 1 and promised & names:
         names &= promised
     elif len(recordings) > 1:
-        raise Refusal(f"{path} holds several recordings. Name one: {listed(sorted(names))}.")
+        raise InputError(f"{path} holds several recordings. Name one: {listed(sorted(names))}.")
     if absent := sorted(n for n in promised - names if n.removesuffix(".zstd") not in names):
         problems.append(f"metadata.yaml names {listed(absent)}, which is absent and so left out.")
     return [path / name for name in sorted(names, key=name_order)]

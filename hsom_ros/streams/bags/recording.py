@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from hsom_ros.core.errors import InputError
 from hsom_ros.streams.bags.bag import Bag
 from hsom_ros.streams.bags.samples import choose_topics, no_numbers, read_samples
 from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.layout import Layout
-from hsom_ros.streams.limits import Refusal
 from hsom_ros.streams.notices import listed
 from hsom_ros.streams.recording import OnProgress, Recording
 from hsom_ros.streams.resampler import Block
@@ -37,8 +37,8 @@ class BagRecording(Recording):
         self.samples = self._spool.samples
         if not any(shape.fields for shape in self._spool.survey.shapes):
             if any("." in spec for spec in specs) and self.samples:
-                raise Refusal(f"No message holds a number at {listed(specs)}.")
-            raise Refusal(" ".join([str(no_numbers(bag, self.left_out)), *self.notices.said]))
+                raise InputError(f"No message holds a number at {listed(specs)}.")
+            raise InputError(" ".join([str(no_numbers(bag, self.left_out)), *self.notices.said]))
         self._fix_layout(self._spool.survey, specs)
         for name in parse_specs(specs).keys() - self.layout.topics:
             self.left_out[name] = "no usable numbers"

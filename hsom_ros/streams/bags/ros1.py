@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import BinaryIO
 
+from hsom_ros.core.errors import InputError
 from hsom_ros.streams.bags.storage import DAMAGE, Connection, Listed, RecordFile, Span, read_record
-from hsom_ros.streams.limits import Refusal
 
 MAGIC = b"#ROSBAG V"
 MESSAGE, BAG_HEADER, INDEX, CHUNK, CHUNK_INFO, CONNECTION = (bytes([op]) for op in range(2, 8))
@@ -22,7 +22,7 @@ class Ros1File(RecordFile):
     def _index(self) -> None:
         with self.path.open("rb") as file:
             if (version := file.readline(20)) != MAGIC + b"2.0\n":
-                raise Refusal(
+                raise InputError(
                     f"{self.name} has bag format {version[9:12].decode('latin-1')}, and only 2.0 "
                     "can be read. Convert it with 'rosbag fix'."
                 )
@@ -38,7 +38,7 @@ class Ros1File(RecordFile):
                     with suppress(*DAMAGE):
                         self._walk(file)
             if self._encrypted:
-                raise Refusal(f"{self.name} is encrypted. Run 'rosbag decrypt' first.")
+                raise InputError(f"{self.name} is encrypted. Run 'rosbag decrypt' first.")
             whole = len(self._found) == self._promised
             self._add_listed(file, [self._found[start] for start in sorted(self._found)], whole)
         if self._promised < 0:

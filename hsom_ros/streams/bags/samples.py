@@ -9,7 +9,7 @@ from hsom_ros.streams.bags.shortcuts import Shortcut, make_shortcut
 from hsom_ros.streams.bags.storage import Connection
 from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.fields import Shape, Values
-from hsom_ros.streams.limits import Refusal, TooLarge
+from hsom_ros.streams.limits import TooLarge
 from hsom_ros.streams.meanings import is_understood, short_type
 from hsom_ros.streams.notices import Notices, TopicCounts, listed
 from hsom_ros.streams.spool import Sample
@@ -37,9 +37,9 @@ def choose_topics(bag: Bag, specs: Sequence[str]) -> tuple[list[str], dict[str, 
         for name in named:
             if name not in bag.topics:
                 hint = suggest(name, list(bag.topics)[:500])
-                raise Refusal(f"{bag.path} has no topic {name}. {hint}")
+                raise InputError(f"{bag.path} has no topic {name}. {hint}")
             if obstacle := find_obstacle(bag, bag.topics[name]):
-                raise Refusal(f"{name} ({bag.topics[name].type}) cannot be used: {obstacle}.")
+                raise InputError(f"{name} ({bag.topics[name].type}) cannot be used: {obstacle}.")
         return list(specs), {name: "not asked for" for name in bag.topics if name not in named}
     reasons = {name: _reason_to_leave(bag, name, True) for name in bag.topics}
     if all(reasons.values()):
@@ -56,7 +56,7 @@ def no_numbers(bag: Bag, left_out: dict[str, str]) -> InputError:
         if topic.messages
     ]
     holds = f"It has {listed(topics, 5)}." if topics else "It has no messages."
-    return Refusal(f"{bag.path} holds no numeric topic to learn from. {holds}")
+    return InputError(f"{bag.path} holds no numeric topic to learn from. {holds}")
 
 
 def find_obstacle(bag: Bag, topic: Topic) -> str | None:
@@ -139,7 +139,7 @@ class _Source:
             plan = self._reader.plan(self._decoder.type, message)
             stamp, values = plan.fetch(message)
         except TooLarge as error:
-            raise Refusal(f"{self._reader.topic} cannot be used: {error}.") from None
+            raise InputError(f"{self._reader.topic} cannot be used: {error}.") from None
         except InputError:
             raise
         except UNREADABLE as error:

@@ -10,9 +10,10 @@ from typing import Any, BinaryIO, NamedTuple
 
 import zstandard
 
+from hsom_ros.core.errors import InputError
 from hsom_ros.core.text import printable
 from hsom_ros.streams.bags.unpacking import OPENERS, Unpacker, too_large
-from hsom_ros.streams.limits import LARGEST_CHUNK, LATEST, MIB, Refusal
+from hsom_ros.streams.limits import LARGEST_CHUNK, LATEST, MIB
 
 MOST_PROBLEMS = 20
 LARGEST_RECORD = 128 * MIB  # Of a definition or an index.
@@ -179,7 +180,7 @@ class RecordFile(Storage):
                 self._unpacked.add(span.offset)
                 data = self.unpacker.whole(span.compression, data, again)
             messages.extend(self._messages(data, span))
-        except Refusal:
+        except InputError:
             raise
         except DAMAGE:
             self._report_damage(span)

@@ -9,7 +9,8 @@ from typing import Any, BinaryIO
 import lz4.frame
 import zstandard
 
-from hsom_ros.streams.limits import LARGEST_CHUNK, LEAST_UNPACKED, MIB, MOST_EXPANSION, Refusal
+from hsom_ros.core.errors import InputError
+from hsom_ros.streams.limits import LARGEST_CHUNK, LEAST_UNPACKED, MIB, MOST_EXPANSION
 
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 # Each reads on through several frames, as its own command-line tool does.
@@ -33,7 +34,7 @@ class Unpacker:
             while piece := stream.read1(MIB):
                 self._left -= 0 if again else len(piece)
                 if self._left < 0:
-                    raise Refusal(
+                    raise InputError(
                         f"{self._name} unpacks to more than {self._limit // MIB:,} MiB, the limit "
                         "for a file of its size. Store it without compression."
                     )
@@ -49,8 +50,8 @@ class Unpacker:
         return unpacked.getvalue()
 
 
-def too_large(name: str) -> Refusal:
-    return Refusal(
+def too_large(name: str) -> InputError:
+    return InputError(
         f"{name} holds a chunk or a message of more than {LARGEST_CHUNK // MIB} MiB, which is the "
         "limit. Copy the topics that you need to another bag."
     )

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from hsom_ros.core.errors import suggest
+from hsom_ros.core.errors import InputError, suggest
 from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.layout import SECOND
-from hsom_ros.streams.limits import LATEST, Refusal
+from hsom_ros.streams.limits import LATEST
 from hsom_ros.streams.notices import Notices
 from hsom_ros.streams.tables.cells import kind_of, read_number
 from hsom_ros.streams.tables.outline import TIME_NAME, Column
@@ -65,7 +65,7 @@ def find_clock(
         by_name = {column.name.lower(): column for column in columns}
         if config.time_column.lower() not in (*by_name, "none"):
             hint = suggest(config.time_column, [column.name for column in columns])
-            raise Refusal(f"There is no column {config.time_column!r} for the time. {hint}")
+            raise InputError(f"There is no column {config.time_column!r} for the time. {hint}")
         found = [c for name, c in by_name.items() if name == config.time_column.lower()]
     else:
         found = _likely_clocks(columns)
@@ -150,7 +150,7 @@ def _spelling(
 ) -> str:
     example = " ".join(map(_first_moment, columns))
     if not example:
-        raise Refusal(f"The column {columns[0].name!r} holds neither numbers nor dates.")
+        raise InputError(f"The column {columns[0].name!r} holds neither numbers nor dates.")
     if re.fullmatch(r"[\d:.,]*:[\d.,]*", example):
         return ""
     if re.match(r"\d{4}-\d\d-\d\d", example) and not example.upper().endswith(("M", "UTC")):

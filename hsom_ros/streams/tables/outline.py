@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import charset_normalizer
 
-from hsom_ros.streams.limits import LONGEST_LINE, MOST_COLUMNS, Refusal
+from hsom_ros.core.errors import InputError
+from hsom_ros.streams.limits import LONGEST_LINE, MOST_COLUMNS
 from hsom_ros.streams.tables.cells import Kind, decimal_mark, kind_of, without
 
 HEAD_BYTES = 4 * LONGEST_LINE + 8  # So that one whole line fits, in any encoding.
@@ -58,7 +59,7 @@ def read_outline(path: Path) -> Outline:
     kinds = [[kind_of(cell) for cell in row] for row in rows]
     filled = [row for row in kinds if any(kind in VALUES for kind in row)]
     if not any("number" in row for row in filled):
-        raise Refusal(
+        raise InputError(
             f"{path} holds no rows of numbers. A bag or a CSV file with one sample a row is needed."
         )
     body = filled[len(filled) // 3 :]
@@ -79,15 +80,15 @@ def read_outline(path: Path) -> Outline:
     return Outline(encoding, separator, point, first, columns)
 
 
-def too_long(path: Path) -> Refusal:
-    return Refusal(
+def too_long(path: Path) -> InputError:
+    return InputError(
         f"{path} has a line of more than {LONGEST_LINE:,} characters, which is the limit. "
         "A CSV file with one sample a row is needed."
     )
 
 
-def _too_wide(path: Path) -> Refusal:
-    return Refusal(
+def _too_wide(path: Path) -> InputError:
+    return InputError(
         f"{path} has more than {MOST_COLUMNS:,} columns, which is the limit. "
         "Each row must be one sample, and each column one signal."
     )
@@ -97,17 +98,17 @@ def _head(path: Path) -> tuple[str, list[str]]:
     with path.open("rb") as file:
         head = file.read(HEAD_BYTES)
     if not head.strip():
-        raise Refusal(f"{path} is empty.")
+        raise InputError(f"{path} is empty.")
     if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
-        raise Refusal(f"{path} is a workbook or an archive. Save it as CSV, or unpack it.")
+        raise InputError(f"{path} is a workbook or an archive. Save it as CSV, or unpack it.")
     matches = charset_normalizer.from_bytes(head, cp_isolation=ENCODINGS, threshold=0.9)
     match = min(matches, key=lambda match: ENCODINGS.index(match.encoding), default=None)
     if match is None:
-        raise Refusal(f"{path} is neither a bag nor a text file such as CSV.")
+        raise InputError(f"{path} is neither a bag nor a text file such as CSV.")
     encoding = "utf_8_sig" if match.encoding == "utf_8" else match.encoding
     lines = re.split(r"\r\n|\r|\n", head.decode(encoding, "replace"))
     if re.match(r"\s*(\{|\[\s*([\[{]|$)|<[?!\w])", lines[0]):
-        raise Refusal(f"{path} looks like JSON or XML. A bag or a CSV file is needed.")
+        raise InputError(f"{path} looks like JSON or XML. A bag or a CSV file is needed.")
     if max(map(len, lines)) >= LONGEST_LINE:
         raise too_long(path)
     return encoding, (lines[:-1] if len(head) == HEAD_BYTES else lines)[:HEAD_LINES]
@@ -213,7 +214,7 @@ def _guess_point(path: Path, separator: str, cells: list[tuple[str, ...]]) -> st
     example = next(cell for cell in with_commas[0] if "," in cell)
     if separator == ",":
         return "."
-    raise Refusal(
+    raise InputError(
         f"In {path}, the comma of {example} could mark decimals or thousands. "
         "Save the file without thousands marks, or with decimal points."
     )

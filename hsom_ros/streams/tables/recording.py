@@ -7,12 +7,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from hsom_ros.core.errors import suggest
+from hsom_ros.core.errors import InputError, suggest
 from hsom_ros.streams.choosing import SAME_RATE
 from hsom_ros.streams.fields import NO_STAMP, TABLE, Field, Role, Shape, name_order
 from hsom_ros.streams.lanes import LARGEST
 from hsom_ros.streams.layout import SECOND
-from hsom_ros.streams.limits import Refusal
 from hsom_ros.streams.meanings import BOOKKEEPING
 from hsom_ros.streams.recording import OnProgress, Recording
 from hsom_ros.streams.resampler import Block
@@ -71,7 +70,7 @@ class TableRecording(Recording):
             for spec in specs:
                 if spec not in by_name and spec.lower() not in by_name:
                     hint = suggest(spec, [column.name for column in table.columns])
-                    raise Refusal(f"{self.path} has no column {spec!r}. {hint}")
+                    raise InputError(f"{self.path} has no column {spec!r}. {hint}")
             places = [(by_name.get(spec) or by_name[spec.lower()]).place for spec in specs]
             return [table.columns[place] for place in dict.fromkeys(places)]
         needed = {c.field.lower() for c in self._saved.channels} if self._saved else set()
@@ -89,7 +88,7 @@ class TableRecording(Recording):
             elif column.kind == "number" or column.name != f"column {column.place + 1}":
                 columns.append(column)
         if not columns:
-            raise Refusal(
+            raise InputError(
                 f"{self.path} has no column of numbers besides its time and labels. "
                 "Name the ones to learn with --topic."
             )
@@ -114,9 +113,9 @@ class TableRecording(Recording):
             self._block_count += 1
             on_progress(table.bytes_read, size)
         if not self.samples:
-            raise Refusal(f"{self.path} has no row with a readable time. Try --time-column.")
+            raise InputError(f"{self.path} has no row with a readable time. Try --time-column.")
         if falls > max(1, rises / 2):
-            raise Refusal(f"The times in {self.path} are not in order. Sort it, oldest first.")
+            raise InputError(f"The times in {self.path} are not in order. Sort it, oldest first.")
         self.counts[TABLE].type, self.counts[TABLE].messages = "CSV", self.samples
         return survey
 

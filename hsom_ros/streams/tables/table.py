@@ -13,8 +13,9 @@ from typing import TextIO
 import numpy as np
 import pandas as pd
 
+from hsom_ros.core.errors import InputError
 from hsom_ros.streams.config import SamplerConfig
-from hsom_ros.streams.limits import LONGEST_LINE, Refusal
+from hsom_ros.streams.limits import LONGEST_LINE
 from hsom_ros.streams.notices import Notices
 from hsom_ros.streams.resampler import block_rows
 from hsom_ros.streams.tables.cells import read_number, without
@@ -100,7 +101,7 @@ class Table:
             except pd.errors.ParserError as error:
                 cause = str(error).rpartition("error: ")[2].strip()
                 cause = re.sub(r"(?<=line )\d+", lambda n: str(self._line(int(n[0]) - 1)), cause)
-                raise Refusal(f"{self.path} cannot be read as a table: {cause}.") from None
+                raise InputError(f"{self.path} cannot be read as a table: {cause}.") from None
 
     def _line(self, row: int) -> int:
         return self._outline.first_line + row + 1
@@ -121,7 +122,7 @@ class Table:
         frame = frame[~skip] if skip.any() else frame
         extra = frame[len(self.columns)].dropna()
         if len(spilt := extra[[self._is_number(cell) for cell in extra]]):
-            raise Refusal(
+            raise InputError(
                 f"Line {self._line(spilt.index[0])} of {self.path} has more numbers than the "
                 f"table's {len(self.columns)} columns. If commas mark decimals or thousands, "
                 "save it with semicolons between the cells."
