@@ -14,6 +14,7 @@ from hsom_ros.core.errors import InputError, brief
 from hsom_ros.core.flags import EPISODE_END, FROZEN, RESET, TRUNCATED
 from hsom_ros.core.inputs import whole_number
 from hsom_ros.core.modelfile import Model, PathLike, prefixed
+from hsom_ros.core.settings import Settings
 from hsom_ros.models.agent.config import LAYER_NAMES, AgentConfig
 from hsom_ros.models.agent.policy_state import new_policy
 from hsom_ros.models.agent.senses import new_sense, sense_arrays
@@ -47,15 +48,18 @@ class Agent(Part, Model):
         observation_space: gymnasium.Space[Any],
         action_space: gymnasium.Space[Any],
         seed: int = 0,
-        config: AgentConfig | None = None,
+        config: Settings | None = None,
     ) -> None:
         self.actions = Actions(action_space)
         self.observations = Observations(observation_space)
         self.observation_space, self.action_space = observation_space, action_space
         self.seed = whole_number("seed", seed, 0, MAX_SEED)
-        self.config = config or AgentConfig()
         self.learning = True
         self.in_episode = False
+        self._build(config)
+
+    def _build(self, config: Any) -> None:
+        self.config: AgentConfig = config or AgentConfig()
         low, high = self.observations.low, self.observations.high
         indices = range(len(LAYER_NAMES))
         senses = [new_sense(index, high - low + 1, self.config.remember) for index in indices]

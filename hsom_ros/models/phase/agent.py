@@ -4,17 +4,14 @@ import math
 from numbers import Real
 from typing import Any, NamedTuple
 
-import gymnasium
 import numpy as np
 
 from hsom_ros.core.arrays import Array, aligned_zeros, ranged, registers, within
-from hsom_ros.core.config import MAX_SEED
 from hsom_ros.core.errors import InputError, brief
 from hsom_ros.core.flags import EPISODE_END, FROZEN, RESET, SILENCE, SKIP, TRUNCATED
-from hsom_ros.core.inputs import whole_number
 from hsom_ros.core.modelfile import prefixed
 from hsom_ros.models.agent.agent import Agent
-from hsom_ros.models.agent.spaces import Actions, Observations, build_space
+from hsom_ros.models.agent.spaces import build_space
 from hsom_ros.models.agent.step import LARGEST, POLICY, WHOLE
 from hsom_ros.models.phase.config import PhaseAgentConfig
 from hsom_ros.models.phase.layer import PhaseLayer
@@ -71,25 +68,15 @@ class CellPolicy:
 class PhaseAgent(Agent):
     """Is used like `Agent`. All of its memory is the phase map's, so it suits short tasks.
 
+    Its `config` is a `PhaseAgentConfig`.
+
     >>> env = gymnasium.make("hsom_ros/TigerMaze-v0", stem=2)
     >>> agent = PhaseAgent(env.observation_space, env.action_space, seed=0)
     >>> returns = agent.learn(env, 10_000)
     """
 
-    def __init__(
-        self,
-        observation_space: gymnasium.Space[Any],
-        action_space: gymnasium.Space[Any],
-        seed: int = 0,
-        config: PhaseAgentConfig | None = None,
-    ) -> None:
-        self.actions = Actions(action_space)
-        self.observations = Observations(observation_space)
-        self.observation_space, self.action_space = observation_space, action_space
-        self.seed = whole_number("seed", seed, 0, MAX_SEED)
+    def _build(self, config: Any) -> None:
         self.config: Any = config or PhaseAgentConfig()
-        self.learning = True
-        self.in_episode = False
         self.layer = PhaseLayer(self.observations.channels, self.config.map, self.seed)
         self.layers: Any = [self.layer]
         self.policy = CellPolicy(self.config.map.nodes, self.actions.count, self.config, self.seed)
