@@ -4,7 +4,7 @@ NUMPY ?=
 
 .PHONY: demo test lint
 
-# Byte-compiling the libraries is half of the install, and the demo imports few of their modules.
+# The demo imports few of the libraries' modules, so it does not wait for all to be byte-compiled.
 .venv-demo/installed: export PIP_COMPILE = 0
 
 demo: .venv-demo/installed
