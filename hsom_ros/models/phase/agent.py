@@ -70,6 +70,7 @@ class PhaseAgent(Agent):
 
     Its `config` is a `PhaseAgentConfig`.
 
+    >>> import gymnasium
     >>> env = gymnasium.make("hsom_ros/TigerMaze-v0", stem=2)
     >>> agent = PhaseAgent(env.observation_space, env.action_space, seed=0)
     >>> returns = agent.learn(env, 10_000)
