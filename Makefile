@@ -15,7 +15,6 @@ demo: .venv-demo/installed
 		echo 'rclpy does not install here, so the maze runs in one loop.'; \
 		.venv-demo/bin/hsom tiger --steps 6000; \
 	fi
-	@mkdir -p hsom_demo
 	.venv-demo/bin/hsom example hsom_demo/example_bag --overwrite
 	.venv-demo/bin/hsom replay hsom_demo/example_bag --out hsom_demo/results --overwrite
 
