@@ -7,7 +7,7 @@ from hsom_ros.chain.join import Join
 from hsom_ros.chain.loop import run_loop
 from hsom_ros.chain.packet import Packet
 from hsom_ros.chain.parts import Part, pack_part, unpack_part
-from hsom_ros.chain.roster import ACTIVE, Heartbeat
+from hsom_ros.chain.roster import ACTIVE, WAITING, Heartbeat
 from hsom_ros.chain.watchdog import Watchdog
 from hsom_ros.core.errors import RunFailed
 from hsom_ros.core.flags import RESET
@@ -135,8 +135,8 @@ def test_a_stream_counts_lost_ticks_and_marks_the_seam():
     assert join.dropped == 2
 
 
-def beat(name, instance=1, condition=ACTIVE, complaint="", settings=None):
-    return Heartbeat(name, instance, 0, condition, complaint, False, settings or {})
+def beat(name, instance=1, condition=ACTIVE, complaint="", settings=None, run=7):
+    return Heartbeat(name, instance, run, condition, complaint, False, settings or {})
 
 
 def watch(names, seconds, heard=(), unanswered=False):
@@ -161,6 +161,13 @@ def test_the_watchdog_names_a_silent_stage_and_then_gives_up():
 def test_the_watchdog_passes_on_why_a_live_stage_does_not_answer():
     heard = [beat("layer_1", complaint="input has size 3.")]
     assert watch(["layer_1"], 3, heard, unanswered=True).endswith("layer_1: input has size 3.")
+
+
+def test_a_stage_that_is_heard_but_cannot_hear_ends_the_run_too():
+    deaf = [beat("layer_1", condition=WAITING, run=0)]
+    assert watch(["layer_1"], 3, deaf) == "The source's messages do not reach layer_1."
+    with pytest.raises(RunFailed, match="do not reach layer_1"):
+        watch(["layer_1"], 30, deaf)
 
 
 def test_a_stall_of_the_source_is_not_blamed_on_the_others():

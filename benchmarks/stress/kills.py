@@ -78,8 +78,18 @@ def kill_once(graph, settings, number, rng):
     """Return whether the kill cut a file short, and the seconds until no process was left."""
     newest = Path("kept/model.npz")
     before, old_drafts = newest.exists() and newest.stat().st_mtime_ns, drafts()
-    nodes = start(graph, settings)
-    wait_for(lambda: newest.exists() and newest.stat().st_mtime_ns != before, nodes, 0.01)
+    for tries_left in (2, 1, 0):
+        nodes = start(graph, settings)
+        try:
+            wait_for(lambda: newest.exists() and newest.stat().st_mtime_ns != before, nodes, 0.01)
+            break
+        except RuntimeError as error:  # A killed process can leave Fast DDS's shared memory stuck.
+            print(f"A start failed: {str(error).splitlines()[-1]}", flush=True)
+            for node in nodes:
+                node.terminate()
+                node.join()
+            if not tries_left:
+                raise
     time.sleep(rng.uniform(0, 0.3))
     if mid_save := number % 3 == 0:
         wait_for(lambda: drafts() - old_drafts, nodes, 0.0002)

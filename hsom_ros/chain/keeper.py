@@ -61,7 +61,8 @@ class Keeper:
         except OSError as error:
             self._settle(Outcome(False, why_not_saved(error)))
         else:
-            logger.info(f"Checkpoints go to {self.store.folder}, every {self._period:g} s.")
+            when = "if it is unfrozen" if self._source.frozen else f"every {self._period:g} s"
+            logger.info(f"Checkpoints go to {self.store.folder}, {when}.")
 
     def request(self, on_outcome: Callable[[Outcome], object] = lambda outcome: None) -> None:
         if not self._requests:

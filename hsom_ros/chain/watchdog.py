@@ -1,6 +1,7 @@
 """The source's view of the other nodes: admitting them, naming a silent one, and giving up."""
 
 from collections.abc import Iterable
+from itertools import groupby
 from typing import Any
 
 from hsom_ros.chain.roster import (
@@ -63,7 +64,7 @@ class Watchdog:
             return why
         self.members[beat.name], self._latest[beat.name] = beat.instance, beat
         self._alive.hear(beat.name, now)
-        if beat.condition != INACTIVE:
+        if beat.run and beat.condition != INACTIVE:
             self._active.hear(beat.name, now)
         return ""
 
@@ -96,15 +97,17 @@ class Watchdog:
         return [name for name, beat in self._latest.items() if beat.condition == condition]
 
     def _describe(self, silent: list[str], gone: list[str]) -> str:
-        inactive = [name for name in self._with(INACTIVE) if name in silent and name not in gone]
-        absent = [name for name in silent if name not in self.members]
-        lost = [name for name in silent if name not in inactive + absent]
-        sentences = {
-            "No word from {}.": lost,
-            "Not active: {}.": inactive,
-            "Not started: {}.": absent,
-        }
-        return " ".join(text.format(", ".join(names)) for text, names in sentences.items() if names)
+        def sentence(name: str) -> str:
+            if name not in self.members:
+                return "Not started: {}."
+            if name in gone:
+                return "No word from {}."
+            if self._latest[name].condition == INACTIVE:
+                return "Not active: {}."
+            return "The source's messages do not reach {}."
+
+        grouped = groupby(sorted(silent, key=sentence), sentence)
+        return " ".join(text.format(", ".join(names)) for text, names in grouped)
 
     def _objection(self, beat: Heartbeat) -> str:
         if beat.name not in self._names:
