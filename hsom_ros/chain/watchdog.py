@@ -74,12 +74,12 @@ class Watchdog:
     def check(self, now: float, unanswered_for: float = 0.0) -> str:
         """Return what is wrong, or nothing. Raise RunFailed once that has lasted the timeout."""
         timeout, patience = self._timeout, min(NAMED_AFTER, self._timeout)
-        silent = self._active.over(patience, now)
+        silent, gone = self._active.over(patience, now), self.gone(now)
         # A node that has just started or come back needs a moment to answer.
         unanswered_for = min(unanswered_for, now - self._last_silence)
         if silent:
             self._last_silence = now
-            trouble = self._describe(list(silent), self.gone(now))
+            trouble = self._describe(list(silent), gone)
             if silent.keys() - self.members.keys():
                 timeout = max(timeout, SECONDS_TO_START)
             lasted = max(silent.values())

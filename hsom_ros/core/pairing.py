@@ -24,7 +24,7 @@ def new_pairing(layer: LayerState) -> tuple[Array, Array]:
     """Return room for both ticks' inputs and the second's distances; none if pairing cannot pay."""
     som = layer.som
     pays = som.weights[: som.matched].nbytes >= _LEAST_BYTES
-    if som.sparse or layer.recruit_distance >= 0 or not pays:
+    if som.sparse or not layer.tape.length or layer.recruit_distance >= 0 or not pays:
         return som.distances[:0], som.distances[:0]
     window = np.zeros(som.matched + layer.tape.channels, som.weights.dtype)
     return window, aligned_zeros(som.distances.shape, som.weights.dtype)
