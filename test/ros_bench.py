@@ -24,6 +24,8 @@ class Bench:
         self.user.create_subscription(DiagnosticArray, "/diagnostics", self._note_status, 50)
 
     def add(self, node):
+        if hasattr(node, "stage"):
+            node.stage.prepare()  # As `spin_nodes` does.
         self.nodes.append(node)
         self.executor.add_node(node)
         return node

@@ -171,11 +171,11 @@ def test_after_a_kill_a_pause_and_ctrl_c_a_run_still_ends_as_an_unbroken_one(sta
     (tmp_path / "run.yaml").write_text(json.dumps(settings | {"trace": "nodes.csv"}))
     faults = [
         ("layer_2", signal.SIGKILL, 1, "layer_2 exited with status -9"),
-        ("policy", signal.SIGSTOP, 1, "No word from policy. Gave up after 3 s"),
+        ("policy", signal.SIGSTOP, 1, "No word from policy. Gave up after 5 s"),
         (None, signal.SIGINT, 130, "Saved the model"),
     ]
     for victim, fault, status, words in faults:
-        run = start_hsom("tiger", "--ros", "--config=run.yaml", "--rate=80", "--timeout=3")
+        run = start_hsom("tiger", "--ros", "--config=run.yaml", "--rate=80", "--timeout=5")
         assert any("right turns" in line for line in run.stderr)
         nodes = run.children()
         next((node for node in nodes if victim in node.cmdline()), run).send_signal(fault)
@@ -184,7 +184,7 @@ def test_after_a_kill_a_pause_and_ctrl_c_a_run_still_ends_as_an_unbroken_one(sta
         assert words in errors
         assert "Traceback" not in errors
         assert not psutil.wait_procs(nodes, timeout=5)[1]
-    run = start_hsom("tiger", "--ros", "--config=run.yaml")
+    run = start_hsom("tiger", "--config=run.yaml")  # One loop takes up what nodes have saved.
     assert "Carrying on from" in run.communicate(timeout=120)[1]
     assert run.returncode == 0
 

@@ -75,7 +75,7 @@ class Keeper:
 
     def flag(self, tick: int, flags: int) -> int:
         """Return the flags for the tick that the source is about to start."""
-        self._unsaved |= not flags & FROZEN
+        self._unsaved |= bool(self._source.bookmark) or not flags & FROZEN
         if time.monotonic() >= self._due_at and self._may_begin():
             self._begin(tick + 1)
             return flags | CHECKPOINT

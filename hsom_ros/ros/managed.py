@@ -74,9 +74,10 @@ class ManagedNode(LifecycleNode):
 
     def add_subscription(
         self, kind: Any, topic: str, callback: Callable[[Any], None], qos: QoSProfile | int
-    ) -> None:
+    ) -> Any:
         subscription = self.create_subscription(kind, topic, self.while_active(callback), qos)
         self._undo.callback(self.destroy_subscription, subscription)
+        return subscription
 
     def add_timer(self, period: float, callback: Callable[[], None]) -> None:
         self._undo.callback(self.destroy_timer, self.every(period, self.while_active(callback)))

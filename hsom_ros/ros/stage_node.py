@@ -69,16 +69,18 @@ class StageNode(ManagedNode):
 
     def add_input(self, name: str, kind: Any, topic: str, decode: Callable[[Any], Packet]) -> None:
         """Pass the messages on `topic` to the stage's input `name`."""
-        resolved, count_publishers = (
-            self.resolve_topic_name(topic),
-            self.handle.get_count_publishers,
-        )
+        resolved, clashed = self.resolve_topic_name(topic), False
 
         def on_message(message: Any) -> None:
+            nonlocal clashed
             try:
                 packet = decode(message)
                 # Nothing in a message proves who sent it, so while there are two, neither counts.
-                if count_publishers(resolved) > 1:
+                clashes = self.handle.get_count_publishers(resolved) > 1
+                if clashes or clashed:
+                    clashed = clashes
+                    for _ in range(codec.QUEUE_DEPTH):  # What it sent may outlast it in the queue.
+                        subscription.handle.take_message(kind, True)
                     raise InputError(f"{resolved} has a second publisher.")
             except InputError as error:
                 self.refuse(error)
@@ -86,7 +88,7 @@ class StageNode(ManagedNode):
                 self.take(name, packet)
 
         qos = codec.RESENT if self.stage.lossless else codec.STREAM
-        self.add_subscription(kind, topic, on_message, qos)
+        subscription = self.add_subscription(kind, topic, on_message, qos)
 
     def listen_always(
         self, kind: Any, topic: str, callback: Callable[[Any], None], qos: QoSProfile

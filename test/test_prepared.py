@@ -1,0 +1,45 @@
+"""Once its stages are prepared, a graph compiles and loads no kernel."""
+
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import numpy as np
+from numba.core import event
+
+from hsom_ros.chain.loop import run_loop
+from hsom_ros.graphs.crawler.config import CrawlerConfig
+from hsom_ros.graphs.replay.config import ReplayGraphConfig
+from hsom_ros.graphs.tiger.config import TigerConfig
+
+
+@contextmanager
+def compiler_unused(config):
+    stages = config.stages()
+    for stage in stages:
+        stage.prepare()
+    with event.install_recorder("numba:compiler_lock") as uses:
+        yield stages
+    assert not uses.buffer, f"{config.graph} compiled after it was prepared: {config}"
+
+
+def run_each_graph():
+    for agent in ("feed_up", "temporal", "event", "phase"):
+        config = TigerConfig(agent=agent, steps=300, noise=0.1, thesis={"random_steps": 50})
+        with compiler_unused(config) as stages:
+            run_loop(stages)
+    with compiler_unused(CrawlerConfig(steps=50, out="", checkpoints="kept")) as stages:
+        run_loop(stages)
+    np.savetxt("sine.csv", np.sin(np.arange(500)), header="knee", comments="")
+    with compiler_unused(ReplayGraphConfig(bag="sine.csv")) as stages:
+        stages[0].open()
+        run_loop(stages)
+
+
+def test_no_graph_waits_for_the_compiler_once_it_runs(tmp_path):
+    # In a new process, where no other test has loaded a kernel.
+    subprocess.run([sys.executable, __file__], cwd=tmp_path, check=True)
+
+
+if __name__ == "__main__":
+    run_each_graph()
