@@ -1,11 +1,12 @@
 """Once its stages are prepared, a graph compiles and loads no kernel."""
 
+import gc
 import subprocess
 import sys
 from contextlib import contextmanager
 
 import numpy as np
-from numba.core import event
+from numba.core.dispatcher import Dispatcher
 
 from hsom_ros.chain.loop import run_loop
 from hsom_ros.graphs.crawler.config import CrawlerConfig
@@ -13,14 +14,20 @@ from hsom_ros.graphs.replay.config import ReplayGraphConfig
 from hsom_ros.graphs.tiger.config import TigerConfig
 
 
+def kernels_loaded():
+    kernels = (each for each in gc.get_objects() if isinstance(each, Dispatcher))
+    return {(kernel.py_func, types) for kernel in kernels for types in kernel.signatures}
+
+
 @contextmanager
 def compiler_unused(config):
     stages = config.stages()
     for stage in stages:
         stage.prepare()
-    with event.install_recorder("numba:compiler_lock") as uses:
-        yield stages
-    assert not uses.buffer, f"{config.graph} compiled after it was prepared: {config}"
+    before = kernels_loaded()
+    yield stages
+    assert before
+    assert kernels_loaded() == before, config
 
 
 def run_each_graph():
