@@ -47,6 +47,8 @@ def command(graph: str, arguments: tuple[str, ...], config: str | None, parent: 
             parameters["namespace"] = namespace
         settings = read_config(kind, config, parameters)
         stopped_by = spin_nodes(settings, named_stages(settings, names), parent=parent)
+    for number in (signal.SIGINT, signal.SIGTERM):  # Or launch's would kill Python as it exits.
+        signal.signal(number, signal.SIG_IGN)
     sys.exit(_status(stopped_by))
 
 
