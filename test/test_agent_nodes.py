@@ -97,3 +97,24 @@ def test_a_simulator_s_bad_step_is_reported_and_answered(bench):
     robot.publish(reward=[0.0], observation=[1.0])
     bench.until(lambda: len(robot.actions) == 2)
     assert (robot.actions[0].data, robot.node.stage.counts()["ticks"]) == (1, 1)
+
+
+@pytest.mark.parametrize("safe_action", [None, 2])
+def test_a_simulator_gets_one_action_a_step_across_a_deactivation(bench, safe_action):
+    robot, steps = Robot(bench, safe_action=safe_action), []
+
+    def step():
+        if len(robot.actions) >= len(steps):
+            steps.append(len(robot.actions))
+            robot.publish(observation=[len(steps) % 3], reward=[0.0])
+
+    timer = bench.user.create_timer(0.005, step)
+    for _ in range(3):
+        goal = len(steps) + 10
+        bench.until(lambda goal=goal: len(steps) > goal)
+        assert bench.transition("robot", "deactivate")
+        assert bench.transition("robot", "activate")
+    timer.cancel()
+    bench.until(lambda: len(robot.actions) >= len(steps))
+    bench.spin(0.3)
+    assert len(robot.actions) == len(steps)

@@ -218,6 +218,20 @@ def test_a_steady_overload_is_not_novelty_either(bench, attach, origin):
     assert not any(message.data for message in alarms)
 
 
+def test_a_sensor_that_keeps_cutting_out_is_not_taken_for_overload(bench, attach):
+    nodes = attach("wrench")
+    source = Source(bench, "wrench", WrenchStamped, force, rate=100)
+    bench.until(lambda: bench.says("monitor", "Normal"))
+    for seconds in (0.2, *[1.5] * 8):
+        if not model_of(nodes).alarms:
+            source.timer.cancel()
+            bench.spin(seconds)
+            source.tick += round(100 * seconds)
+            source.timer.reset()
+            bench.spin(0.3)
+    assert model_of(nodes).alarms
+
+
 def test_a_paused_simulation_is_not_a_dead_sensor(bench, attach):
     clock = bench.user.create_publisher(Clock, "/clock", 10)
 

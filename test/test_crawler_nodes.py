@@ -176,8 +176,8 @@ def test_no_command_is_sent_without_a_safe_start(bench, start, joints, reason):
     assert not arm.commands
 
 
-def test_ctrl_c_leaves_the_joints_at_their_measured_position(bench, start_hsom, tmp_path):
-    # No input goes stale in this test, so only Ctrl-C can stop the joints.
+def test_ctrl_z_leaves_the_joints_at_their_measured_position(bench, start_hsom, tmp_path):
+    # No input goes stale in this test, so only the stop can stop the joints.
     settings = {**ARM, "stale_after": 30, "namespace": bench.namespace, "agent": "random"}
     (tmp_path / "arm.yaml").write_text(json.dumps(settings))
     arm = Arm(bench)
@@ -185,7 +185,7 @@ def test_ctrl_c_leaves_the_joints_at_their_measured_position(bench, start_hsom, 
     run = start_hsom("crawler", "--config=arm.yaml")
     bench.until(lambda: len(arm.commands) > 30, seconds=200)
     assert arm.commands[-1] != pytest.approx(START)
-    run.send_signal(signal.SIGINT)
+    run.send_signal(signal.SIGTSTP)  # It ends the run, as Ctrl-C does.
     bench.until(lambda: run.poll() is not None)
     arm.comes_to_rest()
     assert arm.commands[-1] == pytest.approx(START)

@@ -194,6 +194,13 @@ def test_after_a_kill_a_pause_and_ctrl_c_a_run_still_ends_as_an_unbroken_one(sta
     assert (tmp_path / "nodes.csv").read_bytes() == (tmp_path / "loop.csv").read_bytes()
 
 
+def test_nodes_that_cannot_save_their_last_checkpoint_fail(start_hsom, tmp_path):
+    (tmp_path / "file").write_text("in the way")
+    run = start_hsom("tiger", "--ros", "--single-process", "--steps=20", "--checkpoints=file/kept")
+    assert "last checkpoint is not saved" in run.communicate(timeout=120)[1]
+    assert run.returncode == 1
+
+
 def test_a_loop_carries_on_past_tick_two_to_the_31(bench):
     robot = start(bench)
     for node in bench.nodes[1:]:

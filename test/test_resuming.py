@@ -77,6 +77,14 @@ def test_a_finished_maze_run_can_be_made_longer(tmp_path, name):
     assert learned(tmp_path / "grown") == learned(tmp_path / "whole")
 
 
+def test_a_run_whose_folder_has_moved_keeps_its_trace(tmp_path):
+    run(RUNS["feed_up"], tmp_path / "whole")
+    (tmp_path / "here").mkdir()
+    run(RUNS["feed_up"].overridden({"steps": 100}), tmp_path / "here/run")
+    run(RUNS["feed_up"], (tmp_path / "here").rename(tmp_path / "there") / "run")
+    assert (tmp_path / "there/run.csv").read_bytes() == (tmp_path / "whole.csv").read_bytes()
+
+
 def test_checkpoints_of_another_run_are_refused_and_kept(tmp_path):
     run(TigerConfig(steps=20), tmp_path / "maze")
     before = learned(tmp_path / "maze")

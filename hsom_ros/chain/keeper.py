@@ -14,6 +14,7 @@ from hsom_ros.core.checkpoints import why_not_saved
 from hsom_ros.core.flags import CHECKPOINT, FROZEN
 from hsom_ros.core.modelfile import ModelFile
 
+NOT_SAVED = "The run finished, but its last checkpoint is not saved."
 _SECONDS_TO_GATHER = 20.0
 _IDLE_AFTER = 0.3
 

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Sequence
 from contextlib import ExitStack
 
+from hsom_ros.chain.keeper import NOT_SAVED
 from hsom_ros.chain.packet import Packet
 from hsom_ros.chain.source import Source
 from hsom_ros.chain.stage import Stage
@@ -50,4 +51,4 @@ def run_loop(stages: Sequence[Stage]) -> None:
     if not source.finished:
         raise KeyboardInterrupt
     if keeper and keeper.trouble:
-        raise RunFailed("The run finished, but its last checkpoint is not saved.")
+        raise RunFailed(NOT_SAVED)

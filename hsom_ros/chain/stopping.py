@@ -7,10 +7,13 @@ from contextlib import ExitStack, contextmanager
 
 
 @contextmanager
-def stop_signals() -> Iterator[list[int]]:
-    """Yield a list to which each request adds its signal, for a loop to check between steps."""
+def stop_signals(*, ctrl_z: bool = False) -> Iterator[list[int]]:
+    """Yield a list to which each request adds its signal, for a loop to check between steps.
+
+    With `ctrl_z`, that is a request too: a suspended process could not stop what it moves.
+    """
     heard: list[int] = []
-    with _on_stop(heard.append):
+    with _on_stop(heard.append, *[signal.SIGTSTP] if ctrl_z else []):
         yield heard
 
 
@@ -29,8 +32,8 @@ def stopping_once() -> Iterator[None]:
 
 
 @contextmanager
-def _on_stop(handle: Callable[[int], object]) -> Iterator[None]:
-    numbers = [signal.SIGINT, signal.SIGTERM]
+def _on_stop(handle: Callable[[int], object], *others: int) -> Iterator[None]:
+    numbers = [signal.SIGINT, signal.SIGTERM, *others]
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
         numbers.append(signal.SIGHUP)
     with ExitStack() as undo:

@@ -82,6 +82,11 @@ class GraphConfig(Settings):
         return False
 
     @property
+    def moves_robot(self) -> bool:
+        """Whether the nodes send commands to anything but a built-in simulation."""
+        return False
+
+    @property
     def first_model(self) -> str:
         """The model file that the user gave to start from, if any."""
         return ""
@@ -98,6 +103,10 @@ class GraphConfig(Settings):
         from hsom_ros.graphs.resuming import defining_settings
 
         return defining_settings(self) | {"the starting model": self.start and self.start.digest}
+
+    @property
+    def resumed(self) -> bool:
+        return bool(self.start and self.start.resumed)
 
     def load_start(self) -> Any:
         """Return the model to carry on with, or None for a new one."""

@@ -10,12 +10,12 @@ from hsom_ros.core.text import spreadsheet_text
 
 
 class Trace:
-    """Writes nothing if `path` is empty."""
+    """Writes nothing if `path` is empty. A `resumed` run adds to the file that is there."""
 
-    def __init__(self, path: str, columns: Sequence[str]) -> None:
+    def __init__(self, path: str, columns: Sequence[str], *, resumed: bool) -> None:
         self.wanted = bool(path)
-        self._path, self._columns = Path(path).absolute(), columns
-        self._length = 0
+        self._path, self._columns = Path(path), columns
+        self._length = self._path.stat().st_size if resumed and self._path.is_file() else 0
         self._file: TextIO | None = None
 
     @property
@@ -28,8 +28,8 @@ class Trace:
 
     @mark.setter
     def mark(self, mark: list[Any]) -> None:
-        if self.wanted and mark[0] == str(self._path) and self._path.is_file():
-            self._length = min(mark[1], self._path.stat().st_size)
+        if Path(mark[0]).name == self._path.name:  # Its folder may have been moved.
+            self._length = min(mark[1], self._length)
 
     def write(self, row: Iterable[Any]) -> None:
         if self._file is None:

@@ -1,12 +1,12 @@
 """The node between the user's robot and the agent."""
 
+import math
+import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticStatus
-from rclpy.duration import Duration
 from rclpy.qos import qos_profile_sensor_data
 from std_msgs.msg import Float64MultiArray, Int32
 
@@ -14,16 +14,18 @@ from hsom_ros.core.errors import InputError
 from hsom_ros.graphs.drive.config import DriveConfig
 from hsom_ros.graphs.drive.stages import Link
 from hsom_ros.ros.codec import QUEUE_DEPTH
-from hsom_ros.ros.managed import Health
+from hsom_ros.ros.managed import Health, await_delivery
 from hsom_ros.ros.stage_node import StageNode
 
 OBSERVATION, REWARD, ACTION = "robot/observation", "robot/reward", "robot/action"
+_QUIET_AFTER = 5.0
 
 
 class DriveNode(StageNode):
     def __init__(self, stage: Link, config: DriveConfig, **options: Any) -> None:
         super().__init__(stage, config, **options)
         self._link, self._free = stage, bool(config.rate)
+        self._heard_at = -math.inf
         self._unsent: int | None = None
         stage.act = self._act
 
@@ -35,13 +37,16 @@ class DriveNode(StageNode):
         observe, reward = (
             partial(self._pass, to) for to in (self._link.observe, self._link.reward)
         )
-        self.add_subscription(Float64MultiArray, OBSERVATION, observe, qos)
-        self.add_subscription(Float64MultiArray, REWARD, reward, QUEUE_DEPTH)
+        # A simulator says each step only once, so it is heard while inactive too.
+        gate = {"always": not self._free}
+        self.add_subscription(Float64MultiArray, OBSERVATION, observe, qos, **gate)
+        self.add_subscription(Float64MultiArray, REWARD, reward, QUEUE_DEPTH, **gate)
         self.add_timer(0.1, self._send_unsent)
 
     def health(self) -> Health:
         level, message, values = super().health()
-        if level == DiagnosticStatus.OK and (self._link.stale or not values["ticks"]):
+        quiet = time.monotonic() - self._heard_at > _QUIET_AFTER
+        if level == DiagnosticStatus.OK and (self._link.stale or quiet or not values["ticks"]):
             topics = OBSERVATION if self._free else f"{OBSERVATION} and {REWARD}"
             return Health(DiagnosticStatus.WARN, f"Waiting for {topics}.", values)
         return Health(level, message, values)
@@ -49,8 +54,7 @@ class DriveNode(StageNode):
     def halt(self) -> None:
         if self.active:
             self._link.halt()
-            with suppress(NotImplementedError):
-                self._action.wait_for_all_acked(Duration(seconds=1))
+            await_delivery(self._action)
 
     def _act(self, action: int) -> None:
         # A simulator would wait for ever for an action that was sent before it was discovered.
@@ -63,7 +67,8 @@ class DriveNode(StageNode):
             to(message.data)
         except InputError as error:
             self.refuse(error)
-        if not self._free:
+        self._heard_at = time.monotonic()
+        if self.active and not self._free:
             self.send(self._link.poll())
 
     def _send_unsent(self) -> None:

@@ -5,7 +5,6 @@ from array import array
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticStatus
-from rclpy.duration import Duration
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64, Float64MultiArray
@@ -15,13 +14,12 @@ from hsom_ros.core.text import printable
 from hsom_ros.graphs.crawler.config import CrawlerConfig
 from hsom_ros.graphs.crawler.free_running import Decoder, Encoder
 from hsom_ros.ros.codec import QUEUE_DEPTH
-from hsom_ros.ros.managed import Health
+from hsom_ros.ros.managed import Health, await_delivery
 from hsom_ros.ros.stage_node import StageNode
 
 # Best effort connects to every publisher. A short queue keeps a backlog from passing for news.
 _STATE_QOS = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)
 _REWARD_QOS = QoSProfile(depth=QUEUE_DEPTH, reliability=ReliabilityPolicy.BEST_EFFORT)
-_LAST_COMMAND_WAIT = Duration(seconds=1)
 
 
 class _JointNode(StageNode):
@@ -80,7 +78,7 @@ class DecoderNode(_JointNode):
     def halt(self) -> None:
         if self.active:
             self.stage.let_go("The decoder was stopped.")
-            self._commands.wait_for_all_acked(_LAST_COMMAND_WAIT)
+            await_delivery(self._commands)
 
     def _command(self, targets: Array) -> None:
         self._commands.publish(Float64MultiArray(data=array("d", targets.tolist())))

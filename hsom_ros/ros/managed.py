@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any, NamedTuple
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from lifecycle_msgs.srv import ChangeState
 from rclpy.clock import Clock, ClockType
+from rclpy.duration import Duration
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 from rclpy.qos import QoSProfile
 
@@ -20,6 +21,12 @@ class Health(NamedTuple):
     level: bytes
     message: str
     values: dict[str, Any]
+
+
+def await_delivery(publisher: Any) -> None:
+    """Give a last command a second to arrive. Not every middleware can tell."""
+    with suppress(NotImplementedError):
+        publisher.wait_for_all_acked(Duration(seconds=1))
 
 
 class ManagedNode(LifecycleNode):
@@ -73,9 +80,16 @@ class ManagedNode(LifecycleNode):
         return publisher
 
     def add_subscription(
-        self, kind: Any, topic: str, callback: Callable[[Any], None], qos: QoSProfile | int
+        self,
+        kind: Any,
+        topic: str,
+        callback: Callable[[Any], None],
+        qos: QoSProfile | int,
+        *,
+        always: bool = False,
     ) -> Any:
-        subscription = self.create_subscription(kind, topic, self.while_active(callback), qos)
+        gated = callback if always else self.while_active(callback)
+        subscription = self.create_subscription(kind, topic, gated, qos)
         self._undo.callback(self.destroy_subscription, subscription)
         return subscription
 

@@ -1,6 +1,5 @@
 """Running nodes in this process until they finish or are told to stop."""
 
-import fcntl
 import itertools
 import os
 import pkgutil
@@ -15,6 +14,7 @@ import rclpy
 from rclpy.logging import get_logging_directory
 from rclpy.signals import SignalHandlerOptions
 
+from hsom_ros.chain.keeper import NOT_SAVED
 from hsom_ros.chain.source import Source
 from hsom_ros.chain.stage import Stage
 from hsom_ros.chain.stopping import stop_signals
@@ -84,12 +84,9 @@ def spin_nodes(config: GraphConfig, stages: Sequence[Stage], *, parent: int | No
 
     With `parent`, they also stop when that process is no longer this one's parent.
     """
-    # On a first run one process compiles, and the others then find its work in the cache.
-    with Path(__file__).open("rb") as turn:
-        fcntl.flock(turn, fcntl.LOCK_EX)
-        for stage in stages:
-            stage.prepare()
-    with stop_signals() as stop, ExitStack() as undo:
+    for stage in stages:
+        stage.prepare()
+    with stop_signals(ctrl_z=config.moves_robot) as stop, ExitStack() as undo:
         executor = TickExecutor()
         undo.callback(executor.shutdown)
         nodes = make_nodes(config, stages)
@@ -114,6 +111,8 @@ def spin_nodes(config: GraphConfig, stages: Sequence[Stage], *, parent: int | No
     # Under a parent, the source alone says why the run failed.
     if crew.failure and not stop and (parent is None or isinstance(stages[0], Source)):
         raise RunFailed(crew.failure)
+    if crew.unsaved and not stop:
+        raise RunFailed(NOT_SAVED)
     return stop[0] if stop else 0
 
 

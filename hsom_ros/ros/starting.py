@@ -52,7 +52,7 @@ def run_nodes(config: GraphConfig) -> None:
 
 def _supervise(config: GraphConfig) -> None:
     with ExitStack() as undo:
-        stop = undo.enter_context(stop_signals())
+        stop = undo.enter_context(stop_signals(ctrl_z=config.moves_robot))
         settings = Path(undo.enter_context(tempfile.TemporaryDirectory())) / "settings.yaml"
         settings.write_text(json.dumps(config.to_mapping(), ensure_ascii=False), "utf-8")
         processes: dict[str, subprocess.Popen[bytes]] = {}

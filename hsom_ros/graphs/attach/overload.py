@@ -38,7 +38,7 @@ class Overload:
         behind = delivery.waited > max(_BEHIND_AFTER_SECONDS, _BEHIND_AFTER_SAMPLES * period)
         # Without stamps, the sampler cannot see what a backlog has lost.
         dropping = (filled and behind) or filled > _MOST_FILLED or lost > filled
-        if dropping or delivery.waited > _FAR_BEHIND_SECONDS:
+        if (dropping and behind) or delivery.waited > _FAR_BEHIND_SECONDS:
             self._noticed_at = now
         return (lost or filled) if dropping else 0
 

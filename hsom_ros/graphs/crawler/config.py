@@ -117,6 +117,10 @@ class CrawlerConfig(SimulationConfig):
         return ("simulate", "agent", "seed", "sensors", "joints", *_LIMITS, "event", *built_in)
 
     @property
+    def moves_robot(self) -> bool:
+        return not self.simulate
+
+    @property
     def keeps_unasked(self) -> bool:
         return not self.simulate and self.agent != "random"
 

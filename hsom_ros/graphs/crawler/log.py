@@ -48,6 +48,7 @@ class CrawlerLog:
         self.trace = Trace(
             config.trace,
             ["tick", *sensed, *config.layers, *pulses, *targets, *body, *positions, "reward"],
+            resumed=config.resumed,
         )
         self._progress: Progress | None = None
 

@@ -56,6 +56,10 @@ class DriveConfig(GraphConfig):
         return not self.frozen
 
     @property
+    def moves_robot(self) -> bool:
+        return True
+
+    @property
     def first_model(self) -> str:
         return self.model
 

@@ -50,7 +50,7 @@ class Link(Driver):
         self._observations: deque[Array | None] = deque(maxlen=1 if config.rate else None)
         self._rewards: deque[tuple[float, int] | None] = deque()
         self._observed_at = -math.inf
-        self._in_episode = self._in_flight = self._wanted = False
+        self._in_episode = self._in_flight = self._wanted = self._answered_early = False
         self._last_action = 0
 
     @property
@@ -87,9 +87,14 @@ class Link(Driver):
         self._rewards.append((reward, flags))
 
     def halt(self) -> None:
-        """Send the safe action. A free robot moves on meanwhile, so its episode is dropped."""
-        if self._config.safe_action is not None and (self._in_episode or self._wanted):
-            self.act(self._config.safe_action)
+        """Send the safe action. The robot moves on meanwhile, so its episode is dropped."""
+        safe, free = self._config.safe_action, bool(self._config.rate)
+        if safe is None and not free:
+            return  # A simulator just waits.
+        if safe is not None and (self._in_episode or self._wanted):
+            self.act(safe)
+            # A simulator takes it for the answer to the open step, or else to its next.
+            self._answered_early = not (free or (self._in_flight and self._in_episode))
         self._in_episode = self._wanted = False
 
     def poll(self) -> Replies:
@@ -99,13 +104,17 @@ class Link(Driver):
             due = not self.stale
         else:
             while (due := bool(self._observations and self._rewards)) and not self._in_flight:
-                if self._observations[0] is not None and self._rewards[0] is not None:
+                observation, reward = self._observations[0], self._rewards[0]
+                if observation is not None and reward is not None and not self._answered_early:
                     break
                 self._observations.popleft()
                 self._rewards.popleft()
                 self._in_episode = False
-                safe = self._config.safe_action  # The simulator waits for an answer.
-                self.act(self._last_action if safe is None else safe)
+                if self._answered_early:  # An episode's last step takes no action.
+                    self._answered_early = bool(reward and reward[1])
+                else:
+                    safe = self._config.safe_action  # The simulator waits for an answer.
+                    self.act(self._last_action if safe is None else safe)
         return super().poll() if due or self._in_flight else []
 
     def open_tick(self, tick: int) -> Replies:

@@ -1,6 +1,7 @@
 """The stage that plays a recording, and writes the same files as `hsom replay`."""
 
 import copy
+import time
 from collections.abc import Callable, Generator
 
 import numpy as np
@@ -67,6 +68,10 @@ class Player(ModelStage, Driver):
                 return []
             self._go_on(self._answer)
         return super().poll()
+
+    def waiting_for(self) -> float:
+        """A tick whose parts have not all come counts as unanswered."""
+        return time.monotonic() - self._opened_at if self._answer else super().waiting_for()
 
     def open_tick(self, tick: int) -> Replies:
         assert self._next

@@ -16,7 +16,9 @@ class MazeLog:
     def __init__(self, config: TigerConfig, layers: list[str], shortest: int) -> None:
         self._config = config
         self.score = MazeScore(shortest)
-        self.trace = Trace(config.trace, ["tick", "x", "y", *layers, "action", "reward"])
+        self.trace = Trace(
+            config.trace, ["tick", "x", "y", *layers, "action", "reward"], resumed=config.resumed
+        )
         self._progress: Progress | None = None
 
     def record(
