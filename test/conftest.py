@@ -78,7 +78,7 @@ def bench(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # A graph makes its folder of checkpoints here.
     from ros_bench import Bench
 
-    from hsom_ros.ros.spinning import ros_context
+    from hsom_ros.ros.context import ros_context
 
     with ros_context(), closing(Bench()) as bench:
         yield bench

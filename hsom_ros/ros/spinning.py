@@ -5,60 +5,20 @@ import os
 import pkgutil
 import signal
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
-from typing import Any
-
-import rclpy
-from rclpy.logging import get_logging_directory
-from rclpy.signals import SignalHandlerOptions
+from collections.abc import Sequence
+from contextlib import ExitStack
 
 from hsom_ros.chain.keeper import NOT_SAVED
 from hsom_ros.chain.source import Source
 from hsom_ros.chain.stage import Stage
 from hsom_ros.chain.stopping import stop_signals
-from hsom_ros.chain.store import check_writable
 from hsom_ros.core.errors import InputError, RunFailed, brief, suggest
-from hsom_ros.core.settings import definitions
 from hsom_ros.graphs.config import GraphConfig
 from hsom_ros.ros.executor import TickExecutor
 from hsom_ros.ros.stage_node import StageNode
 
-_ROS_PARAMETERS = {"use_sim_time", "start_type_description_service"}
 # Launch and `hsom` kill a process ten seconds after they ask it to end.
 _SECONDS_TO_WIND_DOWN = 5.0
-
-
-@contextmanager
-def ros_context(arguments: Sequence[str] = ()) -> Iterator[None]:
-    """Start rclpy without its signal handlers, which would stop a node halfway through a tick."""
-    try:
-        check_writable(Path(get_logging_directory()))
-    except OSError:  # rclpy would not start. The terminal and /rosout still get the log.
-        arguments = [*arguments, "--ros-args", "--disable-external-lib-logs"]
-    rclpy.init(args=list(arguments), signal_handler_options=SignalHandlerOptions.NO)
-    try:
-        yield
-    finally:
-        rclpy.shutdown()
-
-
-def given_parameters(name: str, kind: type[GraphConfig]) -> tuple[str, dict[str, Any]]:
-    """Return the namespace and the parameters that the ROS arguments give to the node `name`."""
-    probe = rclpy.create_node(
-        name,
-        enable_rosout=False,
-        start_parameter_services=False,
-        automatically_declare_parameters_from_overrides=True,
-    )
-    keys = set(probe.get_parameters_by_prefix("")) - _ROS_PARAMETERS
-    given = {key: probe.get_parameter(key).value for key in keys}
-    if probe.get_parameter("use_sim_time").value and "use_sim_time" in definitions(kind):
-        given["use_sim_time"] = True
-    namespace = probe.get_namespace()
-    probe.destroy_node()
-    return namespace, given
 
 
 def make_nodes(config: GraphConfig, stages: Sequence[Stage]) -> list[StageNode]:

@@ -38,7 +38,8 @@ def run_nodes(config: GraphConfig) -> None:
     with rviz_beside(config):
         logging.getLogger("hsom_ros").info(announce(config, environment))
         if config.single_process:
-            from hsom_ros.ros.spinning import ros_context, spin_nodes
+            from hsom_ros.ros.context import ros_context
+            from hsom_ros.ros.spinning import spin_nodes
 
             with ros_context():
                 if spin_nodes(config, stages):

@@ -39,7 +39,8 @@ def command(graph: str, arguments: tuple[str, ...], config: str | None, parent: 
     if parent is None:
         suit_lossy_network()
 
-    from hsom_ros.ros.spinning import given_parameters, named_stages, ros_context, spin_nodes
+    from hsom_ros.ros.context import given_parameters, ros_context
+    from hsom_ros.ros.spinning import named_stages, spin_nodes
 
     with ros_context(arguments[len(names) :]):
         namespace, parameters = given_parameters(names[0], kind)

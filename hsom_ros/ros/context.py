@@ -1,0 +1,54 @@
+"""Starting and ending rclpy in this process, and the parameters that it was given."""
+
+import os
+import signal
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import rclpy
+from rclpy.logging import get_logging_directory
+from rclpy.signals import SignalHandlerOptions
+
+from hsom_ros.chain.store import check_writable
+from hsom_ros.core.settings import definitions
+from hsom_ros.graphs.config import GraphConfig
+
+_ROS_PARAMETERS = {"use_sim_time", "start_type_description_service"}
+_BARE: dict[str, Any] = {"enable_rosout": False, "start_parameter_services": False}
+_SECONDS_TO_SETTLE, _SECONDS_TO_LEAVE = 0.1, 5
+
+
+@contextmanager
+def ros_context(arguments: Sequence[str] = ()) -> Iterator[None]:
+    """Start rclpy without its signal handlers, which would stop a node halfway through a tick."""
+    try:
+        check_writable(Path(get_logging_directory()))
+    except OSError:  # rclpy would not start. The terminal and /rosout still get the log.
+        arguments = [*arguments, "--ros-args", "--disable-external-lib-logs"]
+    rclpy.init(args=list(arguments), signal_handler_options=SignalHandlerOptions.NO)
+    # A process leaves DDS with its last node, and Fast DDS 2.14 spins for ever if news of another
+    # process arrives just then. With this hidden node it leaves once, after the others' goodbyes.
+    anchor = rclpy.create_node(f"_hsom_{os.getpid()}", use_global_arguments=False, **_BARE)
+    try:
+        yield
+    finally:
+        time.sleep(_SECONDS_TO_SETTLE)
+        signal.alarm(_SECONDS_TO_LEAVE)  # All is saved by now, so dying is better than hanging.
+        anchor.destroy_node()
+        rclpy.shutdown()
+        signal.alarm(0)
+
+
+def given_parameters(name: str, kind: type[GraphConfig]) -> tuple[str, dict[str, Any]]:
+    """Return the namespace and the parameters that the ROS arguments give to the node `name`."""
+    probe = rclpy.create_node(name, automatically_declare_parameters_from_overrides=True, **_BARE)
+    keys = set(probe.get_parameters_by_prefix("")) - _ROS_PARAMETERS
+    given = {key: probe.get_parameter(key).value for key in keys}
+    if probe.get_parameter("use_sim_time").value and "use_sim_time" in definitions(kind):
+        given["use_sim_time"] = True
+    namespace = probe.get_namespace()
+    probe.destroy_node()
+    return namespace, given
