@@ -6,7 +6,7 @@ import math
 from PIL import Image, ImageDraw, ImageFont
 
 from hsom_ros.core.arrays import Array
-from hsom_ros.envs.crawler_physics import HALF_HEIGHT, HALF_LENGTH, LINK
+from hsom_ros.envs.crawler_physics import HALF_HEIGHT, HALF_LENGTH, arm_points
 
 WIDTH, HEIGHT = 640, 150
 _FLOOR = 120
@@ -37,14 +37,12 @@ def draw_crawler(pose: Array, centre: float, caption: str = "") -> Image.Image:
         pen.text(pixel(mark / 10 - 0.014j), f"{10 * mark} cm", _INK, _FONT, anchor="mt")
     pen.text((8 * _ZOOM, 6 * _ZOOM), caption, _INK, _FONT)
 
-    x, z, pitch, shoulder, elbow = pose.tolist()
+    x, z, pitch = pose[:3].tolist()
     corners = [
         complex(x, z) + cmath.rect(1, pitch) * complex(ahead * HALF_LENGTH, above * HALF_HEIGHT)
         for ahead, above in ((1, 1), (1, -1), (-1, -1), (-1, 1))
     ]
-    arm = [corners[0]]
-    for angle in (pitch + shoulder, pitch + shoulder + elbow):
-        arm.append(arm[-1] + cmath.rect(LINK, angle))
+    arm = arm_points(pose.tolist())
     pen.polygon([pixel(corner) for corner in corners], _BODY)
     pen.line([pixel(point) for point in arm], _ARM, 5 * _ZOOM)
     for point in arm[:2]:

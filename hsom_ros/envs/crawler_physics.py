@@ -1,6 +1,8 @@
 """A planar body on two skids, with a massless two-link arm. SI units; x is forward and z up."""
 
+import cmath
 import math
+from collections.abc import Sequence
 
 from hsom_ros.core.arrays import Array
 from hsom_ros.core.compiling import kernel
@@ -82,3 +84,12 @@ def simulate(
         state[SHOULDER] += dt * shoulder_speed
         state[ELBOW] += dt * elbow_speed
     return state[X]
+
+
+def arm_points(pose: Sequence[float]) -> list[complex]:
+    """Return where the shoulder, the elbow and the tip are, each as x + iz."""
+    x, z, pitch, shoulder, elbow = pose
+    arm = [complex(x, z) + cmath.rect(1, pitch) * complex(HALF_LENGTH, HALF_HEIGHT)]
+    for angle in (pitch + shoulder, pitch + shoulder + elbow):
+        arm.append(arm[-1] + cmath.rect(LINK, angle))
+    return arm

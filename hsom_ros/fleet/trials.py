@@ -12,11 +12,9 @@ from hsom_ros.core.errors import InputError
 from hsom_ros.fleet.workers import require_shared
 from hsom_ros.models.agent.config import TrainConfig
 from hsom_ros.models.stream.model import StreamModel
-from hsom_ros.progress import Percent
 from hsom_ros.replay.config import ReplayConfig
 from hsom_ros.replay.models import new_model, run_block
 from hsom_ros.streams.layout import Layout
-from hsom_ros.streams.recording import open_recording
 from hsom_ros.streams.resampler import block_rows
 
 LEARNED_SHARE = 0.7
@@ -57,19 +55,12 @@ def decode(
     path: Path,
 ) -> Ticks:
     """Write the ticks of one recording, to be split, or of one to learn and one to judge on."""
+    from hsom_ros.replay.session import survey  # A sweep of an environment needs none of it.
+
     layout, ends, count = None, [], 0
     with path.open("wb") as file:
         for source in sources:
-            with Percent("read") as reading:
-                recording = open_recording(
-                    source,
-                    topics,
-                    config.sampler,
-                    saved=layout,
-                    msg_folders=msg_folders,
-                    on_progress=reading.show,
-                )
-            with recording:
+            with survey(source, topics, config, layout, msg_folders) as recording:
                 layout = layout or recording.layout
                 for block in recording.blocks():
                     table = np.column_stack([block.rows, block.seams])
@@ -118,9 +109,9 @@ def alarm_margin(ticks: Ticks, config: ReplayConfig) -> float:
 def frozen_return(env_id: str, config: TrainConfig) -> float:
     """Return what `hsom train` finds in its test: frozen, on episodes that follow the learning."""
     from hsom_ros.models.agent.agent import Agent
-    from hsom_ros.models.agent.training import _make
+    from hsom_ros.models.agent.training import make_environment
 
-    with closing(_make(env_id, config.option)) as env:
+    with closing(make_environment(env_id, config.option)) as env:
         agent = Agent(env.observation_space, env.action_space, config.seed, config.event)
         agent.learn(env, config.steps)
         agent.learning = False

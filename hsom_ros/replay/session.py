@@ -23,6 +23,7 @@ from hsom_ros.replay.models import kept_layout, new_model
 from hsom_ros.replay.outputs import Outputs
 from hsom_ros.replay.unfinished import Unfinished
 from hsom_ros.replay.wording import describe_input
+from hsom_ros.streams.layout import Layout
 from hsom_ros.streams.recording import Recording, open_recording
 from hsom_ros.streams.resampler import Block
 
@@ -119,15 +120,7 @@ def open_session(
     layout = kept_layout(saved, labeller, topics, config)
     try:
         with drafting(folder) as draft:
-            with Percent("read") as reading:
-                recording = open_recording(
-                    source,
-                    topics,
-                    config.sampler,
-                    saved=layout,
-                    msg_folders=msg_folders,
-                    on_progress=reading.show,
-                )
+            recording = survey(source, topics, config, layout, msg_folders)
             with recording:
                 model = saved or new_model(recording.layout, config)
                 with Session(
@@ -139,6 +132,25 @@ def open_session(
         raise
     if not frozen:
         unfinished.discard()
+
+
+def survey(
+    source: PathLike,
+    topics: Sequence[str],
+    config: ReplayConfig,
+    layout: Layout | None,
+    msg_folders: Sequence[str],
+) -> Recording:
+    """Open a recording, with the channels of `layout` if there is one, and show progress."""
+    with Percent("read") as reading:
+        return open_recording(
+            source,
+            topics,
+            config.sampler,
+            saved=layout,
+            msg_folders=msg_folders,
+            on_progress=reading.show,
+        )
 
 
 def _tell(lines: list[str]) -> None:

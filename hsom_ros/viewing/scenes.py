@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from hsom_ros.core.flags import SILENCE
-from hsom_ros.envs.crawler_physics import HALF_HEIGHT, HALF_LENGTH, LINK
+from hsom_ros.envs.crawler_physics import HALF_HEIGHT, HALF_LENGTH, arm_points
 from hsom_ros.viewing.activity import Activity, LayerActivity
 from hsom_ros.viewing.maze_window import (
     CUE,
@@ -93,15 +93,13 @@ def _sketch(maze: MazeState) -> Iterator[Shape]:
 
 def crawler_shapes(pose: Sequence[float]) -> Iterator[Shape]:
     """A side view that follows the robot along a ruled floor. The tip is orange when it grips."""
-    x, z, pitch, shoulder, elbow = pose
+    x, z, pitch = pose[:3]
 
     def drawn(*points: complex) -> tuple[complex, ...]:
         return tuple(_FLOOR + _UNITS_A_METRE * (point - x) for point in points)
 
     centre, ahead = complex(x, z), cmath.rect(1, pitch)
-    arm = [centre + ahead * complex(HALF_LENGTH, HALF_HEIGHT)]
-    for angle in (pitch + shoulder, pitch + shoulder + elbow):
-        arm.append(arm[-1] + cmath.rect(LINK, angle))
+    arm = arm_points(pose)
     body = drawn(centre - HALF_LENGTH * ahead, centre + HALF_LENGTH * ahead)
     yield Shape("robot", "body", LINES, body, 2 * HALF_HEIGHT * _UNITS_A_METRE, BLUE, 1)
     yield Shape("robot", "arm", LINES, joined(drawn(*arm)), 0.16, GREY, 2)

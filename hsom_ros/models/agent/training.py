@@ -51,7 +51,7 @@ class Result(NamedTuple):
 
 def train(env_id: str, config: TrainConfig) -> Result:
     resumed = _resume(env_id, config) if config.resume else None
-    with closing(_make(env_id, resumed.options if resumed else config.option)) as env:
+    with closing(make_environment(env_id, resumed.options if resumed else config.option)) as env:
         session = resumed or Session(
             env_id, config.option, _open_agent(env, config), Curve(config.steps)
         )
@@ -108,7 +108,7 @@ def _resume(env_id: str, config: TrainConfig) -> Session:
     return session
 
 
-def _make(env_id: str, options: tuple[str, ...]) -> gymnasium.Env[Any, Any]:
+def make_environment(env_id: str, options: tuple[str, ...]) -> gymnasium.Env[Any, Any]:
     arguments = {}
     for option in options:
         name, equals, value = option.partition("=")
