@@ -115,6 +115,7 @@ def attached(channels, rate, *flags, **options):
                 if graph.poll() is not None:
                     raise RuntimeError("hsom attach ended.")
                 yield robot, graph
+                robot.node.destroy_node()
     finally:
         rclpy.shutdown()
 

@@ -202,8 +202,10 @@ def test_overload_is_counted_and_is_not_novelty(bench, attach, origin):
     assert not any(message.data for message in alarms)
 
 
-@pytest.mark.parametrize("origin", [1000.0, None], ids=["stamped", "zero stamps"])
-def test_a_steady_overload_is_not_novelty_either(bench, attach, origin):
+@pytest.mark.parametrize(("origin", "idle_publishers"), [(1000.0, 0), (None, 0), (None, 1)])
+def test_a_steady_overload_is_not_novelty_either(bench, attach, origin, idle_publishers):
+    for _ in range(idle_publishers):  # With two, the middleware's count of messages is of no use.
+        bench.user.create_publisher(WrenchStamped, "wrench", 10)
     alarms = bench.collect(Bool, "alarm")
     nodes = attach("wrench")
     source = Source(bench, "wrench", WrenchStamped, force, rate=644, origin=origin)

@@ -12,7 +12,7 @@ import time
 import numpy as np
 
 from benchmarks.isolated import cpu_of
-from benchmarks.live_robot import Robot, attached
+from benchmarks.live_robot import JointState, Robot, attached
 
 RATE, CHANNELS = 1000, 6
 PARTS = 6
@@ -53,8 +53,10 @@ def throttle(process, share, over):
 
 def overload(options):
     passed = True
-    for Robot.stamped in (True, False):
+    for Robot.stamped, publishers in ((True, 1), (False, 1), (False, 2)):
         with attached(CHANNELS, RATE, "--warm-up=10") as (robot, graph):
+            if publishers > 1:  # Then the middleware's count of messages is of no use.
+                robot.node.create_publisher(JointState, "/joints", 10)
             if Robot.stamped:
                 robot.time_answers()
             cpu = cpu_of(graph)
@@ -73,7 +75,8 @@ def overload(options):
             slowing.join()
             robot.play(6)
             print(
-                f"{'With' if Robot.stamped else 'Without'} stamps: {taken:.0%} of the messages "
+                f"{'With' if Robot.stamped else 'Without'} stamps, {publishers} publishing: "
+                f"{taken:.0%} of the messages "
                 f"answered, {robot.count('sensor', 'dropped ticks'):,} counted as dropped, "
                 f"{robot.alarms - before[2]} ticks in alarm; longest latency "
                 f"{halves[0].max():.2f} s, then {halves[1].max():.2f} s. It said {says!r}, and "

@@ -97,11 +97,11 @@ class FoundTopic:
     def _on_message(self, type_name: str, message: Any, facts: dict[str, Any]) -> None:
         # Each publisher counts for itself, and not every middleware gives the count.
         number = facts.get("publication_sequence_number") if len(self._publishers) == 1 else None
-        lost = number - self._number - 1 if number and self._number else 0
+        lost = max(0, number - self._number - 1) if number and self._number else None
         self._number = number
         received = facts["received_timestamp"]
         waited = (time.time_ns() - received) / 1e9 if received else 0.0
-        self._take(self.topic, type_name, message, Delivery(max(lost, 0), waited))
+        self._take(self.topic, type_name, message, Delivery(lost, waited))
 
     def _unsubscribe(self) -> None:
         if self._subscription:

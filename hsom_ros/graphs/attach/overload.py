@@ -14,7 +14,7 @@ _SECONDS_TO_RECOVER = 3.0
 class Delivery(NamedTuple):
     """What the middleware knows of a message."""
 
-    lost: int  # Messages that were published before it, and never came.
+    lost: int | None  # Messages that were published before it and never came, if it can tell.
     waited: float  # Seconds in this process's queue.
 
 
@@ -26,19 +26,25 @@ class Overload:
     """
 
     def __init__(self) -> None:
-        self._noticed_at = -math.inf
+        self._noticed_at = self._heard_at = -math.inf
 
     def dropped(self, layout: Layout, delivery: Delivery, filled: int, now: float) -> int:
         """Return the ticks to drop before a message of the leading topic.
 
         `filled` is how many the sampler has made up for the gap before it.
         """
-        period = layout.timings[0].period / SECOND
-        lost = round(delivery.lost * period * layout.rate) if layout.rate else delivery.lost
+        timing, since, self._heard_at = layout.timings[0], now - self._heard_at, now
+        period = timing.period / SECOND
         behind = delivery.waited > max(_BEHIND_AFTER_SECONDS, _BEHIND_AFTER_SAMPLES * period)
+        far_behind = delivery.waited > _FAR_BEHIND_SECONDS
+        lost = delivery.lost or 0
+        if delivery.lost is None and not timing.stamped and period and behind and far_behind:
+            # Nothing shows which messages the queue has shed, so any may follow a gap.
+            lost = max(1, round(min(since, delivery.waited) / period) - 1)
+        lost = round(lost * period * layout.rate) if layout.rate else lost
         # Without stamps, the sampler cannot see what a backlog has lost.
         dropping = (filled and behind) or filled > _MOST_FILLED or lost > filled
-        if (dropping and behind) or delivery.waited > _FAR_BEHIND_SECONDS:
+        if (dropping and behind) or far_behind:
             self._noticed_at = now
         return (lost or filled) if dropping else 0
 
