@@ -49,18 +49,18 @@ def defining_settings(config: "GraphConfig") -> dict[str, Any]:
 
 def carry_on(config: "GraphConfig", stages: Sequence[Stage]) -> None:
     """Put the stages where the newest checkpoint left them, and have the source keep new ones."""
-    source, start = stages[0], config.start
+    source, resumed = stages[0], config.start if config.resumed else None
     assert isinstance(source, Source)
     for stage in stages:
-        if start and start.resumed and stage.bookmark:
+        if resumed and stage.bookmark:
             try:
-                stage.bookmark.restore(start.description["places"][stage.name])
+                stage.bookmark.restore(resumed.description["places"][stage.name])
             except (KeyError, TypeError, ValueError):
-                raise InputError(f"{start.path} does not say where {stage.name} stood.") from None
+                raise InputError(f"{resumed.path} does not say where {stage.name} stood.") from None
     if config.checkpoints or config.keeps_unasked:
         notes = {"run": defining_settings(config)}
         store = Store(_folder(config), config.checkpoints_kept, notes)
-        store.resumed_from = start.path if start and start.resumed else None
+        store.resumed_from = resumed.path if resumed else None
         source.keeper = Keeper(source, stages[1:], store, config.checkpoint_period)
 
 

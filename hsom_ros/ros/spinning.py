@@ -67,7 +67,7 @@ def spin_nodes(config: GraphConfig, stages: Sequence[Stage], *, parent: int | No
             failure = str(error) or type(error).__name__
             raise
         finally:
-            wind_down(executor, nodes, failure, asked=bool(stop))
+            _wind_down(executor, nodes, failure, asked=bool(stop))
     # Under a parent, the source alone says why the run failed.
     if crew.failure and not stop and (parent is None or isinstance(stages[0], Source)):
         raise RunFailed(crew.failure)
@@ -76,8 +76,8 @@ def spin_nodes(config: GraphConfig, stages: Sequence[Stage], *, parent: int | No
     return stop[0] if stop else 0
 
 
-def wind_down(
-    executor: TickExecutor, nodes: Sequence[StageNode], failure: str = "", *, asked: bool = True
+def _wind_down(
+    executor: TickExecutor, nodes: Sequence[StageNode], failure: str, *, asked: bool
 ) -> None:
     """Stop what moves, and stay for the last checkpoint. `asked` says that the stop is no fault."""
     for node in nodes:

@@ -73,35 +73,24 @@ class StageNode(ManagedNode):
 
         def on_message(message: Any) -> None:
             nonlocal clashed
-            try:
-                packet = decode(message)
-                # Nothing in a message proves who sent it, so while there are two, neither counts.
-                clashes = self.handle.get_count_publishers(resolved) > 1
-                if clashes or clashed:
-                    clashed = clashes
-                    for _ in range(codec.QUEUE_DEPTH):  # What it sent may outlast it in the queue.
-                        subscription.handle.take_message(kind, True)
-                    raise InputError(f"{resolved} has a second publisher.")
-            except InputError as error:
-                self.refuse(error)
-            else:
-                self.take(name, packet)
+            packet = decode(message)
+            # Nothing in a message proves who sent it, so while there are two, neither counts.
+            clashes = self.handle.get_count_publishers(resolved) > 1
+            if clashes or clashed:
+                clashed = clashes
+                for _ in range(codec.QUEUE_DEPTH):  # What it sent may outlast it in the queue.
+                    subscription.handle.take_message(kind, True)
+                raise InputError(f"{resolved} has a second publisher.")
+            self.take(name, packet)
 
         qos = codec.RESENT if self.stage.lossless else codec.STREAM
-        subscription = self.add_subscription(kind, topic, on_message, qos)
+        subscription = self.add_subscription(kind, topic, self._refusing(on_message), qos)
 
     def listen_always(
         self, kind: Any, topic: str, callback: Callable[[Any], None], qos: QoSProfile
     ) -> None:
-        """Subscribe for every lifecycle state. An InputError is a refusal, not the end."""
-
-        def on_message(message: Any) -> None:
-            try:
-                callback(message)
-            except InputError as error:
-                self.refuse(error)
-
-        self.create_subscription(kind, topic, on_message, qos)
+        """Subscribe for every lifecycle state."""
+        self.create_subscription(kind, topic, self._refusing(callback), qos)
 
     def take(self, topic: str, packet: Packet) -> None:
         """Give the stage a packet, and send its replies."""
@@ -172,6 +161,17 @@ class StageNode(ManagedNode):
         if self.crew.not_ready:
             return Health(DiagnosticStatus.WARN, self.crew.not_ready, values)
         return Health(DiagnosticStatus.OK, "Running.", values)
+
+    def _refusing(self, callback: Callable[[Any], None]) -> Callable[[Any], None]:
+        """Let an InputError from `callback` refuse the message, and not end the run."""
+
+        def on_message(message: Any) -> None:
+            try:
+                callback(message)
+            except InputError as error:
+                self.refuse(error)
+
+        return on_message
 
     def _show_settings(self) -> None:
         for name, definition in definitions(type(self.config)).items():
