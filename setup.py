@@ -69,7 +69,10 @@ setup(
             *("distributed", "mcap", "playwright", "pyte"),
         ],
         "lint": ["mypy", "ruff", "types-PyYAML", "types-psutil", "types-tqdm"],
-        "bench": ["aeon", "minisom", "popgym", "psutil", "reservoirpy", "river", "sb3-contrib"],
+        "bench": [
+            *("aeon", "minisom", "mujoco", "popgym", "psutil"),
+            *("reservoirpy", "river", "sb3-contrib"),
+        ],
     },
     entry_points={"console_scripts": [f"hsom = {PACKAGE}.cli.main:main"]},
     zip_safe=False,

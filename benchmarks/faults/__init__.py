@@ -1,0 +1,1 @@
+"""How well alarms tell faults from healthy work, on simulated robots and on real ones."""

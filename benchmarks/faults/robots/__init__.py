@@ -1,0 +1,1 @@
+"""Each robot has FAULTS, and `simulate(seed, duration, fault, fault_time, severity)`."""
