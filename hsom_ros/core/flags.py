@@ -27,5 +27,8 @@ TRUNCATED = 128
 NEW_RUN = 256
 """Beside RESET: this input is unrelated to the last, so an alarm that stood then is over."""
 
+ACCEPT = 512
+"""What the standing alarm blames is normal from this tick on."""
+
 SILENCE = -1
 """The spike of a layer that did not fire."""

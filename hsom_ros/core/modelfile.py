@@ -17,7 +17,7 @@ from hsom_ros.core.arrays import Array, allowance, check_ranges
 from hsom_ros.core.errors import InputError, brief
 from hsom_ros.core.files import replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_FILE_BYTES = 8 * 2**30
 MAX_HEADER_BYTES = 16 * 2**20
 # Padding makes a map of one node 16 times its saved size, and scratch space is not saved.
@@ -31,11 +31,12 @@ class ModelFile(NamedTuple):
     kind: str  # The public name of the model's class.
     description: dict[str, Any]
     arrays: Mapping[str, Array]
+    format: int = FORMAT_VERSION
 
 
 def write_model(path: PathLike, model: ModelFile) -> None:
     """Write `model` to exactly `path`. A file already there stays whole until this one is."""
-    facts = {"format": FORMAT_VERSION, "kind": model.kind, "description": model.description}
+    facts = {"format": model.format, "kind": model.kind, "description": model.description}
     header = json.dumps(facts).encode()
     if len(header) > MAX_HEADER_BYTES:
         raise InputError(f"Cannot save {path}: its names, notes and settings pass 16 MiB.")
@@ -85,7 +86,7 @@ def _read_archive(file: BinaryIO) -> ModelFile:
     if arrays.pop("checksum").tobytes() != _checksum(arrays).tobytes():
         raise InputError("is corrupt or was edited: its contents do not match its checksum.")
     del arrays["header"]
-    return ModelFile(str(header["kind"]), dict(header["description"]), arrays)
+    return ModelFile(str(header["kind"]), dict(header["description"]), arrays, header["format"])
 
 
 def _as_array(content: bytes) -> Array:
@@ -160,5 +161,9 @@ class Model(ABC):
         size = sum(array.nbytes for array in saved.arrays.values())
         with allowance(_GROWTH * size + _SPARE_BYTES):
             model = cls.from_description(saved.description)
-        fill_arrays(model.arrays(), saved.arrays)
+        model.fill(saved)
         return model
+
+    def fill(self, saved: ModelFile) -> None:
+        """Take the saved arrays. A model whose arrays differ between formats migrates them here."""
+        fill_arrays(self.arrays(), saved.arrays)

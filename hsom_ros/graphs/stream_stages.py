@@ -7,7 +7,7 @@ import numpy as np
 from hsom_ros.chain.join import Join
 from hsom_ros.chain.packet import NO_VALUES, Packet, Replies
 from hsom_ros.core.arrays import Array
-from hsom_ros.core.flags import NEW_RUN, RESET, SILENCE
+from hsom_ros.core.flags import RESET, SILENCE
 from hsom_ros.graphs.shared_model import ModelStage, SharedModel
 from hsom_ros.graphs.stream_config import StreamGraphConfig
 from hsom_ros.models.stream.model import StreamModel
@@ -61,8 +61,6 @@ class MonitorStage(ModelStage):
         flags = below.flags | max(packet.flags & RESET for packet in layers)
         spikes = [packet.spike for packet in layers[: self._layers]]
         reports = [packet.values for packet in layers[self._layers :]]
-        if flags & NEW_RUN:
-            self.model.monitor.begin_again()
         reading = self.model.monitor.step(below.values, spikes, reports, flags)
         self.on_reading(below, reading)
         return [(topic, below.with_values(np.hstack(reading))) for topic in self.outputs]
@@ -70,16 +68,17 @@ class MonitorStage(ModelStage):
 
 def unpack_readings(rows: Array, layers: int) -> Reading:
     """Turn the values of `reading` packets, one a row, into what `StreamModel.run` gives."""
-    state, (novelty, onset, alarm, warming_up) = rows[:, 2 * layers], rows[:, -4:].T
-    return Reading(
-        winners=rows[:, :layers].astype(np.int64),
-        distances=rows[:, layers : 2 * layers],
-        state=state.astype(np.int64),
-        prediction=rows[:, 2 * layers + 1 : -4],
-        novelty=novelty,
-        onset=onset,
-        alarm=alarm > 0,
-        warming_up=warming_up > 0,
+    count = (rows.shape[1] - 2 * layers - 6) // 3
+    edges = np.cumsum([layers, layers, 1, count, 1, 1, 1, 1, 1, count])
+    fields = Reading(*np.split(rows, edges, axis=1))
+    return fields._replace(
+        winners=fields.winners.astype(np.int64),
+        state=fields.state[:, 0].astype(np.int64),
+        novelty=fields.novelty[:, 0],
+        onset=fields.onset[:, 0],
+        alarm=fields.alarm[:, 0] > 0,
+        warming_up=fields.warming_up[:, 0] > 0,
+        status=fields.status[:, 0].astype(np.int64),
     )
 
 

@@ -67,6 +67,13 @@ class StreamConfig(Settings):
     state_nodes: int = setting(
         32, "Nodes of the state layer. 0 removes it.", low=0, high=1024, unit="nodes"
     )
+    context_nodes: int = setting(
+        64,
+        "Nodes of the context layer, each with a local model of how the channels go together.",
+        low=1,
+        high=256,
+        unit="nodes",
+    )
     sequence_kind: str = setting(
         "wave", "The sequence layer's short-term memory.", choices=("wave", "tape", "none")
     )
@@ -82,7 +89,7 @@ class StreamConfig(Settings):
     @property
     def layer_count(self) -> int:
         """How many layers a model with these settings has."""
-        return 1 + bool(self.sequence_nodes) + bool(self.state_nodes) + bool(self.phase)
+        return 2 + bool(self.sequence_nodes) + bool(self.state_nodes) + bool(self.phase)
 
 
 class Spans(NamedTuple):
@@ -92,6 +99,7 @@ class Spans(NamedTuple):
     sequence_memory: int
     state_memory: int
     warm_up: int
+    short_warm_up: int  # For a channel whose change is accepted.
     false_alarm_period: float
 
 
@@ -105,10 +113,13 @@ def spans_of(config: StreamConfig, rate: float | None) -> Spans:
     memory = samples(config.memory, max(32, 0.1 * hertz), 12)
     if memory > MAX_MEMORY:
         raise InputError(f"memory comes to {memory} samples; the limit is {MAX_MEMORY}.")
+    usual_warm_up = round(max(300, 30 * hertz, 9 * memory))
+    warm_up = samples(config.warm_up, usual_warm_up, 6 * memory)
     return Spans(
         memory=memory,
         sequence_memory=samples(config.sequence_memory, 12 * memory, 2 * memory),
         state_memory=samples(config.state_memory, max(30, 0.5 * rate) if rate else 60, 10),
-        warm_up=samples(config.warm_up, max(300, 30 * hertz, 9 * memory), 6 * memory),
+        warm_up=warm_up,
+        short_warm_up=min(warm_up, usual_warm_up),
         false_alarm_period=3600 * hertz / config.false_alarms_per_hour,
     )

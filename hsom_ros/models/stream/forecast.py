@@ -56,31 +56,25 @@ class Forecaster(NamedTuple):
     levels: Array
     nodes: Array
     predictions: Array
-    scratch_errors: Array  # Of the predictions that were due on this tick. NaN if unknown.
     scratch_changes: Array
     settling: int  # Ticks that the taps need after a seam.
 
 
 def new_forecaster(channels: int, horizon: int, memory: int, nodes: int, seed: int) -> Forecaster:
-    """With no `nodes` it is a baseline's: blind to level, so that drift does not surprise it."""
-    window = new_window(channels, memory, seed, level=nodes > 0)
+    window = new_window(channels, memory, seed)
     context = window.scratch_context.size
-    # Few channels have room for more curved features, and so has a baseline, with its one model.
-    features = LANES * (2 if nodes and channels > 3 else 3)
+    # Few channels have room for more curved features.
+    features = LANES * (2 if channels > 3 else 3)
     random = np.random.default_rng([seed, 1])
     bends = aligned_zeros((context + 1, features), np.float64)
     bends[:-1] = random.normal(0, 1 / math.sqrt(context), (context, features))
     bends[-1] = random.uniform(-1, 1, features)
-    # A tight prior predicts noisy signals best. A loose prior and a short memory fit the present
-    # rhythm closely, follow its drift, and are the first to miss when it breaks.
-    whole_prior, whole_memory = (0.003, 5000) if nodes else (1e4, 2000)
-    own_prior, own_memory = (0.01, 2000) if nodes else (0.002, 120)
     return Forecaster(
         window=window,
         bends=bends,
-        whole=new_bank(1, channels, features, prior=whole_prior, memory=whole_memory),
+        whole=new_bank(1, channels, features, prior=0.003, memory=5000),
         local=new_bank(nodes, channels, features, prior=1, memory=1000),
-        own=new_bank(channels, 1, LANES, prior=own_prior, memory=own_memory),
+        own=new_bank(channels, 1, LANES, prior=0.01, memory=2000),
         channels=records(channels, checked_from=0, noise=1.0),
         counters=registers(ticks=0, checked_from=0, rescaled=0, noise=1.0),
         shared_features=aligned_zeros((horizon, features), np.float64),
@@ -88,9 +82,8 @@ def new_forecaster(channels: int, horizon: int, memory: int, nodes: int, seed: i
         levels=np.zeros((horizon, channels)),
         nodes=np.full((horizon, 2), -1, within(-1, nodes - 1)),
         predictions=np.zeros((horizon, channels)),
-        scratch_errors=np.zeros(channels),
         scratch_changes=np.zeros(channels),
-        settling=memory if nodes else 2 * memory,
+        settling=memory,
     )
 
 
@@ -120,18 +113,15 @@ def _follow_scales(forecaster: Forecaster) -> None:
 
 @kernel(inline=True)
 def _check(forecaster: Forecaster, row: Array, slot: int) -> bool:
-    """Fill the errors and the scaled changes. Return whether any are known."""
+    """Fill the scaled changes. Return whether any are known."""
     counters, known = forecaster.counters[0], False
     for index in range(forecaster.channels.size):
         scale = forecaster.window.scales[index]
         first = max(counters["checked_from"], forecaster.channels[index]["checked_from"])
-        error = change = np.nan
-        if counters["ticks"] >= first and row[index] == row[index] and scale["seen"]:
-            error = row[index] - forecaster.predictions[slot, index]
-            if scale["moves"]:
-                change = scale["latest"] - forecaster.levels[slot, index]
-                known = True
-        forecaster.scratch_errors[index], forecaster.scratch_changes[index] = error, change
+        change = np.nan
+        if counters["ticks"] >= first and row[index] == row[index] and scale["moves"]:
+            change, known = scale["latest"] - forecaster.levels[slot, index], True
+        forecaster.scratch_changes[index] = change
     return known
 
 
@@ -194,7 +184,7 @@ def _predict(forecaster: Forecaster, neighbours: Neighbours, slot: int) -> None:
         scale, own = window.scales[index], forecaster.own_features[slot, index]
         level = window.taps[index, 1]
         store(own, 0, load(window.taps, (index, 1)) - level)
-        own[0], own[_BIAS] = level * window.level, 1.0
+        own[0], own[_BIAS] = level, 1.0
         forecaster.levels[slot, index] = level
         own[_WHOLE] = own[_TRUSTED] = own[_DOUBTED] = 0.0
         prediction = scale["latest_raw"]
@@ -218,7 +208,6 @@ def forecast_step(
     row: Array,
     neighbours: Neighbours,
     learning: bool,
-    resizing: bool,
     seam: bool,
 ) -> int:
     """Check and learn from the prediction that is due. Return the slot of the new one."""
@@ -228,7 +217,7 @@ def forecast_step(
         counters["checked_from"] = counters["ticks"] + horizon + forecaster.settling
     guessing = horizon <= forecaster.window.longest_bridge and not seam
     guesses = forecaster.predictions[slot][: row.size * guessing]
-    push_window(forecaster.window, row, guesses, learning, resizing, seam)
+    push_window(forecaster.window, row, guesses, learning, seam)
     _follow_scales(forecaster)
     if _check(forecaster, row, slot) and learning:
         _learn(forecaster, slot)

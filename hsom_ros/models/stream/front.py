@@ -84,7 +84,7 @@ def front_step(front: FrontState, row: Array, flags: int, vector: Array) -> None
     raw = vector[vector.size - row.size :]
     for channel in range(row.size):  # Bounded, so that no difference of two values overflows.
         raw[channel] = bounded(row[channel], LARGEST) if row[channel] == row[channel] else np.nan
-    push_window(front.window, raw, raw[:0], learning, learning, seam)
+    push_window(front.window, raw, raw[:0], learning, seam)
     push_summary(front.summary, raw, front.window, learning, seam)
     counters["rescalings"] += front.window.counters[0]["rescaled"]
 

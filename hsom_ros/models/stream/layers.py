@@ -34,8 +34,8 @@ _WAVE_CELLS = 8
 _WAVE_RETENTION = 3
 _SLOTS = _WAVE_CELLS * _WAVE_RETENTION
 # Squared distances: for each entry of the context, and for the whole wave.
-_NEW_SHAPE = 0.07
-_NEW_SEQUENCE = 0.9
+NEW_SHAPE = 0.07
+NEW_SEQUENCE = 0.9
 
 
 class FeedState(NamedTuple):
@@ -96,7 +96,7 @@ def new_feeds(front: Front, config: StreamConfig, spans: Spans) -> dict[str, Fee
     shapes = layer(
         width,
         config.shape_nodes,
-        recruit_distance=_NEW_SHAPE * width,
+        recruit_distance=NEW_SHAPE * width,
         reuse_after=64 * spans.memory,
         period=spans.memory // 8 if config.gate else 1,
         threshold=width,
@@ -110,7 +110,7 @@ def new_feeds(front: Front, config: StreamConfig, spans: Spans) -> dict[str, Fee
             length=_WAVE_CELLS if config.sequence_kind == "wave" else _SLOTS,
             retention=_WAVE_RETENTION,
             forecast=False,
-            recruit_distance=_NEW_SEQUENCE,
+            recruit_distance=NEW_SEQUENCE,
             reuse_after=100 * _SLOTS,
         )
         stride = max(1, spans.sequence_memory // _SLOTS)

@@ -1,5 +1,6 @@
 """`StreamModel`: what comes next, is this normal, and what is the robot doing."""
 
+import logging
 import math
 import numbers
 from collections.abc import Sequence
@@ -12,9 +13,8 @@ from hsom_ros.core.config import MAX_SEED
 from hsom_ros.core.errors import InputError, brief
 from hsom_ros.core.flags import FROZEN, RESET
 from hsom_ros.core.inputs import as_row, as_rows, whole_number
-from hsom_ros.core.modelfile import Model, prefixed
+from hsom_ros.core.modelfile import Model, ModelFile, prefixed
 from hsom_ros.models.phase.feed import PhaseFeed
-from hsom_ros.models.stream.alarms import Alarm
 from hsom_ros.models.stream.config import (
     MAX_HORIZON,
     MAX_INPUTS,
@@ -22,20 +22,31 @@ from hsom_ros.models.stream.config import (
     StreamConfig,
     spans_of,
 )
+from hsom_ros.models.stream.detector.alarms import Alarm
+from hsom_ros.models.stream.detector.fitting import Training, fit_detector
+from hsom_ros.models.stream.detector.judging import CALIBRATING
+from hsom_ros.models.stream.detector.layer import Detector
+from hsom_ros.models.stream.detector.state import Status
 from hsom_ros.models.stream.engine import VERDICTS, Engine
 from hsom_ros.models.stream.front import Front
 from hsom_ros.models.stream.layers import new_feeds
-from hsom_ros.models.stream.monitor import Monitor, Reading
+from hsom_ros.models.stream.migration.format_1 import migrate
+from hsom_ros.models.stream.monitor import PER_SAMPLE, Monitor, Reading, new_reading
 from hsom_ros.models.stream.parts import REFUSED, WHOLE, named_arrays, refuse_infinity
+from hsom_ros.models.stream.training import checked_runs, describe_training
 
 _NO_VERDICTS = np.zeros(0)
+_BLOCK = 2**20  # The values that `fit` runs at once.
+
+logger = logging.getLogger(__name__)
 
 
 class StreamModel(Model):
     """Learns a stream of samples online, and gives predictions, alarms and states.
 
     Samples come in their raw units, at a steady `rate` in Hz, with NaN for missing. `horizon` is
-    how many samples ahead to predict. Each sample is scored before it is learned.
+    how many samples ahead to predict. Each sample is scored before it is learned. `commands` names
+    the channels that are context only: they help to explain the others, and are never blamed.
 
     >>> model = StreamModel(1)
     >>> signal = np.sin(np.arange(1200) * 0.3)
@@ -54,6 +65,7 @@ class StreamModel(Model):
         *,
         channels: Sequence[str] | None = None,
         units: Sequence[str] | None = None,
+        commands: Sequence[str] = (),
         config: StreamConfig | None = None,
     ) -> None:
         self.n_inputs = whole_number("n_inputs", n_inputs, 1, MAX_INPUTS)
@@ -64,6 +76,7 @@ class StreamModel(Model):
         numbered = [f"channel_{index}" for index in range(self.n_inputs)]
         self.channels = _checked_texts("channels", channels, numbered)
         self.units = _checked_texts("units", units, [""] * self.n_inputs)
+        self.commands = _checked_commands(commands, self.channels)
         if not isinstance(config, StreamConfig | None):
             raise InputError(f"config must be a StreamConfig, not {brief(config)}.")
         self.config = config or StreamConfig()
@@ -76,65 +89,121 @@ class StreamModel(Model):
         self.learning = True
         self.state_names: dict[int, str] = {}
         self.notes: dict[str, Any] = {}
+        self.training: Training | None = None
         self._seam = False
 
         self.front = Front(self.channels, self.spans, self.seed)
         feeds = new_feeds(self.front, self.config, self.spans)
-        compiled, phase = list(feeds.values()), self.config.phase
+        self._compiled, phase = list(feeds.values()), self.config.phase
         # The phase layer steps apart, so that a model without one compiles none of it.
         self.phase = PhaseFeed(self.channels, self.front.size, phase, self.seed) if phase else None
-        self.roles = [*feeds, "phase"] if phase else list(feeds)
-        self._feeds: list[Any] = [*compiled, self.phase] if phase else compiled
-        self.layers = [feed.layer for feed in self._feeds]
+        self.roles = [*feeds, "context", *(["phase"] if phase else [])]
+        self._renew_detector()
         self.sources = [feed.source for feed in self._feeds]
         sizes = [feed.report_size for feed in self._feeds]
         self.monitor = Monitor(
             self.channels, self.horizon, self.config, self.spans, self.seed, self.front.size, sizes
         )
-        states = [feed.state for feed in compiled]
+        self._join_parts()
+
+    def _renew_detector(self) -> None:
+        nodes, size = self.config.context_nodes, self.front.size
+        self.detector = Detector(self.channels, self.commands, nodes, self.spans, self.rate, size)
+        self._feeds: list[Any] = [*self._compiled, self.detector, *filter(None, [self.phase])]
+        self.layers = [feed.layer for feed in self._feeds]
+
+    def _join_parts(self) -> None:
+        feeds, detector = self._compiled, self.detector
+        states, sizes = [f.state for f in feeds], [f.report_size for f in (*feeds, detector)]
         self._engine = Engine(
-            self.front.state, states, self.monitor.state, self.front.size, sizes[: len(compiled)]
+            self.front.state, states, detector.state, self.monitor.state, self.front.size, sizes
         )
-        for part in self.front, *compiled, self.monitor:
+        for part in self.front, *feeds, detector, self.monitor:
             part.engine = self._engine
+
+    def fit(self, runs: Any) -> "StreamModel":
+        """Learn that `runs` are healthy: arrays of (ticks, channels), or one. Then freeze.
+
+        Each run counts as a day of its own, and is judged by a detector that has not seen it, to
+        set the limits. What the detector knew before is replaced. `training` tells what was found.
+        """
+        runs = checked_runs(runs, self.channels, self.detector.state.frame_ticks)
+        self.begin_again()
+        self._renew_detector()
+        self._join_parts()
+        unlike = fit_detector(self.detector, runs, self.seed)
+        self._take_for_healthy(runs, 0)
+        if self.monitor.state.order.statistic["blocks"]:  # Frozen, it must know their order too.
+            ticks = self.ticks
+            self._take_for_healthy(runs, FROZEN)
+            self.monitor.state.counters["ticks"] = ticks
+        self.begin_again()
+        self.learning = False
+        seconds = [len(run) / (self.rate or 1) for run in runs]
+        still = self.detector.state.filters["unit"] == 0
+        self.training = Training(
+            seconds=seconds,
+            unlike=[self.channels[index] if index >= 0 else "" for index in unlike],
+            still=[name for name, is_still in zip(self.channels, still, strict=True) if is_still],
+            # The rule of three: none in that time bounds their rate so, at 95% confidence.
+            supported_false_alarms_per_hour=3 * 3600 / sum(seconds),
+        )
+        for level, sentence in describe_training(self.training, self.config):
+            logger.log(level, sentence)
+        return self
+
+    def _take_for_healthy(self, runs: Sequence[Array], flags: int) -> None:
+        length = max(1, _BLOCK // self.n_inputs)
+        for run in runs:
+            for start in range(0, len(run), length):
+                self._run(run[start : start + length], flags | CALIBRATING | RESET * (start == 0))
 
     def step(self, x: Any) -> Reading:
         """Take one sample. With one channel, a bare number will do."""
         row, layers = as_row(x, self.n_inputs), len(self.layers)
         winners, distances = np.empty(layers, np.int64), np.empty(layers)
-        prediction = np.empty(self.n_inputs)
-        state, novelty, onset, alarm, warming_up = self._engine.advance(
-            WHOLE, self._flags(), 0, row, prediction, winners, distances, _NO_VERDICTS
+        made = np.empty((PER_SAMPLE, self.n_inputs))
+        verdict = self._engine.advance(
+            WHOLE, self._flags(), 0, row, made.ravel(), winners, distances, _NO_VERDICTS
         )
-        if state == REFUSED:
+        if verdict[0] == REFUSED:
             refuse_infinity(row[None], self.channels)
         if self.phase:
             winners[-1] = self.phase.layer.step(row[self.phase.columns], self._flags())
             distances[-1] = self.phase.layer.distance
         self._seam = False
-        return Reading(winners, distances, state, prediction, novelty, onset, alarm, warming_up)
+        return new_reading(winners, distances, made, verdict)
 
     def run(self, samples: Any) -> Reading:
         """Do what `step` does for each row of (ticks, channels). Each field has a row a tick."""
-        rows, layers = as_rows(samples, self.n_inputs), len(self.layers)
+        return self._run(as_rows(samples, self.n_inputs), self._flags())
+
+    def _run(self, rows: Array, flags: int) -> Reading:
+        layers = len(self.layers)
         winners, distances = np.empty((len(rows), layers), np.int64), np.empty((len(rows), layers))
-        predictions, verdicts = np.empty(rows.shape), np.empty((len(rows), VERDICTS))
-        outputs = (array.ravel() for array in (predictions, winners, distances, verdicts))
-        if self._engine.advance(WHOLE, self._flags(), 0, rows.ravel(), *outputs)[0] == REFUSED:
+        made, verdicts = (
+            np.empty((len(rows), PER_SAMPLE, self.n_inputs)),
+            np.empty((len(rows), VERDICTS)),
+        )
+        outputs = (array.ravel() for array in (made, winners, distances, verdicts))
+        if self._engine.advance(WHOLE, flags, 0, rows.ravel(), *outputs)[0] == REFUSED:
             refuse_infinity(rows, self.channels)
         if self.phase:
-            winners[:, -1], _, distances[:, -1] = self.phase.run(rows, self._flags())
+            winners[:, -1], _, distances[:, -1] = self.phase.run(rows, flags)
         self._seam &= len(rows) == 0
-        state, novelty, onset, alarm, warming_up = verdicts.T.copy()
+        state, novelty, onset, status = verdicts.T.copy()
         return Reading(
-            winners,
-            distances,
-            state.astype(np.int64),
-            predictions,
-            novelty,
-            onset,
-            alarm > 0,
-            warming_up > 0,
+            winners=winners,
+            distances=distances,
+            state=state.astype(np.int64),
+            prediction=made[:, 0],
+            novelty=novelty,
+            onset=onset,
+            alarm=status == Status.ALARM,
+            warming_up=status == Status.WARMING_UP,
+            status=status.astype(np.int64),
+            expected=made[:, 1],
+            deviations=made[:, 2],
         )
 
     def step_layer(self, index: int, vector: Any, spike: int, flags: int = 0) -> tuple[int, Array]:
@@ -153,12 +222,14 @@ class StreamModel(Model):
 
         What is learned stays, with no new warm-up. A fault that remains raises a new alarm.
         """
-        self.monitor.begin_again()
+        self.detector.begin_again()
+        self.monitor.end_alarm(accepted=False)
         self.reset()
 
     def accept(self) -> None:
-        """End the standing alarm, and warm up again so that the present becomes normal too."""
-        self.monitor.accept()
+        """End the standing alarm, and learn its channels again. The others stay watched."""
+        self.detector.accept()
+        self.monitor.end_alarm(accepted=True)
 
     def name_state(self, state: int, name: str) -> None:
         """Name a state that has been found. `state_names` is saved with the model."""
@@ -176,8 +247,7 @@ class StreamModel(Model):
     @property
     def warming_up(self) -> bool:
         """Whether no channel has finished its warm-up, so that none can raise an alarm yet."""
-        baseline = self.monitor.state.baseline
-        return not (baseline.channels["age"] >= baseline.warm_up).any()
+        return self.detector.warming_up
 
     @property
     def alarms(self) -> list[Alarm]:
@@ -188,6 +258,8 @@ class StreamModel(Model):
         return {
             "channels": list(self.channels),
             "units": list(self.units),
+            "commands": list(self.commands),
+            "training": self.training and self.training._asdict(),
             "rate": self.rate,
             "horizon": self.horizon,
             "seed": self.seed,
@@ -207,12 +279,21 @@ class StreamModel(Model):
             description["seed"],
             channels=description["channels"],
             units=description["units"],
+            commands=description.get("commands", ()),
             config=StreamConfig.from_mapping(description["config"]),
         )
         model.learning, model._seam = description["learning"], description["at_seam"]
         model.state_names = {int(key): name for key, name in description["state_names"].items()}
         model.notes = dict(description["notes"])
+        if description.get("training"):
+            model.training = Training(**description["training"])
         return model
+
+    def fill(self, saved: ModelFile) -> None:
+        if saved.format == 1:
+            migrate(self, saved.arrays)
+        else:
+            super().fill(saved)
 
     def arrays(self) -> dict[str, Array]:
         arrays = prefixed("front", named_arrays(self.front.state))
@@ -231,6 +312,21 @@ def _checked_rate(rate: Any) -> float | None:
     if not isinstance(rate, numbers.Real) or not 1e-9 <= float(rate) <= 1e6 or math.isnan(rate):
         raise InputError(f"rate must be from 1e-9 to 1e6 Hz, or None, not {brief(rate)}.")
     return float(rate)
+
+
+def _checked_commands(commands: Any, channels: tuple[str, ...]) -> tuple[str, ...]:
+    listed = (
+        list(commands) if np.iterable(commands) and not isinstance(commands, str) else [commands]
+    )
+    for name in listed:
+        if not isinstance(name, str) or name not in channels:
+            raise InputError(
+                f"commands holds {brief(name)}, which is not among the {len(channels)} channels, "
+                f"whose names are like {channels[0]!r}."
+            )
+    if set(listed) == set(channels):
+        raise InputError("Every channel is a command, which leaves nothing to judge.")
+    return tuple(name for name in channels if name in listed)
 
 
 def _checked_texts(name: str, texts: Any, default: list[str]) -> tuple[str, ...]:

@@ -8,41 +8,31 @@ import numpy as np
 from hsom_ros.core.arrays import Array, registers
 from hsom_ros.core.compiling import kernel
 from hsom_ros.core.errors import InputError
-from hsom_ros.core.flags import FROZEN, RESET
+from hsom_ros.core.flags import ACCEPT, FROZEN, NEW_RUN, RESET
 from hsom_ros.core.inputs import as_row
-from hsom_ros.models.stream.alarms import (
+from hsom_ros.models.stream.config import Spans, StreamConfig
+from hsom_ros.models.stream.detector.alarms import (
     Alarm,
     AlarmLog,
     end_alarm,
-    is_excused,
     log_tick,
     new_alarm_log,
     read_alarms,
 )
-from hsom_ros.models.stream.baseline import (
-    Baseline,
-    accept,
-    clear_causes,
-    forget_wild_past,
-    learn_healthy,
-    lesson_due,
-    new_baseline,
-    watch_channels,
-)
-from hsom_ros.models.stream.config import Spans, StreamConfig
+from hsom_ros.models.stream.detector.judging import CALIBRATING
+from hsom_ros.models.stream.detector.limits import new_holds
+from hsom_ros.models.stream.detector.sequence import Order, new_order, watch_order
+from hsom_ros.models.stream.detector.state import CAUSE, NOVELTY, PER_CHANNEL, STATUS, Status
+from hsom_ros.models.stream.detector.statistics import SEQUENCE
 from hsom_ros.models.stream.forecast import Forecaster, Neighbours, forecast_step, new_forecaster
 from hsom_ros.models.stream.front import RESCALINGS
-from hsom_ros.models.stream.layers import DISTANCE, DISTANCES, RECRUITED, UNUSED, WINNER
-from hsom_ros.models.stream.limits import drop_peaks, end_alarm_peaks
-from hsom_ros.models.stream.onset import Onsets, find_onset, forget_wild_courses, new_onsets
+from hsom_ros.models.stream.layers import DISTANCE, DISTANCES, NEW_SHAPE, RECRUITED, UNUSED, WINNER
+from hsom_ros.models.stream.onset import Onsets, find_onset, new_onsets
 from hsom_ros.models.stream.parts import MONITOR, REFUSED, Stepped, Verdict, refuse_foreign
-from hsom_ros.models.stream.sequence import (
-    Familiarity,
-    follow_channel_fault,
-    new_familiarity,
-    watch_sequence,
-)
 from hsom_ros.models.stream.states import States, follow_state, new_states
+
+PER_SAMPLE = 3  # Rows that a step fills: the prediction, the expected values and the deviations.
+_STATUSES, _ALARM, _WARMING_UP = tuple(Status), Status.ALARM.value, Status.WARMING_UP.value
 
 
 class Reading(NamedTuple):
@@ -57,21 +47,33 @@ class Reading(NamedTuple):
     prediction: Any
     """Every channel `horizon` samples ahead, in its own units."""
     novelty: Any
-    """0 is usual. 1 is the level that a healthy signal reaches as often as the budget allows."""
+    """Near 0 is usual. It reaches 1 when an alarm rises."""
     onset: Any
     """How strongly something new begins at this sample. Mostly 0."""
     alarm: Any
     warming_up: Any
+    status: Any
+    """A `Status`."""
+    expected: Any
+    """Every channel as the healthy robot would have it now. It does not follow a fault."""
+    deviations: Any
+    """Each channel's own novelty: 1 at its limit."""
+
+
+def new_reading(winners: Array, distances: Array, made: Array, verdict: Verdict) -> Reading:
+    state, novelty, onset, status = verdict
+    flags = status == _ALARM, status == _WARMING_UP, _STATUSES[status]
+    return Reading(winners, distances, state, made[0], novelty, onset, *flags, made[1], made[2])
 
 
 class MonitorState(NamedTuple):
     forecaster: Forecaster
-    baseline: Baseline
-    familiarity: Familiarity
+    order: Order
     onsets: Onsets
     alarms: AlarmLog
     states: States
     counters: Array
+    scratch_moving: Array
 
 
 class Monitor(Stepped):
@@ -95,12 +97,12 @@ class Monitor(Stepped):
         reach = max(spans.memory, 2 * horizon)
         self.state = MonitorState(
             forecaster=new_forecaster(len(channels), horizon, reach, config.shape_nodes, seed),
-            baseline=new_baseline(len(channels), spans, seed),
-            familiarity=new_familiarity(config.sequence_nodes, spans),
+            order=new_order(config.sequence_nodes, spans),
             onsets=new_onsets(len(channels), spans.memory),
-            alarms=new_alarm_log(len(channels), config.alarms_kept, spans),
+            alarms=new_alarm_log(len(channels), config.alarms_kept),
             states=new_states(config.state_nodes),
             counters=registers(ticks=0),
+            scratch_moving=np.zeros(len(channels)),
         )
 
     def step(self, vector: Any, spikes: Any, reports: Sequence[Any], flags: int = 0) -> Reading:
@@ -112,12 +114,13 @@ class Monitor(Stepped):
                 f"not {len(spikes)} spikes and sizes {sizes}."
             )
         given = np.concatenate([as_row(vector, self._input_size), *reports], dtype=np.float64)
-        prediction = np.empty(len(self._channels))
-        verdict = self.engine.step_part(MONITOR, flags, 0, given[: self._judged], prediction)
+        if flags & (NEW_RUN | ACCEPT):
+            self.end_alarm(accepted=not flags & NEW_RUN)
+        made, flags = np.empty((PER_SAMPLE, len(self._channels))), flags & (RESET | FROZEN)
+        verdict = self.engine.step_part(MONITOR, flags, 0, given[: self._judged], made.ravel())
         if verdict[0] == REFUSED:
             refuse_foreign("The input or a layer's report")
-        spikes = np.array(spikes, np.int64)
-        return Reading(spikes, given[self._distances], verdict[0], prediction, *verdict[1:])
+        return new_reading(np.array(spikes, np.int64), given[self._distances], made, verdict)
 
     @property
     def ticks(self) -> int:
@@ -127,20 +130,14 @@ class Monitor(Stepped):
     def alarms(self) -> list[Alarm]:
         return read_alarms(self.state.alarms, self._channels)
 
-    def accept(self) -> None:
-        """End the standing alarm, and warm up again so that the present becomes normal."""
+    def end_alarm(self, accepted: bool) -> None:
+        """End the standing alarm. A wrong order that is `accepted` is learned, and not judged meanwhile."""
+        order = self.state.order
+        if accepted and order.hold["left"] > 0:
+            order.counters["unarmed"] = order.warm_up
         end_alarm(self.state.alarms, self.ticks)
-        accept(self.state.baseline)
-        self.state.familiarity.counters[["age", "novelty", "raised"]] = 0
-
-    def begin_again(self) -> None:
-        """End the standing alarm and forget its causes, so that what follows is judged afresh."""
-        if self.state.alarms.counters[0]["holding"]:
-            drop_peaks(self.state.baseline.limits)
-        end_alarm(self.state.alarms, self.ticks)
-        clear_causes(self.state.baseline)
-        self.state.familiarity.counters[["novelty", "raised"]] = 0
-        self.state.onsets.channels["quiet_until"] = 0
+        order.hold[:], order.counters["novelty"] = new_holds(1), 0
+        self.state.onsets.channels["quiet"] = 0
 
 
 @kernel(inline=True)
@@ -158,49 +155,40 @@ def _neighbours(report: Array) -> Neighbours:
 
 @kernel(no_cpython_wrapper=True)
 def monitor_step(
-    monitor: MonitorState, vector: Array, reports: Array, flags: int, prediction: Array
+    monitor: MonitorState, vector: Array, reports: Array, flags: int, made: Array
 ) -> Verdict:
-    """Take the front's vector and the layers' reports, laid end to end, and fill `prediction`."""
-    forecaster, baseline, familiarity = monitor.forecaster, monitor.baseline, monitor.familiarity
-    row = vector[vector.size - forecaster.channels.size :]
-    learning, seam = not flags & FROZEN, flags & RESET != 0
+    """Take the front's vector and the layers' reports, laid end to end, and fill `made`."""
+    forecaster, order, count = monitor.forecaster, monitor.order, monitor.forecaster.channels.size
+    row, learning, seam = vector[vector.size - count :], not flags & FROZEN, flags & RESET != 0
     shapes = reports[: DISTANCES + forecaster.local.lessons.size]
+    judged = reports[reports.size - PER_CHANNEL - 3 * count :]
 
-    slot = forecast_step(forecaster, row, _neighbours(shapes), learning, learning, seam)
-    for channel in range(row.size):
-        prediction[channel] = forecaster.predictions[slot, channel]
-        if forecaster.window.scratch_restarted[channel]:
-            unit = forecaster.window.scales[channel]["unit"]
-            forget_wild_past(baseline, channel, row[channel], unit)
-            forget_wild_courses(monitor.onsets, channel, unit)
+    slot = forecast_step(forecaster, row, _neighbours(shapes), learning, seam)
+    for channel in range(count):
+        made[channel] = forecaster.predictions[slot, channel]
+    for entry in range(2 * count):
+        made[count + entry] = judged[PER_CHANNEL + entry]
 
-    warming_up = baseline.counters[0]["age"] < baseline.warm_up
-    was_alarm = monitor.alarms.counters[0]["holding"] > 0
-    adapting = learning or baseline.counters[0]["accepting"] > 0
-    healthy = adapting and not was_alarm
-    lesson, no_nodes = healthy and lesson_due(baseline), Neighbours(-1, -1, 1.0, False)
-    forecast_step(baseline.forecaster, row, no_nodes, lesson, warming_up, seam)
-    novelty = watch_channels(baseline, row, adapting, healthy)
-    onset = find_onset(monitor.onsets, row, baseline.channels, forecaster.window, learning, seam)
-    caused, sequence = baseline.counters[0]["raised"] > 0, 0.0
-    if familiarity.trusted_from.size:
-        follow_channel_fault(familiarity, caused, learning)
-        gauge = baseline.limits.gauges[baseline.limits.gauges.size - 1]
-        report, was_raised = reports[shapes.size :], familiarity.counters[0]["raised"]
-        sequence = watch_sequence(familiarity, gauge, report, vector[RESCALINGS], healthy)
-        caused |= familiarity.counters[0]["raised"] > 0
-        if sequence >= 1 and not was_raised and not was_alarm:
-            onset = max(onset, 1.0)
-    novelty = max(novelty, sequence)
-    tick = monitor.counters[0]["ticks"]
-    alarm = log_tick(monitor.alarms, baseline, tick, novelty, sequence, caused)
-    if was_alarm and not alarm:
-        end_alarm_peaks(baseline.limits, adapting and is_excused(monitor.alarms, tick))
-    if healthy and not alarm:
-        learn_healthy(baseline, row, seam)
+    status, novelty, cause = int(judged[STATUS]), judged[NOVELTY], int(judged[CAUSE])
+    evidence = judged[PER_CHANNEL + 2 * count :]
+    if order.trusted_from.size:
+        new_shape = shapes[DISTANCE] > NEW_SHAPE * forecaster.window.scratch_context.size
+        disturbed = new_shape or status > Status.NORMAL.value
+        report, calibrating = reports[shapes.size :], flags & CALIBRATING != 0
+        wrong = watch_order(order, report, vector[RESCALINGS], disturbed, learning, calibrating)
+        if wrong and status != Status.ALARM.value:
+            status, cause, evidence = Status.ALARM.value, SEQUENCE, monitor.scratch_moving
+            novelty = max(novelty, order.counters[0]["novelty"])
+            for channel in range(count):
+                evidence[channel] = 1e-3 * (forecaster.window.scales[channel]["moves"] > 0)
+    tick, alarm = monitor.counters[0]["ticks"], status == Status.ALARM.value
+    began = log_tick(monitor.alarms, tick, alarm, novelty, cause, evidence)
+    onset = find_onset(monitor.onsets, row, forecaster.window, began, learning, seam)
 
     if monitor.states.nodes.size:
-        report = reports[reports.size - DISTANCES - monitor.states.nodes.size :]
-        follow_state(monitor.states, report, learning)
+        end = reports.size - judged.size
+        follow_state(
+            monitor.states, reports[end - DISTANCES - monitor.states.nodes.size :], learning
+        )
     monitor.counters[0]["ticks"] += 1
-    return monitor.states.counters[0]["state"], novelty, onset, alarm, warming_up
+    return monitor.states.counters[0]["state"], novelty, onset, status

@@ -1,8 +1,6 @@
-"""Finds the moment at which a channel does something that it has not done before.
+"""Finds onsets: a value of a channel, or a course (three averages), far from all that it remembers.
 
-Each channel remembers values that it has taken, and courses that it has followed: a course is
-three averages, over short to long spans. An onset is a value or a course far from all of those.
-This memory goes on learning during an alarm, so a second event stands out from the first.
+The memory goes on learning during an alarm, so a second event stands out from the first.
 """
 
 import math
@@ -10,194 +8,143 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array, aligned_zeros, ranged, registers
+from hsom_ros.core.arrays import Array, aligned_zeros, ranged, within
 from hsom_ros.core.compiling import kernel
-from hsom_ros.core.lanes import LANES, load, multiply_add, smallest
+from hsom_ros.core.lanes import LANES
+from hsom_ros.core.query import Query
+from hsom_ros.core.som import Map, match, new_map, note_win, recruit
 from hsom_ros.models.stream.parts import records
-from hsom_ros.models.stream.scaling import FAR, NO_VALUE, bounded, is_wild, tamed
+from hsom_ros.models.stream.scaling import SMALLEST, bounded, is_wild
 from hsom_ros.models.stream.window import Window
 
-_VALUES, _COURSES, _AVERAGES = 64, 256, 3
-# In shares of the channel's range: what is new, and what is worth remembering.
-_NEW = 0.035
-_DISTINCT = 0.4 * _NEW
-# A course is remembered only so many looks later, or a slow change would always find itself.
-_DELAY = 8
-# In the quiet spell after an onset, only one so many times stronger is reported.
-_ESCALATION = 3.0
-_QUIET_MEMORIES = 4
-_REACH = 32  # The most that one sample counts for, in ranges.
+_NEW = 0.04  # Ranges from all that is remembered: nearer is noise. A third of it earns a node.
+_REACH = 3.0  # Ranges: the most that one sample counts for, so that a glitch hides little.
+_QUIET = 4  # Memories without onsets, at the start and after each one: an event is told once.
+_ESCALATION = 3.0  # Times the last onset: one so much stronger is a new event, even in that spell.
+_MOST = 1e6  # Bounds ratios, whose squares must fit float32, and the ticks that a range recalls.
+
+
+class Maps(NamedTuple):
+    weights: Array  # (channels, entries, nodes), in the channel's `unit` from its `centre`.
+    last_won: Array
+    counters: Array
+    scratch_entries: Array
+    scratch_lanes: Array  # Rows: the query, the distances, and what only other kinds of map read.
+    scratch_lessons: Array
+    scratch_ahead: Array
 
 
 class Onsets(NamedTuple):
-    values: Array  # (channels, 1, _VALUES): a ring.
-    courses: Array  # (channels, _AVERAGES, _COURSES): a ring.
-    value_rings: Array
-    course_rings: Array
+    values: Maps
+    courses: Maps
     averages: Array
-    waiting: Array  # (channels, _DELAY, _AVERAGES): courses to be remembered, or NO_VALUE.
-    last_queued: Array
     channels: Array
-    counters: Array
     memory: int
 
 
-def _new_rings(channels: int, size: int) -> Array:
-    """A ring's `usual` is the mean distance to it, and `group` is where the last search ended."""
-    return records(channels, count=ranged(0), group=ranged(0, 0, size // LANES - 1), usual=0.0)
+def _new_maps(channels: int, entries: int, nodes: int) -> Maps:
+    som = new_map(1, nodes, entries, np.float32, empty=True)
+    weights = aligned_zeros((channels, entries, nodes), np.float32)
+    last_won, counters = np.zeros((channels, nodes), within()), np.tile(som.counters, (channels, 1))
+    listed, lanes = np.arange(entries, dtype=np.uint32), aligned_zeros((3, nodes), np.float32)
+    return Maps(weights, last_won, counters, listed, lanes, som.lessons, som.ahead)
 
 
 def new_onsets(channels: int, memory: int) -> Onsets:
-    return Onsets(
-        values=aligned_zeros((channels, 1, _VALUES), np.float64),
-        courses=aligned_zeros((channels, _AVERAGES, _COURSES), np.float64),
-        value_rings=_new_rings(channels, _VALUES),
-        course_rings=_new_rings(channels, _COURSES),
-        averages=np.zeros((channels, _AVERAGES)),
-        waiting=np.full((channels, _DELAY, _AVERAGES), NO_VALUE),
-        last_queued=np.zeros((channels, _AVERAGES)),
-        channels=records(
-            channels, age=0, since_seam=0, mean=0.0, low=0.0, high=0.0, quiet_until=0, latest=0.0
-        ),
-        counters=registers(ticks=0),
-        memory=memory,
-    )
+    """A channel's `quiet` is the ticks left of its quiet spell, which an onset of `peak` began."""
+    counts = dict.fromkeys(("age", "since_seam", "quiet"), ranged(0))
+    raw = ("mean", "low", "high", "extent", "last", "resolution", "centre", "unit")
+    values, courses = _new_maps(channels, 1, 64), _new_maps(channels, 3, 256)
+    state = records(channels, **counts, **dict.fromkeys(raw, 0.0), peak=0.0)
+    return Onsets(values, courses, np.zeros((channels, 3)), state, memory)
 
 
 @kernel(inline=True)
-def _distance(points: Array, ring: Any, point: Array, shrink: float) -> float:
-    """Return the root-mean-square distance to the nearest of `points`, or to any near enough."""
-    groups = (min(ring["count"], points.shape[1]) + LANES - 1) // LANES
-    group, nearest = ring["group"], 1e12
-    for _ in range(groups):
-        gap = (load(points, (0, group * LANES)) - point[0]) * shrink
-        total = gap * gap
-        for axis in range(1, point.size):
-            gap = (load(points, (axis, group * LANES)) - point[axis]) * shrink
-            total = multiply_add(gap, gap, total)
-        nearest = min(nearest, smallest(total))
-        if nearest < point.size * _DISTINCT**2:
-            break
-        group = group + 1 if group + 1 < groups else 0
-    ring["group"] = group
-    return math.sqrt(nearest / point.size)
+def _recall(maps: Maps, index: int, channel: Any, point: Array, learning: bool) -> float:
+    """Return how new `point` is to the channel's map, where 1 is an onset, and remember it."""
+    query, size = Query(maps.scratch_entries, maps.scratch_lanes[0]), point.size
+    end = (maps.counters[index, 0]["used"] // LANES + 1) * LANES  # `match` fills all it is given.
+    distances, spare = maps.scratch_lanes[1, :end], maps.scratch_lanes[2]
+    arrays = maps.weights[index], spare, spare, distances, spare, spare, maps.scratch_lessons
+    counts = maps.last_won[index], maps.counters[index], maps.scratch_ahead
+    som = Map(*(arrays + counts + (spare, 1, spare.size, size, False, 0.0)))
+    for entry in range(size):
+        query.values[entry] = bounded((point[entry] - channel["centre"]) / channel["unit"], _MOST)
+    node = match(som, query, size)
+    distance = math.sqrt(distances[node] / size) if node >= 0 else _MOST
+    newness: float = distance * (channel["unit"] / (_NEW * channel["extent"]))
+    if learning and newness > 1 / 3:  # Only recruits win, or rare extremes would go first.
+        note_win(som, recruit(som, query, size, 0))
+    return newness
 
 
 @kernel(inline=True)
-def _remember(points: Array, ring: Any, point: Array) -> None:
-    slot = ring["count"] % points.shape[1]
-    # The rest of a fresh group gets copies, because a search reads whole groups.
-    end = slot + LANES if slot == ring["count"] and slot % LANES == 0 else slot + 1
-    for axis in range(point.size):
-        for column in range(slot, end):
-            points[axis, column] = point[axis]
-    ring["count"] += 1
+def _fit_unit(onsets: Onsets, index: int, channel: Any) -> None:
+    """Set the channel's `extent`, and keep its maps in a unit near that, whatever its own units."""
+    # A tick and a half of an encoder is never new. Until it has moved, its size is the only clue.
+    least = 1.5 / _NEW * channel["resolution"] or max(1.0, abs(channel["mean"]))
+    extent = channel["extent"] = max(channel["high"] - channel["low"], least, SMALLEST)
+    unit, shift = channel["unit"], channel["centre"] - channel["mean"]
+    if abs(shift) > extent or not extent / 2 < unit < 2 * extent:
+        for weights in onsets.values.weights[index], onsets.courses.weights[index]:
+            for at in np.ndindex(weights.shape):
+                weights[at] = bounded((weights[at] * unit + shift) / extent, _MOST)
+        channel["centre"], channel["unit"] = channel["mean"], extent
 
 
 @kernel(inline=True)
-def _score(ring: Any, distance: float, rate: float) -> float:
-    """A channel that is always far from what it remembers must be further to be new."""
-    bar = _NEW + ring["usual"] / 2
-    ring["usual"] += rate * (min(distance, bar) - ring["usual"])
-    return distance / bar
-
-
-@kernel(inline=True)
-def _look_at_course(onsets: Onsets, index: int, look: int, shrink: float, rate: float) -> float:
-    ring, course = onsets.course_rings[index], onsets.averages[index]
-    distance = _distance(onsets.courses[index], ring, course, shrink)
-    if rate > 0:
-        waiting, last = onsets.waiting[index, look % _DELAY], onsets.last_queued[index]
-        if waiting[0] < NO_VALUE:
-            _remember(onsets.courses[index], ring, waiting)
-        waiting[0], moved = NO_VALUE, 0.0
-        for axis in range(_AVERAGES):
-            moved += ((course[axis] - last[axis]) * shrink) ** 2
-        if distance > _DISTINCT and (moved > _AVERAGES * _DISTINCT**2 or ring["count"] == 0):
-            for axis in range(_AVERAGES):
-                waiting[axis] = last[axis] = course[axis]
-    return _score(ring, distance, rate)
-
-
-@kernel(inline=True)
-def _learn_range(channel: Any, value: float) -> None:
-    channel["age"] += 1
-    channel["mean"] += (value - channel["mean"]) / min(channel["age"], 1e6)
-    fading = 2 / min(channel["age"] + 50, 1e6)
-    channel["high"] = max(value, channel["high"] + fading * (channel["mean"] - channel["high"]))
-    channel["low"] = min(value, channel["low"] + fading * (channel["mean"] - channel["low"]))
-
-
-@kernel(inline=True)
-def forget_wild_courses(onsets: Onsets, index: int, unit: float) -> None:
-    """Start a channel afresh if its range comes from a first glitch, or from garbage."""
-    channel = onsets.channels[index]
-    if channel["age"] < 2 * onsets.memory or is_wild(channel["high"] - channel["low"], unit):
-        channel["age"] = channel["since_seam"] = 0
-        for ring in onsets.value_rings[index], onsets.course_rings[index]:
-            ring["count"] = ring["group"] = ring["usual"] = 0
-        for axis in range(_AVERAGES):
-            onsets.averages[index, axis] = 0
-        for slot in range(_DELAY):
-            onsets.waiting[index, slot, 0] = NO_VALUE
-
-
-@kernel(inline=True)
-def _newness(
-    onsets: Onsets, index: int, row: Array, scale: Any, tolerance: float, learning: bool
-) -> float:
+def _newness(onsets: Onsets, index: int, row: Array, learning: bool) -> float:
     """Take the channel's value. Return how new it or its course is, where 1 is an onset."""
     channel, averages, memory = onsets.channels[index], onsets.averages[index], onsets.memory
     value = row[index]
     if channel["age"] == 0:
         channel["mean"] = channel["low"] = channel["high"] = value
-    extent = max(channel["high"] - channel["low"], tolerance / _NEW)
-    if abs(value - channel["mean"]) / FAR > extent:
-        value = tamed(scale)
-    counted = channel["mean"] + bounded(value - channel["mean"], _REACH * extent)
-    channel["since_seam"] += 1
-    for axis in range(_AVERAGES):
-        span = min(channel["since_seam"], memory * 4**axis / 8)
-        averages[axis] += (counted - averages[axis]) / span
-
-    rate = 1 / min(channel["age"] + 1, 32 * memory) if learning else 0.0
-    ring, point = onsets.value_rings[index], row[index : index + 1]
-    distance = _distance(onsets.values[index], ring, point, 1 / extent)
-    if learning and distance > _DISTINCT:
-        _remember(onsets.values[index], ring, point)
-    newness = _score(ring, distance, rate)
-    look, between = divmod(onsets.counters[0]["ticks"], max(1, memory // 16))
-    if between == 0 and channel["since_seam"] > 2 * memory:
-        newness = max(newness, _look_at_course(onsets, index, look, 1 / extent, rate))
+        channel["resolution"] = 0.0  # One left by garbage could be too fine for the range to grow.
+        onsets.values.counters[index, 0]["used"] = onsets.courses.counters[index, 0]["used"] = 0
+    _fit_unit(onsets, index, channel)
+    counted = channel["mean"] + bounded(value - channel["mean"], _REACH * channel["extent"])
+    ticks = channel["since_seam"] = channel["since_seam"] + 1 if channel["age"] else 1
+    for axis, span in enumerate((memory / 8, memory / 2, memory * 2.0)):
+        rate = max(1 / ticks, 1 / span)
+        averages[axis] = (1 - rate) * averages[axis] + rate * counted
+    step, channel["last"], newness = abs(value - channel["last"]), value, 0.0
+    if step > 0 or ticks == 1 or not learning:  # A repeat has just been learned.
+        newness = _recall(onsets.values, index, channel, row[index : index + 1], learning)
+    if ticks % (memory // 4) == 0:  # Looked at more often, a slow change would always find itself.
+        course = _recall(onsets.courses, index, channel, averages, learning)
+        newness = max(newness, course * (ticks > 2 * memory))  # The slowest average has filled.
     if learning:
-        _learn_range(channel, counted)
-    return newness if channel["age"] > 4 * memory and channel["since_seam"] > 1 else 0.0
+        channel["age"] += 1
+        rate, mean = 1 / min(channel["age"], _MOST), channel["mean"]
+        channel["mean"] += rate * (counted - mean)
+        channel["high"] = max(counted, channel["high"] + rate * (mean - channel["high"]))
+        channel["low"] = min(counted, channel["low"] + rate * (mean - channel["low"]))
+        if step > 0 and ticks > 1 and not 0 < channel["resolution"] < step:
+            channel["resolution"] = step
+    return newness if channel["age"] > _QUIET * memory and ticks > 1 else 0.0
 
 
 @kernel(no_cpython_wrapper=True)
 def find_onset(
-    onsets: Onsets, row: Array, watched: Array, window: Window, learning: bool, seam: bool
+    onsets: Onsets, row: Array, window: Window, began: int, learning: bool, seam: bool
 ) -> float:
-    """Return the strongest onset of any channel. `watched` is the baseline's view of each."""
-    onsets.counters[0]["ticks"] += 1
-    now, strongest = onsets.counters[0]["ticks"], 0.0
+    """Return the strongest onset of any channel. `began` is one that a new alarm names, or -1."""
+    strongest = 0.0
     for index in range(row.size):
-        channel, newness = onsets.channels[index], 0.0
+        channel = onsets.channels[index]
+        if window.scratch_restarted[index]:  # Its range may come from a first glitch, or garbage.
+            wild = is_wild(channel["high"] - channel["low"], window.scales[index]["unit"])
+            if wild or channel["age"] < 2 * onsets.memory:
+                channel["age"] = 0
         if seam:
             channel["since_seam"] = 0
-        if row[index] == row[index]:
-            scale, tolerance = window.scales[index], watched[index]["tolerance"]
-            newness = _newness(onsets, index, row, scale, tolerance, learning)
-        if now >= channel["quiet_until"]:  # Faults inside the known range begin here.
-            strongest = max(strongest, float(watched[index]["began"]))
-        if newness < 1:
-            continue
-        if now >= channel["quiet_until"] or newness > _ESCALATION * channel["latest"]:
-            channel["latest"], channel["quiet_until"] = (
-                newness,
-                now + _QUIET_MEMORIES * onsets.memory,
-            )
+        newness = _newness(onsets, index, row, learning) if row[index] == row[index] else 0.0
+        quiet = channel["quiet"] = max(0, channel["quiet"] - 1)
+        if newness >= 1 and (not quiet or newness > _ESCALATION * channel["peak"]):
+            channel["peak"], channel["quiet"] = newness, _QUIET * onsets.memory
             strongest = max(strongest, newness)
-        elif not learning:  # What is not learned stays new, but it does not begin again.
-            channel["quiet_until"] = now + _QUIET_MEMORIES * onsets.memory
-    return min(1e6, strongest)
+        elif newness >= 1 and not learning:  # It stays new, but it does not begin again.
+            channel["quiet"] = _QUIET * onsets.memory
+        elif index == began and not quiet:  # Faults inside the known range begin here.
+            strongest = max(strongest, 1.0)
+    return min(_MOST, strongest)

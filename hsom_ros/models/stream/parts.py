@@ -12,9 +12,9 @@ if TYPE_CHECKING:
     from hsom_ros.models.stream.engine import Engine
 
 # What the engine steps, unless it is a layer, which goes by its index.
-WHOLE, FRONT, MONITOR = -1, -2, -3
+WHOLE, FRONT, MONITOR, DETECTOR = -1, -2, -3, -4
 REFUSED = -2
-Verdict = tuple[int, float, float, bool, bool]  # State, novelty, onset, alarm and warming_up.
+Verdict = tuple[int, float, float, int]  # State, novelty, onset and status.
 
 
 class Stepped:
@@ -34,7 +34,7 @@ def named_arrays(state: Any) -> dict[str, Array]:
     return found
 
 
-def records(count: int, /, **initial: float) -> Array:
+def records(count: int, /, **initial: Any) -> Array:
     """Return `count` sets of named numbers: int64 for an int, float64 for a float."""
     return np.repeat(registers(**initial), count)
 

@@ -69,7 +69,7 @@ def _start(scale: Any, value: float, unit: float) -> None:
 
 
 @kernel(inline=True)
-def _learn(scale: Any, resizing: bool) -> None:
+def _learn(scale: Any) -> None:
     scale["moves"] += 1
     moves = scale["moves"]
     rate = 1 / min(moves, _LONGEST_MEMORY)
@@ -78,9 +78,9 @@ def _learn(scale: Any, resizing: bool) -> None:
     scale["variance"] += rate * (gap * gap - scale["variance"])
     variance = scale["variance"]
     young = 4 <= moves <= _YOUTH and moves & (moves - 1) == 0
-    resize = resizing and (young or variance > 6 or variance < 1 / 9)
+    resize = young or variance > 6 or variance < 1 / 9
     if resize or abs(scale["mean"]) > 3:
-        deviation = math.sqrt(max(variance, 1e-4)) if resizing else 1.0
+        deviation = math.sqrt(max(variance, 1e-4))
         scale["centre"] += scale["mean"] * scale["unit"]
         scale["unit"] = min(LARGEST, max(SMALLEST, scale["unit"] * deviation))
         scale["latest"] = (scale["latest"] - scale["mean"]) / deviation
@@ -88,7 +88,7 @@ def _learn(scale: Any, resizing: bool) -> None:
 
 
 @kernel(inline=True)
-def push_scale(scale: Any, value: float, learning: bool, resizing: bool = True) -> bool:
+def push_scale(scale: Any, value: float, learning: bool) -> bool:
     """Set `latest` to the scaled `value`. A repeat teaches nothing, so rest shrinks no unit.
 
     Return whether the scale has started again, as wild values had left its unit far too large.
@@ -106,7 +106,7 @@ def push_scale(scale: Any, value: float, learning: bool, resizing: bool = True) 
         scale["stir"] += (step / scale["unit"] - scale["stir"]) / (2 if infant else 64)
         scale["stir"] = min(scale["stir"], 1e3)
         least = _GLITCH if infant else _COLLAPSE
-        restarted = scale["moves"] > 0 and resizing and scale["stir"] < least
+        restarted = scale["moves"] > 0 and scale["stir"] < least
         if scale["moves"] == 0 or restarted:
             _start(scale, scale["latest_raw"], step)
             scale["moves"] = 1
@@ -114,12 +114,12 @@ def push_scale(scale: Any, value: float, learning: bool, resizing: bool = True) 
     reach = min(1e6, _REACH + 2 * abs(scale["latest"]))
     if moved and is_wild(abs(value - scale["centre"]), scale["unit"]):
         # Garbage gets all the way through or teaches nothing. Half way, it could not be told later.
-        moved = resizing and is_wild(abs(scale["latest_raw"] - scale["centre"]), scale["unit"])
+        moved = is_wild(abs(scale["latest_raw"] - scale["centre"]), scale["unit"])
         if moved:
             _start(scale, value, step)
             scale["moves"] = _INFANCY
     scale["latest"] = bounded((value - scale["centre"]) / scale["unit"], reach)
     scale["latest_raw"] = value
     if moved:
-        _learn(scale, resizing)
+        _learn(scale)
     return restarted

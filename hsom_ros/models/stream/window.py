@@ -33,7 +33,6 @@ class Window(NamedTuple):
     scratch_groups: Array
     scratch_growth: Array  # By what factor each unit changed on this tick. 0 if none did.
     scratch_restarted: Array  # Whether each scale started again on this tick.
-    level: float  # 1, or 0 to pool only how the taps differ from the oldest: blind to drift.
     longest_bridge: int  # After a longer gap a channel's taps start afresh.
 
 
@@ -44,7 +43,7 @@ def _stage_widths(memory: int) -> Array:
     return np.interp(memory, (growths[:, None] ** powers).sum(axis=1), growths) ** powers
 
 
-def new_window(channels: int, memory: int, seed: int, level: bool = True) -> Window:
+def new_window(channels: int, memory: int, seed: int) -> Window:
     groups = min(channels, _CONTEXT)
     pools = min(TAPS, _CONTEXT // groups)
     edges = np.round(np.linspace(0, 1, pools + 1) ** 2 * TAPS * pools / (pools + 1))
@@ -66,7 +65,6 @@ def new_window(channels: int, memory: int, seed: int, level: bool = True) -> Win
         scratch_groups=aligned_zeros((groups, LANES), np.float64),
         scratch_growth=np.zeros(channels),
         scratch_restarted=np.zeros(channels, np.uint8),
-        level=float(level),
         longest_bridge=memory // 4,
     )
 
@@ -88,20 +86,13 @@ def _pool(window: Window) -> None:
             pooled = 0.0
             for tap in range(first, end):
                 pooled += groups[group, tap]
-            window.scratch_context[entry] = (
-                pooled * share - (1 - window.level) * groups[group, TAPS - 1]
-            )
+            window.scratch_context[entry] = pooled * share
             entry += 1
 
 
 @kernel(no_cpython_wrapper=True)
-def push_window(
-    window: Window, row: Array, guesses: Array, learning: bool, resizing: bool, seam: bool
-) -> None:
-    """Take a raw row. A short gap is filled from `guesses` if there are any, or else held.
-
-    Without `resizing` the context keeps its meaning: no channel joins it, or changes unit in it.
-    """
+def push_window(window: Window, row: Array, guesses: Array, learning: bool, seam: bool) -> None:
+    """Take a raw row. A short gap is filled from `guesses` if there are any, or else held."""
     taps = window.taps
     window.counters[0]["rescaled"] = 0
     for channel in range(len(taps)):
@@ -110,7 +101,7 @@ def push_window(
         afresh = seam
         if value == value:
             centre, unit = scale["centre"], scale["unit"]
-            if push_scale(scale, value, learning, resizing or not window.pooled[channel]):
+            if push_scale(scale, value, learning):
                 window.scratch_restarted[channel] = afresh = True
             if scale["unit"] != unit or scale["centre"] != centre:
                 growth = min(1e12, max(1e-12, scale["unit"] / unit))
@@ -118,8 +109,8 @@ def push_window(
                 for tap in range(1, 1 + TAPS):
                     taps[channel, tap] = bounded(taps[channel, tap] / growth + shift, 1e6)
                 window.scratch_growth[channel] = growth
-                window.counters[0]["rescaled"] += resizing and window.pooled[channel] > 0
-            if resizing and scale["moves"]:
+                window.counters[0]["rescaled"] += window.pooled[channel] > 0
+            if learning and scale["moves"]:
                 window.pooled[channel] = 1
             afresh |= window.gaps[channel] > window.longest_bridge
             window.gaps[channel] = 0

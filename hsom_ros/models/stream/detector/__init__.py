@@ -1,0 +1,1 @@
+"""The fault detector: local regressions on a map, and limits on their residuals."""

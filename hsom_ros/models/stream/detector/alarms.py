@@ -1,0 +1,75 @@
+"""Alarms as events: when each began and ended, how high it went, and which channels did it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hsom_ros.core.arrays import Array, ranged, registers
+from hsom_ros.core.compiling import kernel
+from hsom_ros.models.stream.detector.constants import SHARE_OF_BLAME
+from hsom_ros.models.stream.detector.statistics import CAUSES
+from hsom_ros.models.stream.parts import records
+
+_STANDING = -1
+
+
+class Alarm(NamedTuple):
+    """`start` is its first sample and `end` the first after it, or None while it stands."""
+
+    start: int
+    end: int | None
+    peak: float
+    channels: tuple[str, ...]  # The worst first.
+    cause: str
+
+
+class AlarmLog(NamedTuple):
+    events: Array  # A ring.
+    blame: Array  # (events, channels): the sum of the evidence against each.
+    counters: Array
+
+
+def new_alarm_log(channels: int, kept: int) -> AlarmLog:
+    events = records(kept, start=0, end=0, peak=0.0, cause=ranged(0, 0, len(CAUSES) - 1))
+    counters = registers(count=ranged(0), standing=0)
+    return AlarmLog(events, np.zeros((kept, channels), np.float32), counters)
+
+
+def read_alarms(log: AlarmLog, channels: tuple[str, ...]) -> list[Alarm]:
+    count, alarms = int(log.counters[0]["count"]), []
+    for number in range(max(0, count - len(log.events)), count):
+        start, end, peak, cause = log.events[number % len(log.events)].tolist()
+        blame = log.blame[number % len(log.events)]
+        order = np.argsort(-blame, kind="stable")
+        names = tuple(channels[i] for i in order if blame[i] > SHARE_OF_BLAME * blame[order[0]])
+        alarms.append(Alarm(start, None if end == _STANDING else end, peak, names, CAUSES[cause]))
+    return alarms
+
+
+def end_alarm(log: AlarmLog, tick: int) -> None:
+    if log.counters[0]["standing"]:
+        log.counters[0]["standing"] = 0
+        log.events[(log.counters[0]["count"] - 1) % len(log.events)]["end"] = tick
+
+
+@kernel(inline=True)
+def log_tick(
+    log: AlarmLog, tick: int, alarm: bool, novelty: float, cause: int, evidence: Array
+) -> int:
+    """Open, extend or close the latest alarm. Return the channel that a new one names, or -1."""
+    counters, worst = log.counters[0], 0
+    begins = alarm and not counters["standing"]
+    counters["count"] += begins
+    slot = (counters["count"] - 1) % len(log.events)
+    event, blame = log.events[slot], log.blame[slot]
+    if begins:
+        event["start"], event["end"], event["peak"] = tick, _STANDING, 0.0
+    elif counters["standing"] and not alarm:
+        event["end"] = tick
+    counters["standing"] = alarm
+    if alarm and novelty > event["peak"]:
+        event["peak"], event["cause"] = novelty, cause
+    for channel in range(blame.size * alarm):
+        blame[channel] = blame[channel] * (not begins) + evidence[channel]
+        worst = channel if blame[channel] > blame[worst] else worst
+    return worst if begins else -1

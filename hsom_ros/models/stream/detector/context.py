@@ -1,0 +1,139 @@
+"""The context layer: a core map of the frames, whose nodes choose the local models."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hsom_ros.core.arrays import Array, aligned_zeros, ranged, registers
+from hsom_ros.core.borrowing import unborrow
+from hsom_ros.core.compiling import kernel
+from hsom_ros.core.flags import SILENCE
+from hsom_ros.core.lanes import LANES, load, multiply_add, store, where_above
+from hsom_ros.core.som import recruit
+from hsom_ros.core.tape import list_tape
+from hsom_ros.core.tick import LayerState, layer_step
+from hsom_ros.models.stream.detector.constants import DAY, MISMATCH, SETTLE, SHORT
+from hsom_ros.models.stream.detector.features import FEATURES, LEVEL, SLOPE
+from hsom_ros.models.stream.detector.local_models import LocalModels, forget_node, learn_frame
+
+_BLENDED = 3
+
+
+class Context(NamedTuple):
+    layer: LayerState
+    scales: Array  # What each feature is multiplied by for the map.
+    caps: Array  # The most that each channel adds to a distance.
+    counters: Array
+    scratch_query: Array
+    scratch_distances: Array
+    scratch_nodes: Array
+
+
+def new_context(layer: LayerState, features: int) -> Context:
+    return Context(
+        layer=layer,
+        scales=np.ones(features),
+        caps=np.full(features // FEATURES, MISMATCH),
+        counters=registers(frames=ranged(0), since_recruit=0, usual=0.0, far=0.0),
+        scratch_query=np.zeros(features),
+        scratch_distances=aligned_zeros(layer.som.distances.shape, np.float32),
+        scratch_nodes=np.zeros(_BLENDED, np.int64),
+    )
+
+
+@kernel(no_cpython_wrapper=True)
+def match_frame(context: Context, frame: Array, flags: int) -> int:
+    """Step the layer, and return how many of the nearest nodes are now in `scratch_nodes`.
+
+    They are ranked by a distance in which each channel counts only so much. One faulty channel
+    then cannot choose the nodes that judge it.
+    """
+    query, som, distances = context.scratch_query, context.layer.som, context.scratch_distances
+    for feature in range(frame.size):
+        query[feature] = frame[feature] * context.scales[feature]
+    layer_step(unborrow(context.layer), query, SILENCE, flags)
+    used = som.counters[0]["used"]
+    for first in range(0, used, LANES):
+        total = load(som.weights, (0, first)) * 0.0
+        for slot in range(context.caps.size):
+            term, cap = total * 0.0, context.caps[slot]
+            for feature in range(FEATURES * slot, FEATURES * (slot + 1)):
+                if query[feature] == query[feature]:
+                    gap = load(som.weights, (feature, first)) - query[feature]
+                    term = multiply_add(gap, gap, term)
+            total = total + where_above(term, cap, cap, term)
+        store(distances, first, total)
+    for rank in range(min(used, _BLENDED)):
+        nearest = 0
+        for node in range(used):
+            if distances[node] < distances[nearest]:
+                nearest = node
+        context.scratch_nodes[rank], distances[nearest] = nearest, np.inf
+    return min(used, _BLENDED)
+
+
+@kernel(inline=True)
+def mismatch_of(context: Context, at: int) -> float:
+    """Return the squared distance from the nearest node of the channel whose features start `at`."""
+    weights, query, node = (
+        context.layer.som.weights,
+        context.scratch_query,
+        context.scratch_nodes[0],
+    )
+    level, slope = at + LEVEL, at + SLOPE
+    return (weights[level, node] - query[level]) ** 2 + (weights[slope, node] - query[slope]) ** 2
+
+
+@kernel(inline=True)
+def move_feature(context: Context, feature: int, gain: float, shift: float, scale: float) -> None:
+    """Follow a feature that becomes `gain * feature + shift`, and give it a new scale."""
+    weights, old = context.layer.som.weights, context.scales[feature]
+    for node in range(weights.shape[1]):
+        weights[feature, node] = (weights[feature, node] / old * gain + shift) * scale
+    context.scales[feature] = scale
+
+
+@kernel(inline=True)
+def _most_redundant(som: Any) -> int:
+    """Return the less used of the two nodes that are nearest to each other."""
+    chosen, least = 0, np.inf
+    for node in range(som.lessons.size):
+        for other in range(node):
+            distance = 0.0
+            for feature in range(len(som.weights)):
+                distance += (som.weights[feature, node] - som.weights[feature, other]) ** 2
+            if distance < least:
+                chosen, least = node if som.lessons[node] < som.lessons[other] else other, distance
+    return chosen
+
+
+@kernel(inline=True)
+def grow_map(context: Context, models: LocalModels) -> None:
+    """Give the frame that was just learned a node of its own, if the map has earned another.
+
+    A full map gives up its most redundant node, but only to something that stays far from all.
+    """
+    counters, layer, som = context.counters[0], context.layer, context.layer.som
+    counters["frames"] += 1
+    counters["since_recruit"] += 1
+    distance, usual, used = layer.latest[0]["distance"], counters["usual"], som.counters[0]["used"]
+    counted = min(distance, MISMATCH * usual) if counters["frames"] > SHORT else distance
+    counters["usual"] += (counted - usual) / min(1 + counters["frames"] / 4, DAY)
+    counters["far"] += ((distance > MISMATCH * usual) - counters["far"]) / SHORT
+    new = counters["far"] > 0.5 and distance > MISMATCH * usual
+    due = used < som.lessons.size and used * used < counters["frames"] and distance > usual
+    if counters["since_recruit"] < SETTLE or not (new or due) or som.lessons.size == 1:
+        return
+    if used == som.lessons.size:
+        som.last_won[_most_redundant(som)] = -1
+    query = unborrow(layer.query)
+    node = recruit(unborrow(som), query, list_tape(unborrow(layer.tape), query, 1), 0)
+    som.last_won[node], counters["since_recruit"] = som.counters[0]["matches"], 0
+    forget_node(models, node)
+
+
+@kernel(inline=True)
+def share_frame(context: Context, models: LocalModels, frame: Array, flags: int) -> None:
+    """Teach the nearest nodes' models: the second half as much as the first, and so on."""
+    for rank in range(match_frame(context, frame, flags)):
+        learn_frame(models, context.scratch_nodes[rank], frame, 0.5**rank)

@@ -1,0 +1,111 @@
+"""The detector as one of a stream model's layers."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from hsom_ros.core.arrays import Array
+from hsom_ros.core.borrowing import Part
+from hsom_ros.core.compiling import kernel
+from hsom_ros.core.flags import ACCEPT, FROZEN, NEW_RUN, RESET
+from hsom_ros.core.inputs import as_row
+from hsom_ros.core.modelfile import prefixed
+from hsom_ros.models.stream.config import Spans
+from hsom_ros.models.stream.detector.constants import DAY, LONG, RELEASE, SHARE_OF_BLAME
+from hsom_ros.models.stream.detector.learning import convert_channel
+from hsom_ros.models.stream.detector.limits import new_holds
+from hsom_ros.models.stream.detector.state import PER_CHANNEL, DetectorState, new_detector
+from hsom_ros.models.stream.detector.statistics import DAYS, MISSING, STUCK
+from hsom_ros.models.stream.parts import DETECTOR, REFUSED, Stepped, named_arrays, refuse_foreign
+
+
+class Detector(Part, Stepped):
+    """Reads the raw row with which the front's vector ends."""
+
+    source = -1
+
+    def __init__(
+        self,
+        channels: Sequence[str],
+        commands: Sequence[str],
+        nodes: int,
+        spans: Spans,
+        rate: float | None,
+        input_size: int,
+    ) -> None:
+        self.layer, self.state = new_detector(channels, commands, nodes, spans, rate)
+        self.report_size = PER_CHANNEL + 3 * len(channels)
+        self._input_size, self._short_warm_up = input_size, spans.short_warm_up
+
+    def step(self, vector: Any, spike: int, flags: int) -> tuple[int, Array]:
+        report, vector = np.empty(self.report_size), as_row(vector, self._input_size)
+        if flags & NEW_RUN:
+            self.begin_again()
+        if flags & ACCEPT:
+            self.accept()
+        fired = self.engine.step_part(DETECTOR, flags & (RESET | FROZEN), 0, vector, report)[0]
+        if fired == REFUSED:
+            refuse_foreign("The layer's input")
+        return fired, report
+
+    @property
+    def warming_up(self) -> bool:
+        return not (self.state.channels["age"] >= self.state.channels["warm_up"]).any()
+
+    def begin_again(self) -> None:
+        """Start another day. The channels of a standing alarm stay under suspicion for a while."""
+        state, channels, counters = self.state, self.state.channels, self.state.counters
+        if counters["alarm"]:
+            raised = self._blamed()[:, None]
+            state.statistics["suspect"][:, DAYS:] = raised * state.statistics["value"][:, DAYS:]
+            counters["probation"] = DAY
+        elif counters["frames_today"] and not counters["probation"]:
+            counters["days"] += 1
+            statistics = state.statistics
+            statistics["newer"] = np.maximum(statistics["newer"], statistics["peak"])
+        self._clear()
+        state.today[:] = 0
+        counters[["ticks", "frames_today"]] = 0
+        state.filters[["ticks", "gap", "repeats", "peak", "clipped"]] = state.dwell[:] = 0
+
+    def accept(self) -> None:
+        """Forget the channels that the alarm blames, and learn them again. The rest stay watched."""
+        state, channels, counters = self.state, self.state.channels, self.state.counters
+        forgiven = self._blamed() & (counters["alarm"] > 0)
+        counters["probation"] = 0
+        self._clear()
+        for index in np.flatnonzero(forgiven):
+            _forget_channel(self.loan, index)
+        state.filters[forgiven] = state.statistics[forgiven] = 0
+        channels["warm_up"][forgiven] = self._short_warm_up
+        channels["age"][forgiven] = channels["motion"][forgiven] = 0
+        counters["accepting"] = 5 * DAY * forgiven.any()
+
+    def hold_alarm(self) -> None:
+        """Let an alarm stand for as long as the averages need to find its fault again."""
+        self.state.counters["alarm"], self.state.holds[0] = 1, (LONG, SHORT)
+
+    def _blamed(self) -> Array:
+        channels = self.state.channels
+        raised = channels["novelty"] >= RELEASE
+        evidence = raised * (self.state.today["suspicion"] + channels["novelty"] ** 2)
+        return raised & np.isin(channels["cause"], (STUCK, MISSING)) | (
+            evidence > SHARE_OF_BLAME * evidence.max()
+        )
+
+    def _clear(self) -> None:
+        state = self.state
+        state.statistics[["value", "peak"]] = 0
+        state.holds[:] = new_holds(2)
+        state.channels[["novelty", "held", "error", "strange", "moved", "cause"]] = 0
+        state.counters[["alarm", "waiting", "excused", "unfamiliar", "unjudged"]] = 0
+
+    def arrays(self) -> dict[str, Array]:
+        own = named_arrays(self.state._replace(context=self.state.context._replace(layer=None)))
+        return self.layer.arrays() | prefixed("detector", own)
+
+
+@kernel
+def _forget_channel(detector: DetectorState, index: int) -> None:
+    convert_channel(detector, index, 0.0, 0.0)

@@ -1,0 +1,92 @@
+"""Faults of order: familiar shapes in a sequence that is far from all that are trusted.
+
+The sequence layer recruits nodes for a fault as for anything new, and nothing can tell it to stop.
+So only nodes that have outlived a spell without an alarm are trusted.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hsom_ros.core.arrays import Array, registers
+from hsom_ros.core.compiling import kernel
+from hsom_ros.models.stream.config import Spans
+from hsom_ros.models.stream.detector.limits import (
+    hold_alarm,
+    learn_peak,
+    limit_of,
+    new_holds,
+    new_statistics,
+)
+from hsom_ros.models.stream.layers import DISTANCES, NEW_SEQUENCE, RECRUITED, UNUSED, WINNER
+
+NEVER = 2**62
+_WARM_UP_SPANS = 10
+_FADING_SPANS = 3  # What the layer's memory takes to empty.
+
+
+class Order(NamedTuple):
+    trusted_from: Array  # For each node, a value of the counter `healthy_ticks`.
+    statistic: Array
+    hold: Array
+    counters: Array
+    span: int
+    warm_up: int
+    period: float
+
+
+def new_order(nodes: int, spans: Spans) -> Order:
+    span = spans.sequence_memory
+    warm_up = max(spans.warm_up, _WARM_UP_SPANS * span)
+    counters = registers(healthy_ticks=0, unarmed=warm_up, fading=0, rescalings=0.0, novelty=0.0)
+    period = spans.false_alarm_period / span
+    return Order(
+        np.full(nodes, NEVER), new_statistics(1), new_holds(1), counters, span, warm_up, period
+    )
+
+
+@kernel(inline=True)
+def watch_order(
+    order: Order,
+    report: Array,
+    rescalings: float,
+    disturbed: bool,
+    learning: bool,
+    calibrating: bool,
+) -> bool:
+    """Set the counter `novelty`, and return whether an alarm stands.
+
+    The order is not judged when it is `disturbed` by a new shape or by another alarm.
+    """
+    counters, statistic, hold = order.counters[0], order.statistic[0], order.hold[0]
+    if rescalings != counters["rescalings"]:  # The shapes below have new meanings.
+        counters["rescalings"], counters["unarmed"], hold["left"] = rescalings, order.warm_up, 0
+    if disturbed and hold["left"] <= 0:
+        counters["fading"], statistic["peak"] = _FADING_SPANS * order.span, 0.0
+        # Meanwhile the layers learn the disturbance, and will need time to learn the rest again.
+        counters["unarmed"] = min(order.warm_up, counters["unarmed"] + _WARM_UP_SPANS * learning)
+    counters["fading"] = max(0, counters["fading"] - 1)
+    healthy = (learning or calibrating) and hold["left"] <= 0 and not disturbed
+    counters["healthy_ticks"] += healthy
+    counters["unarmed"] = max(0, counters["unarmed"] - healthy)
+    winner, now = int(report[WINNER]), counters["healthy_ticks"]
+    if healthy and now % order.span == 0 and statistic["peak"] > 0:
+        learn_peak(statistic, NEW_SEQUENCE, order.period)
+    if winner < 0:
+        return hold["left"] > 0
+    if report[RECRUITED]:
+        order.trusted_from[winner] = NEVER
+    nearest = UNUSED
+    for node in range(order.trusted_from.size):
+        if order.trusted_from[node] <= now:
+            nearest = min(nearest, report[DISTANCES + node])
+        elif hold["left"] > 0:
+            order.trusted_from[node] = NEVER
+    if healthy and order.trusted_from[winner] == NEVER:
+        order.trusted_from[winner] = now + order.span
+    distance = nearest if nearest < UNUSED and not counters["fading"] else 0.0
+    armed = not counters["unarmed"] and not calibrating
+    counters["novelty"] = armed * distance / limit_of(statistic, NEW_SEQUENCE, 1.0)
+    alarm = hold_alarm(hold, counters["novelty"])
+    statistic["peak"] = max(statistic["peak"], distance) * (not alarm)
+    return alarm

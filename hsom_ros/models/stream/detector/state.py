@@ -1,0 +1,124 @@
+"""All that the detector keeps, and the report that it gives on each tick."""
+
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from hsom_ros.core.arrays import Array, ranged, registers
+from hsom_ros.core.compiling import kernel
+from hsom_ros.core.config import LayerConfig
+from hsom_ros.core.layer import Layer
+from hsom_ros.models.stream.config import Spans
+from hsom_ros.models.stream.detector.constants import FRAME_SECONDS, LONG, SHORT
+from hsom_ros.models.stream.detector.context import Context, new_context
+from hsom_ros.models.stream.detector.features import FEATURES, new_filters
+from hsom_ros.models.stream.detector.limits import new_holds, new_statistics
+from hsom_ros.models.stream.detector.local_models import LocalModels, new_local_models
+from hsom_ros.models.stream.detector.statistics import CAUSES, STATISTICS, new_residuals
+from hsom_ros.models.stream.parts import records
+from hsom_ros.models.stream.scaling import LARGEST
+
+
+class Status(IntEnum):
+    """What a monitor can say of a sample."""
+
+    WARMING_UP = 0
+    NORMAL = 1
+    UNFAMILIAR = 2
+    """The robot is doing something that the model knows too little about to judge."""
+    ALARM = 3
+    """What it measures contradicts what is known."""
+    BLIND = 4
+    """The input is too poor to judge."""
+
+
+# A report starts as any layer's does. Then come these, and for each channel in turn its expected
+# value, its deviation and the evidence against it.
+STATUS, CAUSE, NOVELTY, PER_CHANNEL = range(3, 7)
+
+
+class DetectorState(NamedTuple):
+    context: Context
+    models: LocalModels
+    filters: Array
+    today: Array
+    statistics: Array  # (channels, STATISTICS)
+    newness: Array  # The statistic of the distance from the map.
+    holds: Array  # Of the alarm, and of the status UNFAMILIAR.
+    channels: Array
+    queue: Array  # A ring of frames that wait to be learned, each followed by who was moving.
+    dwell: Array  # For each node, the recent frames spent in it.
+    counters: Array
+    scratch_frame: Array
+    scratch_found: Array
+    frame_ticks: int
+    memory: int
+    period: float  # The blocks that the budget gives one false alarm.
+
+
+def new_detector(
+    channels: Sequence[str], commands: Sequence[str], nodes: int, spans: Spans, rate: float | None
+) -> tuple[Layer, DetectorState]:
+    count, frame_ticks = len(channels), max(1, round(FRAME_SECONDS * (rate or 1)))
+    models = new_local_models(count, nodes)
+    features = models.ridge.size
+    rows = max(side for side in range(1, int(nodes**0.5) + 1) if nodes % side == 0)
+    # The detector decides when to recruit, so no distance is enough for the layer itself.
+    settings = {"memory": "none", "period": 1, "schedule": "mean", "recruit_distance": 1e30}
+    grid = {"rows": rows, "columns": nodes // rows, "final_rate": 0.002}
+    layer = Layer(features, LayerConfig.from_mapping(settings | grid))
+    facts = ["novelty", "held", "error", "low", "high", "mismatch", "strange"]
+    watched = records(
+        count,
+        at=ranged(0, 0, features - FEATURES),
+        cause=ranged(0, 0, len(CAUSES) - 1),
+        **dict.fromkeys(["command", "warm_up", "age", "motion", "moved"], 0),
+        **dict.fromkeys(["longest_gap", "most_repeats"], 0),
+        **dict.fromkeys(facts, 0.0),
+    )
+    # The fields of one joint or sensor stay side by side, and so in one group.
+    parents = [name.rpartition(".")[0] for name in channels]
+    firsts = {parent: index for index, parent in reversed(list(enumerate(parents)))}
+    order = np.argsort([firsts[parent] for parent in parents], kind="stable")
+    watched["at"][order] = FEATURES * np.arange(count)
+    watched["command"], watched["warm_up"] = np.isin(channels, commands), spans.warm_up
+    context = new_context(layer.state, features)
+    context.caps[watched["at"][watched["command"] > 0] // FEATURES] = 1e30
+    clocks = ["ticks", "frames", "frames_today", "days", "quiet", "motion", "unjudged"]
+    countdowns = ["alarm", "waiting", "excused", "unfamiliar", "probation", "accepting"]
+    return layer, DetectorState(
+        context=context,
+        models=models,
+        filters=new_filters(count),
+        today=new_residuals(count),
+        statistics=new_statistics(count * STATISTICS).reshape(count, STATISTICS),
+        newness=new_statistics(1),
+        holds=new_holds(2),
+        channels=watched,
+        queue=np.zeros((LONG + 1, features + count), np.float32),
+        dwell=np.zeros(nodes),
+        counters=registers(
+            head=ranged(0, 0, LONG),
+            queued=ranged(0, 0, LONG),
+            distance=0.0,
+            **dict.fromkeys(clocks + countdowns, 0),
+        ),
+        scratch_frame=np.full(features, np.nan),
+        scratch_found=np.zeros((2, models.variances.shape[1])),
+        frame_ticks=frame_ticks,
+        memory=spans.memory,
+        period=spans.false_alarm_period / frame_ticks / SHORT,
+    )
+
+
+@kernel(inline=True)
+def is_sound_verdict(report: Array) -> bool:
+    """Say whether a detector could have made `report`. Its status and cause are used as indices."""
+    sound = 0 <= report[STATUS] <= Status.BLIND.value and 0 <= report[CAUSE] < len(CAUSES)
+    count = (report.size - PER_CHANNEL) // 3
+    for entry in range(1, report.size):
+        expected = PER_CHANNEL <= entry < PER_CHANNEL + count
+        sound &= abs(report[entry]) <= LARGEST if expected else 0 <= report[entry] <= 1e30
+    return sound

@@ -1,0 +1,1 @@
+"""Opens stream models that were saved in an earlier format."""

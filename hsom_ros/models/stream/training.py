@@ -1,0 +1,71 @@
+"""What `StreamModel.fit` takes, and what it says."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from hsom_ros.core.arrays import Array
+from hsom_ros.core.errors import InputError
+from hsom_ros.core.inputs import as_rows
+from hsom_ros.core.text import printable
+from hsom_ros.models.stream.config import StreamConfig
+from hsom_ros.models.stream.detector.constants import SETTLE, SHORT
+from hsom_ros.models.stream.detector.fitting import FOLDS, Training
+from hsom_ros.models.stream.parts import refuse_infinity
+from hsom_ros.models.stream.scaling import LARGEST
+
+
+def checked_runs(runs: Any, channels: tuple[str, ...], frame_ticks: int) -> list[Array]:
+    """Return one run or several as a list of arrays, if there is enough of them to learn from."""
+    if not np.iterable(runs) or isinstance(runs, str):
+        raise InputError("fit takes an array of (ticks, channels), or a list of them.")
+    if hasattr(runs, "ndim"):
+        runs = list(runs) if runs.ndim == 3 else [runs]
+    else:
+        runs = list(runs)
+        rows = len(runs) > 0 and np.shape(runs[0]) in ((), (len(channels),))
+        runs = [runs] if rows else runs
+    runs = [as_rows(run, len(channels)) for run in runs]
+    shortest, least = 2 * SETTLE * frame_ticks, FOLDS * (SHORT + SETTLE) * frame_ticks
+    for number, run in enumerate(runs, 1):
+        refuse_infinity(run, channels)
+        if (known := np.count_nonzero(~np.isnan(run).all(axis=1))) < shortest:
+            raise InputError(f"Run {number} has {known} samples, and each needs {shortest}.")
+    if (total := sum(map(len, runs))) < least:
+        raise InputError(f"fit needs at least {least} samples in all, and was given {total}.")
+    return [np.clip(run, -LARGEST, LARGEST) for run in runs]
+
+
+def describe_training(
+    training: Training, config: StreamConfig, names: Sequence[str] = ()
+) -> Iterator[tuple[int, str]]:
+    """Yield sentences, each with its level for a log. `names` are those of the runs."""
+    count, seconds = len(training.seconds), sum(training.seconds)
+    length = f"{seconds / 60:,.1f} minutes" if seconds >= 120 else f"{seconds:.0f} s"
+    yield logging.INFO, f"Learned {length} in {count} run{'s' * (count > 1)}."
+    supported, budget = training.supported_false_alarms_per_hour, config.false_alarms_per_hour
+    rounded = float(f"{supported:.2g}")
+    sentence = f"That much can vouch for {rounded:g} false alarms an hour."
+    if supported > budget:
+        sentence += f" The limits are extrapolated to {budget:g}, which takes {3 / budget:.2g} h to confirm."
+    yield logging.INFO, sentence
+    if count < 3:
+        yield logging.INFO, "Three or more runs from different days would show how days differ."
+    if training.still:
+        more = f" and {len(training.still) - 1} more" * (len(training.still) > 1)
+        yield (
+            logging.INFO,
+            printable(f"{training.still[0]}{more} never changed, and cannot be judged."),
+        )
+    for number, channel in enumerate(training.unlike):
+        if channel:
+            name = names[number] if names else f"Run {number + 1}"
+            yield (
+                logging.WARNING,
+                printable(
+                    f"{name} is unlike the others, most of all in {channel}. If it is not healthy, "
+                    "learn again without it: it has widened the limits."
+                ),
+            )
