@@ -20,7 +20,7 @@ _HOMES = {
     "PhaseConfig": "models.phase.config",
     "PhaseMap": "models.phase.model",
     "SequenceClassifier": "models.classifier.estimator",
-    "Status": "models.stream.detector.state",
+    "Status": "models.stream.detector.report",
     "StreamConfig": "models.stream.config",
     "StreamModel": "models.stream.model",
     "ThesisAgent": "models.thesis_agent.agent",

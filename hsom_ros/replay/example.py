@@ -33,7 +33,7 @@ def write_example(
     with drafting(Path(path), FILES) as draft:
         with Writer(draft / "crawler", version=8, storage_plugin=StoragePlugin.MCAP) as writer:
             topic = writer.add_connection("/joint_states", kind, typestore=store)
-            for tick, (angles, speeds) in enumerate(_crawl(weak_joint, seed)):
+            for tick, (angles, speeds) in enumerate(crawl(weak_joint, seed)):
                 now = _START + round(tick * 1e9 / RATE)
                 stamp = types["builtin_interfaces/msg/Time"](*divmod(now, 10**9))
                 header = types["std_msgs/msg/Header"](stamp, "")
@@ -43,14 +43,16 @@ def write_example(
             (draft / "crawler" / name).rename(draft / name)
 
 
-def _crawl(weak_joint: str | None, seed: int) -> Iterator[tuple[Array, Array]]:
+def crawl(
+    weak_joint: str | None, seed: int, seconds: float = SECONDS
+) -> Iterator[tuple[Array, Array]]:
     """Yield the joints' measured angles and speeds, as the arm rows the body along."""
     # A healthy bag must not be the faulty one's twin, or learning it would give the answer away.
     random = np.random.default_rng([seed, [None, *CRAWLER_JOINTS.names].index(weak_joint)])
     lower, upper = np.array([CRAWLER_JOINTS.lower, CRAWLER_JOINTS.upper])
     robot = CrawlerRobot(BodyConfig(), "distance")
     robot.reset()
-    ticks = np.arange(-round(RATE), round(SECONDS * RATE))  # With a second to get going.
+    ticks = np.arange(-round(RATE), round(seconds * RATE))  # With a second to get going.
     pace, *wobbles = _wandering(random, 1 + 2 * len(lower), ticks / RATE)
     phase = random.random() + np.cumsum(1 + _PACE_WANDER * pace) / (_CYCLE * RATE)
     lags, reaches = np.split(np.transpose(wobbles), 2, axis=1)

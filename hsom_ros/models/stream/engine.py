@@ -15,7 +15,8 @@ from hsom_ros.core.compiling import kernel
 from hsom_ros.core.flags import RESET, SILENCE
 from hsom_ros.models.stream.denormals import flush_denormals, restore_mode
 from hsom_ros.models.stream.detector.judging import CALIBRATING, detector_step
-from hsom_ros.models.stream.detector.state import DetectorState, is_sound_verdict
+from hsom_ros.models.stream.detector.report import is_sound_verdict
+from hsom_ros.models.stream.detector.state import DetectorState
 from hsom_ros.models.stream.front import FrontState, front_step, is_sound_vector
 from hsom_ros.models.stream.layers import DISTANCE, FeedState, feed_step, is_sound_report
 from hsom_ros.models.stream.monitor import PER_SAMPLE, MonitorState, monitor_step

@@ -26,7 +26,7 @@ from hsom_ros.models.stream.detector.alarms import Alarm
 from hsom_ros.models.stream.detector.fitting import Training, fit_detector
 from hsom_ros.models.stream.detector.judging import CALIBRATING
 from hsom_ros.models.stream.detector.layer import Detector
-from hsom_ros.models.stream.detector.state import Status
+from hsom_ros.models.stream.detector.report import Status
 from hsom_ros.models.stream.engine import VERDICTS, Engine
 from hsom_ros.models.stream.front import Front
 from hsom_ros.models.stream.layers import new_feeds

@@ -21,8 +21,8 @@ from hsom_ros.models.stream.detector.alarms import (
 )
 from hsom_ros.models.stream.detector.judging import CALIBRATING
 from hsom_ros.models.stream.detector.limits import new_holds
+from hsom_ros.models.stream.detector.report import CAUSE, NOVELTY, PER_CHANNEL, STATUS, Status
 from hsom_ros.models.stream.detector.sequence import Order, new_order, watch_order
-from hsom_ros.models.stream.detector.state import CAUSE, NOVELTY, PER_CHANNEL, STATUS, Status
 from hsom_ros.models.stream.detector.statistics import SEQUENCE
 from hsom_ros.models.stream.forecast import Forecaster, Neighbours, forecast_step, new_forecaster
 from hsom_ros.models.stream.front import RESCALINGS

@@ -1,35 +1,38 @@
-"""The detector's tuned constants. A frame is FRAME_SECONDS, or one sample if that is longer."""
+"""The detector's tuned constants.
 
+A frame is FRAME_SECONDS, or one sample if that is longer. A deviation is a standard deviation: of
+the channel where it is scaled, and of the residual where that is judged.
+"""
+
+# Spans
 FRAME_SECONDS = 0.1  # Slow enough to smooth noise away, and quick enough to follow a gait.
-SETTLE = 5  # Frames for the filters to forget a seam, and for a surprise to show its breadth.
+SETTLE = 5  # Frames for the filters to forget a seam.
 SHORT = 20  # Frames: the short average, an alarm's hold, and a block of the calibrator.
 LONG = 150  # Frames: the long average, and the wait before a frame is learned.
-DAY = 600  # Frames over which today's offsets are estimated.
-MATURE = 360_000  # Frames after which learning stops, so that the slowest wear still shows.
+DAY = 600  # Frames over which today's levels are estimated.
+LEAST_MOTION = 100  # Frames of its own motion, or hundreds of the robot's, that season a channel.
+MATURE = 360_000  # Frames of motion after which learning stops, so that the slowest wear shows.
+
+# Features
 CLIP = 16.0  # Deviations. No sample counts for more, so garbage is soon forgotten.
 SIGN_WIDTH = 0.05  # Deviations over which the sign feature saturates, as dry friction does.
-FINEST = 1e-3  # Deviations. Less roughness than this counts as none.
-NOISE_BIAS = 0.75  # A sensor's bias from day to day, as a share of its roughness at rest.
-DRIFT_RIDGE = 3.0  # How hard a drifting channel is kept from explaining the others.
+QUIET_SHARE = 0.1  # Of a channel's mean roughness: differences below it do not matter.
+
+# Local models
 SHRINKAGE = 30.0  # Frames. A node with fewer leans mostly on the covariance of all nodes.
 POOLED_SHARE = 0.3  # Of the variance of all nodes, added to each node's own.
-SLOPE_ERROR = 0.2  # How far a local regression is trusted away from its node's centre.
+SLOPE_ERROR = 0.2  # The relative error of a local regression, away from its node's centre.
+NOISE_BIAS = 0.75  # A sensor's bias from day to day, as a share of its roughness at rest.
+DRIFT_PENALTY = 3.0  # How hard a drifting channel is discounted, as evidence and as a suspect.
 MISMATCH = 4.0  # Times the usual squared distance from the map, at which something is new.
-BRIEF_FLOOR = 1.5  # Deviations: the least record of a statistic of one frame.
-LASTING_FLOOR = 0.25  # Deviations: the least record of a long average.
-MARGIN = 1.25  # Every limit is at least so many times its record.
-RARITY = 4.0  # Limits are extrapolated to so many periods of the false-alarm budget.
-MS = 0.01
-DC = 4.0
-CM = 1.5
-CP = 1.0
-JF = 2.0
-BF = 0.5
-DAYF = 0.25
-VF = 0.1
-DF = 3.5
-DD = 8.0
-DAY_SPREAD = 10.0  # How much further than the one known day another may lie.
+
+# Limits
+BRIEF_FLOOR = 3.5  # Deviations: the least record of a statistic of one frame.
+LASTING_FLOOR = 0.15  # Deviations: the least record of a long average.
+MARGIN = 1.3  # Every limit is at least so many times its record.
+RARITY = 3.0  # Limits are extrapolated to so many periods of the false-alarm budget.
+DAY_SPREAD = 14.0  # How many times further than the one known day another may lie.
+REZERO = 0.6  # The share of its offset between days by which a channel may step within one.
+CAUTION = 4.0  # How steeply limits widen while new things are still common.
+RELEASE = 0.7  # An alarm holds, and learning waits, while a statistic is above this share.
 SHARE_OF_BLAME = 0.25  # Of the evidence against the worst channel, for another to be named too.
-RELEASE = 0.7  # An alarm holds while its cause is above this share of the limit.
-LEAST_MOTION = 100  # Frames of a channel's motion that make it half as sensitive as it will be.

@@ -33,7 +33,7 @@ def new_context(layer: LayerState, features: int) -> Context:
     return Context(
         layer=layer,
         scales=np.ones(features),
-        caps=np.full(features // FEATURES, MISMATCH),
+        caps=np.full(features // FEATURES, MISMATCH / 2),
         counters=registers(frames=ranged(0), since_recruit=0, usual=0.0, far=0.0),
         scratch_query=np.zeros(features),
         scratch_distances=aligned_zeros(layer.som.distances.shape, np.float32),
@@ -130,6 +130,13 @@ def grow_map(context: Context, models: LocalModels) -> None:
     node = recruit(unborrow(som), query, list_tape(unborrow(layer.tape), query, 1), 0)
     som.last_won[node], counters["since_recruit"] = som.counters[0]["matches"], 0
     forget_node(models, node)
+
+
+@kernel(inline=True)
+def clear_map(context: Context, models: LocalModels) -> None:
+    context.layer.som.counters[0]["used"] = context.counters[0]["frames"] = 0
+    for node in range(len(models.counts)):
+        forget_node(models, node)
 
 
 @kernel(inline=True)

@@ -9,75 +9,74 @@ from typing import Any
 
 from hsom_ros.core.arrays import Array
 from hsom_ros.core.compiling import kernel
-from hsom_ros.models.stream.detector.constants import (
-    CLIP,
-    FINEST,
-    SETTLE,
-    SHORT,
-    SIGN_WIDTH,
-    VF,
-)
+from hsom_ros.models.stream.detector import constants as tuned
 from hsom_ros.models.stream.parts import records
-from hsom_ros.models.stream.scaling import SMALLEST, bounded
+from hsom_ros.models.stream.scaling import LARGEST, SMALLEST, bounded, is_wild
 
 FEATURES = 4
 LEVEL, VIBRATION, SLOPE, SIGN = range(FEATURES)
 ROUNDING = 1e-6  # Of a value's size: a float32's last digits.
+_FINEST = 1e-3  # Of the unit: the quantum of a channel that has none.
 
 
 def new_filters(channels: int) -> Array:
-    """`centre`, `unit`, `resolution`, `raw` and `step` are in the channel's own units.
+    """The unit is 0 until the channel has changed, and `floor` until its scale has been learned."""
+    raw = ["centre", "unit", "resolution", "raw", "step"]
+    scaled = ["latest", "before", "first", "level", "slope", "first_sign", "sign", "trend"]
+    scaled += ["roughness", "peak", "activity", "floor"]
+    moments = ["mean", "variance", "mean_roughness", "drift_trend", "drift"]
+    counts = ["samples", "frames", "since_seam", "gap", "repeats", "flickers", "clipped", "lost"]
+    numbers = dict.fromkeys(raw + scaled + moments, 0.0)
+    return records(channels, **numbers, **dict.fromkeys(counts, 0))
 
-    The unit is 0 until the channel has changed. `ticks` counts from a seam, and `samples` for life.
-    """
-    raw = dict.fromkeys(["centre", "unit", "resolution", "raw", "step"], 0.0)
-    stages = ["latest", "before", "first", "level", "slope", "first_sign", "sign", "trend"]
-    moments = ["roughness", "peak", "usual_roughness", "mean", "variance", "drift_trend", "drift"]
-    counts = dict.fromkeys(
-        ["ticks", "samples", "frames", "gap", "repeats", "clipped", "lost", "scaled"], 0
-    )
-    return records(channels, **raw, **dict.fromkeys(stages + moments, 0.0), **counts)
+
+@kernel(inline=True)
+def _note_step(filters: Any, value: float, learning: bool) -> None:
+    """Track the resolution: the smallest step, or the one by which a channel keeps flickering."""
+    step = value - filters["raw"]
+    flickers = abs(step + filters["step"]) < _FINEST * abs(step)
+    filters["flickers"], filters["step"] = filters["flickers"] + 1 if flickers else 0, step
+    if learning and is_wild(filters["unit"], max(abs(value), abs(filters["raw"]))):
+        filters["unit"] = filters["floor"] = filters["frames"] = 0  # Garbage had set its scale.
+        filters["centre"] = value
+    shows_quantum = abs(step) < filters["resolution"] or filters["flickers"] == tuned.SETTLE
+    if filters["unit"] == 0 or (learning and shows_quantum):
+        filters["resolution"] = max(abs(step), ROUNDING * abs(value), SMALLEST)
+        filters["unit"] = filters["unit"] or 2 * filters["resolution"]
 
 
 @kernel(inline=True)
 def push_sample(filters: Any, value: float, frame_ticks: int, learning: bool) -> None:
-    """Take one raw sample. A short gap holds the last one."""
-    if value != value:
-        filters["gap"] += filters["samples"] > 0
-        value = filters["raw"]
-        if filters["gap"] > frame_ticks or filters["ticks"] == 0:
-            filters["ticks"] = 0
-            return
-    else:
-        step = abs(value - filters["raw"])
+    """Take one raw sample. A gap of up to a frame holds the last one, and a longer is a seam."""
+    if value == value:
         filters["samples"] += 1
-        filters["gap"], filters["repeats"] = 0, 0 if step else filters["repeats"] + 1
+        filters["repeats"] = filters["repeats"] + 1 if value == filters["raw"] else 0
         if filters["samples"] <= 2:  # A driver's first sample may be a placeholder.
-            filters["centre"], filters["ticks"] = value, 0
-        elif step:
-            filters["step"] = step
-            if filters["unit"] == 0:
-                filters["resolution"] = max(step, ROUNDING * abs(value), SMALLEST)
-                filters["unit"] = 2 * filters["resolution"]
-            elif learning and step < filters["resolution"]:
-                filters["resolution"] = max(step, ROUNDING * abs(value), SMALLEST)
-        filters["raw"] = value
-    unit = max(filters["unit"], SMALLEST)
-    scaled = bounded((value - filters["centre"]) / unit, CLIP)
-    sign = value / (SIGN_WIDTH * unit + abs(value)) if filters["unit"] else 0.0
-    if abs(scaled) == CLIP:
-        filters["clipped"] = 2 * SETTLE * frame_ticks
-    filters["clipped"] -= filters["clipped"] > 0
-    filters["ticks"] += 1
-    if filters["ticks"] == 1:
-        filters["latest"] = filters["first"] = filters["level"] = filters["trend"] = scaled
+            filters["centre"], filters["since_seam"] = value, 0
+        elif value != filters["raw"]:
+            _note_step(filters, value, learning)
+        filters["raw"], filters["gap"] = value, 0
+    else:
+        filters["gap"] += filters["samples"] > 0
+        filters["since_seam"] *= filters["gap"] <= frame_ticks
+        if filters["since_seam"] == 0:
+            return
+    value, unit = filters["raw"], max(filters["unit"], SMALLEST)
+    scaled = bounded((value - filters["centre"]) / unit, tuned.CLIP)
+    sign = value / (tuned.SIGN_WIDTH * unit + abs(value)) if filters["unit"] else 0.0
+    if abs(scaled) == tuned.CLIP:
+        filters["clipped"] = tuned.SHORT
+    ticks = filters["since_seam"] = filters["since_seam"] + 1
+    if ticks == 1:
+        filters["first"] = filters["level"] = filters["trend"] = scaled
         filters["first_sign"] = filters["sign"] = sign
-    bend = abs(scaled - 2 * filters["latest"] + filters["before"]) * (filters["ticks"] > 2)
+    # Roughness is the mean second difference, beyond what a flicker of one quantum gives.
+    bend = abs(scaled - 2 * filters["latest"] + filters["before"]) * (ticks > 2)
+    bend = max(0.0, bend - 2 * filters["resolution"] / unit)
     filters["before"], filters["latest"] = filters["latest"], scaled
-    span = min(max(1, filters["ticks"] - 2), 3 * frame_ticks)
-    filters["roughness"] += (bend - filters["roughness"]) / span
+    filters["roughness"] += (bend - filters["roughness"]) / min(max(1, ticks - 2), 3 * frame_ticks)
     filters["peak"] = max(filters["peak"], bend)
-    rate = min(1.0, 1 / (0.7 * frame_ticks))
+    rate = min(1.0, 1 / (0.7 * frame_ticks))  # Two such poles keep aliases out of the frames.
     filters["first"] += rate * (scaled - filters["first"])
     filters["slope"] = rate * (filters["first"] - filters["level"])
     filters["level"] += filters["slope"]
@@ -87,39 +86,54 @@ def push_sample(filters: Any, value: float, frame_ticks: int, learning: bool) ->
 
 @kernel(inline=True)
 def quantum(filters: Any) -> float:
-    """Return the least change that the channel can show, in its units of scale."""
-    return FINEST + filters["resolution"] / max(filters["unit"], SMALLEST)
+    """Return the least change that the channel can show, in its unit."""
+    return _FINEST + filters["resolution"] / max(filters["unit"], SMALLEST)
 
 
 @kernel(inline=True)
-def roughness_of(filters: Any) -> float:
-    """Return the mean second difference, with a floor below which differences do not matter."""
-    return filters["roughness"] + quantum(filters) + filters["usual_roughness"] * VF
+def relative_roughness(filters: Any) -> float:
+    return 1 + filters["roughness"] / max(filters["floor"], _FINEST)
 
 
 @kernel(inline=True)
-def write_features(filters: Any, frame_ticks: int, features: Array) -> bool:
-    """Fill the channel's features, NaN until they have settled. Return whether it is moving."""
-    noise = roughness_of(filters)
-    unknown = 0.0 if filters["ticks"] >= SETTLE * frame_ticks else math.nan
-    filters["trend"] += (filters["level"] - filters["trend"]) / SHORT
+def write_features(filters: Any, frame_ticks: int, features: Array) -> None:
+    """End a frame, and fill the channel's features: NaN until they have settled."""
+    settled = filters["since_seam"] >= tuned.SETTLE * frame_ticks
+    unknown = 0.0 if settled else math.nan
     features[LEVEL] = unknown + filters["level"]
-    features[VIBRATION] = unknown + 0.5 * math.log(noise)
+    features[VIBRATION] = unknown + 0.5 * math.log(relative_roughness(filters))
     features[SLOPE] = unknown + filters["slope"] * (3 * frame_ticks - 2)
     features[SIGN] = unknown + 0.5 * filters["sign"]
-    still = filters["roughness"] / math.sqrt(frame_ticks) + quantum(filters)
-    return unknown == 0 and abs(filters["level"] - filters["trend"]) > 2 * still
+    filters["trend"] += (filters["level"] - filters["trend"]) / tuned.SHORT
+    noise = filters["roughness"] / math.sqrt(frame_ticks) + 2 * quantum(filters)
+    astir = abs(filters["level"] - filters["trend"]) > 2 * noise
+    # A rhythm that is too quick for the frames is still smoother than noise.
+    astir |= abs(filters["latest"] - filters["trend"]) > 2 * (filters["roughness"] + noise)
+    filters["activity"] += ((settled and astir) - filters["activity"]) / tuned.SETTLE
+    filters["lost"] = filters["lost"] + 1 if filters["clipped"] else 0
+    filters["clipped"] -= filters["clipped"] > 0
+
+
+@kernel(inline=True)
+def is_moving(filters: Any) -> bool:
+    """Say whether the level has left its trend for longer than noise or a spike would make it."""
+    return filters["activity"] > 0.5
+
+
+@kernel(inline=True)
+def is_lost(filters: Any) -> bool:
+    """Say whether the channel has been out of its scale for longer than a glitch lasts."""
+    return filters["lost"] > 2 * tuned.SHORT
 
 
 @kernel(inline=True)
 def learn_moments(filters: Any) -> None:
     """`drift` is the variance of a mean over the last eighth of the channel's life."""
-    value = filters["latest"]
     filters["frames"] += 1
-    frames, gap = filters["frames"], value - filters["mean"]
+    value, frames, gap = filters["latest"], filters["frames"], filters["latest"] - filters["mean"]
     filters["mean"] += gap / frames
     filters["variance"] += (gap * (value - filters["mean"]) - filters["variance"]) / frames
-    filters["usual_roughness"] += (filters["roughness"] - filters["usual_roughness"]) / frames
+    filters["mean_roughness"] += (filters["roughness"] - filters["mean_roughness"]) / frames
     filters["drift_trend"] += (value - filters["drift_trend"]) / (1 + frames / 8)
     drift = (filters["drift_trend"] - filters["mean"]) ** 2
     filters["drift"] += (drift - filters["drift"]) / (1 + frames / 2)
@@ -127,7 +141,7 @@ def learn_moments(filters: Any) -> None:
 
 @kernel(inline=True)
 def deviation(filters: Any) -> float:
-    """Return the channel's standard deviation, and no less than a few of its quanta."""
+    """Return the channel's standard deviation, and no less than two quanta."""
     return math.sqrt(filters["variance"] + (2 * quantum(filters)) ** 2)
 
 
@@ -137,27 +151,30 @@ def drift_share(filters: Any) -> float:
 
 
 @kernel(inline=True)
+def roughness_floor(filters: Any) -> float:
+    return quantum(filters) + tuned.QUIET_SHARE * filters["mean_roughness"]
+
+
+@kernel(inline=True)
 def rescale(filters: Any) -> tuple[float, float]:
-    """Move a centre and unit that are far off. Return the gain and shift that convert a level."""
-    filters["lost"] = filters["lost"] + 1 if filters["clipped"] else 0
-    size = deviation(filters)
-    if filters["lost"] > 2 * SHORT and abs(filters["latest"]) == CLIP:
+    """Move a scale that is threefold off. Return the gain and shift of a level, or a gain of NaN.
+
+    The gain is 0 if nothing that was learned of the channel is worth keeping.
+    """
+    size, floor, keep = deviation(filters), roughness_floor(filters), filters["floor"] > 0
+    coarse = filters["floor"] > 3 * floor and filters["frames"] < 2 * tuned.LONG
+    fits = 1 / 3 < size < 3 and abs(filters["mean"]) < 3 and floor < 3 * filters["floor"]
+    if is_lost(filters) and abs(filters["latest"]) == tuned.CLIP:
         size = min(1e12, abs(filters["raw"] - filters["centre"]) / filters["unit"])
-        filters["frames"] = filters["lost"] = 0
-    elif (
-        filters["unit"] == 0
-        or filters["frames"] < SHORT
-        or (1 / 3 < size < 3 and abs(filters["mean"]) < 3)
-    ):
-        return 1.0, 0.0
-    gain, shift = 1 / size, -filters["mean"] / size
+        filters["frames"] = filters["lost"] = filters["clipped"] = keep = False
+    elif (fits and not coarse) or not filters["unit"] or (keep and filters["frames"] < tuned.SHORT):
+        return math.nan, 0.0
+    shift = -filters["mean"] / size
     filters["centre"] += filters["mean"] * filters["unit"]
-    filters["unit"] = min(1e304, max(SMALLEST, filters["unit"] * size))
-    filters["variance"], filters["drift"] = (
-        filters["variance"] / size**2,
-        filters["drift"] / size**2,
-    )
-    filters["usual_roughness"] *= gain
-    filters["drift_trend"] = filters["drift_trend"] * gain + shift
-    filters["mean"], filters["ticks"] = 0.0, 0
-    return gain, shift
+    filters["unit"] = min(LARGEST, max(SMALLEST, filters["unit"] * size))
+    filters["variance"] /= size**2
+    filters["drift"] /= size**2
+    filters["mean_roughness"] /= size
+    filters["drift_trend"] = filters["drift_trend"] / size + shift
+    filters["mean"], filters["since_seam"], filters["floor"] = 0.0, 0, roughness_floor(filters)
+    return keep / size, shift

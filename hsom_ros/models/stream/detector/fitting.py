@@ -12,12 +12,17 @@ import numpy as np
 from hsom_ros.core.arrays import Array
 from hsom_ros.core.compiling import kernel
 from hsom_ros.core.flags import FROZEN
-from hsom_ros.models.stream.detector.constants import CLIP, LASTING_FLOOR, LEAST_MOTION
-from hsom_ros.models.stream.detector.context import share_frame
-from hsom_ros.models.stream.detector.features import ROUNDING
-from hsom_ros.models.stream.detector.judging import CALIBRATING, detector_step, push_row, read_frame
+from hsom_ros.models.stream.detector.constants import CLIP, LASTING_FLOOR, LEAST_MOTION, QUIET_SHARE
+from hsom_ros.models.stream.detector.features import ROUNDING, quantum
+from hsom_ros.models.stream.detector.judging import CALIBRATING, detector_step, push_row
 from hsom_ros.models.stream.detector.layer import Detector
-from hsom_ros.models.stream.detector.learning import learn_limits, note_frame, weigh_channel
+from hsom_ros.models.stream.detector.learning import (
+    UNKNOWN,
+    learn_limits,
+    learn_stored_frame,
+    store_frame,
+    weigh_channel,
+)
 from hsom_ros.models.stream.detector.local_models import solve
 from hsom_ros.models.stream.detector.state import DetectorState
 from hsom_ros.models.stream.detector.statistics import CHANGES
@@ -98,7 +103,6 @@ def _set_scales(state: DetectorState, parts: Sequence[Array], folds: int) -> Non
         if not gaps.any():
             continue
         least = steps[steps > 0].min() if steps.any() else np.abs(gaps).max()
-        filters["scaled"] = 1
         filters["resolution"] = max(least, ROUNDING * abs(filters["centre"]), SMALLEST)
         # A rare glitch must not set the unit.
         reach = max(np.quantile(np.abs(gaps), 0.995), filters["resolution"])
@@ -114,8 +118,10 @@ def _set_scales(state: DetectorState, parts: Sequence[Array], folds: int) -> Non
         means = [fold.mean() for fold in means if fold.size]
         filters["mean"] = filters["drift_trend"] = scaled(values).mean()
         filters["variance"] = scaled(values).var()
-        bends = [np.abs(np.diff(scaled(column), 2)) for column in columns]
-        filters["usual_roughness"] = sum(map(np.sum, bends)) / len(values)
+        bends = np.abs(np.concatenate([np.diff(scaled(column), 2) for column in columns]))
+        bends = np.maximum(0, bends - 2 * filters["resolution"] / filters["unit"])
+        filters["mean_roughness"] = bends.sum() / len(values)
+        filters["floor"] = quantum.py_func(filters) + QUIET_SHARE * filters["mean_roughness"]
         filters["drift"] = np.var(means) * folds / (folds - 1)
         filters["frames"] = len(values) // state.frame_ticks
 
@@ -123,18 +129,16 @@ def _set_scales(state: DetectorState, parts: Sequence[Array], folds: int) -> Non
 def _frames_of(detector: Detector, rows: Array) -> Array:
     state = detector.state
     detector.begin_again()
-    frames = np.empty((len(rows) // state.frame_ticks, state.queue.shape[1]))
-    _read_frames(detector.loan, rows, frames)
-    return frames[~np.isnan(frames[:, : state.scratch_frame.size]).all(axis=1)]
+    frames = np.empty((len(rows) // state.frame_ticks + 1, state.queue.shape[1]), np.float32)
+    return frames[: _read_frames(detector.loan, rows, frames)]
 
 
 def _place_nodes(detector: Detector, frames: Array, seed: int) -> None:
     """One pass of online k-means, from frames drawn at random."""
     state, layer = detector.state, detector.layer
     _weigh(detector.loan)
-    scaled = np.random.default_rng(seed).permutation(
-        frames[:, : layer.n_inputs] * state.context.scales
-    )
+    known = np.where(frames < UNKNOWN / 2, frames, np.nan)[:, : layer.n_inputs]
+    scaled = np.random.default_rng(seed).permutation(known * state.context.scales)
     used = int(np.clip(len(scaled) // _FRAMES_A_NODE, 1, layer.config.nodes))
     weights = np.zeros(layer.weights.shape)
     weights[:used] = np.nan_to_num(scaled[:used])
@@ -149,7 +153,9 @@ def _learn_models(detector: Detector, folds: Sequence[Array]) -> None:
     state, models = detector.state, detector.state.models
     for array in models.counts, models.means, models.scatter, models.variances, models.frames:
         array[...] = 0
-    state.counters[["frames", "quiet", "motion"]] = state.channels["motion"] = 0
+    state.counters[["frames", "motion", "familiar"]] = state.channels[
+        ["motion", "robot_motion"]
+    ] = 0
     _learn_frames(detector.loan, np.vstack(folds))
     _weigh(detector.loan)
     _solve_all(detector.loan)
@@ -169,29 +175,18 @@ def _calibrate_on(detector: Detector, rows: Array) -> Array:
 
 
 @kernel
-def _read_frames(detector: DetectorState, rows: Array, frames: Array) -> None:
-    width = detector.scratch_frame.size
+def _read_frames(detector: DetectorState, rows: Array, frames: Array) -> int:
+    count = 0
     for tick in range(len(rows)):
         if push_row(detector, rows[tick], False, False):
-            read_frame(detector)
-            frame = frames[tick // detector.frame_ticks]
-            for feature in range(width):
-                frame[feature] = detector.scratch_frame[feature]
-            for index in range(detector.channels.size):
-                at = detector.channels[index]["at"]
-                frame[width + index] = detector.channels[index]["moved"] > 0
-                for feature in range(at, at + 4 * (detector.filters[index]["clipped"] > 0)):
-                    frame[feature] = np.nan
+            count += store_frame(detector, frames[count])
+    return count
 
 
 @kernel
 def _learn_frames(detector: DetectorState, frames: Array) -> None:
-    frame = detector.scratch_frame
-    for learned in frames:
-        for feature in range(frame.size):
-            frame[feature] = learned[feature]
-        note_frame(detector, learned[frame.size :])
-        share_frame(detector.context, detector.models, frame, FROZEN)
+    for frame in frames:
+        learn_stored_frame(detector, frame, FROZEN)
 
 
 @kernel

@@ -12,10 +12,11 @@ from hsom_ros.core.flags import ACCEPT, FROZEN, NEW_RUN, RESET
 from hsom_ros.core.inputs import as_row
 from hsom_ros.core.modelfile import prefixed
 from hsom_ros.models.stream.config import Spans
-from hsom_ros.models.stream.detector.constants import DAY, LONG, RELEASE, SHARE_OF_BLAME
+from hsom_ros.models.stream.detector.constants import DAY, LONG, RELEASE, SHARE_OF_BLAME, SHORT
 from hsom_ros.models.stream.detector.learning import convert_channel
 from hsom_ros.models.stream.detector.limits import new_holds
-from hsom_ros.models.stream.detector.state import PER_CHANNEL, DetectorState, new_detector
+from hsom_ros.models.stream.detector.report import PER_CHANNEL
+from hsom_ros.models.stream.detector.state import DetectorState, new_detector
 from hsom_ros.models.stream.detector.statistics import DAYS, MISSING, STUCK
 from hsom_ros.models.stream.parts import DETECTOR, REFUSED, Stepped, named_arrays, refuse_foreign
 
@@ -67,7 +68,9 @@ class Detector(Part, Stepped):
         self._clear()
         state.today[:] = 0
         counters[["ticks", "frames_today"]] = 0
-        state.filters[["ticks", "gap", "repeats", "peak", "clipped"]] = state.dwell[:] = 0
+        state.filters[
+            ["since_seam", "gap", "repeats", "peak", "clipped", "activity"]
+        ] = state.dwell[:] = 0
 
     def accept(self) -> None:
         """Forget the channels that the alarm blames, and learn them again. The rest stay watched."""
@@ -77,7 +80,7 @@ class Detector(Part, Stepped):
         self._clear()
         for index in np.flatnonzero(forgiven):
             _forget_channel(self.loan, index)
-        state.filters[forgiven] = state.statistics[forgiven] = 0
+        state.filters[forgiven] = 0
         channels["warm_up"][forgiven] = self._short_warm_up
         channels["age"][forgiven] = channels["motion"][forgiven] = 0
         counters["accepting"] = 5 * DAY * forgiven.any()
@@ -96,9 +99,9 @@ class Detector(Part, Stepped):
 
     def _clear(self) -> None:
         state = self.state
-        state.statistics[["value", "peak"]] = 0
-        state.holds[:] = new_holds(2)
-        state.channels[["novelty", "held", "error", "strange", "moved", "cause"]] = 0
+        state.statistics[["value", "peak"]] = state.today[["roughness", "suspicion"]] = 0
+        state.holds[:] = new_holds(1)
+        state.channels[["novelty", "held", "error", "strange", "cause"]] = 0
         state.counters[["alarm", "waiting", "excused", "unfamiliar", "unjudged"]] = 0
 
     def arrays(self) -> dict[str, Array]:

@@ -5,61 +5,41 @@ learned only once the average has come down again. So what judges is always olde
 """
 
 import math
+from typing import Any
 
+from hsom_ros.core.arrays import Array
 from hsom_ros.core.compiling import kernel
-from hsom_ros.models.stream.detector.constants import (
-    DRIFT_RIDGE,
-    FINEST,
-    LEAST_MOTION,
-    LONG,
-    NOISE_BIAS,
-    SHRINKAGE,
-)
-from hsom_ros.models.stream.detector.context import grow_map, move_feature, share_frame
-from hsom_ros.models.stream.detector.features import (
-    FEATURES,
-    LEVEL,
-    SIGN,
-    SLOPE,
-    VIBRATION,
-    deviation,
-    drift_share,
-    learn_moments,
-    quantum,
-    rescale,
-)
-from hsom_ros.models.stream.detector.limits import learn_peak, limit_of
-from hsom_ros.models.stream.detector.local_models import convert_feature, solve_stalest
+from hsom_ros.models.stream.detector import constants as tuned
+from hsom_ros.models.stream.detector import features
+from hsom_ros.models.stream.detector.context import clear_map, grow_map, move_feature, share_frame
+from hsom_ros.models.stream.detector.features import FEATURES, LEVEL, SIGN, SLOPE, VIBRATION
+from hsom_ros.models.stream.detector.limits import learn_peak, record_of
+from hsom_ros.models.stream.detector.local_models import convert_feature, discount_pooled
 from hsom_ros.models.stream.detector.state import DetectorState
-from hsom_ros.models.stream.detector.statistics import CHANGES, STATISTICS, floor_of, height_of
+from hsom_ros.models.stream.detector.statistics import BURST, CAUSE_OF, FLOORS, STATISTICS, height_of
+from hsom_ros.models.stream.detector.statistics import VIBRATION as SHAKING
 
 UNKNOWN = 1e30  # Stands for NaN in the queue, so that a saved model is finite.
 
 
 @kernel(no_cpython_wrapper=True)
 def convert_channel(detector: DetectorState, index: int, gain: float, shift: float) -> None:
-    """Follow a channel's new scale or, with a gain of 0, forget all that was learned of it."""
-    at, context, channel = (
-        detector.channels[index]["at"],
-        detector.context,
-        detector.channels[index],
-    )
+    """Follow a channel's new scale or, with a gain of 0, forget it. Its limits start afresh."""
+    channel, context, today = detector.channels[index], detector.context, detector.today[index]
     channel["low"], channel["high"] = channel["low"] * gain + shift, channel["high"] * gain + shift
-    vibration = detector.models.means[0, at + VIBRATION]
-    calmer = 0.5 * math.log(max(0.0, math.exp(2 * vibration) - FINEST) * gain + FINEST) - vibration
-    gains = gain, 1.0 * (gain != 0), gain, min(1.0, gain)
-    shifts = shift, calmer * (gain != 0), 0.0, 0.0
+    gains, shifts = (gain, 0.0, gain, 1.0 * (gain > 0)), (shift, 0.0, 0.0, 0.0)
     for kind in range(FEATURES):
-        convert_feature(detector.models, at + kind, gains[kind], shifts[kind])
-        move_feature(context, at + kind, gains[kind], shifts[kind], context.scales[at + kind])
+        feature = channel["at"] + kind
+        convert_feature(detector.models, feature, gains[kind], shifts[kind])
+        move_feature(context, feature, gains[kind], shifts[kind], context.scales[feature])
         for waiting in detector.queue:
-            known = waiting[at + kind] < UNKNOWN / 2 and gain != 0
-            waiting[at + kind] = (
-                waiting[at + kind] * gains[kind] + shifts[kind] if known else UNKNOWN
-            )
-    today = detector.today[index]
-    today["offset"] = today["gain"] = today["size"] = today["vibration"] = today["roughness"] = 0
+            known = waiting[feature] < UNKNOWN / 2 and gains[kind] != 0
+            waiting[feature] = waiting[feature] * gains[kind] + shifts[kind] if known else UNKNOWN
+    channel["motion"] = channel["robot_motion"] = 0
+    today["offset"] = today["gain"] = today["size"] = today["vibration"] = 0
     today["weight"] = today["offset_weight"] = today["gain_weight"] = 0
+    for other in detector.today:  # Their residuals will step, which is no jump.
+        other["roughness"] = 0
     for statistic in detector.statistics[index]:
         statistic["value"] = statistic["peak"] = statistic["newer"] = statistic["older"] = 0
         statistic["blocks"] = statistic["turnover"] = 0
@@ -69,18 +49,20 @@ def convert_channel(detector: DetectorState, index: int, gain: float, shift: flo
 def weigh_channel(detector: DetectorState, index: int) -> None:
     """Set how much a channel counts for the map, and how far it is trusted to explain others."""
     filters, at, models = detector.filters[index], detector.channels[index]["at"], detector.models
-    size, drift, quietest = deviation(filters), drift_share(filters), 0.0
+    size, quantum = features.deviation(filters), features.quantum(filters)
+    drift, noise = features.drift_share(filters), filters["mean_roughness"]
     for node in range(len(models.counts) - 1):
-        vibration = models.means[node, at + VIBRATION]
-        if models.counts[node, at + VIBRATION] >= SHRINKAGE / 3 and not 0 != quietest < vibration:
-            quietest = vibration
-    noise = NOISE_BIAS * math.exp(2 * quietest) * (quietest != 0)
-    noise *= 1.0 if detector.frame_ticks > 1 else 1 / 3  # Unsmoothed, noise is in the covariance.
-    models.ridge[at + LEVEL] = max(noise, quantum(filters)) ** 2 + DRIFT_RIDGE * (drift * size) ** 2
-    models.ridge[at + VIBRATION] = 1e-3
-    models.ridge[at + SLOPE] = quantum(filters) ** 2
-    models.ridge[at + SIGN] = 1e-5 + DRIFT_RIDGE * drift**2 / 4
-    steadiness = 1 / (1 + 7 * DRIFT_RIDGE * drift)
+        if models.counts[node, at + VIBRATION] >= tuned.SHRINKAGE / 3:
+            noise = min(
+                noise, math.expm1(2 * models.means[node, at + VIBRATION]) * filters["floor"]
+            )
+    # Unsmoothed, most of the noise is in the covariance already.
+    bias = tuned.NOISE_BIAS * noise / (1 if detector.frame_ticks > 1 else 3)
+    models.ridge[at + LEVEL] = bias**2 + quantum**2 + tuned.DRIFT_PENALTY * (drift * size) ** 2
+    models.ridge[at + VIBRATION] = (tuned.QUIET_SHARE / 2) ** 2
+    models.ridge[at + SLOPE] = quantum**2
+    models.ridge[at + SIGN] = 1e-5 + tuned.DRIFT_PENALTY * (drift / 2) ** 2
+    steadiness = 1 / (1 + 2 * tuned.DRIFT_PENALTY**2 * drift)
     move_feature(detector.context, at + LEVEL, 1.0, 0.0, steadiness / size)
     move_feature(detector.context, at + SLOPE, 1.0, 0.0, 1 / size)
     move_feature(detector.context, at + SIGN, 1.0, 0.0, steadiness)
@@ -89,73 +71,103 @@ def weigh_channel(detector: DetectorState, index: int) -> None:
 @kernel(inline=True)
 def learn_limits(detector: DetectorState, unconditional: bool) -> None:
     """End a block."""
-    learn_peak(detector.newness[0], 0.1, detector.period)
+    newness = detector.newness[0]
+    if unconditional or not _under_way(newness, newness["value"], 1.0):
+        learn_peak(newness, 1.0, detector.period)
     for index in range(detector.channels.size):
         channel = detector.channels[index]
-        young = channel["age"] < channel["warm_up"] or channel["motion"] < LEAST_MOTION
+        anyway, resting = channel["age"] < channel["warm_up"], channel["motion"] < tuned.LEAST_MOTION
         for kind in range(STATISTICS if detector.today[index]["weight"] > 0 else 0):
-            statistic, floor = detector.statistics[index, kind], floor_of(kind)
-            over = height_of(statistic, kind) * statistic["margin"] > limit_of(
-                statistic, floor, 1.0
-            )
-            if unconditional or young or kind < CHANGES or not over:
+            statistic, floor = detector.statistics[index, kind], FLOORS[kind]
+            # The level of a channel that has hardly moved is free to wander.
+            free = unconditional or anyway or (resting and CAUSE_OF[kind] != SHAKING)
+            if free or kind < BURST or not _under_way(statistic, height_of(statistic, kind), floor):
                 learn_peak(statistic, floor, detector.period)
 
 
 @kernel(inline=True)
-def learn_waiting_frame(detector: DetectorState) -> None:
-    """Queue the present frame. Learn the oldest, if it has waited long enough for the model's age."""
-    counters, frame, queue = detector.counters[0], detector.scratch_frame, detector.queue
-    newest, known = queue[(counters["head"] + counters["queued"]) % len(queue)], False
-    for feature in range(frame.size):
-        newest[feature] = frame[feature] if frame[feature] == frame[feature] else UNKNOWN
-    for index in range(detector.channels.size):
-        filters, channel = detector.filters[index], detector.channels[index]
-        newest[frame.size + index] = channel["moved"] > 0
-        for feature in range(channel["at"], channel["at"] + FEATURES * (filters["clipped"] > 0)):
-            newest[feature] = UNKNOWN
-        if frame[channel["at"]] == frame[channel["at"]]:
-            known = True
-            learn_moments(filters)
-    counters["queued"] += known
-    if counters["queued"] > min(LONG - 1, counters["frames"] // 4):
-        oldest = queue[counters["head"]]
-        counters["head"], counters["queued"] = (
-            (counters["head"] + 1) % len(queue),
-            counters["queued"] - 1,
-        )
-        for feature in range(frame.size):
-            frame[feature] = oldest[feature] if oldest[feature] < UNKNOWN / 2 else math.nan
-        note_frame(detector, oldest[frame.size :])
-        share_frame(detector.context, detector.models, frame, 0)
-        grow_map(detector.context, detector.models)
-    for index in range(detector.channels.size):
-        filters = detector.filters[index]
-        gain, shift = rescale(filters)
-        if filters["unit"] and not filters["scaled"]:
-            gain, filters["scaled"] = 0.0, 1
-        if gain != 1 or shift != 0:
-            convert_channel(detector, index, gain, shift)
-        if gain != 1 or (counters["frames"] + index) % min(LONG, 1 + counters["frames"] // 4) == 0:
-            weigh_channel(detector, index)
-    solve_stalest(detector.models)
+def _under_way(statistic: Any, height: float, floor: float) -> bool:
+    """Say whether a statistic has passed its record, and not yet come half way down again."""
+    passed = statistic["peak"] > max(record_of(statistic), floor / 2)
+    return passed and 2 * height > statistic["peak"] and statistic["blocks"] >= tuned.SETTLE
 
 
 @kernel(inline=True)
-def note_frame(detector: DetectorState, moving: object) -> None:
-    """Count a frame that is learned toward the model's experience."""
-    counters, frame, any_moving = detector.counters[0], detector.scratch_frame, False
-    counters["frames"] += 1
-    counters["frames_today"] += 1
+def store_frame(detector: DetectorState, stored: Array) -> bool:
+    """Copy the frame without its glitches, and who is moving. Return whether any of it is known."""
+    frame, any_known = detector.scratch_frame, False
+    for feature in range(frame.size):
+        stored[feature] = UNKNOWN
     for index in range(detector.channels.size):
-        channel = detector.channels[index]
-        channel["motion"] += moving[index] > 0
-        any_moving |= moving[index] > 0
-        level = frame[channel["at"] + LEVEL]
+        filters, at = detector.filters[index], detector.channels[index]["at"]
+        known = frame[at] == frame[at] and not filters["clipped"]
+        for feature in range(at, at + FEATURES * known):
+            stored[feature] = frame[feature]
+        stored[frame.size + index] = known and features.is_moving(filters)
+        any_known |= known
+    return any_known
+
+
+@kernel(inline=True)
+def learn_stored_frame(detector: DetectorState, stored: Array, flags: int) -> None:
+    """Teach the local models and, unless `flags` freeze it, the map. Count it as experience."""
+    counters, frame, moving = detector.counters[0], detector.scratch_frame, False
+    for feature in range(frame.size):
+        frame[feature] = stored[feature] if stored[feature] < UNKNOWN / 2 else math.nan
+    for index in range(detector.channels.size):
+        moving |= stored[frame.size + index] > 0
+    for index in range(detector.channels.size):
+        channel, level = detector.channels[index], frame[detector.channels[index]["at"]]
+        channel["motion"] += stored[frame.size + index] > 0
+        channel["robot_motion"] += moving
         if level == level:
             channel["low"], channel["high"] = (
                 min(channel["low"], level),
                 max(channel["high"], level),
             )
-    counters["quiet"] += any_moving
-    counters["motion"] += any_moving
+    counters["frames"] += 1
+    counters["frames_today"] += 1
+    counters["motion"] += moving
+    counters["familiar"] += moving
+    share_frame(detector.context, detector.models, frame, flags)
+
+
+@kernel(inline=True)
+def learn_waiting_frame(detector: DetectorState) -> None:
+    """Queue the present frame, and learn the oldest. A young model waits for less."""
+    counters, queue, frame = detector.counters[0], detector.queue, detector.scratch_frame
+    for index in range(detector.channels.size):
+        if frame[detector.channels[index]["at"]] < UNKNOWN:
+            features.learn_moments(detector.filters[index])
+    newest = queue[(counters["head"] + counters["queued"]) % len(queue)]
+    counters["queued"] += store_frame(detector, newest)
+    wait = min(tuned.LONG, 1 + counters["frames"] // 4)
+    if counters["queued"] >= wait:
+        learn_stored_frame(detector, queue[counters["head"]], 0)
+        grow_map(detector.context, detector.models)
+        # The first nodes were few and wide, which the pooled covariance must soon forget.
+        if tuned.SHORT < counters["frames"] < 8 * tuned.DAY and not counters["frames"] & counters["frames"] - 1:
+            discount_pooled(detector.models, 1 / 8)
+        counters["head"] = (counters["head"] + 1) % len(queue)
+        counters["queued"] -= 1
+    for index in range(detector.channels.size):
+        lost = features.is_lost(detector.filters[index])
+        gain, shift = features.rescale(detector.filters[index])
+        if gain == gain:
+            convert_channel(detector, index, gain, shift)
+        if gain == 0 and lost and counters["motion"] < tuned.LEAST_MOTION:
+            _start_again(detector)
+        if gain == gain or (counters["frames"] + index) % wait == 0:
+            weigh_channel(detector, index)
+
+
+@kernel(inline=True)
+def _start_again(detector: DetectorState) -> None:
+    """A robot that has only rested sets off. Its map of the noise at rest is of no use."""
+    clear_map(detector.context, detector.models)
+    counters, newness = detector.counters[0], detector.newness[0]
+    counters["frames"] = counters["frames_today"] = counters["queued"] = 0
+    newness["blocks"] = newness["turnover"] = newness["newer"] = newness["older"] = 0
+    for statistics in detector.statistics:
+        for statistic in statistics:
+            statistic["blocks"] = statistic["turnover"] = 0

@@ -91,6 +91,15 @@ def forget_node(models: LocalModels, node: int) -> None:
         models.variances[node, target] = 0
 
 
+@kernel(inline=True)
+def discount_pooled(models: LocalModels, share: float) -> None:
+    pooled = len(models.counts) - 1
+    for feature in range(models.counts.shape[1]):
+        models.counts[pooled, feature] *= share
+        for first in range(0, models.scatter.shape[2], LANES):
+            store(models.scatter[pooled], (feature, first), load(models.scatter[pooled], (feature, first)) * share)
+
+
 @kernel(no_cpython_wrapper=True)
 def _invert(matrix: Array) -> None:
     """Gauss-Jordan, in place. A positive definite matrix needs no pivoting."""
@@ -115,6 +124,8 @@ def _covariance(models: LocalModels, node: int, row: int, column: int) -> float:
     prior = models.scatter[pooled, row, at] / math.sqrt(
         (counts[pooled, row] + 1) * (counts[pooled, column] + 1)
     )
+    if node == pooled:
+        return prior
     total = (counts[node, row] + SHRINKAGE) * (counts[node, column] + SHRINKAGE)
     return (models.scatter[node, row, at] + SHRINKAGE * prior) / math.sqrt(total)
 
@@ -148,12 +159,16 @@ def solve(models: LocalModels, node: int, group: int) -> None:
 
 
 @kernel(inline=True)
-def solve_stalest(models: LocalModels) -> None:
-    """Solve the one model that has grown most since it last was, if by a quarter or more."""
+def solve_stalest(models: LocalModels, needed: int) -> None:
+    """Solve the one model that has grown most since it last was, if by a quarter or more.
+
+    If the `needed` node has no solution at all, it goes first.
+    """
     stalest, its_group, most = -1, 0, 1.25
     for node in range(len(models.frames)):
         for group in range(models.frames.shape[1]):
             growth = models.frames[node, group, 0] / (models.frames[node, group, 1] + 3)
+            growth *= 1e9 if node == needed and models.frames[node, group, 1] == 0 else 1.0
             if growth > most:
                 stalest, its_group, most = node, group, growth
     if stalest >= 0:
@@ -168,24 +183,20 @@ def convert_feature(models: LocalModels, feature: int, gain: float, shift: float
     for node in range(len(models.counts)):
         models.counts[node, feature] *= gain != 0
         models.means[node, feature] = models.means[node, feature] * gain + shift
-        models.frames[node, feature // width, 1] *= 0.5
+        models.frames[node, feature // width, 1] = 0
         for other in range(width):
             models.scatter[node, feature, other] *= gain
             models.scatter[node, feature - at + other, at] *= gain
-        for row in range(width // FEATURES * TARGETS):
-            target = feature // width * (width // FEATURES * TARGETS) + row
-            models.weights[node, target, at] *= 1 / gain if gain else 0.0
-            if row == at // FEATURES * TARGETS + at % FEATURES and at % FEATURES < TARGETS:
-                models.variances[node, target] *= gain * gain
-                for other in range(width):
-                    models.weights[node, target, other] *= gain
+        first = (feature - at) // FEATURES * TARGETS
+        for target in range(first, first + width // FEATURES * TARGETS):
+            models.variances[node, target] = 0
 
 
 @kernel(no_cpython_wrapper=True)
 def find_residuals(models: LocalModels, nodes: Array, frame: Array, found: Array) -> None:
-    """Blend `nodes` by precision. Fill `found` with each target's expected value and its variance.
+    """Blend `nodes` by precision. Fill `found` with each target's expected value and deviation.
 
-    The variance is 0 where nothing is known. A missing feature adds to it.
+    The deviation is 0 where nothing is known. A missing feature adds to it.
     """
     gaps, doubts = models.scratch_vectors[0], models.scratch_vectors[1]
     sums, width, pooled = models.scratch_sums, models.scatter.shape[2], len(models.counts) - 1
@@ -221,4 +232,4 @@ def find_residuals(models: LocalModels, nodes: Array, frame: Array, found: Array
             sums[2, target] += 1
     for target in range(found.shape[1]):
         found[0, target] = sums[0, target] / max(sums[1, target], 1e-30)
-        found[1, target] = sums[2, target] / max(sums[1, target], 1e-30)
+        found[1, target] = math.sqrt(sums[2, target] / max(sums[1, target], 1e-30))

@@ -86,7 +86,7 @@ def watch_order(
         order.trusted_from[winner] = now + order.span
     distance = nearest if nearest < UNUSED and not counters["fading"] else 0.0
     armed = not counters["unarmed"] and not calibrating
-    counters["novelty"] = armed * distance / limit_of(statistic, NEW_SEQUENCE, 1.0)
+    counters["novelty"] = armed * distance / limit_of(statistic, NEW_SEQUENCE, 1.0) / statistic["margin"]
     alarm = hold_alarm(hold, counters["novelty"])
     statistic["peak"] = max(statistic["peak"], distance) * (not alarm)
     return alarm

@@ -1,13 +1,11 @@
-"""All that the detector keeps, and the report that it gives on each tick."""
+"""All that the detector keeps."""
 
 from collections.abc import Sequence
-from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
 from hsom_ros.core.arrays import Array, ranged, registers
-from hsom_ros.core.compiling import kernel
 from hsom_ros.core.config import LayerConfig
 from hsom_ros.core.layer import Layer
 from hsom_ros.models.stream.config import Spans
@@ -18,25 +16,6 @@ from hsom_ros.models.stream.detector.limits import new_holds, new_statistics
 from hsom_ros.models.stream.detector.local_models import LocalModels, new_local_models
 from hsom_ros.models.stream.detector.statistics import CAUSES, STATISTICS, new_residuals
 from hsom_ros.models.stream.parts import records
-from hsom_ros.models.stream.scaling import LARGEST
-
-
-class Status(IntEnum):
-    """What a monitor can say of a sample."""
-
-    WARMING_UP = 0
-    NORMAL = 1
-    UNFAMILIAR = 2
-    """The robot is doing something that the model knows too little about to judge."""
-    ALARM = 3
-    """What it measures contradicts what is known."""
-    BLIND = 4
-    """The input is too poor to judge."""
-
-
-# A report starts as any layer's does. Then come these, and for each channel in turn its expected
-# value, its deviation and the evidence against it.
-STATUS, CAUSE, NOVELTY, PER_CHANNEL = range(3, 7)
 
 
 class DetectorState(NamedTuple):
@@ -46,7 +25,7 @@ class DetectorState(NamedTuple):
     today: Array
     statistics: Array  # (channels, STATISTICS)
     newness: Array  # The statistic of the distance from the map.
-    holds: Array  # Of the alarm, and of the status UNFAMILIAR.
+    holds: Array
     channels: Array
     queue: Array  # A ring of frames that wait to be learned, each followed by who was moving.
     dwell: Array  # For each node, the recent frames spent in it.
@@ -73,8 +52,9 @@ def new_detector(
     watched = records(
         count,
         at=ranged(0, 0, features - FEATURES),
+        held_cause=ranged(0, 0, len(CAUSES) - 1),
         cause=ranged(0, 0, len(CAUSES) - 1),
-        **dict.fromkeys(["command", "warm_up", "age", "motion", "moved"], 0),
+        **dict.fromkeys(["command", "warm_up", "age", "motion", "robot_motion"], 0),
         **dict.fromkeys(["longest_gap", "most_repeats"], 0),
         **dict.fromkeys(facts, 0.0),
     )
@@ -86,7 +66,7 @@ def new_detector(
     watched["command"], watched["warm_up"] = np.isin(channels, commands), spans.warm_up
     context = new_context(layer.state, features)
     context.caps[watched["at"][watched["command"] > 0] // FEATURES] = 1e30
-    clocks = ["ticks", "frames", "frames_today", "days", "quiet", "motion", "unjudged"]
+    clocks = ["ticks", "frames", "frames_today", "days", "motion", "familiar", "unjudged"]
     countdowns = ["alarm", "waiting", "excused", "unfamiliar", "probation", "accepting"]
     return layer, DetectorState(
         context=context,
@@ -95,7 +75,7 @@ def new_detector(
         today=new_residuals(count),
         statistics=new_statistics(count * STATISTICS).reshape(count, STATISTICS),
         newness=new_statistics(1),
-        holds=new_holds(2),
+        holds=new_holds(1),
         channels=watched,
         queue=np.zeros((LONG + 1, features + count), np.float32),
         dwell=np.zeros(nodes),
@@ -111,14 +91,3 @@ def new_detector(
         memory=spans.memory,
         period=spans.false_alarm_period / frame_ticks / SHORT,
     )
-
-
-@kernel(inline=True)
-def is_sound_verdict(report: Array) -> bool:
-    """Say whether a detector could have made `report`. Its status and cause are used as indices."""
-    sound = 0 <= report[STATUS] <= Status.BLIND.value and 0 <= report[CAUSE] < len(CAUSES)
-    count = (report.size - PER_CHANNEL) // 3
-    for entry in range(1, report.size):
-        expected = PER_CHANNEL <= entry < PER_CHANNEL + count
-        sound &= abs(report[entry]) <= LARGEST if expected else 0 <= report[entry] <= 1e30
-    return sound

@@ -1,8 +1,8 @@
-"""What is measured of one channel's residuals, and how far each measure is from its limit.
+"""What is measured of one channel's residuals.
 
 Four signals are averaged: the residual's offset, its gain, its size, and the vibration's residual.
-Each is judged against today's own level, which shows a change at once, and also as it is, against
-limits that allow for how days differ.
+Each is kept twice. Against today's own level, it shows a change within a run at once. As it is, it
+shows a fault that was there from the start, but its limit must allow for how days differ.
 """
 
 import math
@@ -10,20 +10,11 @@ from typing import Any
 
 from hsom_ros.core.arrays import Array
 from hsom_ros.core.compiling import kernel
-from hsom_ros.models.stream.detector.constants import (
-    BF,
-    BRIEF_FLOOR,
-    DAY,
-    DAYF,
-    JF,
-    LASTING_FLOOR,
-    LONG,
-    RELEASE,
-    SHORT,
-)
-from hsom_ros.models.stream.detector.features import deviation, roughness_of
+from hsom_ros.models.stream.detector import constants as tuned
+from hsom_ros.models.stream.detector.features import deviation, is_lost, relative_roughness
 from hsom_ros.models.stream.parts import records
 
+# Saved alarms hold an index into this. Only those of format 1 have the cause "rhythm".
 CAUSES = (
     *("jolt", "strain", "rhythm", "calm", "shift", "stuck", "missing", "sequence"),
     *("vibration", "gain"),
@@ -32,6 +23,7 @@ JOLT, STRAIN, _, CALM, SHIFT, STUCK, MISSING, SEQUENCE, VIBRATION, GAIN = range(
 # The statistics: two of one frame, the short average of the size, and the four signals twice.
 SPIKE, JUMP, BURST, CHANGES, DAYS, STATISTICS = 0, 1, 2, 3, 7, 11
 CAUSE_OF = (JOLT, JOLT, STRAIN, *(SHIFT, GAIN, STRAIN, VIBRATION) * 2)
+FLOORS = (*[tuned.BRIEF_FLOOR] * 2, 2.5 * tuned.LASTING_FLOOR, *[tuned.LASTING_FLOOR] * 8)
 _USUAL_SIZE = 0.7  # Of a standard normal residual, once it is compressed.
 
 
@@ -43,86 +35,73 @@ def new_residuals(channels: int) -> Array:
 
 
 @kernel(inline=True)
-def floor_of(index: int) -> float:
-    """Return the record that noise alone would give a statistic."""
-    if index == BURST:
-        return BF
-    return (
-        BRIEF_FLOOR
-        if index == SPIKE
-        else JF
-        if index == JUMP
-        else LASTING_FLOOR
-        if index < DAYS
-        else DAYF
-    )
-
-
-@kernel(inline=True)
 def _compress(residual: float) -> float:
     """Let a large residual count as its square root, so that one frame cannot fill an average."""
     return residual / math.sqrt(math.sqrt(1 + residual**2 / 4))
 
 
 @kernel(inline=True)
-def measure(
-    statistics: Array, today: Any, filters: Any, found: Any, weight: float, novelty: float
-) -> None:
-    """Take one frame. `found` is the level's and the vibration's error, expectation and variance.
+def _minmod(change: float, whole: float) -> float:
+    """A change from today's level counts only as far as it also leaves the level of all days."""
+    return 0.0 if change * whole <= 0 else change if abs(change) < abs(whole) else whole
 
-    A frame has less `weight` the longer the robot has stayed as it is. Today's levels stand still
-    while the channel's `novelty` is high, so that they cannot follow a fault.
+
+@kernel(inline=True)
+def measure(
+    statistics: Array, today: Any, filters: Any, found: Any, weight: float, trusted: bool
+) -> None:
+    """Take one frame. `found` is the level's and the vibration's error, expectation and deviation.
+
+    Today's levels follow only a `trusted` channel, so that they cannot follow a fault.
     """
-    error, expected, variance, vibration_error, vibration, vibration_variance = found
-    scale = 1 / math.sqrt(variance)
-    load = (expected - filters["mean"]) / deviation(filters)
-    load /= math.sqrt(1 + load**2)
-    shaking = vibration_error / math.sqrt(vibration_variance)
-    change = (error - today["offset"] - today["gain"] * load) * scale
-    roughness = roughness_of(filters)
+    error, expected, spread, vibration_error, vibration, vibration_spread = found
+    roughness = relative_roughness(filters)
     if today["roughness"] == 0:
         today["error"], today["roughness"] = error, roughness
-    usual = math.exp(2 * (vibration + today["vibration"] * math.sqrt(vibration_variance)))
-    statistics[SPIKE]["value"] = filters["peak"] / max(usual, today["roughness"])
-    statistics[JUMP]["value"] = (error - today["error"]) * scale
+    usual = math.exp(2 * (vibration + today["vibration"] * vibration_spread))
+    statistics[SPIKE]["value"] = filters["peak"] / filters["floor"] / max(usual, today["roughness"])
+    statistics[JUMP]["value"] = (error - today["error"]) / spread
     today["error"] += (error - today["error"]) / 3
-    today["surprise"] = math.log((1 + (error * scale) ** 2) * (1 + shaking**2))
-    today["roughness"] += (roughness - today["roughness"]) / (SHORT / 2)
+    today["roughness"] += (roughness - today["roughness"]) / (tuned.SHORT / 2)
 
-    trust, offset, whole = (
-        today["weight"] / (today["weight"] + SHORT),
-        _compress(change),
-        _compress(error * scale),
-    )
-    size, shake = abs(offset) - today["size"], _compress(shaking - today["vibration"])
-    today["suspicion"] += (
-        (change * trust) ** 2 + (shake * trust) ** 2 - today["suspicion"]
-    ) / SHORT
-    statistics[BURST]["value"] += (trust * size - statistics[BURST]["value"]) / SHORT
+    load = (expected - filters["mean"]) / deviation(filters)
+    load /= math.sqrt(1 + load**2)
+    whole, shaking = error / spread, vibration_error / vibration_spread
+    change = whole - (today["offset"] + today["gain"] * load) / spread
+    shaking_change = shaking - today["vibration"]
+    trust = today["weight"] / (today["weight"] + tuned.SHORT)
+    offset, shake = _compress(_minmod(change, whole)), _compress(_minmod(shaking_change, shaking))
+    size = abs(offset) - today["size"]
+    statistics[BURST]["value"] += (trust * size - statistics[BURST]["value"]) / tuned.SHORT
+    today["suspicion"] += ((trust * change) ** 2 + shake**2 - today["suspicion"]) / tuned.SHORT
+    # The variances are generous, so even a fifth of a deviation says something.
+    surprise = math.log((1 + (5 * whole) ** 2) * (1 + (5 * shaking) ** 2))
+    today["surprise"] += 0.6 * (surprise - today["surprise"])
+    if filters["clipped"] and not is_lost(filters):  # A glitch must not linger in long averages.
+        return
+
     changes = offset, offset * load, size, shake
-    days = whole, whole * load, abs(whole) - _USUAL_SIZE, _compress(shaking)
-    for signal in range(4):
+    days = _compress(whole), _compress(whole) * load, abs(offset) - _USUAL_SIZE, _compress(shaking)
+    for signal in range(len(changes)):
         recent, day = statistics[CHANGES + signal], statistics[DAYS + signal]
-        recent["value"] += weight / LONG * (trust * changes[signal] - recent["value"])
-        day["value"] += weight / (2 * LONG) * (days[signal] - day["value"])
-    if novelty < RELEASE:
-        keep, step = 1 - weight / DAY, weight * scale * (offset * trust + change * (1 - trust))
+        recent["value"] += weight / tuned.LONG * (trust * changes[signal] - recent["value"])
+        day["value"] += weight / (2 * tuned.LONG) * (days[signal] - day["value"])
+    if trusted:  # Weighted least squares, one coefficient at a time.
+        keep, precision = 1 - weight / tuned.DAY, weight / spread**2
+        step = precision * spread * (trust * _compress(change) + (1 - trust) * change)
         today["weight"] = keep * today["weight"] + weight
-        today["offset_weight"] = keep * today["offset_weight"] + weight / variance
-        today["gain_weight"] = keep * today["gain_weight"] + weight * load**2 / variance
+        today["offset_weight"] = keep * today["offset_weight"] + precision
+        today["gain_weight"] = keep * today["gain_weight"] + precision * load**2
         today["offset"] += step / today["offset_weight"]
-        today["gain"] += step * load / (today["gain_weight"] + SHORT / variance)
+        today["gain"] += step * load / (today["gain_weight"] + tuned.SHORT / spread**2)
         today["size"] += weight * size / today["weight"]
-        today["vibration"] += weight * shake / today["weight"]
+        today["vibration"] += weight * _compress(shaking_change) / today["weight"]
 
 
 @kernel(inline=True)
-def height_of(statistic: Any, index: int) -> float:
-    """Return how far a statistic is from 0. Residuals that are smaller than usual are no fault."""
-    return max(0.0, statistic["value"]) if CAUSE_OF[index] == STRAIN else abs(statistic["value"])
-
-
-@kernel(inline=True)
-def run_novelty(run: int, longest: int, memory: int) -> float:
-    """Judge a run of repeats or gaps. The longer the longest healthy one, the more may be added."""
-    return max(0, run - longest) / (memory / 4 + longest * (2 + longest / memory))
+def height_of(statistic: Any, kind: int) -> float:
+    """Return how far a statistic is from 0. To be smaller or calmer than usual counts for less."""
+    value = statistic["value"]
+    if value < 0 and CAUSE_OF[kind] in (STRAIN, VIBRATION):
+        return -value / 2 * (CAUSE_OF[kind] == VIBRATION)
+    return abs(value)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hsom_ros.core.arrays import Array
-from hsom_ros.models.stream.detector.constants import CLIP, LEAST_MOTION, MARGIN, SHORT, SHRINKAGE
+from hsom_ros.models.stream.detector.constants import CLIP, LEAST_MOTION, SHORT, SHRINKAGE
 from hsom_ros.models.stream.detector.features import FEATURES, ROUNDING
 from hsom_ros.models.stream.detector.local_models import TARGETS
 from hsom_ros.models.stream.scaling import SMALLEST
@@ -32,19 +32,19 @@ def seed_detector(model: "StreamModel", levels: Array, ages: Array, runs: Array)
     deviation = 1.25 * levels["spread"]  # It was a mean absolute one.
     unit = np.max([deviation, (high - low) / CLIP, 2 * resolution], axis=0) * moved
     filters["centre"] = filters["raw"] = centre
-    filters["unit"], filters["resolution"], filters["scaled"] = unit, resolution, moved
+    filters["unit"], filters["resolution"], filters["floor"] = unit, resolution, moved / 100
     unit = np.maximum(unit, SMALLEST)
     filters["variance"] = (moved * deviation / unit) ** 2
     filters["frames"], filters["samples"] = frames, ages
     channels["low"], channels["high"], channels["age"] = low / unit, high / unit, ages
-    channels["motion"] = moved * frames
+    channels["motion"] = channels["robot_motion"] = moved * frames
     channels["longest_gap"], channels["most_repeats"] = runs["longest_gap"], runs["most_repeats"]
     if not moved.any():
         return
     state.counters[["frames", "motion", "days"]] = frames.max(), frames.max(), LEAST_MOTION
     _seed_nodes(model, *_prototypes(model, centre, unit, moved), moved)
     blocks = max(1, frames.max() // SHORT)
-    state.statistics[["blocks", "turnover", "margin"]] = blocks, blocks + blocks // 2, MARGIN
+    state.statistics[["blocks", "turnover"]] = blocks, blocks + blocks // 2
     state.statistics["newer"] = _RECORDS
     state.statistics["typical"] = np.log(_RECORDS)
 

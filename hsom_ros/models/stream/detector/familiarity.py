@@ -1,0 +1,66 @@
+"""Tells something new, which is learned, from a fault: by experience, and by how broad it is."""
+
+import math
+from typing import Any
+
+from hsom_ros.core.compiling import kernel
+from hsom_ros.models.stream.detector import constants as tuned
+from hsom_ros.models.stream.detector.context import mismatch_of
+from hsom_ros.models.stream.detector.features import is_moving, quantum
+from hsom_ros.models.stream.detector.state import DetectorState
+
+
+@kernel(inline=True)
+def experience_of(channel: Any) -> float:
+    """Return the frames of motion that stand behind a channel. Rest is no evidence about motion."""
+    return 1 + channel["motion"] + channel["robot_motion"] / tuned.LEAST_MOTION
+
+
+@kernel(inline=True)
+def caution_of(detector: DetectorState) -> float:
+    """Return how much wider limits are while the map is still often surprised. It falls to 1."""
+    newness = detector.newness[0]
+    blocks = max(1, newness["blocks"])
+    reach = max(0.0, math.log(detector.period / 2 / blocks)) / math.log(blocks + 1)
+    return math.exp(min(20, tuned.CAUTION * reach * max(0.0, newness["tail"] - 0.3)))
+
+
+@kernel(inline=True)
+def look_for_news(detector: DetectorState, earned: bool, healthy: bool) -> tuple[bool, bool]:
+    """Return whether the robot does something new, and whether that excuses a surprise.
+
+    It is new if many channels are far from the map, if one moves where it never has, or if a
+    command is outside all that were learned. Only the last excuses anything once it is `earned`.
+    """
+    counters, moving, strange = detector.counters[0], 0, 0
+    first_motion = new_command = wild = unknown_channel = calibrated = False
+    for index in range(detector.channels.size):
+        channel, filters = detector.channels[index], detector.filters[index]
+        mismatch = mismatch_of(detector.context, channel["at"])
+        if mismatch != mismatch:
+            continue
+        far = tuned.MISMATCH * (channel["mismatch"] + 0.01)
+        channel["strange"] += ((mismatch > far) - channel["strange"]) / tuned.SETTLE
+        rate = healthy / min(1 + counters["frames"] / 4, tuned.DAY)
+        channel["mismatch"] += rate * (min(mismatch, far) - channel["mismatch"])
+        seasoned = experience_of(channel) >= tuned.LEAST_MOTION
+        if seasoned or is_moving(filters):
+            moving, strange = moving + 1, strange + (channel["strange"] > 1 / 3)
+        beyond = max(filters["level"] - channel["high"], channel["low"] - filters["level"])
+        outside = beyond > (channel["high"] - channel["low"]) / 10 + quantum(filters) / 2
+        has_limits = detector.statistics[index, 0]["blocks"] >= tuned.SETTLE
+        calibrated |= has_limits
+        first_motion |= not seasoned and is_moving(filters) and (outside or not has_limits)
+        # A channel that had never changed has no scale but its own size.
+        leeway = tuned.SIGN_WIDTH * max(1.0, abs(filters["centre"])) if not filters["floor"] else 0
+        unknown_channel |= 0 < leeway < abs(filters["raw"] - filters["centre"])
+        new_command |= channel["command"] > 0 and outside
+        reach = abs(filters["raw"] - filters["centre"]) / tuned.CLIP**2
+        wild |= seasoned and reach > filters["unit"]
+    share = counters["motion"] / (detector.period * tuned.SHORT)
+    broad = strange > max(1, moving / 2) or (strange > max(2, moving * share) and not earned)
+    if earned:
+        excused = new_command or (broad and counters["motion"] < tuned.LEAST_MOTION)
+    else:
+        excused = new_command or (not wild and (broad or first_motion))
+    return first_motion or new_command or unknown_channel or not calibrated, excused

@@ -1,0 +1,78 @@
+"""What the detector tells the monitor on each tick."""
+
+from enum import IntEnum
+
+from hsom_ros.core.arrays import Array
+from hsom_ros.core.compiling import kernel
+from hsom_ros.models.stream.detector import constants as tuned
+from hsom_ros.models.stream.detector.state import DetectorState
+from hsom_ros.models.stream.detector.statistics import CAUSES, MISSING, STUCK
+from hsom_ros.models.stream.layers import DISTANCE, RECRUITED, WINNER
+from hsom_ros.models.stream.scaling import LARGEST, bounded
+
+# A report starts as any layer's does. Then come these, and three rows with an entry for each
+# channel: its expected value, its deviation, and the evidence against it.
+STATUS, CAUSE, NOVELTY, PER_CHANNEL = range(3, 7)
+PROVEN = 1e6  # The evidence against a channel that is stuck or missing.
+
+
+class Status(IntEnum):
+    """What a monitor can say of a sample."""
+
+    WARMING_UP = 0
+    NORMAL = 1
+    UNFAMILIAR = 2
+    """The robot is doing something that the model knows too little about to judge."""
+    ALARM = 3
+    """What it measures contradicts what is known."""
+    BLIND = 4
+    """The input is too poor to judge."""
+
+
+@kernel(inline=True)
+def _expected(detector: DetectorState, index: int) -> float:
+    """The sample less its residual keeps the quick detail that the frames have smoothed away."""
+    channel, filters = detector.channels[index], detector.filters[index]
+    leeway = (channel["high"] - channel["low"]) / 4
+    leeway += 2 * filters["roughness"] * (not detector.counters[0]["alarm"])
+    level = filters["latest"] - channel["error"]
+    level = min(channel["high"] + leeway, max(channel["low"] - leeway, level))
+    return bounded(filters["centre"] + level * filters["unit"], LARGEST)
+
+
+@kernel(inline=True)
+def write_report(detector: DetectorState, spike: int, warm: bool, report: Array) -> None:
+    counters, count = detector.counters[0], detector.channels.size
+    worst, strongest, surprise, most = 0.0, 0.0, 0.0, PROVEN if counters["alarm"] else 0.99
+    report[CAUSE] = 0
+    for index in range(count):
+        channel, today = detector.channels[index], detector.today[index]
+        novelty, evidence = min(most, channel["novelty"]), 0.0
+        if novelty >= tuned.RELEASE:
+            proven = channel["cause"] == STUCK or channel["cause"] == MISSING
+            evidence = PROVEN if proven else min(PROVEN / 10, today["suspicion"] + novelty**2)
+        known = channel["age"] > channel["warm_up"] and not channel["command"]
+        expected = _expected(detector, index) if known else detector.filters[index]["raw"]
+        report[PER_CHANNEL + index], report[PER_CHANNEL + count + index] = expected, novelty
+        report[PER_CHANNEL + 2 * count + index] = evidence
+        if evidence > strongest:
+            strongest, report[CAUSE] = evidence, channel["cause"]
+        worst, surprise = max(worst, novelty), surprise + today["surprise"] / count
+    status = Status.UNFAMILIAR if counters["unfamiliar"] else Status.NORMAL
+    status = Status.BLIND if counters["unjudged"] > tuned.SHORT else status
+    status = Status.ALARM if counters["alarm"] else status if warm else Status.WARMING_UP
+    report[WINNER], report[DISTANCE], report[RECRUITED] = spike, counters["distance"], 0
+    # Short of a limit, the surprise of all channels together tells more than the worst one does.
+    report[NOVELTY] = worst if worst >= 1 else warm * (surprise / (surprise + 5)) ** 2
+    report[STATUS] = status.value
+
+
+@kernel(inline=True)
+def is_sound_verdict(report: Array) -> bool:
+    """Say whether a detector could have made `report`. Its status and cause are used as indices."""
+    sound = 0 <= report[STATUS] <= Status.BLIND.value and 0 <= report[CAUSE] < len(CAUSES)
+    count = (report.size - PER_CHANNEL) // 3
+    for entry in range(1, report.size):
+        expected = PER_CHANNEL <= entry < PER_CHANNEL + count
+        sound &= abs(report[entry]) <= LARGEST if expected else 0 <= report[entry] <= 1e38
+    return sound
