@@ -24,7 +24,7 @@ class StreamGraphConfig(GraphConfig, ReplayConfig):
 
     spellings: ClassVar[dict[str, str]] = {"model": "Short for model_file."}
     lifted: ClassVar[tuple[str, ...]] = (
-        *("sampler.rate", "sampler.ignore", "sampler.circular"),
+        *("sampler.rate", "sampler.ignore", "sampler.circular", "sampler.command"),
         *("model.warm_up", "model.false_alarms_per_hour", "model.memory"),
     )
     sensor_node: ClassVar[str]
@@ -40,7 +40,8 @@ class StreamGraphConfig(GraphConfig, ReplayConfig):
         settings = super().spell_out(arguments)
         if "model" in settings:
             settings["model_file"] = settings.pop("model")
-        for name in settings.keys() & {"topics", "sampler.ignore", "sampler.circular"}:
+        lists = {"topics", "sampler.ignore", "sampler.circular", "sampler.command"}
+        for name in settings.keys() & lists:
             settings[name] = _listed(settings[name])
         return settings
 

@@ -74,7 +74,7 @@ class Labeller:
     def layout_for(self, topics: Sequence[str], config: SamplerConfig) -> Layout | None:
         """Return the layout that it was taught with, unless the user asks for other channels."""
         own = {name.lstrip("/") for name in (*self.layout.specs, *self.layout.topics)}
-        shaping = ("ignore", "circular", "sectors", "thumbnail")
+        shaping = ("ignore", "circular", "command", "sectors", "thumbnail")
         usual = all(
             getattr(config, name)
             in (getattr(SamplerConfig, name), getattr(self.layout.config, name))

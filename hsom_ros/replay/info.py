@@ -14,6 +14,7 @@ from hsom_ros.replay.wording import aligned, describe_input
 from hsom_ros.streams.bags.bag import Bag
 from hsom_ros.streams.bags.parts import PART_NAME, is_bag
 from hsom_ros.streams.bags.samples import choose_topics
+from hsom_ros.streams.notices import listed
 from hsom_ros.streams.recording import open_recording
 
 Description = tuple[dict[str, Any], list[str]]
@@ -103,6 +104,7 @@ def _describe_model(path: Path) -> Description:
     return facts, [
         f"{path}: {kind}, {model.ticks:,} ticks seen{pace}, predicting {model.horizon} ahead",
         *aligned([("channel", "unit"), *zip(model.channels, model.units, strict=True)]),
+        *([f"Commands: {listed(list(model.commands), 12)}."] if model.commands else []),
         *aligned(layers),
         *(f"State {state} is {name!r}." for state, name in model.state_names.items()),
         f"Settings: {', '.join(f'{n}={v}' for n, v in changed.items()) or 'the defaults'}.",

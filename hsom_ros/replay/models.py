@@ -25,6 +25,7 @@ def new_model(layout: Layout, config: ReplayConfig) -> StreamModel:
         config.seed,
         channels=layout.names,
         units=layout.units,
+        commands=layout.commands,
         config=config.model,
     )
     layout.save_in(model)
@@ -42,7 +43,8 @@ def load_model(path: str | os.PathLike[str], config: ReplayConfig) -> StreamMode
         {**given.model.to_mapping(), **given.sampler.to_mapping(), "seed": given.seed}
         for given in (config, ReplayConfig())
     )
-    fixed = (*config.model.to_mapping(), "ignore", "circular", "sectors", "thumbnail", "seed")
+    shaping = ("ignore", "circular", "command", "sectors", "thumbnail")
+    fixed = (*config.model.to_mapping(), *shaping, "seed")
     clashes = [name for name in fixed if asked[name] not in (default[name], saved[name])]
     if config.horizon is not None and _horizon(config, model.rate) != model.horizon:
         clashes.append("horizon")

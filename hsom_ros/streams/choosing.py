@@ -11,7 +11,7 @@ import numpy as np
 
 from hsom_ros.core.errors import InputError
 from hsom_ros.streams.config import SamplerConfig
-from hsom_ros.streams.fields import NO_STAMP, Field, Shape
+from hsom_ros.streams.fields import NO_STAMP, TABLE, Field, Shape
 from hsom_ros.streams.layout import SECOND, Channel, Layout, Timing
 from hsom_ros.streams.limits import MOST_CHANNELS, MOST_REPEATS
 from hsom_ros.streams.notices import Notices, listed
@@ -20,6 +20,9 @@ from hsom_ros.streams.survey import Behaviour, Rhythm, Survey, find_rhythm
 SAME_RATE = 0.05  # Rates this near are one rate: resampling between them would only add a beat.
 POOLED = 1.2  # A source this many times as fast as the ticks is averaged over each.
 ANGLE_NAME = re.compile(r"yaw|heading|theta|angle|roll|pitch|azimuth|bearing", re.IGNORECASE)
+# A word of its own, as in /cmd_vel and jointCommand, or the end of one, as in /lowcmd.
+COMMAND_NAME = re.compile(r"((?i:cmds?)|(?<![A-Za-z])(?i:commands?)|Commands?)(?![a-z])")
+NO_COMMANDS = ("none",)
 NO_VALUES, GROWS, COUNTS = "they hold no values", "they grow without end", "they only count up"
 
 
@@ -29,7 +32,8 @@ def choose_layout(
     """Choose the channels and the clock for a new model."""
     found = survey.fields()
     behaviours = {name: behaviour for name, (_, behaviour, _) in found.items()}
-    for pattern in (*config.ignore, *config.circular):
+    commands = () if config.command == NO_COMMANDS else config.command
+    for pattern in (*config.ignore, *config.circular, *commands):
         if not any(_matches(name, [pattern]) for name in found):
             notices.say(f"No channel's name holds {pattern!r}, so that setting does nothing.")
     channels: list[Channel] = []
@@ -62,7 +66,25 @@ def choose_layout(
         ]
     # A field with no values so far is not on this list, so that it is reported if it gets some.
     left_out = tuple(name for name in found if name not in used and behaviours[name].samples)
-    return Layout(tuple(specs), config, tuple(channels), timings, rate, pace, left_out)
+    commands = _choose_commands(channels, timings, config.command)
+    return Layout(tuple(specs), config, tuple(channels), timings, rate, pace, left_out, commands)
+
+
+def _choose_commands(
+    channels: Sequence[Channel], timings: Sequence[Timing], patterns: tuple[str, ...]
+) -> tuple[str, ...]:
+    if patterns == NO_COMMANDS:
+        return ()
+    if patterns:
+        return tuple(channel.name for channel in channels if _matches(channel.field, patterns))
+    fields = {
+        field
+        for timing in timings
+        for field in timing.fields
+        if COMMAND_NAME.search(field if timing.topic == TABLE else timing.topic)
+    }
+    names = tuple(channel.name for channel in channels if channel.field in fields)
+    return names if len(names) < len(channels) else ()
 
 
 def _matches(name: str, patterns: Sequence[str]) -> bool:

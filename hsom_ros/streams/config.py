@@ -23,6 +23,11 @@ class SamplerConfig(Settings):
     circular: tuple[str, ...] = setting(
         (), "Channels whose names hold this text are angles: use their sine and cosine."
     )
+    command: tuple[str, ...] = setting(
+        (),
+        "Channels whose names hold this text are commands: they explain the others, and are never "
+        "blamed. By default, topics and columns named with cmd or command. 'none' marks none.",
+    )
     stale: float = setting(
         0.5,
         "A topic counts as missing after this long a silence, or four of its periods if longer.",

@@ -78,9 +78,12 @@ def _check_channels(saved: Layout, survey: Survey) -> None:
         if lost and (others or topic == TABLE):
             instead = f", and has {listed(others, 3)} instead" if others else ""
             raise InputError(f"This input lacks the model's {listed(lost, 3)}{instead}. {_ADVICE}")
-    if survey.whole and 2 * len(absent) > len(wanted):
+    # A run in which nobody gave a command is still the same robot's.
+    judged = {channel.field for channel in saved.channels if channel.name not in saved.commands}
+    absent = [name for name in absent if name in judged]
+    if survey.whole and 2 * len(absent) > len(judged):
         raise InputError(
-            f"This input lacks {len(absent)} of the model's {len(wanted)} fields: "
+            f"This input lacks {len(absent)} of the model's {len(judged)} fields: "
             f"{listed(absent, 3)}. {_ADVICE}"
         )
 

@@ -51,6 +51,7 @@ class Layout:
     rate: float | None  # None when the input tells no time.
     pace: float = 1.0  # Stamp seconds in a second of receive time: not 1 in a simulator.
     left_out: tuple[str, ...] = ()  # Fields that were seen and passed over on purpose.
+    commands: tuple[str, ...] = ()  # The names of the channels that are context only.
 
     @property
     def names(self) -> list[str]:
@@ -64,15 +65,25 @@ class Layout:
     def topics(self) -> list[str]:
         return sorted({timing.topic for timing in self.timings})
 
+    @property
+    def command_topics(self) -> set[str]:
+        """The topics that give nothing but commands, so that their silence is no fault."""
+        judged = {c.field for c in self.channels if c.name not in self.commands}
+        return {*self.topics} - {t.topic for t in self.timings if judged.intersection(t.fields)}
+
     def describe(self) -> list[str]:
         """Return lines for the user: the rate, then each topic's channels."""
         count = f"{len(self.channels)} channel{'s' * (len(self.channels) != 1)}"
         lines = [f"{count} at {self.rate:g} Hz:" if self.rate else f"{count}, with no rate:"]
+        command_topics = self.command_topics
         for topic in self.topics:
             fields = {f for timing in self.timings if timing.topic == topic for f in timing.fields}
-            names = [c.name.removeprefix(f"{topic}.") for c in self.channels if c.field in fields]
+            own = [channel.name for channel in self.channels if channel.field in fields]
+            whole = topic in command_topics
+            marked = set() if whole else {*self.commands}
+            names = [n.removeprefix(f"{topic}.") + " (command)" * (n in marked) for n in own]
             shown = names if len(names) <= 30 else [*names[:12], "...", names[-1]]
-            lines.append(printable(f"  {topic}: {', '.join(shown)}"))
+            lines.append(printable(f"  {topic}{' (commands)' * whole}: {', '.join(shown)}"))
         return lines
 
     def to_mapping(self) -> dict[str, Any]:
@@ -88,6 +99,7 @@ class Layout:
             saved["rate"],
             saved["pace"],
             tuple(saved["left_out"]),
+            tuple(saved.get("commands", ())),
         )
 
     def save_in(self, model: Any) -> None:
@@ -108,4 +120,4 @@ class Layout:
         units = model.units or [""] * len(model.channels)
         channels = tuple(Channel(n, u, n) for n, u in zip(model.channels, units, strict=True))
         specs = tuple(name for name in model.channels if name.startswith("/"))
-        return cls(specs, SamplerConfig(), channels, (), model.rate)
+        return cls(specs, SamplerConfig(), channels, (), model.rate, commands=model.commands)

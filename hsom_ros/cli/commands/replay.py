@@ -11,13 +11,24 @@ from hsom_ros.chain.stopping import stopping_once
 from hsom_ros.cli.options import settings_options
 from hsom_ros.replay.config import ReplayConfig
 
-FLAGS = (
-    *("sampler.rate", "sampler.ignore", "sampler.circular"),
+CHANNEL_FLAGS = (
+    *("sampler.rate", "sampler.ignore", "sampler.circular", "sampler.command"),
     *("sampler.time_column", "sampler.time_unit"),
+)
+FLAGS = (
+    *CHANNEL_FLAGS,
     *("model.warm_up", "model.false_alarms_per_hour", "model.memory", "horizon", "seed"),
     *("classifier", "checkpoint_period"),
 )
 
+topic_option = click.option(
+    "--topic",
+    "topics",
+    metavar="T",
+    multiple=True,
+    help="A topic, one field of it (/topic.field[2]) or a CSV column. Repeat it for more. "
+    "By default, every sensor topic or numeric column.",
+)
 msg_path_option = click.option(
     "--msg-path",
     "msg_folders",
@@ -39,21 +50,14 @@ cluster_option = click.option(
     "         hsom replay bags/* --model results/model.npz",
 )
 @click.argument("sources", metavar="INPUT...", nargs=-1, required=True)
-@click.option(
-    "--topic",
-    "topics",
-    metavar="T",
-    multiple=True,
-    help="A topic, one field of it (/topic.field[2]) or a CSV column. Repeat it for more. "
-    "By default, every sensor topic or numeric column.",
-)
+@topic_option
 @click.option("--out", metavar="DIR", help="Where to write. By default, a new folder INPUT_hsom.")
 @click.option("--overwrite", is_flag=True, help="Replace earlier results there.")
 @click.option(
     "--model",
     "model_file",
     metavar="FILE",
-    help="Continue from this model.npz, or folder of checkpoints.",
+    help="Continue from this model.npz, or a folder of hsom learn or of checkpoints.",
 )
 @click.option("--frozen", is_flag=True, help="Only score with that model: learn nothing.")
 @click.option("--bag", is_flag=True, help="Also write the outputs as an MCAP bag.")
