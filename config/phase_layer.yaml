@@ -1,4 +1,4 @@
-# Adds a phase map as the last layer. Its cell is layer_4 in results.csv, or /hsom/layer_4/spikes.
+# Adds a phase map as the last layer. Its cell is layer_5 in results.csv, or /hsom/layer_5/spikes.
 #   hsom replay arm.bag --config config/phase_layer.yaml
 #   hsom attach /joint_states --config config/phase_layer.yaml
 model:

@@ -66,12 +66,12 @@ def test_a_replay_writes_the_cells_and_draws_the_path(table, start_hsom):
     )
     assert summary["layers"][-1] == "phase"
     with (folder / "results.csv").open() as file:
-        cells = [int(row["layer_4"]) for row in csv.DictReader(file)]
+        cells = [int(row["layer_5"]) for row in csv.DictReader(file)]
     assert phase_score(np.column_stack(np.divmod(cells, 20)), samples(900)[1]) > 0.55
     picture = re.search(r'id="phase" src="[^,]*,([^"]*)', (folder / "report.html").read_text())
     assert base64.b64decode(picture[1]).startswith(b"\x89PNG")
     assert re.search(
-        r"layer_4 +phase +400 of 400", start_hsom("info", folder / "model.npz").communicate()[0]
+        r"layer_5 +phase +400 of 400", start_hsom("info", folder / "model.npz").communicate()[0]
     )
 
 
@@ -81,7 +81,7 @@ def test_a_node_publishes_the_same_cells_as_one_hot_spikes(bench, table, tmp_pat
     from sensor_msgs.msg import Joy
     from test_replay_nodes import assert_same_results, play
 
-    config, spikes = read_config(ReplayConfig, CONFIG), bench.collect(Joy, "layer_4/spikes")
+    config, spikes = read_config(ReplayConfig, CONFIG), bench.collect(Joy, "layer_5/spikes")
     expected, _ = replay(table, config=config, out=tmp_path / "direct", picture=False)
     out = tmp_path / "nodes"
     play(bench, bag=str(table), out=str(out), model=config.model, single_process=single_process)

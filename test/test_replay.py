@@ -5,6 +5,7 @@ import json
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from messages import EPOCH, joints, make, steady, wrench, write_bag
 from replay_helpers import gait, hsom, page_data, replay, write_csv
@@ -25,10 +26,43 @@ def test_replay_gives_the_librarys_answers_and_names_the_fault(tmp_path):
     )
     assert (table["layer_1"] == readings.winners[:, 0]).all() and table["time"][7] == 0.7
     assert np.allclose(table["prediction:knee"], readings.prediction[:, 1], atol=1e-6)
+    assert np.allclose(table["expected:knee"], readings.expected[:, 1], atol=1e-6)
+    assert np.allclose(table["deviation:knee"], readings.deviations[:, 1], atol=1e-6)
+    assert [hsom_ros.Status[name.upper()] for name in table["status"]] == readings.status.tolist()
     assert summary["channels"] == ["hip", "knee"]
     last = summary["alarms"][-1]
     assert 150 <= last["start"] < 153 and last["end"] == 199.9 and "knee" in last["channels"]
     assert 150 <= summary["moments"][0]["time"] < 200 and len(summary["moments"]) == 10
+
+
+def test_unfamiliar_spans_are_listed_told_and_shaded(tmp_path):
+    # It rests, and then sets off just before the first block of 8,192 ticks ends.
+    rows = np.random.default_rng(0).normal(0, 0.01, (9000, 2))
+    rows[8170:] = gait(830)
+    source, out = write_csv(tmp_path / "in.csv", rows), tmp_path / "out"
+    said = hsom("replay", source, "--out", out, "--no-picture").output
+    table, spans = (
+        pd.read_csv(out / "results.csv"),
+        json.loads((out / "summary.json").read_text())["unfamiliar"],
+    )
+    changes = table["time"][(table["status"] == "unfamiliar").astype(int).diff().abs() > 0]
+    edges = [span[key] for span in spans for key in ("start", "end")]
+    assert edges[: len(changes)] == changes.tolist() and "Unfamiliar" in said
+    (setting_off,) = (span for span in spans if span["start"] < 819.2 < span["end"])
+    assert setting_off.keys() == {"start", "end", "peak", "channels", "standing"}
+    assert setting_off["channels"] and {*setting_off["channels"]} <= {"hip", "knee"}
+    assert np.frombuffer(base64.b64decode(page_data(out)[0]["unfamiliar"])).tolist() == edges
+
+
+def test_a_stretch_with_nothing_to_judge_is_reported_as_blind(tmp_path):
+    rows = gait(1500)
+    rows[500:600] = rows[1200:1300] = np.nan
+    source = write_csv(tmp_path / "in.csv", rows)
+    hsom("learn", source, "--out", tmp_path / "model")
+    options = ["--model", tmp_path / "model", "--frozen", "--out", tmp_path / "out"]
+    assert "Blind" in hsom("replay", source, *options, "--no-picture").output
+    spans = json.loads((tmp_path / "out/summary.json").read_text())["blind"]
+    assert [round(span["end"]) for span in spans] == [60, 130]
 
 
 def test_a_short_recording_gets_all_its_files_and_says_that_it_was_short(tmp_path, monkeypatch):
@@ -113,17 +147,16 @@ def test_a_topic_that_stops_is_an_alarm(tmp_path):
     assert 120 <= last["start"] < 125 and last["standing"] and last["channels"][0].startswith("/b")
 
 
-@pytest.mark.parametrize(("moved_to", "alarms"), [(1.0, True), (0.0015, False)])
-def test_a_constant_joint_that_moves_is_novel_but_an_encoder_tick_is_not(
-    tmp_path, moved_to, alarms
-):
+@pytest.mark.parametrize(("moved_to", "novel"), [(1.0, True), (0.0015, False)])
+def test_a_constant_joint_that_moves_is_novel_but_an_encoder_tick_is_not(tmp_path, moved_to, novel):
     rows = np.column_stack([np.zeros((900, 2)), gait(900)[:, 0]])
     rows[500, 0], rows[700:, 0] = np.nan, moved_to
     rows[100:300:50, 0] = 0.0015
     bag = write_bag(tmp_path / "in", steady("/j", [joints(0, "abc", row) for row in rows], 10))
     table, summary = replay(bag, tmp_path / "out")
     assert np.isfinite(table.filter(regex="^(novelty|prediction|distance)")).all().all()
-    assert any("/j.a.position" in a["channels"] for a in summary["alarms"]) == alarms
+    spans = [span for span in summary["alarms"] + summary["unfamiliar"] if span["start"] >= 70]
+    assert any("/j.a.position" in span["channels"] for span in spans) == novel
 
 
 def test_the_output_bag_holds_the_results_at_the_inputs_times(tmp_path):
@@ -135,6 +168,11 @@ def test_the_output_bag_holds_the_results_at_the_inputs_times(tmp_path):
             message = reader.deserialize(raw, connection.msgtype)
             topics.setdefault(connection.topic, []).append((time, message))
     assert np.allclose([message.data for _, message in topics["/hsom/novelty"]], table["novelty"])
+    statuses = [hsom_ros.Status(message.data).name for _, message in topics["/hsom/status"]]
+    assert statuses == table["status"].str.upper().tolist()
+    for topic, columns in {"expected": "^expected:", "deviations": "^deviation:"}.items():
+        values = [message.position for _, message in topics[f"/hsom/{topic}"]]
+        assert np.allclose(values, table.filter(regex=columns), atol=1e-6)
     time, prediction = topics["/hsom/prediction"][0]
     assert time == EPOCH * 10**9 and prediction.name == summary["channels"]
 

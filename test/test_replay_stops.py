@@ -57,7 +57,7 @@ def test_a_stopped_replay_carries_on_as_if_unbroken(tmp_path, unbroken, stop):
 
     rest, summary = replay(source, out, "--overwrite", "--model", out / "unfinished")
     assert np.array_equal(rest, whole[learned:]) and summary["resumed_at"] == learned / 10
-    assert any("alarms at 500.00" in notice for notice in summary["notices"])
+    assert any("alarms at 500." in notice for notice in summary["notices"])
     resumed = hsom_ros.load(out)
     for name, array in model.arrays().items():
         assert array.tobytes() == resumed.arrays()[name].tobytes(), name

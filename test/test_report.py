@@ -72,6 +72,7 @@ def test_each_node_has_its_count_and_a_piece_of_the_signal_on_which_it_fired(run
         fired = np.bincount(winners[winners >= 0], minlength=len(times))
         assert fired.any() and layer["spikes"] == fired.tolist()
         assert all(winners[round(10 * times[node])] == node for node in np.flatnonzero(fired))
+    assert summary["layers"][3] == "context" and len(data["maps"]) == 4
     shapes = data["maps"][0]
     node, hip = np.argmax(shapes["spikes"]), summary["channels"].index(NAMES[0])
     snippets = unpacked(shapes["snippets"], "u1").reshape(-1, 2, shapes["points"])
@@ -131,7 +132,7 @@ def test_it_stays_under_10_mb_with_many_channels_or_alarms(tmp_path):
         "cause": "jolt",
         "standing": False,
     }
-    with closing(Trace(tmp_path, 600, 3)) as trace:
+    with closing(Trace(tmp_path, 600, len(model.layers))) as trace:
         for lap in range(25):
             trace.add(times + 4 * lap, rows, readings, None)
         for count in (0, 100_000):

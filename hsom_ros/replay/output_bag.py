@@ -30,10 +30,17 @@ class OutputBag:
             ("novelty", "Float64", readings.novelty.tolist()),
             ("onset", "Float64", readings.onset.tolist()),
             ("alarm", "Bool", readings.alarm.tolist()),
+            ("status", "Int32", readings.status.tolist()),
             ("state", "Int32", readings.state.tolist()),
         ]
         for layer, winners in enumerate(readings.winners.T.tolist(), 1):
             numbers.append((f"layer_{layer}/winner", "Int32", winners))
+        by_channel = [
+            ("channels", block.rows),
+            ("prediction", readings.prediction),
+            ("expected", readings.expected),
+            ("deviations", readings.deviations),
+        ]
         types, nothing = self._store.types, np.empty(0)
         stamps = np.clip(block.stamps, 0, LATEST_STAMP).tolist()
         for tick, received in enumerate(np.maximum(block.received, 0).tolist()):
@@ -45,7 +52,7 @@ class OutputBag:
                 self._write("label_probability", types["std_msgs/msg/Float64"](chance), received)
             stamp = types["builtin_interfaces/msg/Time"](*divmod(stamps[tick], 10**9))
             header = types["std_msgs/msg/Header"](stamp, "")
-            for topic, rows in (("channels", block.rows), ("prediction", readings.prediction)):
+            for topic, rows in by_channel:
                 state = (header, self._channels, rows[tick], nothing, nothing)
                 self._write(topic, types["sensor_msgs/msg/JointState"](*state), received)
 

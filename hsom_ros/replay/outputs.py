@@ -41,7 +41,7 @@ class Outputs(ExitStack):
         if self._timeline and labels:
             self._timeline.add(block.times / 1e9, labels.names)
         self._trace.add(block.times / 1e9, block.rows, readings, labels.names if labels else None)
-        self.tally.add(readings)
+        self.tally.add(block.rows, readings)
 
     def finish(self, model: StreamModel, recording: Recording, *, picture: bool) -> dict[str, Any]:
         """Write the remaining files, given the model as the run left it. Return the summary."""

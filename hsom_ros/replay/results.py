@@ -11,8 +11,11 @@ import orjson
 
 from hsom_ros.core.text import spreadsheet_text
 from hsom_ros.labelling.timeline import Labels
+from hsom_ros.models.stream.detector.state import Status
 from hsom_ros.models.stream.monitor import Reading
 from hsom_ros.streams.resampler import Block
+
+_STATUS_NAMES = np.array([status.name.lower().encode() for status in Status], object)
 
 
 class ResultsFile:
@@ -24,6 +27,8 @@ class ResultsFile:
             *("time", *(f"layer_{n}" for n in numbers), "state", "novelty", "alarm"),
             *("warming_up", "seam", "onset", *(f"distance_{n}" for n in numbers)),
             *(f"{kind}:{name}" for kind in ("input", "prediction") for name in channels),
+            "status",
+            *(f"{kind}:{name}" for kind in ("expected", "deviation") for name in channels),
             *(("label", "label_probability") if labelled else ()),
         ]
         self._file = path.open("wb")
@@ -32,6 +37,7 @@ class ResultsFile:
     def write(self, block: Block, readings: Reading, labels: Labels | None) -> None:
         with np.errstate(over="ignore"):
             wide = np.hstack([readings.distances, block.rows, readings.prediction], dtype="f4")
+            expected = readings.expected.astype("f4")
         groups = (
             _lines(block.times / 1e9),
             _lines(np.column_stack([readings.winners, readings.state])),
@@ -39,6 +45,9 @@ class ResultsFile:
             _lines(np.column_stack([readings.alarm, readings.warming_up, block.seams]).view("u1")),
             _lines(readings.onset),
             _lines(wide),
+            _STATUS_NAMES[readings.status].tolist(),
+            _lines(expected),
+            _held_lines(readings.deviations.astype("f4")),
             *((map(_cell, labels.names), _lines(labels.probabilities)) if labels else ()),
         )
         self._file.write(b"\n".join(map(b",".join, zip(*groups, strict=True))) + b"\n")
@@ -53,6 +62,12 @@ def _lines(array: np.ndarray) -> list[bytes]:
     if array.dtype.kind == "f" and not np.isfinite(array).all():
         text = text.replace(b"null", b"")
     return text[1:-1].split(b",") if array.ndim == 1 else text[2:-2].split(b"],[")
+
+
+def _held_lines(rows: np.ndarray) -> list[bytes]:
+    """Do what `_lines` does, for rows that change only once a frame."""
+    changes = np.append(True, (rows[1:] != rows[:-1]).any(axis=1))
+    return np.array(_lines(rows[changes]), object)[changes.cumsum() - 1].tolist()
 
 
 @lru_cache(1024)

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from hsom_ros import __version__
-from hsom_ros.models.stream.alarms import Alarm
+from hsom_ros.models.stream.detector.alarms import Alarm
+from hsom_ros.models.stream.detector.state import Status
 from hsom_ros.models.stream.model import StreamModel
 from hsom_ros.models.stream.monitor import Reading
+from hsom_ros.replay.spans import StatusSpans
 from hsom_ros.streams.recording import Recording
 
 
@@ -22,8 +24,10 @@ class Tally:
         self.states = np.zeros(0, np.int64)
         self.alarms: dict[int, Alarm] = {}
         self._unread_alarms = 0
+        self.spans = StatusSpans()
 
-    def add(self, readings: Reading) -> None:
+    def add(self, rows: np.ndarray, readings: Reading) -> None:
+        self.spans.add(rows, readings)
         self.ticks += len(readings.state)
         self.warm_up_ticks += int(readings.warming_up.sum())
         self.alarm_ticks += int(readings.alarm.sum())
@@ -63,7 +67,7 @@ def make_summary(
     ticks, first = tally.ticks, tally.first_tick
     if warming := tally.warm_up_ticks == ticks:
         needed = f"{model.spans.warm_up / (model.rate or 1):.6g} {'s' if model.rate else 'ticks'}"
-        advice = "Use a longer one, shorten --warm-up, or give --model an earlier run's."
+        advice = "Use a longer one, shorten --warm-up, or give a --model from hsom learn."
         recording.notices.say(
             f"The recording ended during warm-up ({needed}), so no alarm could be raised. "
             + (advice if model.learning else "A frozen model stays in it.")
@@ -78,6 +82,20 @@ def make_summary(
             "standing": alarm.end is None,
         }
         for alarm in tally.alarms.values()
+    ]
+    unfamiliar = [
+        {
+            "start": time_of(span.start),
+            "end": time_of(span.end),
+            "peak": span.peak,
+            "channels": [model.channels[index] for index in tally.spans.channels_of(span)],
+            "standing": span.end == ticks,
+        }
+        for span in tally.spans.found[Status.UNFAMILIAR]
+    ]
+    blind = [
+        {"start": time_of(span.start), "end": time_of(span.end), "standing": span.end == ticks}
+        for span in tally.spans.found[Status.BLIND]
     ]
     states = [
         {"id": state, "name": model.state_names.get(state), "share": count / ticks}
@@ -101,6 +119,7 @@ def make_summary(
         "left_out": recording.left_out,
         "channels": list(model.channels),
         "units": list(model.units),
+        "commands": list(model.commands),
         "layers": list(model.roles),
         "warm_up_end": time_of(tally.warm_up_ticks) if tally.warm_up_ticks else 0.0,
         "ended_in_warm_up": warming,
@@ -109,6 +128,8 @@ def make_summary(
         "alarm_share": tally.alarm_share,
         "severity": tally.severity,
         "alarms": alarms,
+        "unfamiliar": unfamiliar,
+        "blind": blind,
         "states": states,
         "notices": list(recording.notices.said),
     }

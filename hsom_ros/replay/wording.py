@@ -1,5 +1,6 @@
-"""What a replay tells the user."""
+"""What `hsom replay` and `hsom learn` tell the user."""
 
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from hsom_ros.streams.recording import Recording
 
 MOST_ALARMS = 8
+_UNJUDGED = {"unfamiliar": "Unfamiliar (too new to judge)", "blind": "Blind (no input to judge)"}
 
 
 def describe_input(recording: "Recording") -> list[str]:
@@ -46,10 +48,30 @@ def describe_result(folder: Path, summary: dict[str, Any]) -> str:
         )
     if len(alarms) > len(worst):
         lines.append(f"  and {len(alarms) - len(worst):,} with lower peaks.")
+    for key, words in _UNJUDGED.items():
+        if spans := summary[key]:
+            length = sum(span["end"] - span["start"] for span in spans)
+            starts = listed([f"{span['start']:,.1f} {unit}" for span in spans], 3)
+            lines.append(f"{words} for {length:,.1f} {unit} in all, starting at {starts}.")
     if "labels" in summary:
         shares = [f"{name} {share:.0%}" for name, share in summary["labels"]["shares"].items()]
         lines.append(f"Labels: {listed(shares, 12) or 'none, as no window was filled'}.")
     return printable_lines([*lines, f"The results are in {folder}. Open {folder / REPORT}"])
+
+
+def describe_learning(folder: Path, summary: dict[str, Any]) -> str:
+    recordings, unit = summary["recordings"], summary["time_unit"]
+    rows = [(each["input"], f"{each['duration']:,.0f} {unit}") for each in recordings]
+    model = shlex.quote(str(folder))
+    return printable_lines(
+        [
+            f"Taken for healthy, with {counted(len(summary['channels']), 'channel')}:",
+            *aligned(rows),
+            f"Commands: {listed(summary['commands'], 6) or 'none'}.",
+            *summary["findings"],
+            f"The model is in {folder}. Next: hsom replay INPUT --model {model} --frozen",
+        ]
+    )
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:

@@ -33,7 +33,8 @@ def write_page(
         "summary": shown,
         "time": _packed(digest.time, "<f8"),
         "novelty": _packed(digest.novelty),
-        "alarms": _packed([(alarm["start"], alarm["end"]) for alarm in summary["alarms"]], "<f8"),
+        "alarms": _packed_edges(summary["alarms"]),
+        "unfamiliar": _packed_edges(summary["unfamiliar"]),
         "state": _packed(digest.state, "<i2"),
         "label": _packed(digest.label, "<i2") if "labels" in summary else "",
         "labelNames": _as_text(digest.label_names),
@@ -69,7 +70,8 @@ def _shortened(summary: dict[str, Any]) -> dict[str, Any]:
         for alarm in sorted(worst, key=lambda alarm: alarm["start"])
     ]
     shares = summary.get("labels", {}).get("shares")
-    return summary | {"alarms": alarms, "labels": None if shares is None else [*shares.items()]}
+    kept = {key: value for key, value in summary.items() if key not in ("unfamiliar", "blind")}
+    return kept | {"alarms": alarms, "labels": None if shares is None else [*shares.items()]}
 
 
 def _as_text(value: Any) -> Any:
@@ -91,6 +93,10 @@ def _packed_map(layer: LayerMap) -> dict[str, Any]:
         "points": layer.snippets.shape[-1],
         "snippets": _packed(layer.snippets, "u1"),
     }
+
+
+def _packed_edges(spans: list[dict[str, Any]]) -> str:
+    return _packed([(span["start"], span["end"]) for span in spans], "<f8")
 
 
 def _packed(values: Any, dtype: str = "<f4") -> str:

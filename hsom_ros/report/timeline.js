@@ -5,11 +5,11 @@ const TICKS_AROUND_A_MOMENT = 150;
 const NAMED_BANDS = 20;
 const SPIKES_A_PIXEL = 4;
 const PALETTE = ["#4e79a7", "#f28e2b", "#59a14f", "#b07aa1", "#76b7b2", "#edc948", "#9c755f", "#ff9da7"];
-const RED = "#f5c6c6", GREY = "rgba(120,128,140,0.13)", OTHER = "#c5cbd6";
+const RED = "#f5c6c6", AMBER = "#fbe7b2", GREY = "rgba(120,128,140,0.13)", OTHER = "#c5cbd6";
 const colourOf = id => PALETTE[id] ?? `hsl(${Math.round(id * 137.5) % 360}, 45%, ${35 + (id % 3) * 17}%)`;
 
 const plot = document.getElementById("plot");
-const alarmEdges = unpack(data.alarms, Float64Array);
+const alarmEdges = unpack(data.alarms, Float64Array), unfamiliarEdges = unpack(data.unfamiliar, Float64Array);
 let shown = new Set(data.ranking.slice(0, SHOWN_AT_FIRST));
 let view = whole, marked = null, columns = [];
 
@@ -57,11 +57,11 @@ function bands(spans, top, fillcolor, more) {
   };
 }
 
-// Every alarm in view. Those less than a pixel apart share a band, so any number draws quickly.
-function alarmSpans([from, to]) {
+// Every span in view. Those less than a pixel apart share a band, so any number draws quickly.
+function spansInView(edges, [from, to]) {
   const spans = [], pixel = pixelSpan();
-  for (let i = 0; i < alarmEdges.length; i += 2) {
-    const start = alarmEdges[i], end = alarmEdges[i + 1];
+  for (let i = 0; i < edges.length; i += 2) {
+    const start = edges[i], end = edges[i + 1];
     if (end < from || start > to) continue;
     if (spans.length && start - spans.at(-1)[1] < pixel) spans.at(-1)[1] = end;
     else spans.push([start, end]);
@@ -84,7 +84,7 @@ function noveltyPanel() {
     if (moments.every(other => Math.abs(other.time - moment.time) > room)) moments.push({ time: moment.time, rank: i + 1 });
   });
   const traces = [
-    bands(alarmSpans(view), top, RED, { name: "alarm", line: { width: 1, color: RED } }),
+    bands(spansInView(alarmEdges, view), top, RED, { name: "alarm", line: { width: 1, color: RED } }),
     curve("novelty", novelty, INK, squeeze),
     {
       x: alarms.map(a => a.start), y: alarms.map(() => 0), name: "alarm", mode: "markers",
@@ -96,6 +96,7 @@ function noveltyPanel() {
       mode: "text", textfont: { color: BLUE }, hoverinfo: "skip",
     },
   ];
+  if (unfamiliarEdges.length) traces.unshift(bands(spansInView(unfamiliarEdges, view), top, AMBER, { name: "unfamiliar", line: { width: 1, color: AMBER } }));
   if (summary.warm_up_end) traces.unshift(bands([[whole[0], summary.warm_up_end]], top, GREY, { name: "warm-up" }));
   return { title: "Novelty", height: 130, traces, axis: { range: [0, top], tickvals: ticks.map(squeeze), ticktext: ticks.map(String) } };
 }
@@ -213,7 +214,7 @@ function goTo(start, end, margin, channels, mark = false) {
   document.getElementById("timeline").scrollIntoView();
 }
 
-const curves = [["signal", BLUE], ["prediction", ORANGE], ["warm-up", GREY], ["alarm", RED]].map(([name, colour]) => ({ name, colour }));
+const curves = [["signal", BLUE], ["prediction", ORANGE], ["warm-up", GREY], ["unfamiliar", AMBER], ["alarm", RED]].map(([name, colour]) => ({ name, colour }));
 for (const { name, colour } of [...curves, ...strips.flatMap(each => each.key)]) {
   add(document.getElementById("key"), "span", {}, name).style.borderColor = colour;
 }
