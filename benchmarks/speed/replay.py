@@ -1,4 +1,4 @@
-"""`hsom replay` on a small bag, and on long ones beside a loop that only decodes them with rosbags.
+"""`hsom learn`, and `hsom replay` on a small bag and on long ones beside rosbags' bare decoding.
 
 Each long bag is a real recording played over and over, with its times carried on. Each figure is
 of a whole process, with its start-up and every output file.
@@ -87,11 +87,28 @@ def write_long_bag(name: str, topics: list[str], storage: str, count: int, path:
     return path
 
 
+def learning_row(count: int = 144_000) -> Row:
+    """An hour of the Husky's two topics."""
+    with tempfile.TemporaryDirectory() as folder:
+        bag = write_long_bag(HUSKY, [IMU, ODOMETRY], "MCAP", count, Path(folder, "bag"))
+        ours = min(hsom("learn", bag, "--out", Path(folder, "model")) for _ in range(2))
+        replay = hsom("replay", bag, "--out", Path(folder, "out"))
+    return Row(
+        "Learn a healthy bag",
+        "hsom learn",
+        f"{count:,} messages, 15 channels",
+        f"{duration(ours.cpu)} CPU, {ours.megabytes:.0f} MB",
+        f"hsom replay: {duration(replay.cpu)}",
+        f"{ours.cpu / replay.cpu:.2f}x its time",
+    )
+
+
 def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         small = min(hsom("replay", recording(HUSKY), "--out", folder) for _ in range(3))
         measured = f"{duration(small.wall)} wall, {duration(small.cpu)} CPU"
         yield Row("Replay a small bag", "hsom replay", "Husky, 395 s, 15 channels", measured)
+    yield learning_row()
     for name, case in CASES.items():
         with tempfile.TemporaryDirectory() as folder:
             bag = write_long_bag(*case, Path(folder, "bag"))

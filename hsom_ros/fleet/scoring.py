@@ -21,9 +21,11 @@ class Scorer(NamedTuple):
     scratch: Path
 
     def learn(self, source: Path, model: Path) -> None:
-        """Learn a new model from `source`, and save it as `model`."""
+        """Take `source` for healthy, and save the model of it as `model`."""
+        from hsom_ros.replay.learning import learn
+
         with self._aside() as folder:
-            self._replay(source, out=folder, picture=False)
+            learn(source, self.topics, self.config, out=folder, msg_folders=self.msg_folders)
             shutil.move(Path(folder, MODEL), model)
 
     def try_out(self, source: Path, model: Path) -> dict[str, Any]:
@@ -62,6 +64,6 @@ class Scorer(NamedTuple):
         if summary["ended_in_warm_up"]:
             raise InputError(
                 "The model is still in its warm-up at the end, so it can raise no alarm. "
-                "Learn from a longer bag, or shorten --warm-up."
+                "Make one with hsom learn."
             )
         return summary

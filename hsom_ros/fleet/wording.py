@@ -32,7 +32,7 @@ def describe_ranking(ranking: Ranking) -> str:
         if row.learned_from:
             lines.append(
                 f"The model, {folder / MODEL}, learned {row.bag}, the most typical of those tried. "
-                "To say yourself what is normal, give --model."
+                "To say yourself what is normal, give a --model from hsom learn."
             )
     report = folder / scored[0].results / REPORT
     return printable_lines([*lines, f"The ranking is in {folder / RANKING}. Open {report}"])

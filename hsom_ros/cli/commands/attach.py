@@ -14,7 +14,7 @@ FLAGS = (
 
 @click.command("attach", epilog="Example: hsom attach /imu/data /joint_states.effort")
 @click.argument("topics", metavar="TOPIC...", nargs=-1)
-@click.option("--model", "model_file", metavar="FILE", help="Start from this model.npz.")
+@click.option("--model", "model_file", metavar="FILE", help="Start from this model, or folder.")
 @click.option(
     "--watch/--no-watch", default=True, help="Show a live view, if in a terminal. [default: True]"
 )

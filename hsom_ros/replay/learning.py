@@ -1,0 +1,103 @@
+"""`hsom learn`, as a function."""
+
+import json
+import logging
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from hsom_ros import __version__
+from hsom_ros.core.errors import InputError
+from hsom_ros.core.modelfile import PathLike
+from hsom_ros.models.stream.detector.fitting import Training
+from hsom_ros.models.stream.model import StreamModel
+from hsom_ros.models.stream.training import describe_training
+from hsom_ros.replay.config import ReplayConfig
+from hsom_ros.replay.folder import MODEL, SUMMARY, check_folder, drafting, new_folder, plain_name
+from hsom_ros.replay.healthy_runs import Run, read_runs
+
+OUTPUTS = (MODEL, SUMMARY)
+
+
+def learn(
+    sources: PathLike | Sequence[PathLike],
+    topics: Sequence[str] = (),
+    config: ReplayConfig | None = None,
+    *,
+    out: PathLike | None = None,
+    overwrite: bool = False,
+    msg_folders: Sequence[str] = (),
+) -> tuple[Path, dict[str, Any]]:
+    """Learn that bags or CSV files are healthy. Return the model's folder, and the summary."""
+    several = isinstance(sources, Sequence) and not isinstance(sources, str)
+    paths = [Path(source) for source in (sources if several else [sources])]  # type: ignore
+    if not paths:
+        raise InputError("Give at least one healthy recording to learn from.")
+    folder = Path(out) if out else new_folder(f"{plain_name(paths[0])}_model", paths, overwrite)
+    _refuse_other_files(folder)
+    check_folder(folder, paths, OUTPUTS, overwrite)
+    with drafting(folder, OUTPUTS) as draft:
+        model, runs = read_runs(paths, topics, config or ReplayConfig(), msg_folders)
+        summary = _summary(model, runs, _fit(model, runs))
+        model.save(draft / MODEL)
+        (draft / SUMMARY).write_text(json.dumps(summary, indent=1) + "\n")
+    return folder, summary
+
+
+def _refuse_other_files(folder: Path) -> None:
+    """A replay's results and a live run's checkpoints have files of the same names."""
+    with suppress(OSError, ValueError, TypeError, KeyError, RecursionError):
+        if json.loads((folder / SUMMARY).read_bytes())["recordings"]:
+            return
+    for name in OUTPUTS:
+        if (folder / name).exists():
+            raise InputError(
+                f"{folder / name} is not from hsom learn, so it is kept. Choose another --out."
+            )
+
+
+def _fit(model: StreamModel, runs: Sequence[Run]) -> Training:
+    """`fit` knows the runs only by number, so what it would say is said here, by name."""
+
+    def unsaid(record: logging.LogRecord) -> bool:
+        return False
+
+    logger = logging.getLogger(StreamModel.__module__)
+    logger.addFilter(unsaid)
+    try:
+        training = model.fit([run.rows for run in runs]).training
+    except InputError as error:
+        said = re.sub(r"^Run (\d+)", lambda run: runs[int(run[1]) - 1].facts["input"], str(error))
+        raise InputError(f"The input is too short: {said} Record for longer.") from None
+    finally:
+        logger.removeFilter(unsaid)
+    assert training
+    seconds = [run.facts["duration"] for run in runs]  # Without the gaps put in at seams.
+    supported = training.supported_false_alarms_per_hour * sum(training.seconds) / sum(seconds)
+    model.training = training._replace(seconds=seconds, supported_false_alarms_per_hour=supported)
+    return model.training
+
+
+def _summary(model: StreamModel, runs: Sequence[Run], training: Training) -> dict[str, Any]:
+    names = [run.facts["input"] for run in runs]
+    return {
+        "version": __version__,
+        "recordings": [
+            run.facts | {"unlike_in": channel or None}
+            for run, channel in zip(runs, training.unlike, strict=True)
+        ],
+        "duration": sum(training.seconds),
+        "time_unit": "s" if model.rate else "rows",
+        "rate": model.rate,
+        "horizon": model.horizon,
+        "seed": model.seed,
+        "channels": list(model.channels),
+        "units": list(model.units),
+        "commands": list(model.commands),
+        "still": training.still,
+        "false_alarms_per_hour": model.config.false_alarms_per_hour,
+        "supported_false_alarms_per_hour": training.supported_false_alarms_per_hour,
+        "findings": [sentence for _, sentence in describe_training(training, model.config, names)],
+    }
