@@ -51,7 +51,7 @@ class Robot:
     def time_answers(self):
         """Listen to one more topic, which the graph must then publish too."""
         self.node.create_subscription(
-            Joy, f"{self._namespace}/layer_3/spikes", self._on_spike, 1000
+            Joy, f"{self._namespace}/layer_4/spikes", self._on_spike, 1000
         )
 
     def judge_predictions(self):

@@ -19,7 +19,7 @@ from std_msgs.msg import Bool, Float64, Float64MultiArray, Int32, String
 from std_srvs.srv import Trigger
 from test_checkpoints import files_limited_to
 
-from hsom_ros import StreamModel, load
+from hsom_ros import Status, StreamModel, load
 from hsom_ros.core.flags import RESET
 from hsom_ros.graphs.attach.config import AttachConfig
 from hsom_ros.ros.codec import STREAM, set_stamp
@@ -92,6 +92,7 @@ def model_of(nodes):
 
 def test_every_answer_is_published_as_a_stock_message(bench, attach):
     kinds = {"novelty": Float64, "alarm": Bool, "state": Int32, "prediction": JointState}
+    kinds |= {"status": Int32, "expected": JointState, "deviations": JointState}
     heard = {topic: bench.collect(kind, topic) for topic, kind in kinds.items()}
     spikes = bench.collect(Joy, "layer_1/spikes")
     nodes = attach("wrench")
@@ -104,6 +105,12 @@ def test_every_answer_is_published_as_a_stock_message(bench, attach):
     assert predicted[f"{bench.namespace}/wrench.wrench.force.x"] == pytest.approx(
         math.sin(tick * 0.3), abs=0.05
     )
+    expected = heard["expected"][-1]
+    tick = (expected.header.stamp.sec + expected.header.stamp.nanosec / 1e9 - 1000) * RATE
+    assert expected.name == heard["deviations"][-1].name == latest.name
+    assert expected.position[0] == pytest.approx(math.sin(tick * 0.3), abs=0.3)
+    assert max(heard["deviations"][-1].position) < 1
+    assert Status.NORMAL in {message.data for message in heard["status"]}
     assert max(message.buttons[0] for message in spikes) > 0
     assert not any(message.data for message in heard["alarm"])
     assert float(bench.value("sensor", f"{bench.namespace}/wrench rate (Hz)")) > 0
@@ -258,7 +265,7 @@ def test_services_freeze_unfreeze_and_accept(bench, attach):
     nodes = attach("wrench")
     source = Source(bench, "wrench", WrenchStamped, force)
     assert "warm-up" in bench.call(Trigger, "freeze").message
-    more_ticks(bench, nodes, 600)
+    more_ticks(bench, nodes, 20 * RATE)  # The detector learns in frames of 0.1 s.
     bench.until(lambda: bench.says("monitor", "Normal"))
     assert bench.call(Trigger, "freeze").success
     before = model_of(nodes).layers[0].weights
@@ -270,6 +277,76 @@ def test_services_freeze_unfreeze_and_accept(bench, attach):
     assert bench.call(Trigger, "accept").success
     bench.until(lambda: bench.says("monitor", "Normal"))
     assert not np.array_equal(model_of(nodes).layers[0].weights, before)
+
+
+@pytest.mark.parametrize("absent", [None, "layer_4", "monitor"])
+def test_accept_reaches_the_detector_even_if_its_tick_is_lost(bench, attach, absent):
+    def stuck(tick):
+        message = force(tick)
+        message.wrench.force.y = 0.37
+        return message
+
+    nodes = attach("wrench")
+    assert not bench.call(Trigger, "accept").success
+    source = Source(bench, "wrench", WrenchStamped, force)
+    more_ticks(bench, nodes, 600)
+    source.make = stuck
+    bench.until(lambda: bench.says("monitor", "force.y"))
+    if absent:
+        assert bench.transition(absent, "deactivate")
+    assert bench.call(Trigger, "accept").success
+    sent = ticks(nodes["sensor"])
+    bench.until(lambda: ticks(nodes["sensor"]) > sent + 5)
+    if absent:
+        assert bench.transition(absent, "activate")
+    more_ticks(bench, nodes, 3)
+    assert model_of(nodes).alarms[-1].end is not None
+
+
+def test_a_silent_command_is_no_fault(bench, attach):
+    def command(tick):
+        return Float64(data=0.0)
+
+    Source(bench, "wrench", WrenchStamped, force)
+    teleop = Source(bench, "cmd_speed", Float64, command, rate=50)
+    nodes = attach("wrench", "cmd_speed")
+    more_ticks(bench, nodes, 400)
+    teleop.stop()
+    more_ticks(bench, nodes, 4 * RATE)
+    assert model_of(nodes).commands == (f"{bench.namespace}/cmd_speed.data",)
+    assert not model_of(nodes).alarms
+    bench.until(lambda: bench.says("sensor", "Running"))
+
+
+def test_diagnostics_tell_of_unfamiliar_work_and_of_blindness(bench, attach, tmp_path):
+    rows = np.column_stack([np.sin(np.arange(12_000) * 0.01), np.cos(np.arange(12_000) * 0.01)])
+    rows += np.random.default_rng(0).normal(0, 0.01, rows.shape)
+    learned = rows.copy()
+    learned[3000:5000] = np.nan  # So that a gap is no alarm.
+    names = [f"{bench.namespace}/pair.data[{index}]" for index in range(2)]
+    model = StreamModel(2, rate=RATE, channels=names, commands=names[1:])
+    model.fit(learned).save(tmp_path / "model.npz")
+    statuses = bench.collect(Int32, "status")
+    attach("pair", model_file=str(tmp_path / "model.npz"), frozen=True, model={})
+    source = Source(bench, "pair", Float64MultiArray, lambda t: Float64MultiArray(data=rows[t]))
+    bench.until(lambda: bench.says("monitor", "Normal"))
+    source.make = lambda tick: Float64MultiArray(data=[math.nan, rows[tick % len(rows), 1]])
+    bench.until(lambda: bench.says("monitor", "Blind"))
+    assert bench.diagnostics["monitor"].level == DiagnosticStatus.ERROR
+    source.make = lambda tick: Float64MultiArray(data=5 + rows[tick % len(rows)])
+    bench.until(lambda: bench.says("monitor", "Unfamiliar"))
+    assert {Status.BLIND, Status.UNFAMILIAR} <= {message.data for message in statuses}
+
+
+def test_in_separate_processes_freeze_waits_for_the_warm_up(bench, start_hsom):
+    statuses = bench.collect(Int32, "status")
+    Source(bench, "wrench", WrenchStamped, force, rate=50)
+    options = ["--namespace", bench.namespace, "--no-single-process", "--warm-up", 5]
+    start_hsom("attach", f"{bench.namespace}/wrench", *options)
+    bench.until(lambda: statuses, seconds=120)
+    assert not bench.call(Trigger, "freeze").success
+    bench.until(lambda: statuses[-1].data != Status.WARMING_UP)
+    bench.until(lambda: bench.call(Trigger, "freeze").success)
 
 
 def test_a_failed_save_says_why_and_the_stream_goes_on(bench, attach, tmp_path):

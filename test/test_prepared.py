@@ -37,10 +37,14 @@ def run_each_graph():
             run_loop(stages)
     with compiler_unused(CrawlerConfig(steps=50, out="", checkpoints="kept")) as stages:
         run_loop(stages)
-    np.savetxt("sine.csv", np.sin(np.arange(500)), header="knee", comments="")
+    stuck = np.sin(np.minimum(np.arange(500), 400))
+    np.savetxt("sine.csv", stuck, header="knee", comments="")
     with compiler_unused(ReplayGraphConfig(bag="sine.csv")) as stages:
-        stages[0].open()
+        sensor, monitor = stages[0], stages[-1]
+        monitor.on_reading = lambda packet, reading: reading.alarm and sensor.accept()
+        sensor.open()
         run_loop(stages)
+        assert monitor.model.alarms[0].end == monitor.model.alarms[0].start + 1
 
 
 def test_no_graph_waits_for_the_compiler_once_it_runs(tmp_path):

@@ -19,7 +19,7 @@ from hsom_ros.ros.spinning import make_nodes
 
 pytestmark = pytest.mark.ros
 
-NODES = ["sensor", "layer_1", "layer_2", "layer_3", "monitor"]
+NODES = ["sensor", "layer_1", "layer_2", "layer_3", "layer_4", "monitor"]
 
 
 @pytest.fixture

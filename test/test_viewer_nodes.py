@@ -145,7 +145,7 @@ def test_attach_shows_its_view_and_writes_a_layout(bench, tmp_path):
             bench.until(lambda: shown and all(text in shown[-1] for text in wanted), seconds=300)
             bench.user.destroy_timer(timer)
 
-        until_shown(f"Hz {topic}", ", learning", "novelty", "state", "layer_3", "Alarms are on")
+        until_shown(f"Hz {topic}", ", learning", "novelty", "state", "layer_4", "Alarms are on")
         wild.append(1000.0)
         until_shown("status   Alarm", "standing", f": {topic}.[b]\\x1b[2J.position")
         terminal.type("\x03")

@@ -65,7 +65,7 @@ def part_rows(channels=30):
 
     model, rows = StreamModel(channels), np.hstack([gait(2000, s) for s in range(channels // 6)])
     time = duration(cpu_seconds(step_parts) / len(rows))
-    yield Row(JOB, "The five parts one by one, as nodes call them", f"{channels} channels", time)
+    yield Row(JOB, "The six parts one by one, as nodes call them", f"{channels} channels", time)
 
 
 def compile_rows():

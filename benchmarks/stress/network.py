@@ -114,7 +114,7 @@ def maze(loss):
 
 
 def stream(loss):
-    names = ["sensor", "layer_1", "layer_2", "layer_3", "monitor"]
+    names = ["sensor", "layer_1", "layer_2", "layer_3", "layer_4", "monitor"]
     settings = {"topics": ["/joints"], "model": {"warm_up": 15}}
     with graph_on_hosts("attach", names, settings, loss) as (network, nodes, folder):
         robot = network.start("sensor", __spec__.name, "--be-the-robot", stdout=subprocess.PIPE)

@@ -1,6 +1,7 @@
 """The stream model's parts as stages."""
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from hsom_ros.core.arrays import Array
 from hsom_ros.core.flags import RESET, SILENCE
 from hsom_ros.graphs.shared_model import ModelStage, SharedModel
 from hsom_ros.graphs.stream_config import StreamGraphConfig
+from hsom_ros.graphs.stream_flags import flags_since
 from hsom_ros.models.stream.model import StreamModel
 from hsom_ros.models.stream.monitor import Reading
 
@@ -28,10 +30,19 @@ class LayerStage(ModelStage):
         join = Join({below: None}, self._step, lossless=lossless)
         super().__init__(name, [join], [f"{name}/spikes", f"{name}/report"], prepare)
         self.shared, self._index = shared, index
+        self._last: Packet | None = None
+
+    @property
+    def warming_up(self) -> bool:
+        """Only the context layer's process steps the detector, and so only it can tell."""
+        if not self.ready():
+            return True
+        return self.model.roles[self._index] == "context" and self.model.warming_up
 
     def _step(self, below: Packet) -> Replies:
-        model = self.model
-        spike, report = model.step_layer(self._index, below.values, below.spike, below.flags)
+        model, flags = self.model, flags_since(self._last, below)
+        spike, report = model.step_layer(self._index, below.values, below.spike, flags)
+        self._last = below
         spikes = below.with_spike(spike, model.layers[self._index].config.nodes)
         return [(self.outputs[0], spikes), (self.outputs[1], below.with_values(report))]
 
@@ -51,17 +62,15 @@ class MonitorStage(ModelStage):
         super().__init__("monitor", [join], ["reading"] if lossless else [], prepare)
         self.shared, self._layers = shared, layers
         self.on_reading: Callable[[Packet, Reading], None] = lambda packet, reading: None
-
-    @property
-    def warming_up(self) -> bool:
-        return not self.ready() or self.model.warming_up
+        self._last: Packet | None = None
 
     def _step(self, below: Packet, *layers: Packet) -> Replies:
         # A layer that lost ticks has cleared its memory, even if no tick was lost here.
-        flags = below.flags | max(packet.flags & RESET for packet in layers)
+        flags = flags_since(self._last, below) | max(packet.flags & RESET for packet in layers)
         spikes = [packet.spike for packet in layers[: self._layers]]
         reports = [packet.values for packet in layers[self._layers :]]
         reading = self.model.monitor.step(below.values, spikes, reports, flags)
+        self._last = below
         self.on_reading(below, reading)
         return [(topic, below.with_values(np.hstack(reading))) for topic in self.outputs]
 
@@ -103,3 +112,13 @@ class StreamStages:
             for index, source in enumerate(spare.sources)
         ]
         spare.monitor.step(vector, [SILENCE] * len(reports), reports)
+        _prepare_accept()
+
+
+@cache
+def _prepare_accept() -> None:
+    """Accepting runs a kernel of its own, but only while an alarm stands."""
+    model, signal = StreamModel(1), np.sin(np.arange(600) * 0.3)
+    signal[400:] = np.nan
+    model.run(signal)
+    model.accept()

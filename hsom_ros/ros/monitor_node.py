@@ -7,13 +7,14 @@ from typing import Any
 from diagnostic_msgs.msg import DiagnosticStatus
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Bool, Float64, Int32
-from std_srvs.srv import Trigger
 
 from hsom_ros.chain.packet import Packet
+from hsom_ros.core.arrays import Array
 from hsom_ros.core.errors import InputError
 from hsom_ros.core.text import printable
 from hsom_ros.graphs.stream_config import StreamGraphConfig
 from hsom_ros.graphs.stream_stages import MonitorStage
+from hsom_ros.models.stream.detector.state import Status
 from hsom_ros.models.stream.monitor import Reading
 from hsom_ros.ros import codec
 from hsom_ros.ros.codec import QUEUE_DEPTH
@@ -23,6 +24,14 @@ from hsom_ros.streams.notices import listed
 from hsom_ros.viewing import terminal
 from hsom_ros.viewing.plotjuggler import write_layout
 from hsom_ros.viewing.stream_facts import FRAME_SECONDS, MonitorView
+
+_HEALTH = {
+    Status.WARMING_UP: (DiagnosticStatus.OK, "Warming up."),
+    Status.NORMAL: (DiagnosticStatus.OK, "Normal."),
+    Status.UNFAMILIAR: (DiagnosticStatus.OK, "Unfamiliar: this is too new to judge."),
+    Status.BLIND: (DiagnosticStatus.ERROR, "Blind: the input is too poor to judge."),
+}
+_UNFAMILIAR_LOG_SECONDS = 10.0  # A young model meets something new every few seconds.
 
 
 class MonitorNode(StreamNode):
@@ -37,7 +46,9 @@ class MonitorNode(StreamNode):
         self._alarm = self.add_publisher(Bool, "alarm", QUEUE_DEPTH)
         self._state = self.add_publisher(Int32, "state", QUEUE_DEPTH)
         self._prediction = self.add_publisher(JointState, "prediction", QUEUE_DEPTH)
-        self.add_service(Trigger, "accept", self._accept)
+        self._status = self.add_publisher(Int32, "status", QUEUE_DEPTH)
+        self._expected = self.add_publisher(JointState, "expected", QUEUE_DEPTH)
+        self._deviations = self.add_publisher(JointState, "deviations", QUEUE_DEPTH)
         self.stage.on_reading = self._on_reading
         if terminal.is_shown():
             self.add_timer(FRAME_SECONDS, self._show)
@@ -48,6 +59,7 @@ class MonitorNode(StreamNode):
             return health
         model = self.stage.model
         values = health.values | {
+            "status": reading.status.name.lower(),
             "novelty": f"{reading.novelty:.3g}",
             "regime": model.state_names.get(reading.state, reading.state),
         }
@@ -55,7 +67,7 @@ class MonitorNode(StreamNode):
             return health._replace(values=values)
         if reading.alarm:
             return Health(DiagnosticStatus.WARN, self._describe_alarm(), values)
-        return Health(health.level, "Warming up." if reading.warming_up else "Normal.", values)
+        return Health(*_HEALTH[reading.status], values)
 
     def _on_reading(self, packet: Packet, reading: Reading) -> None:
         if self._novelty.get_subscription_count():
@@ -64,8 +76,17 @@ class MonitorNode(StreamNode):
             self._alarm.publish(Bool(data=bool(reading.alarm)))
         if self._state.get_subscription_count():
             self._state.publish(Int32(data=int(reading.state)))
+        if self._status.get_subscription_count():
+            self._status.publish(Int32(data=int(reading.status)))
         if self._prediction.get_subscription_count():
-            self._prediction.publish(self._prediction_message(packet, reading))
+            # Stamped with the time that it is about, so that it plots over the signal.
+            model = self.stage.model
+            ahead = model.horizon / model.rate if model.rate else 0.0
+            self._prediction.publish(self._by_channel(reading.prediction, packet.stamp + ahead))
+        if self._expected.get_subscription_count():
+            self._expected.publish(self._by_channel(reading.expected, packet.stamp))
+        if self._deviations.get_subscription_count():
+            self._deviations.publish(self._by_channel(reading.deviations, packet.stamp))
         if self._reading is None:
             self._meet_viewers()
         if self._view:
@@ -90,32 +111,30 @@ class MonitorNode(StreamNode):
         if self._view:
             self._view.show()
 
-    def _prediction_message(self, packet: Packet, reading: Reading) -> Any:
-        """Stamped with the time that it is about, so that it plots over the signal."""
-        model = self.stage.model
-        message = JointState(
-            name=list(model.channels), position=array("d", reading.prediction.tobytes())
-        )
-        ahead = model.horizon / model.rate if model.rate else 0.0
-        codec.set_stamp(message.header.stamp, packet.stamp + ahead)
+    def _by_channel(self, values: Array, stamp: float) -> Any:
+        names = list(self.stage.model.channels)
+        message = JointState(name=names, position=array("d", values.tobytes()))
+        codec.set_stamp(message.header.stamp, stamp)
         return message
 
     def _log_changes(self, reading: Reading) -> None:
-        before = self._reading
-        if before and before.warming_up and not reading.warming_up:
-            self.get_logger().info("Warm-up is over. Alarms are on.")
-        if reading.alarm and not (before and before.alarm):
-            self.get_logger().warning(self._describe_alarm())
-        elif before and before.alarm and not reading.alarm:
-            self.get_logger().info("The alarm is over.")
+        before, now = self._reading and self._reading.status, reading.status
+        if now is before:
+            return
+        logger = self.get_logger()
+        if before is Status.WARMING_UP:
+            logger.info("Warm-up is over. Alarms are on.")
+        elif before is Status.ALARM:
+            logger.info("The alarm is over.")
+        elif before is Status.BLIND:
+            logger.info("The input can be judged again.")
+        if now is Status.ALARM:
+            logger.warning(self._describe_alarm())
+        elif now is Status.BLIND:
+            logger.warning(_HEALTH[now][1])
+        elif now is Status.UNFAMILIAR:
+            logger.info(_HEALTH[now][1], throttle_duration_sec=_UNFAMILIAR_LOG_SECONDS)
 
     def _describe_alarm(self) -> str:
         alarm = self.stage.model.alarms[-1]
         return printable(f"Alarm ({alarm.cause}): {listed(list(alarm.channels))}.")
-
-    def _accept(self, request: Any, response: Any) -> Any:
-        response.success = self.active and self.stage.ready()
-        if response.success:
-            self.stage.model.accept()
-        response.message = "The present is now normal." if response.success else "Not running yet."
-        return response

@@ -7,6 +7,7 @@ from hsom_ros.chain.packet import Replies
 from hsom_ros.graphs.replay.config import ReplayGraphConfig
 from hsom_ros.graphs.replay.player import Player
 from hsom_ros.ros import codec
+from hsom_ros.ros.accepting import serve_accept
 from hsom_ros.ros.label_topics import LabelPublisher
 from hsom_ros.ros.stage_node import StageNode
 
@@ -21,6 +22,7 @@ class PlayerNode(StageNode):
         self.stage.open()
         super().setup()
         self._clock_topic = self.add_publisher(Clock, "/clock", QoSProfile(depth=1))
+        serve_accept(self, self.stage.accept)
         self._labels = LabelPublisher(self) if self.config.classifier else None
 
     def send(self, replies: Replies) -> None:

@@ -12,6 +12,7 @@ from hsom_ros.core.text import printable, printable_lines
 from hsom_ros.graphs.attach.config import AttachConfig
 from hsom_ros.graphs.attach.overload import Delivery, Overload
 from hsom_ros.graphs.attach.stages import SensorStage
+from hsom_ros.ros.accepting import serve_accept
 from hsom_ros.ros.discovery import FoundTopic
 from hsom_ros.ros.label_topics import LabelPublisher
 from hsom_ros.ros.leader import Leader
@@ -41,6 +42,7 @@ class SensorNode(StageNode):
         self._epoch = time.time_ns() - time.monotonic_ns()
         self._heard: dict[str, float] = {}
         self._explained: dict[str, str] = {}
+        self._commands: set[str] = set()  # Topics whose silence is no fault.
         self._counted: dict[str, int] = {}
         self._counted_at = self._looked_at = time.monotonic()
 
@@ -54,6 +56,7 @@ class SensorNode(StageNode):
         self.add_timer(_LOOK_PERIOD, self._look)
         self.add_service(Trigger, "freeze", partial(self._set_frozen, True))
         self.add_service(Trigger, "unfreeze", partial(self._set_frozen, False))
+        serve_accept(self, self.stage.accept)
 
     def health(self) -> Health:
         health, now = super().health(), time.monotonic()
@@ -68,7 +71,9 @@ class SensorNode(StageNode):
             for name in ("messages", "missing", "duplicates", "late", "unreadable"):
                 values[f"{topic} {name}"] = counts[name]
         self._counted_at = now
-        stale = [f"{topic} is stale." for topic in self._sampler.stale]
+        stale = [
+            f"{topic} is stale." for topic in self._sampler.stale if topic not in self._commands
+        ]
         if problems := [*stale, *self._explained.values()]:
             problems += [health.message] if health.level == DiagnosticStatus.ERROR else []
             health = Health(DiagnosticStatus.ERROR, " ".join(problems), values)
@@ -125,6 +130,7 @@ class SensorNode(StageNode):
             if self._labeller:
                 self._labeller.attach(layout)
             self.stage.shared.adopt(layout)
+            self._commands = layout.command_topics
             self.get_logger().info(printable_lines(layout.describe()))
             self.crew.beat()
 
@@ -133,7 +139,7 @@ class SensorNode(StageNode):
         if now - self.activated_at < _EXPLAIN_AFTER:
             return
         if topic not in self._heard or topic in self._sampler.stale:
-            why = found.why_silent()
+            why = "" if topic in self._commands else found.why_silent()
         elif not self._now():
             why = "use_sim_time is set, but nothing publishes /clock. Play the bag with --clock."
         elif not self._sampler.layout and now - self._heard[topic] > _EXPLAIN_AFTER:

@@ -66,7 +66,7 @@ def _monitor(
     width: int,
     **_: Any,
 ) -> Iterator[Line]:
-    style = {"Normal": _GOOD, "Warming up": _DOUBTFUL}.get(status, _BAD)
+    style = {"Normal": _GOOD, "Warming up": _DOUBTFUL, "Unfamiliar": _DOUBTFUL}.get(status, _BAD)
     yield _row("status", _text(status, style), ", learning" if learning else ", frozen")
     yield _row("ticks", f"{activity['rate']:.1f} Hz, {activity['ticks']:,} in all")
     latest = format(novelty[-1], "<7.2f" if novelty[-1] < 1e3 else "<7.0e")

@@ -54,7 +54,7 @@ class MonitorView:
         if self._had_alarm:
             self._alarms = self._latest_alarms()
         self._highest, self._had_alarm = reading.novelty, False
-        status = "Alarm" if reading.alarm else "Warming up" if reading.warming_up else "Normal"
+        status = reading.status.name.replace("_", " ").capitalize()
         if time.monotonic() - self._heard_at > max(1.0, 3 / (model.rate or 1)):
             status = "No tick is coming"
         name = model.state_names.get(reading.state, "")[:_LONGEST_TEXT]

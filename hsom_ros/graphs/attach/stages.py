@@ -5,8 +5,9 @@ from collections.abc import Callable
 from hsom_ros.chain.packet import Packet, Replies
 from hsom_ros.chain.source import Source
 from hsom_ros.core.arrays import Array
-from hsom_ros.core.flags import CHECKPOINT, FROZEN, NEW_RUN, RESET
+from hsom_ros.core.flags import ACCEPT, CHECKPOINT, FROZEN, NEW_RUN, RESET
 from hsom_ros.graphs.shared_model import ModelStage, SharedModel
+from hsom_ros.graphs.stream_flags import counting_accepts
 from hsom_ros.streams.sampler import Sampler
 
 
@@ -18,7 +19,7 @@ class SensorStage(ModelStage, Source):
     ) -> None:
         super().__init__("sensor", [], ["input"], prepare)
         self.sampler, self.shared, self.frozen, self.owns = sampler, shared, frozen, "front."
-        self._sent = self._dropped = 0
+        self._sent = self._dropped = self._accepts = 0
         self._next_flags = RESET | NEW_RUN
 
     @property
@@ -30,12 +31,17 @@ class SensorStage(ModelStage, Source):
         flags = self._next_flags | (RESET if seam else 0) | (FROZEN if self.frozen else 0)
         if self.keeper:
             flags = self.keeper.flag(tick, flags)
-        packet = Packet(self.run, tick, flags, stamp, self.shared.model.front.step(row, flags))
+        vector = self.shared.model.front.step(row, flags)
+        self._accepts += bool(flags & ACCEPT)
+        packet = Packet(self.run, tick, counting_accepts(flags, self._accepts), stamp, vector)
         self._next_flags = 0
         self._sent += 1
         if flags & CHECKPOINT:
             self.on_part(self.part(self.next_tick))
         return [("input", packet)]
+
+    def accept(self) -> None:
+        self._next_flags |= ACCEPT
 
     def drop(self, ticks: int) -> None:
         """Pass over ticks that were lost. The next one is a seam, and so is not a surprise."""

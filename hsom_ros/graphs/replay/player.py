@@ -13,7 +13,7 @@ from hsom_ros.chain.source import Outcome
 from hsom_ros.core.arrays import Array
 from hsom_ros.core.checkpoints import why_not_saved
 from hsom_ros.core.errors import InputError, RunFailed
-from hsom_ros.core.flags import CHECKPOINT, FROZEN, NEW_RUN, RESET
+from hsom_ros.core.flags import ACCEPT, CHECKPOINT, FROZEN, NEW_RUN, RESET
 from hsom_ros.core.modelfile import ModelFile
 from hsom_ros.graphs.replay.config import ReplayGraphConfig
 from hsom_ros.graphs.shared_model import ModelStage, SharedModel
@@ -42,7 +42,7 @@ class Player(ModelStage, Driver):
         self._answer: Packet | None = None
         self._parts: dict[str, Part] = {}
         self._session: Session | None = None
-        self._ended = False
+        self._ended = self._accepting = False
 
     @property
     def finished(self) -> bool:
@@ -61,6 +61,9 @@ class Player(ModelStage, Driver):
         else:
             said = f"Saved the model as {path}" if path else "Not saved: too little is learned yet."
             on_outcome(Outcome(bool(path), said))
+
+    def accept(self) -> None:
+        self._accepting = True
 
     def poll(self) -> Replies:
         if self._answer:
@@ -144,6 +147,8 @@ class Player(ModelStage, Driver):
             self.recorded_at = block.received[place] / SECOND
             if labels:
                 self.label = labels.names[place], labels.probabilities[place]
+            if self._accepting:
+                flags[place], self._accepting = flags[place] | ACCEPT, False
             packet = Packet(self.run, first_tick + place, int(flags[place]), stamp / SECOND, row)
             answers.append((yield packet).values)
         return np.array(answers)
