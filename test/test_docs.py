@@ -187,7 +187,8 @@ def tutorial_folder(tmp_path_factory):
 
 def test_the_tutorial_prints_what_it_shows(tutorial_folder):
     folder, printed = tutorial_folder
-    verdicts = [line for line in printed.splitlines() if " ticks over " in line]
+    shown = re.compile(r" ticks over |^Learned |^That much ")
+    verdicts = [line for line in printed.splitlines() if shown.search(line)]
     assert verdicts == "".join(blocks("tutorial", "text")).splitlines()
     assert re.search(r"^  150\.\d+ s to the end.*?: /joint_states.elbow", printed, re.MULTILINE)
     for report in re.findall(r"`(\S+/report.html)`", text("tutorial")):

@@ -16,7 +16,7 @@ from hsom_ros.replay.config import ReplayConfig
 
 LAUNCH_FILES = Path(__file__).parents[2] / "launch"
 WITHOUT_NODES = {
-    "`hsom replay`": ReplayConfig,
+    "`hsom replay`, `hsom learn`": ReplayConfig,
     "`hsom teach`": TeachConfig,
     "`hsom train`": TrainConfig,
     "`hsom reproduce`": ReproduceConfig,
