@@ -265,7 +265,7 @@ def test_services_freeze_unfreeze_and_accept(bench, attach):
     nodes = attach("wrench")
     source = Source(bench, "wrench", WrenchStamped, force)
     assert "warm-up" in bench.call(Trigger, "freeze").message
-    more_ticks(bench, nodes, 20 * RATE)  # The detector learns in frames of 0.1 s.
+    more_ticks(bench, nodes, 600)
     bench.until(lambda: bench.says("monitor", "Normal"))
     assert bench.call(Trigger, "freeze").success
     before = model_of(nodes).layers[0].weights
