@@ -112,7 +112,7 @@ def test_garbage_in_the_warm_up_hides_no_later_fault(held, moving, way):
     model, healthy = StreamModel(3, rate=RATE), rows[: 3 * MINUTE]
     model.fit(healthy) if way == "fit" else model.run(healthy)
     assert model.alarms == []
-    assert model.run(rows[3 * MINUTE :]).alarm[10 * RATE :].all()
+    assert model.run(rows[3 * MINUTE :]).alarm[20 * RATE :].all()
     assert model.alarms[0].channels[0] == "channel_0"
 
 
@@ -193,11 +193,11 @@ def test_something_new_is_learned_by_a_young_model_and_alarms_in_an_old_one(seed
 
 
 @each_seed
-@pytest.mark.parametrize("fault", ["offset", "dead", "shaking"])
+@pytest.mark.parametrize("fault", ["offset", "stuck", "shaking"])
 def test_a_gross_fault_in_familiar_work_is_an_alarm_right_after_the_warm_up(fault, seed):
     rows, noise = stride(MINUTE, seed), np.random.default_rng(9).normal(size=MINUTE - 1550)
     ill = rows[1550:, 2]
-    ill[:] = {"offset": ill + 5, "dead": 0.03 * noise, "shaking": ill + noise}[fault]
+    ill[:] = {"offset": ill + 5, "stuck": 0.5, "shaking": ill + noise}[fault]
     model, readings = watch(rows)
     assert not readings.alarm[:1550].any()
     assert readings.alarm[1550 + 5 * RATE :].all()

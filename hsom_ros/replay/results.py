@@ -11,7 +11,7 @@ import orjson
 
 from hsom_ros.core.text import spreadsheet_text
 from hsom_ros.labelling.timeline import Labels
-from hsom_ros.models.stream.detector.state import Status
+from hsom_ros.models.stream.detector.report import Status
 from hsom_ros.models.stream.monitor import Reading
 from hsom_ros.streams.resampler import Block
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from hsom_ros.core.arrays import Array
 from hsom_ros.models.stream.detector.constants import SHARE_OF_BLAME
-from hsom_ros.models.stream.detector.state import Status
+from hsom_ros.models.stream.detector.report import Status
 from hsom_ros.models.stream.monitor import Reading
 
 

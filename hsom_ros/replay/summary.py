@@ -7,7 +7,7 @@ import numpy as np
 
 from hsom_ros import __version__
 from hsom_ros.models.stream.detector.alarms import Alarm
-from hsom_ros.models.stream.detector.state import Status
+from hsom_ros.models.stream.detector.report import Status
 from hsom_ros.models.stream.model import StreamModel
 from hsom_ros.models.stream.monitor import Reading
 from hsom_ros.replay.spans import StatusSpans

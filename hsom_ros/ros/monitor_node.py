@@ -14,7 +14,7 @@ from hsom_ros.core.errors import InputError
 from hsom_ros.core.text import printable
 from hsom_ros.graphs.stream_config import StreamGraphConfig
 from hsom_ros.graphs.stream_stages import MonitorStage
-from hsom_ros.models.stream.detector.state import Status
+from hsom_ros.models.stream.detector.report import Status
 from hsom_ros.models.stream.monitor import Reading
 from hsom_ros.ros import codec
 from hsom_ros.ros.codec import QUEUE_DEPTH

@@ -20,7 +20,6 @@ from hsom_ros.models.stream.detector.alarms import (
     read_alarms,
 )
 from hsom_ros.models.stream.detector.judging import CALIBRATING
-from hsom_ros.models.stream.detector.limits import new_holds
 from hsom_ros.models.stream.detector.report import CAUSE, NOVELTY, PER_CHANNEL, STATUS, Status
 from hsom_ros.models.stream.detector.sequence import Order, new_order, watch_order
 from hsom_ros.models.stream.detector.statistics import SEQUENCE
@@ -136,7 +135,7 @@ class Monitor(Stepped):
         if accepted and order.hold["left"] > 0:
             order.counters["unarmed"] = order.warm_up
         end_alarm(self.state.alarms, self.ticks)
-        order.hold[:], order.counters["novelty"] = new_holds(1), 0
+        order.hold["left"], order.counters["novelty"] = -order.hold["long"], 0
         self.state.onsets.channels["quiet"] = 0
 
 

@@ -20,19 +20,20 @@ QUIET_SHARE = 0.1  # Of a channel's mean roughness: differences below it do not 
 
 # Local models
 SHRINKAGE = 30.0  # Frames. A node with fewer leans mostly on the covariance of all nodes.
-POOLED_SHARE = 0.3  # Of the variance of all nodes, added to each node's own.
+POOLED_SHARE = 0.25  # Of the variance of all nodes, added to each node's own.
 SLOPE_ERROR = 0.2  # The relative error of a local regression, away from its node's centre.
-NOISE_BIAS = 0.75  # A sensor's bias from day to day, as a share of its roughness at rest.
+NOISE_BIAS = 0.5  # A sensor's bias from day to day, as a share of its roughness at rest.
 DRIFT_PENALTY = 3.0  # How hard a drifting channel is discounted, as evidence and as a suspect.
 MISMATCH = 4.0  # Times the usual squared distance from the map, at which something is new.
 
 # Limits
 BRIEF_FLOOR = 3.5  # Deviations: the least record of a statistic of one frame.
-LASTING_FLOOR = 0.15  # Deviations: the least record of a long average.
-MARGIN = 1.3  # Every limit is at least so many times its record.
+LASTING_FLOOR = 0.11  # Deviations: the least record of a long average.
+MARGIN = 1.25  # Every limit is at least so many times its record.
 RARITY = 3.0  # Limits are extrapolated to so many periods of the false-alarm budget.
-DAY_SPREAD = 14.0  # How many times further than the one known day another may lie.
+DAY_SPREAD = 12.0  # How many times further than the one known day another may lie.
 REZERO = 0.6  # The share of its offset between days by which a channel may step within one.
+YOUTH = 7.0  # Spans of an average that must be seen to bring its limit down to twice its last.
 CAUTION = 4.0  # How steeply limits widen while new things are still common.
 RELEASE = 0.7  # An alarm holds, and learning waits, while a statistic is above this share.
 SHARE_OF_BLAME = 0.25  # Of the evidence against the worst channel, for another to be named too.

@@ -6,7 +6,7 @@ from typing import Any
 from hsom_ros.core.compiling import kernel
 from hsom_ros.models.stream.detector import constants as tuned
 from hsom_ros.models.stream.detector.context import mismatch_of
-from hsom_ros.models.stream.detector.features import is_moving, quantum
+from hsom_ros.models.stream.detector.features import drift_share, is_moving, quantum
 from hsom_ros.models.stream.detector.state import DetectorState
 
 
@@ -18,11 +18,19 @@ def experience_of(channel: Any) -> float:
 
 @kernel(inline=True)
 def caution_of(detector: DetectorState) -> float:
-    """Return how much wider limits are while the map is still often surprised. It falls to 1."""
-    newness = detector.newness[0]
+    """Return how much wider limits are while new things are common. It falls to 1 with age.
+
+    They are if the distance from the map has a heavy tail, or if the channels' means still move.
+    """
+    newness, drift, seasoned = detector.newness[0], 0.0, 1e-9
+    for index in range(detector.channels.size):
+        if experience_of(detector.channels[index]) >= tuned.LEAST_MOTION:
+            drift, seasoned = drift + drift_share(detector.filters[index]), seasoned + 1
+    # A steady rhythm stays below both allowances.
+    unsettled = max(0.0, newness["tail"] - 0.3) + 2 * max(0.0, drift / seasoned - 0.04)
     blocks = max(1, newness["blocks"])
     reach = max(0.0, math.log(detector.period / 2 / blocks)) / math.log(blocks + 1)
-    return math.exp(min(20, tuned.CAUTION * reach * max(0.0, newness["tail"] - 0.3)))
+    return math.exp(min(20, tuned.CAUTION * reach * unsettled))
 
 
 @kernel(inline=True)
@@ -44,6 +52,8 @@ def look_for_news(detector: DetectorState, earned: bool, healthy: bool) -> tuple
         rate = healthy / min(1 + counters["frames"] / 4, tuned.DAY)
         channel["mismatch"] += rate * (min(mismatch, far) - channel["mismatch"])
         seasoned = experience_of(channel) >= tuned.LEAST_MOTION
+        if counters["accepting"] and not seasoned:  # What was accepted excuses nothing else.
+            continue
         if seasoned or is_moving(filters):
             moving, strange = moving + 1, strange + (channel["strange"] > 1 / 3)
         beyond = max(filters["level"] - channel["high"], channel["low"] - filters["level"])

@@ -156,14 +156,16 @@ def roughness_floor(filters: Any) -> float:
 
 
 @kernel(inline=True)
-def rescale(filters: Any) -> tuple[float, float]:
+def rescale(filters: Any, extent: float) -> tuple[float, float]:
     """Move a scale that is threefold off. Return the gain and shift of a level, or a gain of NaN.
 
-    The gain is 0 if nothing that was learned of the channel is worth keeping.
+    `extent` is the range that is known. The gain is 0 if nothing that was learned of the channel is worth keeping.
     """
-    size, floor, keep = deviation(filters), roughness_floor(filters), filters["floor"] > 0
+    size = max(deviation(filters), 2 * extent / tuned.CLIP)  # Rare moves must stay in reach.
+    floor, keep = roughness_floor(filters), filters["floor"] > 0
     coarse = filters["floor"] > 3 * floor and filters["frames"] < 2 * tuned.LONG
-    fits = 1 / 3 < size < 3 and abs(filters["mean"]) < 3 and floor < 3 * filters["floor"]
+    slack = 1.5 if filters["frames"] == 3 * tuned.SHORT else 3  # So that it lasts, from then on.
+    fits = 1 / slack < size < slack and abs(filters["mean"]) < 3 and floor < 3 * filters["floor"]
     if is_lost(filters) and abs(filters["latest"]) == tuned.CLIP:
         size = min(1e12, abs(filters["raw"] - filters["centre"]) / filters["unit"])
         filters["frames"] = filters["lost"] = filters["clipped"] = keep = False

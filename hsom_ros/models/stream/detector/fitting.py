@@ -105,7 +105,7 @@ def _set_scales(state: DetectorState, parts: Sequence[Array], folds: int) -> Non
         least = steps[steps > 0].min() if steps.any() else np.abs(gaps).max()
         filters["resolution"] = max(least, ROUNDING * abs(filters["centre"]), SMALLEST)
         # A rare glitch must not set the unit.
-        reach = max(np.quantile(np.abs(gaps), 0.995), filters["resolution"])
+        reach = max(np.quantile(np.abs(gaps), 0.98) or np.abs(gaps).max(), filters["resolution"])
         size = np.clip(gaps / reach, -1, 1).std()
         filters["unit"] = min(
             LARGEST, max(size * reach, reach / CLIP * 2, 2 * filters["resolution"])

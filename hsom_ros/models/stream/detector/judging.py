@@ -81,11 +81,12 @@ def _measure_channels(detector: DetectorState, nodes: Array) -> bool:
 
 
 @kernel(inline=True)
-def _drop_evidence(detector: DetectorState, averages_too: bool) -> None:
+def _drop_evidence(detector: DetectorState, excused: bool) -> None:
+    """A spike that is `excused` will come again, since no local model can learn to expect it."""
     for statistics in detector.statistics:
-        for statistic in statistics:
-            statistic["peak"] = 0
-            statistic["value"] *= not averages_too
+        for kind in range(statistics.size):
+            statistics[kind]["peak"] *= excused and kind == SPIKE
+            statistics[kind]["value"] *= not excused
 
 
 @kernel(inline=True)
@@ -115,7 +116,9 @@ def _decide(detector: DetectorState, earned: bool, frozen: bool, new: bool, excu
         counters["excused"], counters["waiting"], worst = tuned.SHORT, 0, 0.0
         _drop_evidence(detector, True)
 
-    counters["alarm"] = hold_alarm(detector.holds[0], worst)
+    stood, counters["alarm"] = counters["alarm"], hold_alarm(detector.hold[0], worst)
+    for channel in detector.channels[: detector.channels.size * (counters["alarm"] and not stood)]:
+        channel["sudden"] = channel["novelty"]
     doubted = plain >= 1 and worst < tuned.RELEASE and not counters["waiting"]
     strange = new or doubted or counters["excused"] > 0
     counters["unfamiliar"] = tuned.SHORT if strange else max(0, counters["unfamiliar"] - 1)
@@ -150,8 +153,12 @@ def _step_frame(detector: DetectorState, learning: bool, frozen: bool, calibrati
         new, excuse = look_for_news(detector, earned, healthy)
         judged = _measure_channels(detector, nodes)
         newness, usual = detector.newness[0], context.counters[0]["usual"] + 1e-9
-        newness["value"] += (math.sqrt(counters["distance"] / usual) - newness["value"]) / tuned.SETTLE
-        newness["peak"] = max(newness["peak"], newness["value"]) * healthy
+        newness["value"] += (
+            math.sqrt(counters["distance"] / usual) - newness["value"]
+        ) / tuned.SETTLE
+        newness["peak"] = (
+            max(newness["peak"], newness["value"]) * healthy * (not counters["accepting"])
+        )
     counters["unjudged"] = 0 if judged else counters["unjudged"] + 1
     for index in range(detector.channels.size * calibrating):
         score_channel(detector, index, 1e30, frozen)

@@ -12,9 +12,8 @@ from hsom_ros.core.flags import ACCEPT, FROZEN, NEW_RUN, RESET
 from hsom_ros.core.inputs import as_row
 from hsom_ros.core.modelfile import prefixed
 from hsom_ros.models.stream.config import Spans
-from hsom_ros.models.stream.detector.constants import DAY, LONG, RELEASE, SHARE_OF_BLAME, SHORT
+from hsom_ros.models.stream.detector.constants import DAY, LONG, RELEASE, SHARE_OF_BLAME
 from hsom_ros.models.stream.detector.learning import convert_channel
-from hsom_ros.models.stream.detector.limits import new_holds
 from hsom_ros.models.stream.detector.report import PER_CHANNEL
 from hsom_ros.models.stream.detector.state import DetectorState, new_detector
 from hsom_ros.models.stream.detector.statistics import DAYS, MISSING, STUCK
@@ -87,7 +86,7 @@ class Detector(Part, Stepped):
 
     def hold_alarm(self) -> None:
         """Let an alarm stand for as long as the averages need to find its fault again."""
-        self.state.counters["alarm"], self.state.holds[0] = 1, (LONG, SHORT)
+        self.state.counters["alarm"], self.state.hold["left"] = 1, LONG
 
     def _blamed(self) -> Array:
         channels = self.state.channels
@@ -100,8 +99,8 @@ class Detector(Part, Stepped):
     def _clear(self) -> None:
         state = self.state
         state.statistics[["value", "peak"]] = state.today[["roughness", "suspicion"]] = 0
-        state.holds[:] = new_holds(1)
-        state.channels[["novelty", "held", "error", "strange", "cause"]] = 0
+        state.hold["left"] = -state.hold["long"]
+        state.channels[["novelty", "sudden", "held", "error", "strange", "cause"]] = 0
         state.counters[["alarm", "waiting", "excused", "unfamiliar", "unjudged"]] = 0
 
     def arrays(self) -> dict[str, Array]:

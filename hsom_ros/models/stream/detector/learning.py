@@ -16,7 +16,13 @@ from hsom_ros.models.stream.detector.features import FEATURES, LEVEL, SIGN, SLOP
 from hsom_ros.models.stream.detector.limits import learn_peak, record_of
 from hsom_ros.models.stream.detector.local_models import convert_feature, discount_pooled
 from hsom_ros.models.stream.detector.state import DetectorState
-from hsom_ros.models.stream.detector.statistics import BURST, CAUSE_OF, FLOORS, STATISTICS, height_of
+from hsom_ros.models.stream.detector.statistics import (
+    BURST,
+    CAUSE_OF,
+    FLOORS,
+    STATISTICS,
+    height_of,
+)
 from hsom_ros.models.stream.detector.statistics import VIBRATION as SHAKING
 
 UNKNOWN = 1e30  # Stands for NaN in the queue, so that a saved model is finite.
@@ -71,18 +77,22 @@ def weigh_channel(detector: DetectorState, index: int) -> None:
 @kernel(inline=True)
 def learn_limits(detector: DetectorState, unconditional: bool) -> None:
     """End a block."""
-    newness = detector.newness[0]
+    # Online, only the later part of a model's life stands behind a record.
+    newness, period = detector.newness[0], detector.period * (1 if unconditional else 4)
     if unconditional or not _under_way(newness, newness["value"], 1.0):
         learn_peak(newness, 1.0, detector.period)
     for index in range(detector.channels.size):
         channel = detector.channels[index]
-        anyway, resting = channel["age"] < channel["warm_up"], channel["motion"] < tuned.LEAST_MOTION
+        anyway, resting = (
+            channel["age"] < channel["warm_up"],
+            channel["motion"] < tuned.LEAST_MOTION,
+        )
         for kind in range(STATISTICS if detector.today[index]["weight"] > 0 else 0):
             statistic, floor = detector.statistics[index, kind], FLOORS[kind]
             # The level of a channel that has hardly moved is free to wander.
             free = unconditional or anyway or (resting and CAUSE_OF[kind] != SHAKING)
             if free or kind < BURST or not _under_way(statistic, height_of(statistic, kind), floor):
-                learn_peak(statistic, floor, detector.period)
+                learn_peak(statistic, floor, period)
 
 
 @kernel(inline=True)
@@ -137,7 +147,7 @@ def learn_waiting_frame(detector: DetectorState) -> None:
     """Queue the present frame, and learn the oldest. A young model waits for less."""
     counters, queue, frame = detector.counters[0], detector.queue, detector.scratch_frame
     for index in range(detector.channels.size):
-        if frame[detector.channels[index]["at"]] < UNKNOWN:
+        if frame[detector.channels[index]["at"]] < UNKNOWN and not _is_suspect(detector, index):
             features.learn_moments(detector.filters[index])
     newest = queue[(counters["head"] + counters["queued"]) % len(queue)]
     counters["queued"] += store_frame(detector, newest)
@@ -146,19 +156,31 @@ def learn_waiting_frame(detector: DetectorState) -> None:
         learn_stored_frame(detector, queue[counters["head"]], 0)
         grow_map(detector.context, detector.models)
         # The first nodes were few and wide, which the pooled covariance must soon forget.
-        if tuned.SHORT < counters["frames"] < 8 * tuned.DAY and not counters["frames"] & counters["frames"] - 1:
+        if (
+            tuned.SHORT < counters["frames"] < 8 * tuned.DAY
+            and not counters["frames"] & counters["frames"] - 1
+        ):
             discount_pooled(detector.models, 1 / 8)
         counters["head"] = (counters["head"] + 1) % len(queue)
         counters["queued"] -= 1
     for index in range(detector.channels.size):
+        if _is_suspect(detector, index):
+            continue
+        channel = detector.channels[index]
         lost = features.is_lost(detector.filters[index])
-        gain, shift = features.rescale(detector.filters[index])
+        gain, shift = features.rescale(detector.filters[index], channel["high"] - channel["low"])
         if gain == gain:
             convert_channel(detector, index, gain, shift)
         if gain == 0 and lost and counters["motion"] < tuned.LEAST_MOTION:
             _start_again(detector)
         if gain == gain or (counters["frames"] + index) % wait == 0:
             weigh_channel(detector, index)
+
+
+@kernel(inline=True)
+def _is_suspect(detector: DetectorState, index: int) -> bool:
+    """A new scale would start its limits afresh, and so excuse it."""
+    return detector.channels[index]["novelty"] >= tuned.RELEASE
 
 
 @kernel(inline=True)

@@ -19,9 +19,14 @@ def new_statistics(count: int) -> Array:
     return records(count, **dict.fromkeys(heights, 0.0), margin=1.0, blocks=0, turnover=0)
 
 
-def new_holds(count: int) -> Array:
-    """An alarm stands while `left` is positive. Below 0, it counts the frames since the last."""
-    return records(count, left=-tuned.LONG, span=tuned.SHORT)
+def new_hold(frame_seconds: float) -> Array:
+    """An alarm stands while `left` is positive. Below 0, it counts the frames since the last.
+
+    Where frames are slow, fewer of them make the same time.
+    """
+    pace = min(1.0, 2 * tuned.FRAME_SECONDS / frame_seconds)
+    short, long = (max(3, round(pace * span)) for span in (tuned.SHORT, tuned.LONG))
+    return records(1, left=-long, span=short, short=short, long=long)
 
 
 @kernel(inline=True)
@@ -33,7 +38,7 @@ def record_of(statistic: Any) -> float:
 def learn_peak(statistic: Any, floor: float, period: float) -> None:
     """End a healthy block. `period` is the time that the budget gives one alarm, in blocks."""
     blocks = statistic["blocks"] = statistic["blocks"] + 1
-    if statistic["turnover"] < blocks < period / 2:  # A young model's errors are soon outdated.
+    if statistic["turnover"] < blocks < tuned.DAY:  # A young model's errors are soon outdated.
         statistic["older"], statistic["newer"] = statistic["newer"], 0.0
         statistic["turnover"] = blocks + blocks // 2
     peak, statistic["peak"] = statistic["peak"], 0.0
@@ -58,8 +63,8 @@ def hold_alarm(hold: Any, novelty: float) -> bool:
     """Return whether an alarm stands. One that comes back soon is held longer, to count as one."""
     if novelty >= (tuned.RELEASE if hold["left"] > 0 else 1.0):
         if hold["left"] <= 0:
-            hold["span"] = tuned.LONG if hold["left"] > -tuned.LONG else tuned.SHORT
+            hold["span"] = hold["long"] if hold["left"] > -hold["long"] else hold["short"]
         hold["left"] = hold["span"]
     else:
-        hold["left"] = max(-tuned.LONG, hold["left"] - 1)
+        hold["left"] = max(-hold["long"], hold["left"] - 1)
     return hold["left"] > 0

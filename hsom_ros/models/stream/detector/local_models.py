@@ -97,7 +97,11 @@ def discount_pooled(models: LocalModels, share: float) -> None:
     for feature in range(models.counts.shape[1]):
         models.counts[pooled, feature] *= share
         for first in range(0, models.scatter.shape[2], LANES):
-            store(models.scatter[pooled], (feature, first), load(models.scatter[pooled], (feature, first)) * share)
+            store(
+                models.scatter[pooled],
+                (feature, first),
+                load(models.scatter[pooled], (feature, first)) * share,
+            )
 
 
 @kernel(no_cpython_wrapper=True)

@@ -57,13 +57,17 @@ def write_report(detector: DetectorState, spike: int, warm: bool, report: Array)
         report[PER_CHANNEL + 2 * count + index] = evidence
         if evidence > strongest:
             strongest, report[CAUSE] = evidence, channel["cause"]
-        worst, surprise = max(worst, novelty), surprise + today["surprise"] / count
+        worst, surprise = (
+            max(worst, min(most, channel["sudden"])),
+            surprise + today["surprise"] / count,
+        )
     status = Status.UNFAMILIAR if counters["unfamiliar"] else Status.NORMAL
     status = Status.BLIND if counters["unjudged"] > tuned.SHORT else status
     status = Status.ALARM if counters["alarm"] else status if warm else Status.WARMING_UP
     report[WINNER], report[DISTANCE], report[RECRUITED] = spike, counters["distance"], 0
-    # Short of a limit, the surprise of all channels together tells more than the worst one does.
-    report[NOVELTY] = worst if worst >= 1 else warm * (surprise / (surprise + 5)) ** 2
+    # Novelty tells of this moment, so long averages count only as they raise an alarm. Short of a
+    # limit, the surprise of all channels together tells more than the worst one does.
+    report[NOVELTY] = worst if worst >= 1 else warm * (surprise / (surprise + 7)) ** 3
     report[STATUS] = status.value
 
 

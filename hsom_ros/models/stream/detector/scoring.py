@@ -1,6 +1,7 @@
 """How far one channel is from its limits, and the checks for a channel that is stuck or missing."""
 
 import math
+from typing import Any
 
 from hsom_ros.core.compiling import kernel
 from hsom_ros.models.stream.detector import constants as tuned
@@ -10,17 +11,42 @@ from hsom_ros.models.stream.detector.features import drift_share, is_moving, qua
 from hsom_ros.models.stream.detector.limits import limit_of, record_of
 from hsom_ros.models.stream.detector.state import DetectorState
 
-_AT_FOUR_DAYS = 1 + tuned.DAY_SPREAD / 4  # Past this widening, the floor is widened too.
+
+@kernel(inline=True)
+def _day_limit(detector: DetectorState, index: int, kind: int, floor: float) -> float:
+    """Return the limit of an average that today's own level is not taken out of."""
+    counters, statistics = detector.counters[0], detector.statistics[index]
+    drifting = 1 + 3 * tuned.DRIFT_PENALTY * drift_share(detector.filters[index])
+    limit = statistics[kind]["margin"] * limit_of(statistics[kind], floor, drifting)
+    if 2 * counters["frames_today"] >= counters["frames"]:  # The model is mostly of today.
+        return limit * _youth(statistics[kind], tuned.LONG)
+    # What the record has beyond chance, which the same signal's changes show, is due to the day.
+    chance = record_of(statistics[kind - kinds.DAYS + kinds.CHANGES])
+    between = math.sqrt(max(0.0, record_of(statistics[kind]) ** 2 - chance**2 / 4))
+    spread = tuned.DAY_SPREAD / max(1, counters["days"])
+    # The level of a channel that never moves, such as a temperature, is all up to the day.
+    still = 1 + 4 / (1 + detector.channels[index]["motion"] / tuned.SHORT) * (
+        kind <= kinds.DAYS + 1
+    )
+    allowance = (1 + spread) * between * drifting + spread * tuned.LASTING_FLOOR / 2
+    return math.sqrt(limit**2 + (still * allowance) ** 2)
 
 
 @kernel(inline=True)
-def _day_widening(detector: DetectorState, index: int) -> float:
-    """Return how far another day may lie from those that were learned, in records."""
-    counters = detector.counters[0]
-    if 2 * counters["frames_today"] >= counters["frames"]:
-        return 1.0  # The model is mostly of today.
-    drifting = 1 + 3 * tuned.DRIFT_PENALTY * drift_share(detector.filters[index])
-    return (1 + tuned.DAY_SPREAD / max(1, counters["days"])) * drifting
+def _change_limit(detector: DetectorState, index: int, kind: int, floor: float) -> float:
+    """Return the limit of an average's change from today's own level."""
+    statistics, brief = detector.statistics[index], kind == kinds.BURST
+    limit = statistics[kind]["margin"] * limit_of(statistics[kind], floor, tuned.MARGIN)
+    if kinds.CAUSE_OF[kind] != kinds.VIBRATION and detector.counters[0]["days"] > 1:
+        limit = math.sqrt(limit**2 + (tuned.REZERO * record_of(statistics[kinds.DAYS])) ** 2)
+    drifting = 1 + tuned.DRIFT_PENALTY * drift_share(detector.filters[index])
+    return limit * drifting * _youth(statistics[kind], tuned.SHORT if brief else tuned.LONG)
+
+
+@kernel(inline=True)
+def _youth(statistic: Any, span: int) -> float:
+    """A young model has seen few independent values of an average over `span` frames."""
+    return 1 + tuned.YOUTH * span / (tuned.SHORT * max(1, statistic["blocks"]))
 
 
 @kernel(inline=True)
@@ -32,40 +58,36 @@ def score_channel(
     Return its novelty if it were trusted in full, and that of a lasting change in its behaviour.
     """
     channel, filters = detector.channels[index], detector.filters[index]
-    counters, statistics = detector.counters[0], detector.statistics[index]
-    experience = max(experience_of(channel), filters["frames"] * frozen)
-    doubt, widening = 1 + (tuned.LEAST_MOTION / experience) ** 2, _day_widening(detector, index)
-    rezero = tuned.REZERO * record_of(statistics[kinds.DAYS]) * (counters["days"] > 1)
-    drifting = 1 + tuned.DRIFT_PENALTY * drift_share(filters)
-    plain = lasting = channel["novelty"] = 0.0
+    counters = detector.counters[0]
+    doubt = 1 + (tuned.LEAST_MOTION / max(experience_of(channel), filters["frames"] * frozen)) ** 2
+    plain = lasting = channel["novelty"] = channel["sudden"] = 0.0
     for kind in range(kinds.STATISTICS):
-        statistic, cause, floor = statistics[kind], kinds.CAUSE_OF[kind], kinds.FLOORS[kind]
-        height, margin = kinds.height_of(statistic, kind), statistic["margin"]
+        statistic, cause = detector.statistics[index, kind], kinds.CAUSE_OF[kind]
+        height, floor = kinds.height_of(statistic, kind), kinds.FLOORS[kind]
         statistic["peak"] = max(statistic["peak"], height)
         if height == 0 or channel["age"] < channel["warm_up"]:
             continue
+        if cause == kinds.SHIFT and not frozen:  # An offset may drift, as a battery's does.
+            floor *= 10 if kind == kinds.DAYS else 1.5
         if kind >= kinds.DAYS:
-            # The level of a channel that never moves, such as a temperature, is all up to the day.
-            still = 4 / (1 + channel["motion"] / tuned.SHORT) * (kind <= kinds.DAYS + 1)
-            wider = widening * (1 + still) if widening > 1 else margin
-            limit = limit_of(statistic, floor * max(1.0, wider / _AT_FOUR_DAYS), wider)
+            limit = _day_limit(detector, index, kind, floor)
         elif kind >= kinds.BURST:
-            limit = margin * limit_of(statistic, floor, tuned.MARGIN)
-            limit = drifting * math.sqrt(limit**2 + rezero**2 * (cause != kinds.VIBRATION))
+            limit = _change_limit(detector, index, kind, floor)
         else:
-            limit = margin * limit_of(statistic, floor, 1.0)
-        if kind >= kinds.BURST:  # A young model has seen few of the long averages.
-            limit *= 1 + 2 * tuned.LONG / (tuned.SHORT * max(1, statistic["blocks"]))
+            limit = statistic["margin"] * limit_of(statistic, floor, 1.0)
         plain = max(plain, height / limit)
-        # Rest does tell how much a channel shakes at rest.
-        at_rest = (kind == kinds.SPIKE or cause == kinds.VIBRATION) and not is_moving(filters)
-        limit *= caution * (1.0 if at_rest else doubt)
+        # Rest does tell how much a channel shakes at rest, if it shakes at all.
+        at_rest = not is_moving(filters) and filters["mean_roughness"] > quantum(filters)
+        shaking = kind == kinds.SPIKE or cause == kinds.VIBRATION
+        limit *= caution * (1.0 if shaking and at_rest else doubt)
         if counters["probation"] and statistic["suspect"] * statistic["value"] > 0:
             before = height * statistic["suspect"] / statistic["value"]
             limit = min(limit, max(before / 2, limit_of(statistic, floor, 1.0)))
         if kind >= kinds.CHANGES and counters["alarm"]:  # So that it ends soon after its fault.
             statistic["value"] *= min(1.0, limit / tuned.RELEASE / height)
-        if kind > kinds.DAYS:  # An offset may drift, as a battery's does, and is still learned.
+        if kind <= kinds.BURST:
+            channel["sudden"] = max(channel["sudden"], height / limit)
+        elif kind > kinds.DAYS:
             lasting = max(lasting, height / limit)
         if height / limit > channel["novelty"]:
             calm = cause == kinds.VIBRATION and statistic["value"] < 0
@@ -86,4 +108,5 @@ def check_channel(detector: DetectorState, index: int) -> bool:
     if novelty < 1 or channel["age"] < channel["warm_up"] or channel["command"]:
         return False
     channel["novelty"], channel["cause"] = max(novelty, channel["novelty"]), cause
+    channel["sudden"] = channel["novelty"]
     return True

@@ -15,7 +15,7 @@ from hsom_ros.models.stream.detector.limits import (
     hold_alarm,
     learn_peak,
     limit_of,
-    new_holds,
+    new_hold,
     new_statistics,
 )
 from hsom_ros.models.stream.layers import DISTANCES, NEW_SEQUENCE, RECRUITED, UNUSED, WINNER
@@ -41,7 +41,7 @@ def new_order(nodes: int, spans: Spans) -> Order:
     counters = registers(healthy_ticks=0, unarmed=warm_up, fading=0, rescalings=0.0, novelty=0.0)
     period = spans.false_alarm_period / span
     return Order(
-        np.full(nodes, NEVER), new_statistics(1), new_holds(1), counters, span, warm_up, period
+        np.full(nodes, NEVER), new_statistics(1), new_hold(1.0), counters, span, warm_up, period
     )
 
 
@@ -86,7 +86,13 @@ def watch_order(
         order.trusted_from[winner] = now + order.span
     distance = nearest if nearest < UNUSED and not counters["fading"] else 0.0
     armed = not counters["unarmed"] and not calibrating
-    counters["novelty"] = armed * distance / limit_of(statistic, NEW_SEQUENCE, 1.0) / statistic["margin"]
+    counters["novelty"] = (
+        armed
+        * distance
+        / limit_of(statistic, NEW_SEQUENCE, 1.0)
+        / statistic["margin"]
+        / (1 + _FADING_SPANS / max(1, statistic["blocks"]))
+    )
     alarm = hold_alarm(hold, counters["novelty"])
     statistic["peak"] = max(statistic["peak"], distance) * (not alarm)
     return alarm

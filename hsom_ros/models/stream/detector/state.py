@@ -12,7 +12,7 @@ from hsom_ros.models.stream.config import Spans
 from hsom_ros.models.stream.detector.constants import FRAME_SECONDS, LONG, SHORT
 from hsom_ros.models.stream.detector.context import Context, new_context
 from hsom_ros.models.stream.detector.features import FEATURES, new_filters
-from hsom_ros.models.stream.detector.limits import new_holds, new_statistics
+from hsom_ros.models.stream.detector.limits import new_hold, new_statistics
 from hsom_ros.models.stream.detector.local_models import LocalModels, new_local_models
 from hsom_ros.models.stream.detector.statistics import CAUSES, STATISTICS, new_residuals
 from hsom_ros.models.stream.parts import records
@@ -25,7 +25,7 @@ class DetectorState(NamedTuple):
     today: Array
     statistics: Array  # (channels, STATISTICS)
     newness: Array  # The statistic of the distance from the map.
-    holds: Array
+    hold: Array
     channels: Array
     queue: Array  # A ring of frames that wait to be learned, each followed by who was moving.
     dwell: Array  # For each node, the recent frames spent in it.
@@ -48,7 +48,7 @@ def new_detector(
     settings = {"memory": "none", "period": 1, "schedule": "mean", "recruit_distance": 1e30}
     grid = {"rows": rows, "columns": nodes // rows, "final_rate": 0.002}
     layer = Layer(features, LayerConfig.from_mapping(settings | grid))
-    facts = ["novelty", "held", "error", "low", "high", "mismatch", "strange"]
+    facts = ["novelty", "sudden", "held", "error", "low", "high", "mismatch", "strange"]
     watched = records(
         count,
         at=ranged(0, 0, features - FEATURES),
@@ -75,7 +75,7 @@ def new_detector(
         today=new_residuals(count),
         statistics=new_statistics(count * STATISTICS).reshape(count, STATISTICS),
         newness=new_statistics(1),
-        holds=new_holds(1),
+        hold=new_hold(frame_ticks / (rate or 1)),
         channels=watched,
         queue=np.zeros((LONG + 1, features + count), np.float32),
         dwell=np.zeros(nodes),

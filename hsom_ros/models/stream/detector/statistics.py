@@ -23,7 +23,11 @@ JOLT, STRAIN, _, CALM, SHIFT, STUCK, MISSING, SEQUENCE, VIBRATION, GAIN = range(
 # The statistics: two of one frame, the short average of the size, and the four signals twice.
 SPIKE, JUMP, BURST, CHANGES, DAYS, STATISTICS = 0, 1, 2, 3, 7, 11
 CAUSE_OF = (JOLT, JOLT, STRAIN, *(SHIFT, GAIN, STRAIN, VIBRATION) * 2)
-FLOORS = (*[tuned.BRIEF_FLOOR] * 2, 2.5 * tuned.LASTING_FLOOR, *[tuned.LASTING_FLOOR] * 8)
+# What noise alone would give each. Sizes and changes of vibration vary most by chance.
+FLOORS = tuple(
+    [tuned.BRIEF_FLOOR * share for share in (0.65, 1.1)]
+    + [tuned.LASTING_FLOOR * share for share in (3, *(1, 1, 1, 2.5), *(1, 1, 1.2, 1.2))]
+)
 _USUAL_SIZE = 0.7  # Of a standard normal residual, once it is compressed.
 
 
@@ -59,7 +63,9 @@ def measure(
     if today["roughness"] == 0:
         today["error"], today["roughness"] = error, roughness
     usual = math.exp(2 * (vibration + today["vibration"] * vibration_spread))
-    statistics[SPIKE]["value"] = filters["peak"] / filters["floor"] / max(usual, today["roughness"])
+    statistics[SPIKE]["value"] = (
+        filters["peak"] / filters["floor"] / (1 + max(usual, today["roughness"]))
+    )
     statistics[JUMP]["value"] = (error - today["error"]) / spread
     today["error"] += (error - today["error"]) / 3
     today["roughness"] += (roughness - today["roughness"]) / (tuned.SHORT / 2)
@@ -73,9 +79,11 @@ def measure(
     offset, shake = _compress(_minmod(change, whole)), _compress(_minmod(shaking_change, shaking))
     size = abs(offset) - today["size"]
     statistics[BURST]["value"] += (trust * size - statistics[BURST]["value"]) / tuned.SHORT
-    today["suspicion"] += ((trust * change) ** 2 + shake**2 - today["suspicion"]) / tuned.SHORT
-    # The variances are generous, so even a fifth of a deviation says something.
-    surprise = math.log((1 + (5 * whole) ** 2) * (1 + (5 * shaking) ** 2))
+    today["suspicion"] += (
+        (trust * change) ** 2 + (trust * shaking_change) ** 2 - today["suspicion"]
+    ) / tuned.SHORT
+    # The variances are generous, so even a tenth of a deviation says something.
+    surprise = math.log((1 + (10 * whole) ** 2) * (1 + (10 * shaking) ** 2))
     today["surprise"] += 0.6 * (surprise - today["surprise"])
     if filters["clipped"] and not is_lost(filters):  # A glitch must not linger in long averages.
         return

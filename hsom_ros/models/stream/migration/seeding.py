@@ -12,15 +12,16 @@ from hsom_ros.core.arrays import Array
 from hsom_ros.models.stream.detector.constants import CLIP, LEAST_MOTION, SHORT, SHRINKAGE
 from hsom_ros.models.stream.detector.features import FEATURES, ROUNDING
 from hsom_ros.models.stream.detector.local_models import TARGETS
+from hsom_ros.models.stream.layers import NEW_SHAPE
 from hsom_ros.models.stream.scaling import SMALLEST
 
 if TYPE_CHECKING:
     from hsom_ros.models.stream.model import StreamModel
 
-_FRAMES = 4 * SHRINKAGE  # What each node counts for.
-_LEAST_DEVIATION, _LONE_DEVIATION = 0.25, 1.5
+_FRAMES = 10 * SHRINKAGE  # What each node counts for.
+_LONE_DEVIATION, _UNCOVERED = 1.5, 4
 # Nothing was measured, so these stand for records, in the order of the statistics.
-_RECORDS = (60.0, 6.0, 1.0, *(0.8, 0.8, 0.5, 10.0), *(0.8, 0.8, 0.3, 10.0))
+_RECORDS = (60.0, 6.0, 0.4, *(0.4, 0.2, 0.1, 10.0), *(0.3, 0.3, 0.1, 10.0))
 
 
 def seed_detector(model: "StreamModel", levels: Array, ages: Array, runs: Array) -> None:
@@ -42,11 +43,14 @@ def seed_detector(model: "StreamModel", levels: Array, ages: Array, runs: Array)
     if not moved.any():
         return
     state.counters[["frames", "motion", "days"]] = frames.max(), frames.max(), LEAST_MOTION
-    _seed_nodes(model, *_prototypes(model, centre, unit, moved), moved)
+    points, deviations = _prototypes(model, centre, unit, moved)
+    covered = 1 < len(points) < model.config.shape_nodes
+    _seed_nodes(model, points, deviations, moved)
     blocks = max(1, frames.max() // SHORT)
     state.statistics[["blocks", "turnover"]] = blocks, blocks + blocks // 2
-    state.statistics["newer"] = _RECORDS
-    state.statistics["typical"] = np.log(_RECORDS)
+    # Levels alone say little of a robot that has more shapes than layer 1 had nodes for.
+    records = np.multiply(_RECORDS, 1 if covered else _UNCOVERED)
+    state.statistics["newer"], state.statistics["typical"] = records, np.log(records)
 
 
 def _prototypes(
@@ -54,9 +58,12 @@ def _prototypes(
 ) -> tuple[Array, Array]:
     """Return each node's levels, and how far each channel may lie from them."""
     window, shapes, count = model.front.state.window, model.layers[0], model.n_inputs
+    channels = model.detector.state.channels
     used = min(shapes.nodes_used, model.config.context_nodes)
     if count > len(window.scratch_groups) or used < 2:  # Its nodes held sums of channels.
-        return np.zeros((1, count)), np.full(count, _LONE_DEVIATION)
+        return np.zeros((1, count)), np.maximum(
+            _LONE_DEVIATION, (channels["high"] - channels["low"]) / 3
+        )
     raw = (
         shapes.weights[:used, :count] * window.mixing * window.scales["unit"]
         + window.scales["centre"]
@@ -70,7 +77,9 @@ def _prototypes(
     gaps = (points[:, None] - points) ** 2
     nearest = (gaps.sum(axis=2) + np.diag(np.full(used, np.inf))).argmin(axis=1)
     spacing = np.sqrt(gaps[np.arange(used), nearest].mean(axis=0))
-    return points * kept, np.maximum(_LEAST_DEVIATION, 1.5 * spacing) + 1 - kept
+    # Nodes were recruited at twice this distance.
+    reach = np.sqrt(NEW_SHAPE * count) * 0.5
+    return points * kept, np.maximum(reach, spacing) + 1 - kept
 
 
 def _seed_nodes(model: "StreamModel", points: Array, deviations: Array, moved: Array) -> None:
