@@ -130,7 +130,7 @@ class Monitor(Stepped):
         return read_alarms(self.state.alarms, self._channels)
 
     def end_alarm(self, accepted: bool) -> None:
-        """End the standing alarm. A wrong order that is `accepted` is learned, and not judged meanwhile."""
+        """End the standing alarm. A wrong order that is `accepted` gets a new warm-up."""
         order = self.state.order
         if accepted and order.hold["left"] > 0:
             order.counters["unarmed"] = order.warm_up
@@ -172,9 +172,9 @@ def monitor_step(
     evidence = judged[PER_CHANNEL + 2 * count :]
     if order.trusted_from.size:
         new_shape = shapes[DISTANCE] > NEW_SHAPE * forecaster.window.scratch_context.size
-        disturbed = new_shape or status > Status.NORMAL.value
+        suspect, rescalings = status > Status.NORMAL.value, vector[RESCALINGS]
         report, calibrating = reports[shapes.size :], flags & CALIBRATING != 0
-        wrong = watch_order(order, report, vector[RESCALINGS], disturbed, learning, calibrating)
+        wrong = watch_order(order, report, rescalings, new_shape, suspect, learning, calibrating)
         if wrong and status != Status.ALARM.value:
             status, cause, evidence = Status.ALARM.value, SEQUENCE, monitor.scratch_moving
             novelty = max(novelty, order.counters[0]["novelty"])

@@ -8,12 +8,12 @@ from hsom_ros.core.arrays import Array, aligned_zeros, ranged, registers
 from hsom_ros.core.borrowing import unborrow
 from hsom_ros.core.compiling import kernel
 from hsom_ros.core.flags import SILENCE
-from hsom_ros.core.lanes import LANES, load, multiply_add, store, where_above
+from hsom_ros.core.lanes import LANES, load, store, where_above
 from hsom_ros.core.som import recruit
 from hsom_ros.core.tape import list_tape
 from hsom_ros.core.tick import LayerState, layer_step
 from hsom_ros.models.stream.detector.constants import DAY, MISMATCH, SETTLE, SHORT
-from hsom_ros.models.stream.detector.features import FEATURES, LEVEL, SLOPE
+from hsom_ros.models.stream.detector.features import FEATURES, VIBRATION
 from hsom_ros.models.stream.detector.local_models import LocalModels, forget_node, learn_frame
 
 _BLENDED = 3
@@ -60,7 +60,11 @@ def match_frame(context: Context, frame: Array, flags: int) -> int:
             for feature in range(FEATURES * slot, FEATURES * (slot + 1)):
                 if query[feature] == query[feature]:
                     gap = load(som.weights, (feature, first)) - query[feature]
-                    term = multiply_add(gap, gap, term)
+                    square = gap * gap
+                    if feature % FEATURES == VIBRATION:  # A channel that shakes still has a level.
+                        total = total + where_above(square, cap / 4, cap / 4, square)
+                    else:
+                        term = term + square
             total = total + where_above(term, cap, cap, term)
         store(distances, first, total)
     for rank in range(min(used, _BLENDED)):
@@ -73,15 +77,10 @@ def match_frame(context: Context, frame: Array, flags: int) -> int:
 
 
 @kernel(inline=True)
-def mismatch_of(context: Context, at: int) -> float:
-    """Return the squared distance from the nearest node of the channel whose features start `at`."""
-    weights, query, node = (
-        context.layer.som.weights,
-        context.scratch_query,
-        context.scratch_nodes[0],
-    )
-    level, slope = at + LEVEL, at + SLOPE
-    return (weights[level, node] - query[level]) ** 2 + (weights[slope, node] - query[slope]) ** 2
+def gap_of(context: Context, feature: int) -> float:
+    """Return how far a feature is from the nearest node, in the map's scale."""
+    weight = context.layer.som.weights[feature, context.scratch_nodes[0]]
+    return abs(weight - context.scratch_query[feature])
 
 
 @kernel(inline=True)

@@ -5,8 +5,8 @@ from typing import Any
 
 from hsom_ros.core.compiling import kernel
 from hsom_ros.models.stream.detector import constants as tuned
-from hsom_ros.models.stream.detector.context import mismatch_of
-from hsom_ros.models.stream.detector.features import drift_share, is_moving, quantum
+from hsom_ros.models.stream.detector.context import gap_of
+from hsom_ros.models.stream.detector.features import LEVEL, SLOPE, drift_share, is_moving, quantum
 from hsom_ros.models.stream.detector.state import DetectorState
 
 
@@ -14,6 +14,12 @@ from hsom_ros.models.stream.detector.state import DetectorState
 def experience_of(channel: Any) -> float:
     """Return the frames of motion that stand behind a channel. Rest is no evidence about motion."""
     return 1 + channel["motion"] + channel["robot_motion"] / tuned.LEAST_MOTION
+
+
+@kernel(inline=True)
+def is_idle(counters: Any) -> bool:
+    """Say whether a robot that is known to move has long been at rest, and so has little to teach."""
+    return counters["still"] > tuned.LONG and counters["motion"] >= tuned.LEAST_MOTION
 
 
 @kernel(inline=True)
@@ -27,7 +33,7 @@ def caution_of(detector: DetectorState) -> float:
         if experience_of(detector.channels[index]) >= tuned.LEAST_MOTION:
             drift, seasoned = drift + drift_share(detector.filters[index]), seasoned + 1
     # A steady rhythm stays below both allowances.
-    unsettled = max(0.0, newness["tail"] - 0.3) + 2 * max(0.0, drift / seasoned - 0.04)
+    unsettled = 0.05 + max(0.0, newness["tail"] - 0.3) + 2 * max(0.0, drift / seasoned - 0.04)
     blocks = max(1, newness["blocks"])
     reach = max(0.0, math.log(detector.period / 2 / blocks)) / math.log(blocks + 1)
     return math.exp(min(20, tuned.CAUTION * reach * unsettled))
@@ -41,15 +47,18 @@ def look_for_news(detector: DetectorState, earned: bool, healthy: bool) -> tuple
     command is outside all that were learned. Only the last excuses anything once it is `earned`.
     """
     counters, moving, strange = detector.counters[0], 0, 0
+    counters["still"] += 1
     first_motion = new_command = wild = unknown_channel = calibrated = False
     for index in range(detector.channels.size):
         channel, filters = detector.channels[index], detector.filters[index]
-        mismatch = mismatch_of(detector.context, channel["at"])
+        context, at = detector.context, channel["at"]
+        counters["still"] *= not is_moving(filters)
+        mismatch = gap_of(context, at + LEVEL) ** 2 + gap_of(context, at + SLOPE) ** 2
         if mismatch != mismatch:
             continue
         far = tuned.MISMATCH * (channel["mismatch"] + 0.01)
         channel["strange"] += ((mismatch > far) - channel["strange"]) / tuned.SETTLE
-        rate = healthy / min(1 + counters["frames"] / 4, tuned.DAY)
+        rate = (healthy and not is_idle(counters)) / min(1 + counters["frames"] / 4, tuned.DAY)
         channel["mismatch"] += rate * (min(mismatch, far) - channel["mismatch"])
         seasoned = experience_of(channel) >= tuned.LEAST_MOTION
         if counters["accepting"] and not seasoned:  # What was accepted excuses nothing else.
@@ -65,12 +74,8 @@ def look_for_news(detector: DetectorState, earned: bool, healthy: bool) -> tuple
         leeway = tuned.SIGN_WIDTH * max(1.0, abs(filters["centre"])) if not filters["floor"] else 0
         unknown_channel |= 0 < leeway < abs(filters["raw"] - filters["centre"])
         new_command |= channel["command"] > 0 and outside
-        reach = abs(filters["raw"] - filters["centre"]) / tuned.CLIP**2
-        wild |= seasoned and reach > filters["unit"]
+        wild |= seasoned and filters["wild"] > 0
     share = counters["motion"] / (detector.period * tuned.SHORT)
-    broad = strange > max(1, moving / 2) or (strange > max(2, moving * share) and not earned)
-    if earned:
-        excused = new_command or (broad and counters["motion"] < tuned.LEAST_MOTION)
-    else:
-        excused = new_command or (not wild and (broad or first_motion))
+    broad = strange > min(max(1, moving / 2), max(2, moving * share))
+    excused = new_command or (not earned and not wild and (broad or first_motion))
     return first_motion or new_command or unknown_channel or not calibrated, excused

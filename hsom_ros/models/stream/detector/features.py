@@ -24,8 +24,9 @@ def new_filters(channels: int) -> Array:
     raw = ["centre", "unit", "resolution", "raw", "step"]
     scaled = ["latest", "before", "first", "level", "slope", "first_sign", "sign", "trend"]
     scaled += ["roughness", "peak", "activity", "floor"]
-    moments = ["mean", "variance", "mean_roughness", "drift_trend", "drift"]
-    counts = ["samples", "frames", "since_seam", "gap", "repeats", "flickers", "clipped", "lost"]
+    moments = ["mean", "variance", "slope_variance", "mean_roughness", "drift_trend", "drift"]
+    counts = ["samples", "frames", "since_seam", "gap", "repeats", "flickers"]
+    counts += ["clipped", "wild", "lost"]
     numbers = dict.fromkeys(raw + scaled + moments, 0.0)
     return records(channels, **numbers, **dict.fromkeys(counts, 0))
 
@@ -66,6 +67,8 @@ def push_sample(filters: Any, value: float, frame_ticks: int, learning: bool) ->
     sign = value / (tuned.SIGN_WIDTH * unit + abs(value)) if filters["unit"] else 0.0
     if abs(scaled) == tuned.CLIP:
         filters["clipped"] = tuned.SHORT
+        if abs(value - filters["centre"]) / tuned.CLIP**2 > unit:  # No new job goes so far.
+            filters["wild"] = tuned.SHORT
     ticks = filters["since_seam"] = filters["since_seam"] + 1
     if ticks == 1:
         filters["first"] = filters["level"] = filters["trend"] = scaled
@@ -112,6 +115,7 @@ def write_features(filters: Any, frame_ticks: int, features: Array) -> None:
     filters["activity"] += ((settled and astir) - filters["activity"]) / tuned.SETTLE
     filters["lost"] = filters["lost"] + 1 if filters["clipped"] else 0
     filters["clipped"] -= filters["clipped"] > 0
+    filters["wild"] -= filters["wild"] > 0
 
 
 @kernel(inline=True)
@@ -127,12 +131,13 @@ def is_lost(filters: Any) -> bool:
 
 
 @kernel(inline=True)
-def learn_moments(filters: Any) -> None:
+def learn_moments(filters: Any, slope: float) -> None:
     """`drift` is the variance of a mean over the last eighth of the channel's life."""
     filters["frames"] += 1
     value, frames, gap = filters["latest"], filters["frames"], filters["latest"] - filters["mean"]
     filters["mean"] += gap / frames
     filters["variance"] += (gap * (value - filters["mean"]) - filters["variance"]) / frames
+    filters["slope_variance"] += (slope**2 - filters["slope_variance"]) / frames
     filters["mean_roughness"] += (filters["roughness"] - filters["mean_roughness"]) / frames
     filters["drift_trend"] += (value - filters["drift_trend"]) / (1 + frames / 8)
     drift = (filters["drift_trend"] - filters["mean"]) ** 2
@@ -159,7 +164,7 @@ def roughness_floor(filters: Any) -> float:
 def rescale(filters: Any, extent: float) -> tuple[float, float]:
     """Move a scale that is threefold off. Return the gain and shift of a level, or a gain of NaN.
 
-    `extent` is the range that is known. The gain is 0 if nothing that was learned of the channel is worth keeping.
+    `extent` is the range that is known. The gain is 0 if nothing that was learned is worth keeping.
     """
     size = max(deviation(filters), 2 * extent / tuned.CLIP)  # Rare moves must stay in reach.
     floor, keep = roughness_floor(filters), filters["floor"] > 0
@@ -175,6 +180,7 @@ def rescale(filters: Any, extent: float) -> tuple[float, float]:
     filters["centre"] += filters["mean"] * filters["unit"]
     filters["unit"] = min(LARGEST, max(SMALLEST, filters["unit"] * size))
     filters["variance"] /= size**2
+    filters["slope_variance"] /= size**2
     filters["drift"] /= size**2
     filters["mean_roughness"] /= size
     filters["drift_trend"] = filters["drift_trend"] / size + shift

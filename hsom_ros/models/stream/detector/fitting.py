@@ -13,7 +13,7 @@ from hsom_ros.core.arrays import Array
 from hsom_ros.core.compiling import kernel
 from hsom_ros.core.flags import FROZEN
 from hsom_ros.models.stream.detector.constants import CLIP, LASTING_FLOOR, LEAST_MOTION, QUIET_SHARE
-from hsom_ros.models.stream.detector.features import ROUNDING, quantum
+from hsom_ros.models.stream.detector.features import ROUNDING, SLOPE, quantum
 from hsom_ros.models.stream.detector.judging import CALIBRATING, detector_step, push_row
 from hsom_ros.models.stream.detector.layer import Detector
 from hsom_ros.models.stream.detector.learning import (
@@ -136,8 +136,10 @@ def _frames_of(detector: Detector, rows: Array) -> Array:
 def _place_nodes(detector: Detector, frames: Array, seed: int) -> None:
     """One pass of online k-means, from frames drawn at random."""
     state, layer = detector.state, detector.layer
-    _weigh(detector.loan)
     known = np.where(frames < UNKNOWN / 2, frames, np.nan)[:, : layer.n_inputs]
+    slopes = np.nan_to_num(known[:, state.channels["at"] + SLOPE])
+    state.filters["slope_variance"] = np.mean(slopes**2, axis=0)
+    _weigh(detector.loan)
     scaled = np.random.default_rng(seed).permutation(known * state.context.scales)
     used = int(np.clip(len(scaled) // _FRAMES_A_NODE, 1, layer.config.nodes))
     weights = np.zeros(layer.weights.shape)

@@ -6,16 +6,16 @@ from hsom_ros.core.arrays import Array
 from hsom_ros.core.compiling import kernel
 from hsom_ros.core.flags import FROZEN, RESET, SILENCE
 from hsom_ros.models.stream.detector import constants as tuned
-from hsom_ros.models.stream.detector.context import match_frame
-from hsom_ros.models.stream.detector.familiarity import caution_of, look_for_news
-from hsom_ros.models.stream.detector.features import FEATURES, push_sample, write_features
+from hsom_ros.models.stream.detector.context import gap_of, match_frame
+from hsom_ros.models.stream.detector.familiarity import caution_of, is_idle, look_for_news
+from hsom_ros.models.stream.detector.features import FEATURES, SLOPE, push_sample, write_features
 from hsom_ros.models.stream.detector.learning import learn_limits, learn_waiting_frame
 from hsom_ros.models.stream.detector.limits import hold_alarm
 from hsom_ros.models.stream.detector.local_models import TARGETS, find_residuals, solve_stalest
 from hsom_ros.models.stream.detector.report import write_report
 from hsom_ros.models.stream.detector.scoring import check_channel, score_channel
 from hsom_ros.models.stream.detector.state import DetectorState
-from hsom_ros.models.stream.detector.statistics import JUMP, SPIKE, measure
+from hsom_ros.models.stream.detector.statistics import JUMP, RHYTHM, SPIKE, measure
 
 CALIBRATING = 1 << 16
 """A flag for `fit`: take these samples for healthy, and learn only limits from them."""
@@ -77,7 +77,27 @@ def _measure_channels(detector: DetectorState, nodes: Array) -> bool:
             vibration = 0.0, frame[at + 1], 1.0
         trusted = not counters["alarm"] and channel["novelty"] < tuned.RELEASE
         measure(statistics, detector.today[index], filters, level + vibration, weight, trusted)
+        rhythm = statistics[RHYTHM]
+        rhythm["value"] += (min(1.0, gap_of(detector.context, at + SLOPE)) - rhythm["value"]) / tuned.SHORT
     return judged
+
+
+@kernel(inline=True)
+def _notice_recovery(detector: DetectorState, nodes: Array) -> None:
+    """Empty a channel's averages once its fault no longer shows in the nodes where it did."""
+    shown, count = detector.shown, detector.channels.size
+    for node in nodes:
+        shown[node, count] += 1
+    for index in range(count):
+        today, usual = detector.today[index], 0.0
+        for node in nodes:
+            shown[node, index] += today["energy"]
+            usual += shown[node, index] / shown[node, count] / nodes.size
+        today["showing"] += (today["energy"] - today["showing"]) / (tuned.SHORT / 2)
+        today["shown"] += (usual - today["shown"]) / (tuned.SHORT / 2)
+        if today["showing"] < today["shown"] / 4:
+            for statistic in detector.statistics[index, RHYTHM:]:
+                statistic["value"] *= 1 - 1 / tuned.SETTLE
 
 
 @kernel(inline=True)
@@ -97,7 +117,7 @@ def _decide(detector: DetectorState, earned: bool, frozen: bool, new: bool, excu
     proven = False
     for index in range(detector.channels.size):
         channel = detector.channels[index]
-        own, slow = score_channel(detector, index, caution, frozen)
+        own, slow = score_channel(detector, index, caution, earned, frozen)
         if counters["waiting"] and channel["held"] > channel["novelty"]:
             channel["novelty"], channel["cause"] = channel["held"], channel["held_cause"]
         channel["held"] = channel["novelty"] * (channel["novelty"] >= 1)
@@ -107,8 +127,7 @@ def _decide(detector: DetectorState, earned: bool, frozen: bool, new: bool, excu
 
     # If a surprise could be excused, it waits until its breadth shows.
     undecided = worst >= 1 and not proven and not counters["alarm"]
-    sure = earned and not excuse and counters["motion"] >= tuned.LEAST_MOTION
-    counters["waiting"] = counters["waiting"] + 1 if undecided and not sure else 0
+    counters["waiting"] = counters["waiting"] + 1 if undecided and (excuse or not earned) else 0
     counters["excused"] = max(0, counters["excused"] - 1)
     if 0 < counters["waiting"] <= tuned.SETTLE + 2:
         worst = 0.0
@@ -119,6 +138,12 @@ def _decide(detector: DetectorState, earned: bool, frozen: bool, new: bool, excu
     stood, counters["alarm"] = counters["alarm"], hold_alarm(detector.hold[0], worst)
     for channel in detector.channels[: detector.channels.size * (counters["alarm"] and not stood)]:
         channel["sudden"] = channel["novelty"]
+    if counters["alarm"] and not stood:
+        for node in range(len(detector.shown)):
+            for index in range(detector.shown.shape[1]):
+                detector.shown[node, index] = 0
+        for today in detector.today:
+            today["showing"] = today["shown"] = 0
     doubted = plain >= 1 and worst < tuned.RELEASE and not counters["waiting"]
     strange = new or doubted or counters["excused"] > 0
     counters["unfamiliar"] = tuned.SHORT if strange else max(0, counters["unfamiliar"] - 1)
@@ -152,6 +177,8 @@ def _step_frame(detector: DetectorState, learning: bool, frozen: bool, calibrati
         healthy = (learning or calibrating) and not counters["alarm"]
         new, excuse = look_for_news(detector, earned, healthy)
         judged = _measure_channels(detector, nodes)
+        if counters["alarm"]:
+            _notice_recovery(detector, nodes)
         newness, usual = detector.newness[0], context.counters[0]["usual"] + 1e-9
         newness["value"] += (
             math.sqrt(counters["distance"] / usual) - newness["value"]
@@ -161,15 +188,16 @@ def _step_frame(detector: DetectorState, learning: bool, frozen: bool, calibrati
         )
     counters["unjudged"] = 0 if judged else counters["unjudged"] + 1
     for index in range(detector.channels.size * calibrating):
-        score_channel(detector, index, 1e30, frozen)
+        score_channel(detector, index, 1e30, earned, frozen)
     healthy = calibrating or _decide(detector, earned, frozen, new, excuse)
     for filters in detector.filters:
         filters["peak"] = 0
     counters["accepting"] -= counters["accepting"] > 0
-    block_ends = counters["ticks"] % (tuned.SHORT * detector.frame_ticks) == 0
+    stride = detector.frame_ticks * (tuned.SHORT if is_idle(counters) else 1)
+    block_ends = counters["ticks"] % (tuned.SHORT * stride) == 0
     if healthy and (learning or calibrating) and block_ends and not counters["waiting"]:
         learn_limits(detector, calibrating)
-    if healthy and learning:
+    if healthy and learning and counters["ticks"] % stride == 0:
         learn_waiting_frame(detector)
     return spike
 

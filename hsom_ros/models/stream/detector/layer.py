@@ -55,7 +55,7 @@ class Detector(Part, Stepped):
 
     def begin_again(self) -> None:
         """Start another day. The channels of a standing alarm stay under suspicion for a while."""
-        state, channels, counters = self.state, self.state.channels, self.state.counters
+        state, counters = self.state, self.state.counters
         if counters["alarm"]:
             raised = self._blamed()[:, None]
             state.statistics["suspect"][:, DAYS:] = raised * state.statistics["value"][:, DAYS:]
@@ -66,7 +66,7 @@ class Detector(Part, Stepped):
             statistics["newer"] = np.maximum(statistics["newer"], statistics["peak"])
         self._clear()
         state.today[:] = 0
-        counters[["ticks", "frames_today"]] = 0
+        counters[["ticks", "frames_today", "still"]] = 0
         state.filters[
             ["since_seam", "gap", "repeats", "peak", "clipped", "activity"]
         ] = state.dwell[:] = 0

@@ -12,12 +12,13 @@ from hsom_ros.core.compiling import kernel
 from hsom_ros.models.stream.detector import constants as tuned
 from hsom_ros.models.stream.detector import features
 from hsom_ros.models.stream.detector.context import clear_map, grow_map, move_feature, share_frame
+from hsom_ros.models.stream.detector.familiarity import is_idle
 from hsom_ros.models.stream.detector.features import FEATURES, LEVEL, SIGN, SLOPE, VIBRATION
 from hsom_ros.models.stream.detector.limits import learn_peak, record_of
 from hsom_ros.models.stream.detector.local_models import convert_feature, discount_pooled
 from hsom_ros.models.stream.detector.state import DetectorState
 from hsom_ros.models.stream.detector.statistics import (
-    BURST,
+    RHYTHM,
     CAUSE_OF,
     FLOORS,
     STATISTICS,
@@ -30,7 +31,7 @@ UNKNOWN = 1e30  # Stands for NaN in the queue, so that a saved model is finite.
 
 @kernel(no_cpython_wrapper=True)
 def convert_channel(detector: DetectorState, index: int, gain: float, shift: float) -> None:
-    """Follow a channel's new scale or, with a gain of 0, forget it. Its limits start afresh."""
+    """Follow a channel's new scale or, with a gain of 0, forget it."""
     channel, context, today = detector.channels[index], detector.context, detector.today[index]
     channel["low"], channel["high"] = channel["low"] * gain + shift, channel["high"] * gain + shift
     gains, shifts = (gain, 0.0, gain, 1.0 * (gain > 0)), (shift, 0.0, 0.0, 0.0)
@@ -47,8 +48,9 @@ def convert_channel(detector: DetectorState, index: int, gain: float, shift: flo
     for other in detector.today:  # Their residuals will step, which is no jump.
         other["roughness"] = 0
     for statistic in detector.statistics[index]:
-        statistic["value"] = statistic["peak"] = statistic["newer"] = statistic["older"] = 0
-        statistic["blocks"] = statistic["turnover"] = 0
+        statistic["value"] = statistic["peak"] = 0
+        if gain == 0:
+            statistic["newer"] = statistic["older"] = statistic["blocks"] = statistic["turnover"] = 0
 
 
 @kernel(no_cpython_wrapper=True)
@@ -70,7 +72,10 @@ def weigh_channel(detector: DetectorState, index: int) -> None:
     models.ridge[at + SIGN] = 1e-5 + tuned.DRIFT_PENALTY * (drift / 2) ** 2
     steadiness = 1 / (1 + 2 * tuned.DRIFT_PENALTY**2 * drift)
     move_feature(detector.context, at + LEVEL, 1.0, 0.0, steadiness / size)
-    move_feature(detector.context, at + SLOPE, 1.0, 0.0, 1 / size)
+    # A slow rhythm's slope is small, yet it is what tells the way up from the way down.
+    slopes, jitter = filters["slope_variance"], (0.75 * filters["mean_roughness"] + quantum) ** 2
+    clarity = max(0.0, slopes - jitter) / (slopes + jitter) ** 1.5
+    move_feature(detector.context, at + SLOPE, 1.0, 0.0, max(1 / size, min(4 / size, clarity / 2)))
     move_feature(detector.context, at + SIGN, 1.0, 0.0, steadiness)
 
 
@@ -91,7 +96,7 @@ def learn_limits(detector: DetectorState, unconditional: bool) -> None:
             statistic, floor = detector.statistics[index, kind], FLOORS[kind]
             # The level of a channel that has hardly moved is free to wander.
             free = unconditional or anyway or (resting and CAUSE_OF[kind] != SHAKING)
-            if free or kind < BURST or not _under_way(statistic, height_of(statistic, kind), floor):
+            if free or kind < RHYTHM or not _under_way(statistic, height_of(statistic, kind), floor):
                 learn_peak(statistic, floor, period)
 
 
@@ -107,7 +112,7 @@ def store_frame(detector: DetectorState, stored: Array) -> bool:
     """Copy the frame without its glitches, and who is moving. Return whether any of it is known."""
     frame, any_known = detector.scratch_frame, False
     for feature in range(frame.size):
-        stored[feature] = UNKNOWN
+        stored[feature] = UNKNOWN * (feature < FEATURES * detector.channels.size)
     for index in range(detector.channels.size):
         filters, at = detector.filters[index], detector.channels[index]["at"]
         known = frame[at] == frame[at] and not filters["clipped"]
@@ -147,14 +152,16 @@ def learn_waiting_frame(detector: DetectorState) -> None:
     """Queue the present frame, and learn the oldest. A young model waits for less."""
     counters, queue, frame = detector.counters[0], detector.queue, detector.scratch_frame
     for index in range(detector.channels.size):
-        if frame[detector.channels[index]["at"]] < UNKNOWN and not _is_suspect(detector, index):
-            features.learn_moments(detector.filters[index])
+        at = detector.channels[index]["at"]
+        if frame[at] < UNKNOWN and not _is_suspect(detector, index):
+            features.learn_moments(detector.filters[index], frame[at + SLOPE])
     newest = queue[(counters["head"] + counters["queued"]) % len(queue)]
     counters["queued"] += store_frame(detector, newest)
     wait = min(tuned.LONG, 1 + counters["frames"] // 4)
     if counters["queued"] >= wait:
         learn_stored_frame(detector, queue[counters["head"]], 0)
-        grow_map(detector.context, detector.models)
+        if not is_idle(counters):
+            grow_map(detector.context, detector.models)
         # The first nodes were few and wide, which the pooled covariance must soon forget.
         if (
             tuned.SHORT < counters["frames"] < 8 * tuned.DAY

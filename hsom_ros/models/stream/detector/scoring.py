@@ -51,7 +51,7 @@ def _youth(statistic: Any, span: int) -> float:
 
 @kernel(inline=True)
 def score_channel(
-    detector: DetectorState, index: int, caution: float, frozen: bool
+    detector: DetectorState, index: int, caution: float, earned: bool, frozen: bool
 ) -> tuple[float, float]:
     """Set the channel's novelty and cause.
 
@@ -76,6 +76,8 @@ def score_channel(
         else:
             limit = statistic["margin"] * limit_of(statistic, floor, 1.0)
         plain = max(plain, height / limit)
+        if kind == kinds.RHYTHM and not earned:  # So far it is only unfamiliar.
+            continue
         # Rest does tell how much a channel shakes at rest, if it shakes at all.
         at_rest = not is_moving(filters) and filters["mean_roughness"] > quantum(filters)
         shaking = kind == kinds.SPIKE or cause == kinds.VIBRATION

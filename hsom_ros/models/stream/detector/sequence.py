@@ -23,6 +23,7 @@ from hsom_ros.models.stream.layers import DISTANCES, NEW_SEQUENCE, RECRUITED, UN
 NEVER = 2**62
 _WARM_UP_SPANS = 10
 _FADING_SPANS = 3  # What the layer's memory takes to empty.
+_FEW_SHAPES = 3  # Noise alone makes so many new ones in a span.
 
 
 class Order(NamedTuple):
@@ -38,7 +39,8 @@ class Order(NamedTuple):
 def new_order(nodes: int, spans: Spans) -> Order:
     span = spans.sequence_memory
     warm_up = max(spans.warm_up, _WARM_UP_SPANS * span)
-    counters = registers(healthy_ticks=0, unarmed=warm_up, fading=0, rescalings=0.0, novelty=0.0)
+    amounts = dict.fromkeys(["rescalings", "novelty", "news", "usual_news"], 0.0)
+    counters = registers(healthy_ticks=0, unarmed=warm_up, fading=0, **amounts)
     period = spans.false_alarm_period / span
     return Order(
         np.full(nodes, NEVER), new_statistics(1), new_hold(1.0), counters, span, warm_up, period
@@ -50,23 +52,28 @@ def watch_order(
     order: Order,
     report: Array,
     rescalings: float,
-    disturbed: bool,
+    new_shape: bool,
+    suspect: bool,
     learning: bool,
     calibrating: bool,
 ) -> bool:
     """Set the counter `novelty`, and return whether an alarm stands.
 
-    The order is not judged when it is `disturbed` by a new shape or by another alarm.
+    The order is not judged after a spell of new shapes, or one in which a channel was `suspect`.
     """
     counters, statistic, hold = order.counters[0], order.statistic[0], order.hold[0]
     if rescalings != counters["rescalings"]:  # The shapes below have new meanings.
         counters["rescalings"], counters["unarmed"], hold["left"] = rescalings, order.warm_up, 0
+    counters["news"] += new_shape + (_FEW_SHAPES * 4 * suspect - counters["news"]) / order.span
+    disturbed = counters["news"] > _FEW_SHAPES * (1 + counters["usual_news"])
+    if (learning or calibrating) and not suspect:
+        counters["usual_news"] += (counters["news"] - counters["usual_news"]) / order.warm_up
     if disturbed and hold["left"] <= 0:
         counters["fading"], statistic["peak"] = _FADING_SPANS * order.span, 0.0
         # Meanwhile the layers learn the disturbance, and will need time to learn the rest again.
         counters["unarmed"] = min(order.warm_up, counters["unarmed"] + _WARM_UP_SPANS * learning)
     counters["fading"] = max(0, counters["fading"] - 1)
-    healthy = (learning or calibrating) and hold["left"] <= 0 and not disturbed
+    healthy = (learning or calibrating) and hold["left"] <= 0 and not (disturbed or suspect)
     counters["healthy_ticks"] += healthy
     counters["unarmed"] = max(0, counters["unarmed"] - healthy)
     winner, now = int(report[WINNER]), counters["healthy_ticks"]

@@ -29,6 +29,7 @@ class DetectorState(NamedTuple):
     channels: Array
     queue: Array  # A ring of frames that wait to be learned, each followed by who was moving.
     dwell: Array  # For each node, the recent frames spent in it.
+    shown: Array  # (nodes, channels + 1): sums of squared residuals in this alarm, and their count.
     counters: Array
     scratch_frame: Array
     scratch_found: Array
@@ -66,8 +67,8 @@ def new_detector(
     watched["command"], watched["warm_up"] = np.isin(channels, commands), spans.warm_up
     context = new_context(layer.state, features)
     context.caps[watched["at"][watched["command"] > 0] // FEATURES] = 1e30
-    clocks = ["ticks", "frames", "frames_today", "days", "motion", "familiar", "unjudged"]
-    countdowns = ["alarm", "waiting", "excused", "unfamiliar", "probation", "accepting"]
+    clocks = ["ticks", "frames", "frames_today", "days", "motion", "familiar", "still"]
+    countdowns = ["unjudged", "alarm", "waiting", "excused", "unfamiliar", "probation", "accepting"]
     return layer, DetectorState(
         context=context,
         models=models,
@@ -79,13 +80,14 @@ def new_detector(
         channels=watched,
         queue=np.zeros((LONG + 1, features + count), np.float32),
         dwell=np.zeros(nodes),
+        shown=np.zeros((nodes, count + 1)),
         counters=registers(
             head=ranged(0, 0, LONG),
             queued=ranged(0, 0, LONG),
             distance=0.0,
             **dict.fromkeys(clocks + countdowns, 0),
         ),
-        scratch_frame=np.full(features, np.nan),
+        scratch_frame=np.zeros(features),
         scratch_found=np.zeros((2, models.variances.shape[1])),
         frame_ticks=frame_ticks,
         memory=spans.memory,

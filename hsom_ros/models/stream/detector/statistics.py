@@ -14,19 +14,19 @@ from hsom_ros.models.stream.detector import constants as tuned
 from hsom_ros.models.stream.detector.features import deviation, is_lost, relative_roughness
 from hsom_ros.models.stream.parts import records
 
-# Saved alarms hold an index into this. Only those of format 1 have the cause "rhythm".
+# Saved alarms hold an index into this.
 CAUSES = (
     *("jolt", "strain", "rhythm", "calm", "shift", "stuck", "missing", "sequence"),
     *("vibration", "gain"),
 )
-JOLT, STRAIN, _, CALM, SHIFT, STUCK, MISSING, SEQUENCE, VIBRATION, GAIN = range(len(CAUSES))
-# The statistics: two of one frame, the short average of the size, and the four signals twice.
-SPIKE, JUMP, BURST, CHANGES, DAYS, STATISTICS = 0, 1, 2, 3, 7, 11
-CAUSE_OF = (JOLT, JOLT, STRAIN, *(SHIFT, GAIN, STRAIN, VIBRATION) * 2)
+JOLT, STRAIN, OUT_OF_STEP, CALM, SHIFT, STUCK, MISSING, SEQUENCE, VIBRATION, GAIN = range(len(CAUSES))
+# The statistics: two of one frame, two short averages, and the four signals twice.
+SPIKE, JUMP, RHYTHM, BURST, CHANGES, DAYS, STATISTICS = 0, 1, 2, 3, 4, 8, 12
+CAUSE_OF = (JOLT, JOLT, OUT_OF_STEP, STRAIN, *(SHIFT, GAIN, STRAIN, VIBRATION) * 2)
 # What noise alone would give each. Sizes and changes of vibration vary most by chance.
 FLOORS = tuple(
     [tuned.BRIEF_FLOOR * share for share in (0.65, 1.1)]
-    + [tuned.LASTING_FLOOR * share for share in (3, *(1, 1, 1, 2.5), *(1, 1, 1.2, 1.2))]
+    + [tuned.LASTING_FLOOR * share for share in (1, 3, *(1, 1, 1, 2.5), *(1, 1, 1.2, 1.2))]
 )
 _USUAL_SIZE = 0.7  # Of a standard normal residual, once it is compressed.
 
@@ -34,7 +34,7 @@ _USUAL_SIZE = 0.7  # Of a standard normal residual, once it is compressed.
 def new_residuals(channels: int) -> Array:
     """Today's levels of the four signals, the weights behind them, and short averages."""
     levels = ["offset", "gain", "size", "vibration", "weight", "offset_weight", "gain_weight"]
-    averages = ["error", "roughness", "suspicion", "surprise"]
+    averages = ["error", "roughness", "suspicion", "surprise", "energy", "showing", "shown"]
     return records(channels, **dict.fromkeys(levels + averages, 0.0))
 
 
@@ -85,6 +85,7 @@ def measure(
     # The variances are generous, so even a tenth of a deviation says something.
     surprise = math.log((1 + (10 * whole) ** 2) * (1 + (10 * shaking) ** 2))
     today["surprise"] += 0.6 * (surprise - today["surprise"])
+    today["energy"] = _compress(whole) ** 2 + _compress(shaking) ** 2
     if filters["clipped"] and not is_lost(filters):  # A glitch must not linger in long averages.
         return
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _FRAMES = 10 * SHRINKAGE  # What each node counts for.
 _LONE_DEVIATION, _UNCOVERED = 1.5, 4
 # Nothing was measured, so these stand for records, in the order of the statistics.
-_RECORDS = (60.0, 6.0, 0.4, *(0.4, 0.2, 0.1, 10.0), *(0.3, 0.3, 0.1, 10.0))
+_RECORDS = (60.0, 6.0, 1.0, 0.4, *(0.4, 0.2, 0.1, 10.0), *(0.3, 0.3, 0.1, 10.0))
 
 
 def seed_detector(model: "StreamModel", levels: Array, ages: Array, runs: Array) -> None:
