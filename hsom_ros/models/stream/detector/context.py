@@ -78,9 +78,9 @@ def match_frame(context: Context, frame: Array, flags: int) -> int:
 
 @kernel(inline=True)
 def gap_of(context: Context, feature: int) -> float:
-    """Return how far a feature is from the nearest node, in the map's scale."""
+    """Return how far a feature is above the nearest node, in the map's scale."""
     weight = context.layer.som.weights[feature, context.scratch_nodes[0]]
-    return abs(weight - context.scratch_query[feature])
+    return context.scratch_query[feature] - weight
 
 
 @kernel(inline=True)

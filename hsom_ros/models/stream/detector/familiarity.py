@@ -6,7 +6,7 @@ from typing import Any
 from hsom_ros.core.compiling import kernel
 from hsom_ros.models.stream.detector import constants as tuned
 from hsom_ros.models.stream.detector.context import gap_of
-from hsom_ros.models.stream.detector.features import LEVEL, SLOPE, drift_share, is_moving, quantum
+from hsom_ros.models.stream.detector.features import LEVEL, SLOPE, VIBRATION, drift_share, is_moving, quantum
 from hsom_ros.models.stream.detector.state import DetectorState
 
 
@@ -57,7 +57,8 @@ def look_for_news(detector: DetectorState, earned: bool, healthy: bool) -> tuple
         if mismatch != mismatch:
             continue
         far = tuned.MISMATCH * (channel["mismatch"] + 0.01)
-        channel["strange"] += ((mismatch > far) - channel["strange"]) / tuned.SETTLE
+        calm = gap_of(context, at + VIBRATION) < -0.5  # A first stop is new too.
+        channel["strange"] += ((calm or mismatch > far) - channel["strange"]) / tuned.SETTLE
         rate = (healthy and not is_idle(counters)) / min(1 + counters["frames"] / 4, tuned.DAY)
         channel["mismatch"] += rate * (min(mismatch, far) - channel["mismatch"])
         seasoned = experience_of(channel) >= tuned.LEAST_MOTION

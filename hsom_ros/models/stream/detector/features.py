@@ -131,6 +131,15 @@ def is_lost(filters: Any) -> bool:
 
 
 @kernel(inline=True)
+def clipped_part(filters: Any) -> float:
+    """Return what the level loses to clipping, if that has lasted too long for a glitch."""
+    if abs(filters["trend"]) < tuned.CLIP / 2:
+        return 0.0
+    scaled = bounded((filters["raw"] - filters["centre"]) / filters["unit"], tuned.CLIP**2)
+    return scaled - filters["latest"]
+
+
+@kernel(inline=True)
 def learn_moments(filters: Any, slope: float) -> None:
     """`drift` is the variance of a mean over the last eighth of the channel's life."""
     filters["frames"] += 1

@@ -8,7 +8,7 @@ from hsom_ros.core.flags import FROZEN, RESET, SILENCE
 from hsom_ros.models.stream.detector import constants as tuned
 from hsom_ros.models.stream.detector.context import gap_of, match_frame
 from hsom_ros.models.stream.detector.familiarity import caution_of, is_idle, look_for_news
-from hsom_ros.models.stream.detector.features import FEATURES, SLOPE, push_sample, write_features
+from hsom_ros.models.stream.detector.features import FEATURES, SLOPE, clipped_part, push_sample, write_features
 from hsom_ros.models.stream.detector.learning import learn_limits, learn_waiting_frame
 from hsom_ros.models.stream.detector.limits import hold_alarm
 from hsom_ros.models.stream.detector.local_models import TARGETS, find_residuals, solve_stalest
@@ -71,14 +71,14 @@ def _measure_channels(detector: DetectorState, nodes: Array) -> bool:
         judged |= known
         if not known or counters["excused"] or not filters["floor"]:
             continue
-        level = channel["error"], found[0, target], found[1, target]
+        level = channel["error"] + clipped_part(filters), found[0, target], found[1, target]
         vibration = frame[at + 1] - found[0, target + 1], found[0, target + 1], found[1, target + 1]
         if vibration[2] == 0:
             vibration = 0.0, frame[at + 1], 1.0
         trusted = not counters["alarm"] and channel["novelty"] < tuned.RELEASE
         measure(statistics, detector.today[index], filters, level + vibration, weight, trusted)
         rhythm = statistics[RHYTHM]
-        rhythm["value"] += (min(1.0, gap_of(detector.context, at + SLOPE)) - rhythm["value"]) / tuned.SHORT
+        rhythm["value"] += (min(1.0, abs(gap_of(detector.context, at + SLOPE))) - rhythm["value"]) / tuned.SHORT
     return judged
 
 
