@@ -64,7 +64,7 @@ def look_for_news(detector: DetectorState, earned: bool, healthy: bool) -> tuple
         seasoned = experience_of(channel) >= tuned.LEAST_MOTION
         if counters["accepting"] and not seasoned:  # What was accepted excuses nothing else.
             continue
-        if seasoned or is_moving(filters):
+        if seasoned or calm or is_moving(filters):
             moving, strange = moving + 1, strange + (channel["strange"] > 1 / 3)
         beyond = max(filters["level"] - channel["high"], channel["low"] - filters["level"])
         outside = beyond > (channel["high"] - channel["low"]) / 10 + quantum(filters) / 2
