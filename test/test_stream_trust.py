@@ -94,6 +94,7 @@ def test_a_recurring_jolt_is_caught_each_time(deviations, minutes, moving):
     rows = stride(8 * minutes * MINUTE + 100, 0, 2)
     if not moving:
         rows = np.random.default_rng(0).normal(size=rows.shape)
+        deviations = max(deviations, 15)  # White noise itself reaches half of 10 in an hour.
     jolts = minutes * MINUTE * np.arange(1, 9)
     rows[jolts, 0] += deviations * rows[:, 0].std()
     _, readings = watch(rows)
@@ -105,15 +106,28 @@ def test_a_recurring_jolt_is_caught_each_time(deviations, minutes, moving):
 @pytest.mark.parametrize("moving", [0, 1])
 @pytest.mark.parametrize("held", [5, RATE])
 def test_garbage_in_the_warm_up_hides_no_later_fault(held, moving, way):
-    noise = np.random.default_rng(0).normal(0, 0.1, (4 * MINUTE, 3))
-    noise[3 * MINUTE :, 0] *= 5
+    noise = np.random.default_rng(0).normal(0, 0.1, (5 * MINUTE, 3))
+    noise[4 * MINUTE :, 0] *= 5
     rows = moving * stride(len(noise), 0, 3, noise=0) + noise
     rows[500 : 500 + held, 0] = 65535
+    jolt = 3 * MINUTE + 30 * RATE
+    rows[jolt, 0] += 5
     model, healthy = StreamModel(3, rate=RATE), rows[: 3 * MINUTE]
-    model.fit(healthy) if way == "fit" else model.run(healthy)
-    assert model.alarms == []
-    assert model.run(rows[3 * MINUTE :]).alarm[20 * RATE :].all()
-    assert model.alarms[0].channels[0] == "channel_0"
+    if way == "fit":
+        assert model.fit(healthy).training.glitches == ["channel_0"]
+    else:
+        model.run(healthy)
+    assert model.run(rows[3 * MINUTE :]).alarm[MINUTE + 20 * RATE :].all()
+    assert jolt <= model.alarms[0].start < jolt + RATE
+    assert {alarm.channels[0] for alarm in model.alarms} == {"channel_0"}
+
+
+def test_rare_peaks_that_recur_in_healthy_runs_are_no_garbage():
+    rows = stride(8 * MINUTE, 0)
+    rows[MINUTE // 2 :: MINUTE, 0] += 1000
+    model = StreamModel(4, rate=RATE).fit(rows)
+    assert model.training.glitches == []
+    assert not model.run(rows).alarm.any()
 
 
 @pytest.mark.parametrize("learning", [True, False])

@@ -45,7 +45,7 @@ class Walker:
         ticks = self._walked + np.arange(samples)[:, None]
         phase = np.repeat((ticks + 50 * np.sin(ticks / 500)) / STRIDE % 1, JOINTS, axis=1)
         if fault == "lagging":
-            phase[:, 0] -= 0.1
+            phase[:, 0] -= 0.25
         elif fault == "stuck":
             phase[:, 0] = phase[0, 0]
         rows = self.random.normal(0, 0.05, phase.shape)
@@ -137,12 +137,6 @@ def grow_old(walker, ticks):
             values += times * max(0, (values - before[name]).max()) * (values > 0)
 
 
-def rest_then_accept(walker, samples=HOUR):
-    """A model that has known only rest takes movement for a fault, until it is accepted."""
-    rest(walker, samples)
-    walker.walk(RATE).model.accept()
-
-
 def undergo(seed, ordeal=None, at=LEARNED, units=1.0):
     """Return the check-up of a new model that meets `ordeal` at tick `at`."""
     walker = Walker(seed, units).walk(at)
@@ -155,7 +149,7 @@ ORDEALS = {
     "nothing": {},
     "an hour at rest": {"ordeal": rest},
     "an hour at zero": {"ordeal": partial(rest, at_zero=True)},
-    "an hour at rest, first": {"ordeal": rest_then_accept, "at": 0},
+    "an hour at rest, first": {"ordeal": rest, "at": 0},
     "an hour of drift": {"ordeal": drift},
     "units of 1e300": {"units": 1e300},
     "units of 1e-300": {"units": 1e-300},

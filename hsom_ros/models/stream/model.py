@@ -4,6 +4,7 @@ import logging
 import math
 import numbers
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ from hsom_ros.models.stream.config import (
     spans_of,
 )
 from hsom_ros.models.stream.detector.alarms import Alarm
-from hsom_ros.models.stream.detector.fitting import Training, fit_detector
+from hsom_ros.models.stream.detector.fitting import Training, drop_glitches, fit_detector
 from hsom_ros.models.stream.detector.judging import CALIBRATING
 from hsom_ros.models.stream.detector.layer import Detector
 from hsom_ros.models.stream.detector.report import Status
@@ -128,6 +129,7 @@ class StreamModel(Model):
         set the limits. What the detector knew before is replaced. `training` tells what was found.
         """
         runs = checked_runs(runs, self.channels, self.detector.state.frame_ticks)
+        glitched = drop_glitches(runs)
         self.begin_again()
         self._renew_detector()
         self._join_parts()
@@ -144,7 +146,8 @@ class StreamModel(Model):
         self.training = Training(
             seconds=seconds,
             unlike=[self.channels[index] if index >= 0 else "" for index in unlike],
-            still=[name for name, is_still in zip(self.channels, still, strict=True) if is_still],
+            still=list(compress(self.channels, still)),
+            glitches=list(compress(self.channels, glitched)),
             # The rule of three: none in that time bounds their rate so, at 95% confidence.
             supported_false_alarms_per_hour=3 * 3600 / sum(seconds),
         )

@@ -49,16 +49,18 @@ def describe_training(
     rounded = float(f"{supported:.2g}")
     sentence = f"That much can vouch for {rounded:g} false alarms an hour."
     if supported > budget:
-        sentence += f" The limits are extrapolated to {budget:g}, which takes {3 / budget:.2g} h to confirm."
+        sentence += f" The limits are extrapolated to {budget:g},"
+        sentence += f" which takes {3 / budget:.2g} h to confirm."
     yield logging.INFO, sentence
     if count < 3:
         yield logging.INFO, "Three or more runs from different days would show how days differ."
-    if training.still:
-        more = f" and {len(training.still) - 1} more" * (len(training.still) > 1)
-        yield (
-            logging.INFO,
-            printable(f"{training.still[0]}{more} never changed, and cannot be judged."),
-        )
+    for channels, level, what in (
+        (training.still, logging.INFO, "never changed, and cannot be judged"),
+        (training.glitches, logging.WARNING, "had garbage in one place, which was left out"),
+    ):
+        if channels:
+            more = f" and {len(channels) - 1} more" * (len(channels) > 1)
+            yield level, printable(f"{channels[0]}{more} {what}.")
     for number, channel in enumerate(training.unlike):
         if channel:
             name = names[number] if names else f"Run {number + 1}"

@@ -6,7 +6,14 @@ from typing import Any
 from hsom_ros.core.compiling import kernel
 from hsom_ros.models.stream.detector import constants as tuned
 from hsom_ros.models.stream.detector.context import gap_of
-from hsom_ros.models.stream.detector.features import LEVEL, SLOPE, VIBRATION, drift_share, is_moving, quantum
+from hsom_ros.models.stream.detector.features import (
+    LEVEL,
+    SLOPE,
+    VIBRATION,
+    drift_share,
+    is_moving,
+    quantum,
+)
 from hsom_ros.models.stream.detector.state import DetectorState
 
 

@@ -5,7 +5,7 @@ runs the local models without it and the limits from it.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,7 +38,27 @@ class Training(NamedTuple):
     seconds: list[float]
     unlike: list[str]  # The channel in which a run is unlike all the others, or "".
     still: list[str]  # Channels that never changed, and so are not judged.
+    glitches: list[str]  # Channels with garbage in one place, which was left out.
     supported_false_alarms_per_hour: float  # The lowest rate that so much data can vouch for.
+
+
+def drop_glitches(runs: Sequence[Array]) -> Array:
+    """Blank values that are wildly far out in only one stretch. Return the channels that had any.
+
+    As healthy peaks, they would raise a channel's limits above any real jolt.
+    """
+    glitched = np.zeros(runs[0].shape[1], bool)
+    stretches = [stretch for run in runs for stretch in np.array_split(run, FOLDS)]
+    for index in range(glitched.size):
+        values = np.concatenate([run[:, index] for run in runs])
+        if np.isnan(values).all():
+            continue
+        low, high = np.nanquantile(values, [0.02, 0.98], method="lower")
+        wild = [abs(stretch[:, index] - low) / (4 * CLIP) > high - low for stretch in stretches]
+        glitched[index] = high > low and sum(map(np.any, wild)) == 1
+        for stretch, rows in zip(stretches, wild, strict=True):
+            stretch[rows & glitched[index], index] = np.nan
+    return glitched
 
 
 def fit_detector(detector: Detector, runs: Sequence[Array], seed: int) -> list[int]:
@@ -49,7 +69,9 @@ def fit_detector(detector: Detector, runs: Sequence[Array], seed: int) -> list[i
         parts = [part for run in runs for part in np.array_split(run, FOLDS)]
     count = min(FOLDS, len(parts))
     folds = [parts[fold::count] for fold in range(count)]
-    _set_scales(state, parts, count)
+    for index, filters in enumerate(state.filters):
+        columns = [part[~np.isnan(part[:, index]), index] for part in parts]
+        _set_scale(filters, columns, count, state.frame_ticks)
     frames = [np.vstack([_frames_of(detector, part) for part in fold]) for fold in folds]
     _place_nodes(detector, np.vstack(frames), seed)
     state.statistics["turnover"] = state.newness["turnover"] = 2**60
@@ -88,42 +110,32 @@ def _unlike_in(state: DetectorState, own: Array, others: Array) -> int:
     return int(excess.argmax()) if excess.max() > 1 else -1
 
 
-def _set_scales(state: DetectorState, parts: Sequence[Array], folds: int) -> None:
-    for index, filters in enumerate(state.filters):
-        columns = [part[~np.isnan(part[:, index]), index] for part in parts]
-        values = np.concatenate(columns)
-        if not values.size:
-            continue
-        steps = np.abs(np.concatenate([np.diff(column) for column in columns]))
-        filters["centre"], filters["samples"] = (
-            np.quantile(values, 0.5, method="lower"),
-            len(values),
-        )
-        gaps = values - filters["centre"]
-        if not gaps.any():
-            continue
-        least = steps[steps > 0].min() if steps.any() else np.abs(gaps).max()
-        filters["resolution"] = max(least, ROUNDING * abs(filters["centre"]), SMALLEST)
-        # A rare glitch must not set the unit.
-        reach = max(np.quantile(np.abs(gaps), 0.98) or np.abs(gaps).max(), filters["resolution"])
-        size = np.clip(gaps / reach, -1, 1).std()
-        filters["unit"] = min(
-            LARGEST, max(size * reach, reach / CLIP * 2, 2 * filters["resolution"])
-        )
+def _set_scale(filters: Any, columns: Sequence[Array], folds: int, frame_ticks: int) -> None:
+    """Give a channel's filters the scale and the moments that they would have learned online."""
+    values = np.concatenate(columns)
+    if not values.size:
+        return
+    centre = filters["centre"] = np.quantile(values, 0.5, method="lower")
+    filters["samples"], gaps = len(values), np.abs(values - centre)
+    if not gaps.any():
+        return
+    steps = np.abs(np.concatenate([np.diff(column) for column in columns]))
+    least = steps[steps > 0].min() if steps.any() else gaps.max()
+    resolution = filters["resolution"] = max(least, ROUNDING * abs(centre), SMALLEST)
+    reach = max(np.quantile(gaps, 0.98) or gaps.max(), resolution)  # Rare peaks set no unit.
+    size = max(np.clip((values - centre) / reach, -1, 1).std(), 2 / CLIP)
+    unit = filters["unit"] = min(LARGEST, max(size * reach, 2 * resolution))
 
-        def scaled(raw: Array) -> Array:
-            return np.clip((raw - filters["centre"]) / filters["unit"], -CLIP, CLIP)
-
-        means = [scaled(np.concatenate(columns[fold::folds])) for fold in range(folds)]
-        means = [fold.mean() for fold in means if fold.size]
-        filters["mean"] = filters["drift_trend"] = scaled(values).mean()
-        filters["variance"] = scaled(values).var()
-        bends = np.abs(np.concatenate([np.diff(scaled(column), 2) for column in columns]))
-        bends = np.maximum(0, bends - 2 * filters["resolution"] / filters["unit"])
-        filters["mean_roughness"] = bends.sum() / len(values)
-        filters["floor"] = quantum.py_func(filters) + QUIET_SHARE * filters["mean_roughness"]
-        filters["drift"] = np.var(means) * folds / (folds - 1)
-        filters["frames"] = len(values) // state.frame_ticks
+    scaled = [np.clip((column - centre) / unit, -CLIP, CLIP) for column in columns]
+    values, bends = np.concatenate(scaled), np.concatenate([np.diff(part, 2) for part in scaled])
+    by_fold = [np.concatenate(scaled[fold::folds]) for fold in range(folds)]
+    filters["mean"] = filters["drift_trend"] = values.mean()
+    filters["variance"], filters["frames"] = values.var(), len(values) // frame_ticks
+    filters["drift"] = np.var([fold.mean() for fold in by_fold if fold.size]) * folds / (folds - 1)
+    filters["mean_roughness"] = np.maximum(0, abs(bends) - 2 * resolution / unit).sum() / len(
+        values
+    )
+    filters["floor"] = quantum.py_func(filters) + QUIET_SHARE * filters["mean_roughness"]
 
 
 def _frames_of(detector: Detector, rows: Array) -> Array:

@@ -8,7 +8,13 @@ from hsom_ros.core.flags import FROZEN, RESET, SILENCE
 from hsom_ros.models.stream.detector import constants as tuned
 from hsom_ros.models.stream.detector.context import gap_of, match_frame
 from hsom_ros.models.stream.detector.familiarity import caution_of, is_idle, look_for_news
-from hsom_ros.models.stream.detector.features import FEATURES, SLOPE, clipped_part, push_sample, write_features
+from hsom_ros.models.stream.detector.features import (
+    FEATURES,
+    SLOPE,
+    clipped_part,
+    push_sample,
+    write_features,
+)
 from hsom_ros.models.stream.detector.learning import learn_limits, learn_waiting_frame
 from hsom_ros.models.stream.detector.limits import hold_alarm
 from hsom_ros.models.stream.detector.local_models import TARGETS, find_residuals, solve_stalest
@@ -75,10 +81,19 @@ def _measure_channels(detector: DetectorState, nodes: Array) -> bool:
         vibration = frame[at + 1] - found[0, target + 1], found[0, target + 1], found[1, target + 1]
         if vibration[2] == 0:
             vibration = 0.0, frame[at + 1], 1.0
-        trusted = not counters["alarm"] and channel["novelty"] < tuned.RELEASE
-        measure(statistics, detector.today[index], filters, level + vibration, weight, trusted)
+        measure(
+            statistics,
+            detector.today[index],
+            filters,
+            level + vibration,
+            weight,
+            channel["novelty"],
+            counters["alarm"] > 0,
+        )
         rhythm = statistics[RHYTHM]
-        rhythm["value"] += (min(1.0, abs(gap_of(detector.context, at + SLOPE))) - rhythm["value"]) / tuned.SHORT
+        rhythm["value"] += (
+            min(1.0, abs(gap_of(detector.context, at + SLOPE))) - rhythm["value"]
+        ) / tuned.SHORT
     return judged
 
 
@@ -193,11 +208,11 @@ def _step_frame(detector: DetectorState, learning: bool, frozen: bool, calibrati
     for filters in detector.filters:
         filters["peak"] = 0
     counters["accepting"] -= counters["accepting"] > 0
-    stride = detector.frame_ticks * (tuned.SHORT if is_idle(counters) else 1)
-    block_ends = counters["ticks"] % (tuned.SHORT * stride) == 0
-    if healthy and (learning or calibrating) and block_ends and not counters["waiting"]:
+    idle = is_idle(counters)
+    block_ends = counters["ticks"] % (tuned.SHORT * detector.frame_ticks) == 0
+    if healthy and (learning or calibrating) and block_ends and not (idle or counters["waiting"]):
         learn_limits(detector, calibrating)
-    if healthy and learning and counters["ticks"] % stride == 0:
+    if healthy and learning and (block_ends or not idle):
         learn_waiting_frame(detector)
     return spike
 

@@ -50,7 +50,9 @@ def convert_channel(detector: DetectorState, index: int, gain: float, shift: flo
     for statistic in detector.statistics[index]:
         statistic["value"] = statistic["peak"] = 0
         if gain == 0:
-            statistic["newer"] = statistic["older"] = statistic["blocks"] = statistic["turnover"] = 0
+            statistic["newer"] = statistic["older"] = statistic["blocks"] = statistic[
+                "turnover"
+            ] = 0
 
 
 @kernel(no_cpython_wrapper=True)
@@ -96,7 +98,12 @@ def learn_limits(detector: DetectorState, unconditional: bool) -> None:
             statistic, floor = detector.statistics[index, kind], FLOORS[kind]
             # The level of a channel that has hardly moved is free to wander.
             free = unconditional or anyway or (resting and CAUSE_OF[kind] != SHAKING)
-            if free or kind < RHYTHM or not _under_way(statistic, height_of(statistic, kind), floor):
+            free |= kind == RHYTHM and detector.counters[0]["unfamiliar"] > 0
+            if (
+                free
+                or kind < RHYTHM
+                or not _under_way(statistic, height_of(statistic, kind), floor)
+            ):
                 learn_peak(statistic, floor, period)
 
 

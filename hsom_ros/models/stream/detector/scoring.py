@@ -76,7 +76,9 @@ def score_channel(
         else:
             limit = statistic["margin"] * limit_of(statistic, floor, 1.0)
         plain = max(plain, height / limit)
-        if kind == kinds.RHYTHM and not earned:  # So far it is only unfamiliar.
+        if kind == kinds.RHYTHM and (
+            counters["accepting"] or not earned
+        ):  # So far it is only unfamiliar.
             continue
         # Rest does tell how much a channel shakes at rest, if it shakes at all.
         at_rest = not is_moving(filters) and filters["mean_roughness"] > quantum(filters)

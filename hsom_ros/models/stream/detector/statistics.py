@@ -19,14 +19,16 @@ CAUSES = (
     *("jolt", "strain", "rhythm", "calm", "shift", "stuck", "missing", "sequence"),
     *("vibration", "gain"),
 )
-JOLT, STRAIN, OUT_OF_STEP, CALM, SHIFT, STUCK, MISSING, SEQUENCE, VIBRATION, GAIN = range(len(CAUSES))
+JOLT, STRAIN, OUT_OF_STEP, CALM, SHIFT, STUCK, MISSING, SEQUENCE, VIBRATION, GAIN = range(
+    len(CAUSES)
+)
 # The statistics: two of one frame, two short averages, and the four signals twice.
 SPIKE, JUMP, RHYTHM, BURST, CHANGES, DAYS, STATISTICS = 0, 1, 2, 3, 4, 8, 12
 CAUSE_OF = (JOLT, JOLT, OUT_OF_STEP, STRAIN, *(SHIFT, GAIN, STRAIN, VIBRATION) * 2)
 # What noise alone would give each. Sizes and changes of vibration vary most by chance.
 FLOORS = tuple(
-    [tuned.BRIEF_FLOOR * share for share in (0.65, 1.1)]
-    + [tuned.LASTING_FLOOR * share for share in (1, 3, *(1, 1, 1, 2.5), *(1, 1, 1.2, 1.2))]
+    [tuned.BRIEF_FLOOR * share for share in (0.4, 1.1)]
+    + [tuned.LASTING_FLOOR * share for share in (1, 3, *(1, 1, 1, 3), *(1, 1, 1.2, 2))]
 )
 _USUAL_SIZE = 0.7  # Of a standard normal residual, once it is compressed.
 
@@ -52,11 +54,17 @@ def _minmod(change: float, whole: float) -> float:
 
 @kernel(inline=True)
 def measure(
-    statistics: Array, today: Any, filters: Any, found: Any, weight: float, trusted: bool
+    statistics: Array,
+    today: Any,
+    filters: Any,
+    found: Any,
+    weight: float,
+    novelty: float,
+    alarm: bool,
 ) -> None:
     """Take one frame. `found` is the level's and the vibration's error, expectation and deviation.
 
-    Today's levels follow only a `trusted` channel, so that they cannot follow a fault.
+    Today's levels stand still during an `alarm`, or if `novelty` is near 1, so as to follow no fault.
     """
     error, expected, spread, vibration_error, vibration, vibration_spread = found
     roughness = relative_roughness(filters)
@@ -68,7 +76,8 @@ def measure(
     )
     statistics[JUMP]["value"] = (error - today["error"]) / spread
     today["error"] += (error - today["error"]) / 3
-    today["roughness"] += (roughness - today["roughness"]) / (tuned.SHORT / 2)
+    if novelty < 1 and not (alarm and today["suspicion"] > tuned.MISMATCH):
+        today["roughness"] += (roughness - today["roughness"]) / (tuned.SHORT / 2)
 
     load = (expected - filters["mean"]) / deviation(filters)
     load /= math.sqrt(1 + load**2)
@@ -95,7 +104,7 @@ def measure(
         recent, day = statistics[CHANGES + signal], statistics[DAYS + signal]
         recent["value"] += weight / tuned.LONG * (trust * changes[signal] - recent["value"])
         day["value"] += weight / (2 * tuned.LONG) * (days[signal] - day["value"])
-    if trusted:  # Weighted least squares, one coefficient at a time.
+    if novelty < tuned.RELEASE and not alarm:  # Weighted least squares, one coefficient at a time.
         keep, precision = 1 - weight / tuned.DAY, weight / spread**2
         step = precision * spread * (trust * _compress(change) + (1 - trust) * change)
         today["weight"] = keep * today["weight"] + weight
