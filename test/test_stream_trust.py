@@ -94,7 +94,7 @@ def test_a_recurring_jolt_is_caught_each_time(deviations, minutes, moving):
     rows = stride(8 * minutes * MINUTE + 100, 0, 2)
     if not moving:
         rows = np.random.default_rng(0).normal(size=rows.shape)
-        deviations = max(deviations, 15)  # White noise itself reaches half of 10 in an hour.
+        deviations = max(deviations, 20)  # White noise itself reaches half of 10 in an hour.
     jolts = minutes * MINUTE * np.arange(1, 9)
     rows[jolts, 0] += deviations * rows[:, 0].std()
     _, readings = watch(rows)

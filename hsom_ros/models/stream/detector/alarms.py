@@ -7,6 +7,7 @@ import numpy as np
 from hsom_ros.core.arrays import Array, ranged, registers
 from hsom_ros.core.compiling import kernel
 from hsom_ros.models.stream.detector.constants import SHARE_OF_BLAME
+from hsom_ros.models.stream.detector.report import PROVEN
 from hsom_ros.models.stream.detector.statistics import CAUSES
 from hsom_ros.models.stream.parts import records
 
@@ -56,8 +57,8 @@ def end_alarm(log: AlarmLog, tick: int) -> None:
 def log_tick(
     log: AlarmLog, tick: int, alarm: bool, novelty: float, cause: int, evidence: Array
 ) -> int:
-    """Open, extend or close the latest alarm. Return the channel that a new one names, or -1."""
-    counters, worst = log.counters[0], 0
+    """Open, extend or close the latest alarm. Return a channel that is newly blamed, or -1."""
+    counters, worst, proven = log.counters[0], 0, -1
     begins = alarm and not counters["standing"]
     counters["count"] += begins
     slot = (counters["count"] - 1) % len(log.events)
@@ -70,6 +71,7 @@ def log_tick(
     if alarm and novelty > event["peak"]:
         event["peak"], event["cause"] = novelty, cause
     for channel in range(blame.size * alarm):
+        proven = channel if blame[channel] < PROVEN <= evidence[channel] else proven
         blame[channel] = blame[channel] * (not begins) + evidence[channel]
         worst = channel if blame[channel] > blame[worst] else worst
-    return worst if begins else -1
+    return worst if begins else proven

@@ -181,7 +181,7 @@ def rescale(filters: Any, extent: float) -> tuple[float, float]:
     slack = 1.5 if filters["frames"] == 3 * tuned.SHORT else 3  # So that it lasts, from then on.
     fits = 1 / slack < size < slack and abs(filters["mean"]) < 3 and floor < 3 * filters["floor"]
     if is_lost(filters) and abs(filters["latest"]) == tuned.CLIP:
-        size = min(1e12, abs(filters["raw"] - filters["centre"]) / filters["unit"])
+        size = min(1e100, abs(filters["raw"] - filters["centre"]) / filters["unit"])
         filters["frames"] = filters["lost"] = filters["clipped"] = keep = False
     elif (fits and not coarse) or not filters["unit"] or (keep and filters["frames"] < tuned.SHORT):
         return math.nan, 0.0

@@ -132,6 +132,9 @@ def _decide(detector: DetectorState, earned: bool, frozen: bool, new: bool, excu
     proven = False
     for index in range(detector.channels.size):
         channel = detector.channels[index]
+        channel["blamed"] = max(0, channel["blamed"] - 1)
+        if counters["alarm"] and channel["novelty"] >= 1:  # It has lost the benefit of the doubt.
+            channel["blamed"] = tuned.LONG
         own, slow = score_channel(detector, index, caution, earned, frozen)
         if counters["waiting"] and channel["held"] > channel["novelty"]:
             channel["novelty"], channel["cause"] = channel["held"], channel["held_cause"]
@@ -162,7 +165,7 @@ def _decide(detector: DetectorState, earned: bool, frozen: bool, new: bool, excu
     doubted = plain >= 1 and worst < tuned.RELEASE and not counters["waiting"]
     strange = new or doubted or counters["excused"] > 0
     counters["unfamiliar"] = tuned.SHORT if strange else max(0, counters["unfamiliar"] - 1)
-    counters["probation"] = 0 if counters["alarm"] else max(0, counters["probation"] - 1)
+    counters["probation"] = max(counters["probation"] - (not counters["alarm"]), 0)
     if counters["excused"] and not earned:
         counters["familiar"] = 0
     if counters["alarm"]:

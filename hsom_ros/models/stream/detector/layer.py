@@ -72,7 +72,7 @@ class Detector(Part, Stepped):
         ] = state.dwell[:] = 0
 
     def accept(self) -> None:
-        """Forget the channels that the alarm blames, and learn them again. The rest stay watched."""
+        """Forget the channels that the alarm blames, and learn them again. Others stay watched."""
         state, channels, counters = self.state, self.state.channels, self.state.counters
         forgiven = self._blamed() & (counters["alarm"] > 0)
         counters["probation"] = 0
@@ -100,7 +100,7 @@ class Detector(Part, Stepped):
         state = self.state
         state.statistics[["value", "peak"]] = state.today[["roughness", "suspicion"]] = 0
         state.hold["left"] = -state.hold["long"]
-        state.channels[["novelty", "sudden", "held", "error", "strange", "cause"]] = 0
+        state.channels[["novelty", "sudden", "held", "error", "strange", "cause", "blamed"]] = 0
         state.counters[["alarm", "waiting", "excused", "unfamiliar", "unjudged"]] = 0
 
     def arrays(self) -> dict[str, Array]:

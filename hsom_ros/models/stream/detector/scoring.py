@@ -35,9 +35,10 @@ def _day_limit(detector: DetectorState, index: int, kind: int, floor: float) -> 
 @kernel(inline=True)
 def _change_limit(detector: DetectorState, index: int, kind: int, floor: float) -> float:
     """Return the limit of an average's change from today's own level."""
-    statistics, brief = detector.statistics[index], kind == kinds.BURST
+    statistics, brief = detector.statistics[index], kind <= kinds.BURST
     limit = statistics[kind]["margin"] * limit_of(statistics[kind], floor, tuned.MARGIN)
-    if kinds.CAUSE_OF[kind] != kinds.VIBRATION and detector.counters[0]["days"] > 1:
+    of_level = kinds.CAUSE_OF[kind] not in (kinds.VIBRATION, kinds.OUT_OF_STEP)
+    if of_level and detector.counters[0]["days"] > 1:
         limit = math.sqrt(limit**2 + (tuned.REZERO * record_of(statistics[kinds.DAYS])) ** 2)
     drifting = 1 + tuned.DRIFT_PENALTY * drift_share(detector.filters[index])
     return limit * drifting * _youth(statistics[kind], tuned.SHORT if brief else tuned.LONG)
@@ -71,7 +72,7 @@ def score_channel(
             floor *= 10 if kind == kinds.DAYS else 1.5
         if kind >= kinds.DAYS:
             limit = _day_limit(detector, index, kind, floor)
-        elif kind >= kinds.BURST:
+        elif kind >= kinds.RHYTHM:
             limit = _change_limit(detector, index, kind, floor)
         else:
             limit = statistic["margin"] * limit_of(statistic, floor, 1.0)
@@ -83,7 +84,8 @@ def score_channel(
         # Rest does tell how much a channel shakes at rest, if it shakes at all.
         at_rest = not is_moving(filters) and filters["mean_roughness"] > quantum(filters)
         shaking = kind == kinds.SPIKE or cause == kinds.VIBRATION
-        limit *= caution * (1.0 if shaking and at_rest else doubt)
+        limit *= 1.0 if channel["blamed"] and kind > kinds.JUMP else caution
+        limit *= 1.0 if shaking and at_rest else doubt
         if counters["probation"] and statistic["suspect"] * statistic["value"] > 0:
             before = height * statistic["suspect"] / statistic["value"]
             limit = min(limit, max(before / 2, limit_of(statistic, floor, 1.0)))

@@ -11,6 +11,7 @@ import numpy as np
 from hsom_ros.core.arrays import Array, registers
 from hsom_ros.core.compiling import kernel
 from hsom_ros.models.stream.config import Spans
+from hsom_ros.models.stream.detector.constants import SETTLE
 from hsom_ros.models.stream.detector.limits import (
     hold_alarm,
     learn_peak,
@@ -39,8 +40,8 @@ class Order(NamedTuple):
 def new_order(nodes: int, spans: Spans) -> Order:
     span = spans.sequence_memory
     warm_up = max(spans.warm_up, _WARM_UP_SPANS * span)
-    amounts = dict.fromkeys(["rescalings", "novelty", "news", "usual_news"], 0.0)
-    counters = registers(healthy_ticks=0, unarmed=warm_up, fading=0, **amounts)
+    amounts = dict.fromkeys(["rescalings", "novelty", "new_shapes", "usual_shapes"], 0.0)
+    counters = registers(healthy_ticks=0, unarmed=warm_up, fading=0, waiting=0, **amounts)
     period = spans.false_alarm_period / span
     return Order(
         np.full(nodes, NEVER), new_statistics(1), new_hold(1.0), counters, span, warm_up, period
@@ -64,10 +65,10 @@ def watch_order(
     counters, statistic, hold = order.counters[0], order.statistic[0], order.hold[0]
     if rescalings != counters["rescalings"]:  # The shapes below have new meanings.
         counters["rescalings"], counters["unarmed"], hold["left"] = rescalings, order.warm_up, 0
-    counters["news"] += new_shape + (_FEW_SHAPES * 4 * suspect - counters["news"]) / order.span
-    disturbed = counters["news"] > _FEW_SHAPES * (1 + counters["usual_news"])
-    if (learning or calibrating) and not suspect:
-        counters["usual_news"] += (counters["news"] - counters["usual_news"]) / order.warm_up
+    news, usual = counters["new_shapes"], counters["usual_shapes"]
+    counters["new_shapes"] += new_shape + (4 * _FEW_SHAPES * suspect - news) / order.span
+    counters["usual_shapes"] += (learning or calibrating) * (news - usual) / (4 * order.span)
+    disturbed = news > _FEW_SHAPES + 2 * usual
     if disturbed and hold["left"] <= 0:
         counters["fading"], statistic["peak"] = _FADING_SPANS * order.span, 0.0
         # Meanwhile the layers learn the disturbance, and will need time to learn the rest again.
@@ -77,7 +78,7 @@ def watch_order(
     counters["healthy_ticks"] += healthy
     counters["unarmed"] = max(0, counters["unarmed"] - healthy)
     winner, now = int(report[WINNER]), counters["healthy_ticks"]
-    if healthy and now % order.span == 0 and statistic["peak"] > 0:
+    if healthy and now % order.span == 0 and statistic["peak"] > 0 and not counters["waiting"]:
         learn_peak(statistic, NEW_SEQUENCE, order.period)
     if winner < 0:
         return hold["left"] > 0
@@ -100,6 +101,10 @@ def watch_order(
         / statistic["margin"]
         / (1 + _FADING_SPANS / max(1, statistic["blocks"]))
     )
-    alarm = hold_alarm(hold, counters["novelty"])
+    # It waits, since new shapes may yet explain it.
+    counters["waiting"] = (counters["waiting"] + 1) * (counters["novelty"] >= 1)
+    alarm = hold_alarm(
+        hold, counters["novelty"] * (counters["waiting"] > SETTLE or hold["left"] > 0)
+    )
     statistic["peak"] = max(statistic["peak"], distance) * (not alarm)
     return alarm

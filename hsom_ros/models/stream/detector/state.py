@@ -56,7 +56,7 @@ def new_detector(
         held_cause=ranged(0, 0, len(CAUSES) - 1),
         cause=ranged(0, 0, len(CAUSES) - 1),
         **dict.fromkeys(["command", "warm_up", "age", "motion", "robot_motion"], 0),
-        **dict.fromkeys(["longest_gap", "most_repeats"], 0),
+        **dict.fromkeys(["longest_gap", "most_repeats", "blamed"], 0),
         **dict.fromkeys(facts, 0.0),
     )
     # The fields of one joint or sensor stay side by side, and so in one group.

@@ -36,7 +36,16 @@ _USUAL_SIZE = 0.7  # Of a standard normal residual, once it is compressed.
 def new_residuals(channels: int) -> Array:
     """Today's levels of the four signals, the weights behind them, and short averages."""
     levels = ["offset", "gain", "size", "vibration", "weight", "offset_weight", "gain_weight"]
-    averages = ["error", "roughness", "suspicion", "surprise", "energy", "showing", "shown"]
+    averages = [
+        "error",
+        "spread",
+        "roughness",
+        "suspicion",
+        "surprise",
+        "energy",
+        "showing",
+        "shown",
+    ]
     return records(channels, **dict.fromkeys(levels + averages, 0.0))
 
 
@@ -74,7 +83,9 @@ def measure(
     statistics[SPIKE]["value"] = (
         filters["peak"] / filters["floor"] / (1 + max(usual, today["roughness"]))
     )
-    statistics[JUMP]["value"] = (error - today["error"]) / spread
+    # The recent error may have come from nodes that are far less sure than this one.
+    statistics[JUMP]["value"] = (error - today["error"]) / max(spread, today["spread"])
+    today["spread"] += (spread - today["spread"]) / 3
     today["error"] += (error - today["error"]) / 3
     if novelty < 1 and not (alarm and today["suspicion"] > tuned.MISMATCH):
         today["roughness"] += (roughness - today["roughness"]) / (tuned.SHORT / 2)
