@@ -1,7 +1,8 @@
 """Gives a detector a first, coarse idea of normal from a model that had none.
 
 Layer 1's nodes hold levels that the channels have had together. Each becomes a context node, whose
-local model has that mean and a generous variance. Further learning refines them.
+local model has that mean and a generous variance. A frozen model judges by these. None of it counts
+as experience, so a model that goes on learning is as cautious as a young one, and soon replaces it.
 """
 
 from typing import TYPE_CHECKING
@@ -9,8 +10,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hsom_ros.core.arrays import Array
-from hsom_ros.models.stream.detector.constants import CLIP, LEAST_MOTION, SHORT, SHRINKAGE
-from hsom_ros.models.stream.detector.features import FEATURES, ROUNDING
+from hsom_ros.models.stream.detector.constants import CLIP, LEAST_MOTION, LONG, SHRINKAGE
+from hsom_ros.models.stream.detector.features import FEATURES, ROUNDING, SIGN, SLOPE
 from hsom_ros.models.stream.detector.local_models import TARGETS
 from hsom_ros.models.stream.layers import NEW_SHAPE
 from hsom_ros.models.stream.scaling import SMALLEST
@@ -18,10 +19,12 @@ from hsom_ros.models.stream.scaling import SMALLEST
 if TYPE_CHECKING:
     from hsom_ros.models.stream.model import StreamModel
 
-_FRAMES = 10 * SHRINKAGE  # What each node counts for.
-_LONE_DEVIATION, _UNCOVERED = 1.5, 4
+_BLOCKS = 1000  # So that the records are not widened for youth. They go when learning begins.
+_LONE_DEVIATION = 1.5
 # Nothing was measured, so these stand for records, in the order of the statistics.
-_RECORDS = (60.0, 6.0, 0.4, *(0.4, 0.2, 0.1, 10.0), *(0.3, 0.3, 0.1, 10.0))
+_RECORDS = (3.0, 6.0, 0.4, *(0.4, 0.2, 0.1, 10.0), *(0.3, 0.3, 0.1, 10.0))
+# Where layer 1 does not show all of the robot's work, and little is known but the ranges.
+_ROUGH_RECORDS = (6.0, 8.0, 1.6, *(0.6, 0.4, 0.4, 10.0), *(2.4, 0.6, 0.4, 10.0))
 
 
 def seed_detector(model: "StreamModel", levels: Array, ages: Array, runs: Array) -> None:
@@ -33,23 +36,27 @@ def seed_detector(model: "StreamModel", levels: Array, ages: Array, runs: Array)
     deviation = 1.25 * levels["spread"]  # It was a mean absolute one.
     unit = np.max([deviation, (high - low) / CLIP, 2 * resolution], axis=0) * moved
     filters["centre"] = filters["raw"] = centre
-    filters["unit"], filters["resolution"], filters["floor"] = unit, resolution, moved / 100
+    filters["unit"], filters["resolution"] = unit, resolution
+    # The noise is unknown. A floor this coarse hides it, and learning at once measures it afresh.
+    filters["floor"] = moved
     unit = np.maximum(unit, SMALLEST)
     filters["variance"] = (moved * deviation / unit) ** 2
-    filters["frames"], filters["samples"] = frames, ages
+    filters["frames"], filters["samples"] = np.minimum(frames, LEAST_MOTION), ages
     channels["low"], channels["high"], channels["age"] = low / unit, high / unit, ages
     channels["motion"] = channels["robot_motion"] = moved * frames
     channels["longest_gap"], channels["most_repeats"] = runs["longest_gap"], runs["most_repeats"]
     if not moved.any():
         return
-    state.counters[["frames", "motion", "days"]] = frames.max(), frames.max(), LEAST_MOTION
+    state.counters["motion"] = min(frames.max(), LEAST_MOTION)
+    # A fault that is there from the start must show before anything is learned.
+    state.counters["probation"] = 0 if model.warming_up else LONG
     points, deviations = _prototypes(model, centre, unit, moved)
-    covered = 1 < len(points) < model.config.shape_nodes
+    rough = not 1 < len(points) < min(model.config.shape_nodes, model.config.context_nodes)
+    if rough:
+        deviations = np.maximum(deviations, (channels["high"] - channels["low"]) / 4)
     _seed_nodes(model, points, deviations, moved)
-    blocks = max(1, frames.max() // SHORT)
-    state.statistics[["blocks", "turnover"]] = blocks, blocks + blocks // 2
-    # Levels alone say little of a robot that has more shapes than layer 1 had nodes for.
-    records = np.multiply(_RECORDS, 1 if covered else _UNCOVERED)
+    state.statistics["blocks"] = _BLOCKS
+    records = _ROUGH_RECORDS if rough else _RECORDS
     state.statistics["newer"], state.statistics["typical"] = records, np.log(records)
 
 
@@ -72,7 +79,9 @@ def _prototypes(
         points = np.clip(moved * (raw - centre) / unit, -CLIP, CLIP)
     # Frames are smoothed, so a quick channel swings less in them than in its samples.
     reference = model.front.state.summary.reference
-    pace = reference["speed"] / np.maximum(reference["spread"], SMALLEST)
+    pace = reference["speed"] / np.max(
+        [reference["spread"], reference["speed"] / CLIP, np.full(count, SMALLEST)], axis=0
+    )
     kept = 1 / (1 + (pace * 0.7 * (model.detector.state.frame_ticks - 1)) ** 2)
     gaps = (points[:, None] - points) ** 2
     nearest = (gaps.sum(axis=2) + np.diag(np.full(used, np.inf))).argmin(axis=1)
@@ -89,12 +98,15 @@ def _seed_nodes(model: "StreamModel", points: Array, deviations: Array, moved: A
     weights[:used, at] = models.means[:used, at] = points[:, moved]
     layer.weights = weights
     layer.state.som.counters["used"] = used
-    layer.state.som.lessons[:used] = _FRAMES
-    state.context.counters[["frames", "usual"]] = used * _FRAMES, variances.sum()
+    layer.state.som.lessons[:used] = 1
+    state.context.counters["usual"] = variances.sum()
+    for unknown in SLOPE, SIGN:  # They would make every node seem as far as any other.
+        state.context.scales[at + unknown] = 1e-3
     state.channels["mismatch"] = deviations**2
     targets, columns = at // FEATURES * TARGETS, at % models.scatter.shape[2]
     for node in *range(used), -1:
-        models.counts[node, at] = models.frames[node] = _FRAMES
-        models.scatter[node, at, columns] = _FRAMES * variances
+        models.counts[node, at] = models.frames[node] = 1
+        models.scatter[node, at, columns] = variances
         models.weights[node, targets, columns] = 1
-        models.variances[node, targets] = variances / (2 if node >= 0 else 1)
+        # A node of one frame is doubted, which these variances have allowed for already.
+        models.variances[node, targets] = variances / (2 if node >= 0 else 1) / SHRINKAGE
