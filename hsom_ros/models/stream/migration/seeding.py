@@ -13,18 +13,19 @@ from hsom_ros.core.arrays import Array
 from hsom_ros.models.stream.detector.constants import CLIP, LEAST_MOTION, LONG, SHRINKAGE
 from hsom_ros.models.stream.detector.features import FEATURES, ROUNDING, SIGN, SLOPE
 from hsom_ros.models.stream.detector.local_models import TARGETS
+from hsom_ros.models.stream.detector.statistics import FLOORS
 from hsom_ros.models.stream.layers import NEW_SHAPE
 from hsom_ros.models.stream.scaling import SMALLEST
 
 if TYPE_CHECKING:
     from hsom_ros.models.stream.model import StreamModel
 
-_BLOCKS = 1000  # So that the records are not widened for youth. They go when learning begins.
+_BLOCKS = 30  # The age of the records: so young that learning soon drops them.
 _LONE_DEVIATION = 1.5
 # Nothing was measured, so these stand for records, in the order of the statistics.
-_RECORDS = (3.0, 6.0, 0.4, *(0.4, 0.2, 0.1, 10.0), *(0.3, 0.3, 0.1, 10.0))
+_RECORDS = (3.0, 6.0, 1.0, 0.3, *(0.12, 0.05, 0.0, 4.0), *(0.15, 0.12, 0.0, 4.0))
 # Where layer 1 does not show all of the robot's work, and little is known but the ranges.
-_ROUGH_RECORDS = (6.0, 8.0, 1.6, *(0.6, 0.4, 0.4, 10.0), *(2.4, 0.6, 0.4, 10.0))
+_ROUGH_RECORDS = (6.0, 8.0, 1.0, 1.3, *(0.25, 0.15, 0.15, 4.0), *(0.9, 0.25, 0.15, 4.0))
 
 
 def seed_detector(model: "StreamModel", levels: Array, ages: Array, runs: Array) -> None:
@@ -37,7 +38,7 @@ def seed_detector(model: "StreamModel", levels: Array, ages: Array, runs: Array)
     unit = np.max([deviation, (high - low) / CLIP, 2 * resolution], axis=0) * moved
     filters["centre"] = filters["raw"] = centre
     filters["unit"], filters["resolution"] = unit, resolution
-    # The noise is unknown. A floor this coarse hides it, and learning at once measures it afresh.
+    # The noise is unknown. A floor this coarse hides it, until learning measures it.
     filters["floor"] = moved
     unit = np.maximum(unit, SMALLEST)
     filters["variance"] = (moved * deviation / unit) ** 2
@@ -55,9 +56,9 @@ def seed_detector(model: "StreamModel", levels: Array, ages: Array, runs: Array)
     if rough:
         deviations = np.maximum(deviations, (channels["high"] - channels["low"]) / 4)
     _seed_nodes(model, points, deviations, moved)
-    state.statistics["blocks"] = _BLOCKS
+    state.statistics["blocks"] = state.statistics["turnover"] = _BLOCKS
     records = _ROUGH_RECORDS if rough else _RECORDS
-    state.statistics["newer"], state.statistics["typical"] = records, np.log(records)
+    state.statistics["newer"], state.statistics["typical"] = records, np.log(FLOORS)
 
 
 def _prototypes(
