@@ -25,7 +25,7 @@ def checked_runs(runs: Any, channels: tuple[str, ...], frame_ticks: int) -> list
         runs = list(runs) if runs.ndim == 3 else [runs]
     else:
         runs = list(runs)
-        rows = len(runs) > 0 and np.shape(runs[0]) in ((), (len(channels),))
+        rows = len(runs) > 0 and _is_row(runs[0], len(channels))
         runs = [runs] if rows else runs
     runs = [as_rows(run, len(channels)) for run in runs]
     shortest, least = 2 * SETTLE * frame_ticks, FOLDS * (SHORT + SETTLE) * frame_ticks
@@ -36,6 +36,13 @@ def checked_runs(runs: Any, channels: tuple[str, ...], frame_ticks: int) -> list
     if (total := sum(map(len, runs))) < least:
         raise InputError(f"fit needs at least {least} samples in all, and was given {total}.")
     return [np.clip(run, -LARGEST, LARGEST) for run in runs]
+
+
+def _is_row(first: Any, channels: int) -> bool:
+    try:
+        return np.shape(first) in ((), (channels,))
+    except ValueError:  # A run whose rows differ in length, which as_rows will refuse.
+        return False
 
 
 def describe_training(
