@@ -2,7 +2,7 @@
 
 `python test/specimens.py` writes a saved file and a record of its next answers into
 test/saved_models/, for each kind that has none. Naming kinds replaces theirs, which is never
-done for a file that a release has shipped: add the changed kind under a new name.
+done for a file that a release has shipped: add the format to the kind's name, as stream_model-2.
 """
 
 import gzip
@@ -121,8 +121,13 @@ def grown(name, seed=0):
     return model
 
 
-def record(name):
-    specimen, model, path = SPECIMENS[name], grown(name), FOLDER / f"{name}.npz"
+def kind_of(stem):
+    return stem.partition("-")[0]
+
+
+def record(stem):
+    name = kind_of(stem)
+    specimen, model, path = SPECIMENS[name], grown(name), FOLDER / f"{stem}.npz"
     if name == "three_maps":  # Its 400,000 weights would take a megabyte, unless they are coarse.
         for weights in (a for key, a in model.arrays().items() if key.endswith(".weights")):
             weights[...] = weights > 0.5

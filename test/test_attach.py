@@ -261,15 +261,28 @@ def test_a_paused_simulation_is_not_a_dead_sensor(bench, attach):
     assert not model_of(nodes).alarms
 
 
-def test_services_freeze_unfreeze_and_accept(bench, attach):
-    nodes = attach("wrench")
-    source = Source(bench, "wrench", WrenchStamped, force)
-    assert "warm-up" in bench.call(Trigger, "freeze").message
-    more_ticks(bench, nodes, 600)
+def test_freeze_is_refused_before_the_warm_up(bench, attach):
+    attach("wrench")
+    answer = bench.call(Trigger, "freeze")
+    assert not answer.success and "warm-up" in answer.message
+
+
+def test_services_freeze_unfreeze_and_accept(bench, attach, tmp_path):
+    def swing(tick):
+        return math.sin(tick * 0.03), math.cos(tick * 0.06)
+
+    names = [f"{bench.namespace}/pair.data[{index}]" for index in range(2)]
+    model = StreamModel(2, rate=RATE, channels=names).fit(list(map(swing, range(60 * RATE))))
+    model.learning = True
+    model.save(tmp_path / "model.npz")
+    nodes = attach("pair", model_file=str(tmp_path / "model.npz"), model={})
+    source = Source(bench, "pair", Float64MultiArray, lambda t: Float64MultiArray(data=swing(t)))
+    more_ticks(bench, nodes, RATE)
     bench.until(lambda: bench.says("monitor", "Normal"))
     assert bench.call(Trigger, "freeze").success
+    more_ticks(bench, nodes, 3)
     before = model_of(nodes).layers[0].weights
-    source.make = lambda tick: force(3 * tick)
+    source.make = lambda tick: Float64MultiArray(data=np.add(swing(tick), [4, 0]))
     bench.until(lambda: bench.says("monitor", "Alarm"))
     assert np.array_equal(model_of(nodes).layers[0].weights, before)
 

@@ -8,7 +8,7 @@ import pickle
 
 import numpy as np
 import pytest
-from specimens import FOLDER, SPECIMENS, grown, samples
+from specimens import FOLDER, SPECIMENS, grown, kind_of, samples
 
 import hsom_ros
 from hsom_ros import load
@@ -29,10 +29,19 @@ def test_every_public_model_has_a_specimen():
     assert kinds == {kind for kind in public if hasattr(kind, "restore")}
 
 
-@each_kind
-def test_a_file_of_the_first_release_carries_on_as_recorded(name, tmp_path):
-    (tmp_path / "model").write_bytes(gzip.decompress((FOLDER / f"{name}.npz.gz").read_bytes()))
-    specimen, recorded = SPECIMENS[name], json.loads((FOLDER / f"{name}.json").read_text())
+def as_in_format_1(model, row, tick):
+    """A stream's answers, less the context layer's and the new ones."""
+    reading, old = model.step(row), np.array(model.roles) != "context"
+    kept = reading.state, reading.prediction, reading.onset, reading.alarm, reading.warming_up
+    return np.hstack([reading.winners[old], reading.distances[old], *kept])
+
+
+@pytest.mark.parametrize("stem", sorted({*SPECIMENS, *(p.stem for p in FOLDER.glob("*.json"))}))
+def test_a_released_file_carries_on_as_recorded(stem, tmp_path):
+    (tmp_path / "model").write_bytes(gzip.decompress((FOLDER / f"{stem}.npz.gz").read_bytes()))
+    specimen, recorded = SPECIMENS[kind_of(stem)], json.loads((FOLDER / f"{stem}.json").read_text())
+    if stem == "stream_model":  # Its novelty was another detector's.
+        specimen, recorded = specimen._replace(feed=as_in_format_1), np.delete(recorded, -4, axis=1)
     answers = specimen.answers(load(tmp_path / "model"), specimen.age, specimen.age + len(recorded))
     # Processors differ in the last digits of exp and of a fused multiply-add.
     np.testing.assert_allclose(answers, recorded, rtol=1e-3, atol=1e-3)
@@ -98,4 +107,4 @@ def test_a_stream_model_s_file_names_its_channels_units_and_rate(tmp_path):
     with np.load(tmp_path / "model") as archive:
         header = json.loads(archive["header"].item())
     facts = [header["description"][key] for key in ("channels", "units", "rate")]
-    assert (header["format"], facts) == (1, [["hip", "knee"], ["rad", "m"], 50])
+    assert (header["format"], facts) == (2, [["hip", "knee"], ["rad", "m"], 50])

@@ -79,15 +79,15 @@ def test_a_resumed_run_equals_an_unbroken_one(cut, tmp_path):
 
 
 def test_freezing_stops_all_that_adapts():
-    model = StreamModel(3)
-    model.run(waves(1000))
+    model, (learned, probe), answers = StreamModel(3), np.split(waves(2000), 2), []
+    model.run(learned)
     model.learning = False
     untouched = copy.deepcopy(model)
     model.run(waves(3000, seed=1) * 30)
-    probe, answers = waves(2000)[1000:], []
     for each in model, untouched:
-        each.reset()
+        each.begin_again()  # The day's own levels follow the input even when frozen.
         answers.append(each.run(probe))
+    np.testing.assert_allclose(answers[0].expected[50:], answers[1].expected[50:], atol=1e-3)
     np.testing.assert_allclose(answers[0].prediction[50:], answers[1].prediction[50:], atol=1e-3)
     np.testing.assert_allclose(answers[0].novelty[700:], answers[1].novelty[700:], atol=1e-3)
     for layer, other in zip(model.layers, untouched.layers, strict=True):
@@ -189,7 +189,7 @@ def test_a_model_says_whether_it_can_raise_alarms_yet():
     model.step(signal[-1])
     assert not model.warming_up
     model.accept()
-    assert model.warming_up
+    assert not model.warming_up
 
 
 @pytest.mark.parametrize("foreign", [np.nan, np.inf, 1e300, -1e300])
@@ -197,12 +197,16 @@ def test_a_part_refuses_values_that_no_other_part_sends(foreign):
     model = StreamModel(3)
     model.run(waves(100))
     vector = model.front.step(np.zeros(3))
-    reports = [model.step_layer(index, vector, 0)[1] for index in range(3)]
+    reports = [model.step_layer(index, vector, 0)[1] for index in range(len(model.layers))]
     before = {name: array.tobytes() for name, array in model.arrays().items()}
     spoilt = np.where(np.arange(len(vector)) == 3, foreign, vector)
     with pytest.raises(InputError, match="no part"):
         model.step_layer(0, spoilt, -1)
-    for bad in (spoilt, reports), (vector, [np.r_[foreign, reports[0][1:]], *reports[1:]]):
+    with pytest.raises(InputError, match="no part"):  # The context layer reads only the raw row.
+        model.step_layer(3, np.r_[vector[:-1], np.inf], -1)
+    first, last = [np.r_[foreign, reports[0][1:]], *reports[1:]], copy.deepcopy(reports)
+    last[-1][-1] = foreign
+    for bad in (spoilt, reports), (vector, first), (vector, last):
         with pytest.raises(InputError, match="no part"):
-            model.monitor.step(bad[0], [0, 0, 0], bad[1])
+            model.monitor.step(bad[0], [0] * len(reports), bad[1])
     assert before == {name: array.tobytes() for name, array in model.arrays().items()}

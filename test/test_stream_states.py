@@ -40,7 +40,8 @@ def test_ids_and_names_survive_saving(tmp_path):
 def test_a_reused_node_does_not_inherit_an_id():
     model = StreamModel(3, config=StreamConfig(state_nodes=1, state_memory=60))
     early = model.run(regimes([0] * 2)).state
-    model.layers[-1].state.som.counters["matches"] += 10**6  # As if the node had long been idle.
+    layer = model.layers[model.roles.index("state")]
+    layer.state.som.counters["matches"] += 10**6  # As if the node had long been idle.
     late = model.run(1e3 * regimes([1])).state
     assert set(early) == {0}
     assert late[-1] > 0

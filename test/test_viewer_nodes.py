@@ -5,6 +5,7 @@ import os
 import time
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 import yaml
 
@@ -14,6 +15,7 @@ from pty_bench import Terminal
 from sensor_msgs.msg import JointState
 from visualization_msgs.msg import Marker, MarkerArray
 
+from hsom_ros import StreamConfig, StreamModel
 from hsom_ros.chain.loop import run_loop
 from hsom_ros.core.errors import InputError
 from hsom_ros.graphs.crawler.config import CrawlerConfig
@@ -134,8 +136,11 @@ def test_attach_shows_its_view_and_writes_a_layout(bench, tmp_path):
         publisher.publish(message)
 
     bench.user.create_timer(1 / 200, send)
-    (tmp_path / "quick.yaml").write_text("{sampler: {look: 0.2}, model: {warm_up: 0}}")
-    arguments = ("--config=quick.yaml", "--plot-layout=plots.xml", f"--namespace={bench.namespace}")
+    channels, config = [f"{topic}.[b]\\x1b[2J.position"], StreamConfig(warm_up=61)
+    model = StreamModel(1, rate=200, channels=channels, config=config)
+    model.run(np.sin(np.arange(60 * 200) / 2))  # All but a second of its warm-up.
+    model.save(tmp_path / "model.npz")
+    arguments = ("--model=model.npz", "--plot-layout=plots.xml", f"--namespace={bench.namespace}")
     with Terminal(tmp_path, "-m", "hsom_ros", "attach", topic, *arguments, columns=160) as terminal:
         bench.user.create_timer(0.2, lambda: terminal.read(0))
 
