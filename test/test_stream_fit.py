@@ -99,7 +99,7 @@ def with_value(rows, where, value):
         (motor(1, 0)[:, :2], "shape"),
         ([motor(1, 0), motor(1, 1).T], "shape"),
         ([[["a", "b", "c"]] * MINUTE], "numbers"),
-        ([[[1, 2, 3], [1, 2]] * MINUTE], "numbers|shape"),
+        ([[[1, 2, 3], [1, 2]] * MINUTE], "not all of one length"),
         (with_value(motor(1, 0), (7, 1), np.inf), "speed"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
