@@ -136,7 +136,7 @@ def test_attach_shows_its_view_and_writes_a_layout(bench, tmp_path):
         publisher.publish(message)
 
     bench.user.create_timer(1 / 200, send)
-    channels, config = [f"{topic}.[b]\\x1b[2J.position"], StreamConfig(warm_up=61)
+    channels, config = [f"{topic}.[b]\x1b[2J.position"], StreamConfig(warm_up=61)
     model = StreamModel(1, rate=200, channels=channels, config=config)
     model.run(np.sin(np.arange(60 * 200) / 2))  # All but a second of its warm-up.
     model.save(tmp_path / "model.npz")
