@@ -56,7 +56,7 @@ def seed_detector(model: "StreamModel", levels: Array, ages: Array, runs: Array)
     if rough:
         deviations = np.maximum(deviations, (channels["high"] - channels["low"]) / 4)
     _seed_nodes(model, points, deviations, moved)
-    state.statistics["blocks"] = state.statistics["turnover"] = _BLOCKS
+    state.statistics[["blocks", "turnover"]] = state.newness[["blocks", "turnover"]] = _BLOCKS
     records = _ROUGH_RECORDS if rough else _RECORDS
     state.statistics["newer"], state.statistics["typical"] = records, np.log(FLOORS)
 
