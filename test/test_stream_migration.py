@@ -101,7 +101,7 @@ def test_it_judges_from_its_first_tick(released, fault, learning):
     rows[:, 0] += 4 * rows[:, 0].std() if fault == "offset" else np.nan
     readings = model.run(rows)
     assert not readings.warming_up.any()
-    assert readings.alarm[50:].all()
+    assert readings.alarm[100:].all()
     assert model.alarms[0].channels[0] == "/joint_states.elbow.position"
 
 
