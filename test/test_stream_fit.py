@@ -55,7 +55,9 @@ def test_it_says_what_it_learned_from_and_what_that_can_support(caplog):
             "The limits are extrapolated to 1, which takes 3 h to confirm.",
         ),
     ]
-    assert model.training == ([180, 240, 300], ["", "", ""], [], 15)
+    training = model.training
+    assert (training.seconds, training.unlike, training.still) == ([180, 240, 300], [""] * 3, [])
+    assert training.supported_false_alarms_per_hour == 15
     assert (model.ticks, model.learning, model.warming_up) == (12 * MINUTE, False, False)
 
 
