@@ -73,6 +73,10 @@ def test_it_tells_of_too_few_runs_and_of_channels_that_never_changed(caplog):
     assert model.training.still == ["speed", "current"]
 
 
+def test_a_healthy_run_is_normal_from_its_first_tick():
+    assert (new_model().fit(days()).run(motor(1, 9)).status == Status.NORMAL).all()
+
+
 @each_seed
 @pytest.mark.parametrize("fault", ["noisy", "offset"])
 def test_a_run_that_is_unlike_the_rest_is_named_with_its_channel(caplog, fault, seed):

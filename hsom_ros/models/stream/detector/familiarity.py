@@ -15,6 +15,7 @@ from hsom_ros.models.stream.detector.features import (
     quantum,
 )
 from hsom_ros.models.stream.detector.state import DetectorState
+from hsom_ros.models.stream.detector.statistics import JUMP
 
 
 @kernel(inline=True)
@@ -61,6 +62,8 @@ def look_for_news(detector: DetectorState, earned: bool, healthy: bool) -> tuple
         context, at = detector.context, channel["at"]
         counters["still"] *= not is_moving(filters)
         mismatch = gap_of(context, at + LEVEL) ** 2 + gap_of(context, at + SLOPE) ** 2
+        has_limits = detector.statistics[index, JUMP]["blocks"] >= tuned.SETTLE
+        calibrated |= has_limits
         if mismatch != mismatch:
             continue
         far = tuned.MISMATCH * (channel["mismatch"] + 0.01)
@@ -75,8 +78,6 @@ def look_for_news(detector: DetectorState, earned: bool, healthy: bool) -> tuple
             moving, strange = moving + 1, strange + (channel["strange"] > 1 / 3)
         beyond = max(filters["level"] - channel["high"], channel["low"] - filters["level"])
         outside = beyond > (channel["high"] - channel["low"]) / 10 + quantum(filters) / 2
-        has_limits = detector.statistics[index, 0]["blocks"] >= tuned.SETTLE
-        calibrated |= has_limits
         first_motion |= not seasoned and is_moving(filters) and (outside or not has_limits)
         # A channel that had never changed has no scale but its own size.
         leeway = tuned.SIGN_WIDTH * max(1.0, abs(filters["centre"])) if not filters["floor"] else 0

@@ -75,10 +75,10 @@ def push_sample(filters: Any, value: float, frame_ticks: int, learning: bool) ->
         filters["first_sign"] = filters["sign"] = sign
     # Roughness is the mean second difference, beyond what a flicker of one quantum gives.
     bend = abs(scaled - 2 * filters["latest"] + filters["before"]) * (ticks > 2)
+    filters["peak"] = max(filters["peak"], bend)
     bend = max(0.0, bend - 2 * filters["resolution"] / unit)
     filters["before"], filters["latest"] = filters["latest"], scaled
     filters["roughness"] += (bend - filters["roughness"]) / min(max(1, ticks - 2), 3 * frame_ticks)
-    filters["peak"] = max(filters["peak"], bend)
     rate = min(1.0, 1 / (0.7 * frame_ticks))  # Two such poles keep aliases out of the frames.
     filters["first"] += rate * (scaled - filters["first"])
     filters["slope"] = rate * (filters["first"] - filters["level"])

@@ -99,13 +99,23 @@ def fit_detector(detector: Detector, runs: Sequence[Array], seed: int) -> list[i
     state.counters[["days", "frames_today"]] = len(runs), 0
     if len(runs) < _LEAST_FOLDS:
         return [-1] * len(runs)
-    return [_unlike_in(state, own, np.delete(peaks, run, 0)) for run, own in enumerate(peaks)]
+    means = np.array([_mean_levels(state, run) for run in runs])
+    return [
+        _unlike_in(state, own, np.delete(peaks, run, 0), np.delete(means, run, 0))
+        for run, own in enumerate(peaks)
+    ]
 
 
-def _unlike_in(state: DetectorState, own: Array, others: Array) -> int:
-    """Channels that drift or never move differ from run to run, and are left out."""
+def _mean_levels(state: DetectorState, run: Array) -> Array:
+    filters = state.filters
+    scaled = (run - filters["centre"]) / np.where(filters["unit"] > 0, filters["unit"], np.inf)
+    return np.nan_to_num(np.clip(scaled, -CLIP, CLIP)).mean(axis=0)
+
+
+def _unlike_in(state: DetectorState, own: Array, others: Array, their_means: Array) -> int:
+    """Channels that drift among the other runs, or never move, always differ, and are left out."""
     excess = own / np.hypot(3 * others.max(axis=0), 2 * LASTING_FLOOR)
-    steady = state.filters["drift"] < state.filters["variance"] / 10
+    steady = their_means.var(axis=0) < state.filters["variance"] / 10
     excess = excess[:, CHANGES:].max(axis=1) * (steady & (state.channels["motion"] >= LEAST_MOTION))
     return int(excess.argmax()) if excess.max() > 1 else -1
 
@@ -115,7 +125,7 @@ def _set_scale(filters: Any, columns: Sequence[Array], folds: int, frame_ticks: 
     values = np.concatenate(columns)
     if not values.size:
         return
-    centre = filters["centre"] = np.quantile(values, 0.5, method="lower")
+    centre = filters["centre"] = filters["raw"] = np.quantile(values, 0.5, method="lower")
     filters["samples"], gaps = len(values), np.abs(values - centre)
     if not gaps.any():
         return

@@ -68,7 +68,8 @@ def score_channel(
         statistic["peak"] = max(statistic["peak"], height)
         if height == 0 or channel["age"] < channel["warm_up"]:
             continue
-        if cause == kinds.SHIFT and not frozen:  # An offset may drift, as a battery's does.
+        # An offset may drift, as a battery's does, once there is learning to follow it.
+        if cause == kinds.SHIFT and not frozen and counters["frames"]:
             floor *= 10 if kind == kinds.DAYS else 1.5
         if kind >= kinds.DAYS:
             limit = _day_limit(detector, index, kind, floor)

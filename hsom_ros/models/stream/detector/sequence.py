@@ -11,7 +11,6 @@ import numpy as np
 from hsom_ros.core.arrays import Array, registers
 from hsom_ros.core.compiling import kernel
 from hsom_ros.models.stream.config import Spans
-from hsom_ros.models.stream.detector.constants import SETTLE
 from hsom_ros.models.stream.detector.limits import (
     hold_alarm,
     learn_peak,
@@ -41,7 +40,7 @@ def new_order(nodes: int, spans: Spans) -> Order:
     span = spans.sequence_memory
     warm_up = max(spans.warm_up, _WARM_UP_SPANS * span)
     amounts = dict.fromkeys(["rescalings", "novelty", "new_shapes", "usual_shapes"], 0.0)
-    counters = registers(healthy_ticks=0, unarmed=warm_up, fading=0, waiting=0, **amounts)
+    counters = registers(healthy_ticks=0, unarmed=warm_up, fading=0, **amounts)
     period = spans.false_alarm_period / span
     return Order(
         np.full(nodes, NEVER), new_statistics(1), new_hold(1.0), counters, span, warm_up, period
@@ -78,7 +77,7 @@ def watch_order(
     counters["healthy_ticks"] += healthy
     counters["unarmed"] = max(0, counters["unarmed"] - healthy)
     winner, now = int(report[WINNER]), counters["healthy_ticks"]
-    if healthy and now % order.span == 0 and statistic["peak"] > 0 and not counters["waiting"]:
+    if healthy and now % order.span == 0 and statistic["peak"] > 0:
         learn_peak(statistic, NEW_SEQUENCE, order.period)
     if winner < 0:
         return hold["left"] > 0
@@ -101,10 +100,6 @@ def watch_order(
         / statistic["margin"]
         / (1 + _FADING_SPANS / max(1, statistic["blocks"]))
     )
-    # It waits, since new shapes may yet explain it.
-    counters["waiting"] = (counters["waiting"] + 1) * (counters["novelty"] >= 1)
-    alarm = hold_alarm(
-        hold, counters["novelty"] * (counters["waiting"] > SETTLE or hold["left"] > 0)
-    )
+    alarm = hold_alarm(hold, counters["novelty"])
     statistic["peak"] = max(statistic["peak"], distance) * (not alarm)
     return alarm

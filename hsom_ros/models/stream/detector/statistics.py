@@ -27,7 +27,7 @@ SPIKE, JUMP, RHYTHM, BURST, CHANGES, DAYS, STATISTICS = 0, 1, 2, 3, 4, 8, 12
 CAUSE_OF = (JOLT, JOLT, OUT_OF_STEP, STRAIN, *(SHIFT, GAIN, STRAIN, VIBRATION) * 2)
 # What noise alone would give each. Sizes and changes of vibration vary most by chance.
 FLOORS = tuple(
-    [tuned.BRIEF_FLOOR * share for share in (0.4, 1.1)]
+    [tuned.BRIEF_FLOOR * share for share in (0.65, 1.1)]
     + [tuned.LASTING_FLOOR * share for share in (1, 3, *(1, 1, 1, 3), *(1, 1, 1.2, 2))]
 )
 _USUAL_SIZE = 0.7  # Of a standard normal residual, once it is compressed.
