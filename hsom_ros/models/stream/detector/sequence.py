@@ -11,6 +11,7 @@ import numpy as np
 from hsom_ros.core.arrays import Array, registers
 from hsom_ros.core.compiling import kernel
 from hsom_ros.models.stream.config import Spans
+from hsom_ros.models.stream.detector.constants import RELEASE
 from hsom_ros.models.stream.detector.limits import (
     hold_alarm,
     learn_peak,
@@ -101,5 +102,8 @@ def watch_order(
         / (1 + _FADING_SPANS / max(1, statistic["blocks"]))
     )
     alarm = hold_alarm(hold, counters["novelty"])
-    statistic["peak"] = max(statistic["peak"], distance) * (not alarm)
+    # Early peaks are the layer's own youth, and one near the limit may be a fault's first cycle.
+    if 2 * counters["unarmed"] <= order.warm_up and counters["novelty"] < RELEASE:
+        statistic["peak"] = max(statistic["peak"], distance)
+    statistic["peak"] *= not alarm
     return alarm

@@ -80,9 +80,9 @@ def measure(
     if today["roughness"] == 0:
         today["error"], today["roughness"] = error, roughness
     usual = math.exp(2 * (vibration + today["vibration"] * vibration_spread))
-    statistics[SPIKE]["value"] = (
-        filters["peak"] / filters["floor"] / (1 + max(usual, today["roughness"]))
-    )
+    # However clean the channel, a bend of a fiftieth of its deviation is too small to matter.
+    bend = filters["floor"] * (1 + max(usual, today["roughness"])) + deviation(filters) / 50
+    statistics[SPIKE]["value"] = filters["peak"] / bend
     # The recent error may have come from nodes that are far less sure than this one.
     statistics[JUMP]["value"] = (error - today["error"]) / max(spread, today["spread"])
     today["spread"] += (spread - today["spread"]) / 3
