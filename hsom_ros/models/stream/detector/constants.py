@@ -24,7 +24,7 @@ POOLED_SHARE = 0.25  # Of the variance of all nodes, added to each node's own.
 SLOPE_ERROR = 0.2  # The relative error of a local regression, away from its node's centre.
 NOISE_BIAS = 0.5  # A sensor's bias from day to day, as a share of its roughness at rest.
 DRIFT_PENALTY = 3.0  # How hard a drifting channel is discounted, as evidence and as a suspect.
-MISMATCH = 4.0  # Times the usual squared distance from the map, at which something is new.
+MISMATCH = 4.0  # The ratio at which a squared distance or residual differs from its usual one.
 
 # Limits
 BRIEF_FLOOR = 3.5  # Deviations: the least record of a statistic of one frame.

@@ -26,8 +26,17 @@ def experience_of(channel: Any) -> float:
 
 @kernel(inline=True)
 def is_idle(counters: Any) -> bool:
-    """Say whether a robot that is known to move has long been at rest, and so has little to teach."""
+    """Say whether a robot that is known to move has rested so long that it teaches little."""
     return counters["still"] > tuned.LONG and counters["motion"] >= tuned.LEAST_MOTION
+
+
+@kernel(inline=True)
+def measure_newness(detector: DetectorState, healthy: bool) -> None:
+    """Follow the distance from the map, in units of the usual one."""
+    newness, usual = detector.newness[0], detector.context.counters[0]["usual"] + 1e-9
+    distance = math.sqrt(detector.counters[0]["distance"] / usual)
+    newness["value"] += (distance - newness["value"]) / tuned.SETTLE
+    newness["peak"] = max(newness["peak"], newness["value"]) * healthy
 
 
 @kernel(inline=True)

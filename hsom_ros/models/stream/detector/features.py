@@ -131,12 +131,13 @@ def is_lost(filters: Any) -> bool:
 
 
 @kernel(inline=True)
-def clipped_part(filters: Any) -> float:
-    """Return what the level loses to clipping, if that has lasted too long for a glitch."""
+def telling_error(filters: Any, error: float) -> float:
+    """Take out of an error what rounding explains, and put back what a long clipping hides."""
+    error -= bounded(error, quantum(filters) / 2)
     if abs(filters["trend"]) < tuned.CLIP / 2:
-        return 0.0
+        return error
     scaled = bounded((filters["raw"] - filters["centre"]) / filters["unit"], tuned.CLIP**2)
-    return scaled - filters["latest"]
+    return error + scaled - filters["latest"]
 
 
 @kernel(inline=True)

@@ -85,10 +85,7 @@ def fit_detector(detector: Detector, runs: Sequence[Array], seed: int) -> list[i
     learned = state.statistics.copy()
     for run in runs:  # So that it cannot alarm on what it has learned.
         _calibrate_on(detector, run)
-    learned["newer"], learned["older"] = (
-        np.maximum(state.statistics["newer"], state.statistics["older"]),
-        0,
-    )
+    learned["newer"], learned["older"] = _records(state.statistics), 0
     state.statistics[:] = learned
     state.statistics["turnover"] = blocks + blocks // 2
     state.newness["turnover"] = state.newness["blocks"] * 3 // 2
@@ -177,21 +174,21 @@ def _learn_models(detector: Detector, folds: Sequence[Array]) -> None:
     state, models = detector.state, detector.state.models
     for array in models.counts, models.means, models.scatter, models.variances, models.frames:
         array[...] = 0
-    state.counters[["frames", "motion", "familiar"]] = state.channels[
-        ["motion", "robot_motion"]
-    ] = 0
+    state.counters[["frames", "motion", "familiar"]] = 0
+    state.channels[["motion", "robot_motion"]] = 0
     _learn_frames(detector.loan, np.vstack(folds))
     _weigh(detector.loan)
     _solve_all(detector.loan)
 
 
+def _records(statistics: Array) -> Array:
+    return np.maximum(statistics["newer"], statistics["older"])
+
+
 def _calibrate_on(detector: Detector, rows: Array) -> Array:
     """Raise the records to cover `rows`, and return the peaks of those alone."""
     statistics = detector.state.statistics
-    statistics["older"], statistics["newer"] = (
-        np.maximum(statistics["older"], statistics["newer"]),
-        0,
-    )
+    statistics["older"], statistics["newer"] = _records(statistics), 0
     detector.state.counters["frames_today"] = 0
     detector.begin_again()
     _calibrate(detector.loan, rows, np.empty(detector.report_size))
@@ -221,10 +218,9 @@ def _weigh(detector: DetectorState) -> None:
 
 @kernel
 def _solve_all(detector: DetectorState) -> None:
-    for node in range(len(detector.models.frames)):
-        for group in range(
-            detector.models.frames.shape[1] * (detector.models.frames[node, 0, 0] > 0)
-        ):
+    frames = detector.models.frames
+    for node in range(len(frames)):
+        for group in range(frames.shape[1] if frames[node, 0, 0] > 0 else 0):
             solve(detector.models, node, group)
 
 

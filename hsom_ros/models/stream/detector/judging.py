@@ -1,23 +1,27 @@
 """One tick of the detector: residuals, statistics, limits, and then an alarm or none."""
 
-import math
-
 from hsom_ros.core.arrays import Array
 from hsom_ros.core.compiling import kernel
 from hsom_ros.core.flags import FROZEN, RESET, SILENCE
 from hsom_ros.models.stream.detector import constants as tuned
 from hsom_ros.models.stream.detector.context import gap_of, match_frame
-from hsom_ros.models.stream.detector.familiarity import caution_of, is_idle, look_for_news
+from hsom_ros.models.stream.detector.familiarity import (
+    caution_of,
+    is_idle,
+    look_for_news,
+    measure_newness,
+)
 from hsom_ros.models.stream.detector.features import (
     FEATURES,
     SLOPE,
-    clipped_part,
     push_sample,
+    telling_error,
     write_features,
 )
 from hsom_ros.models.stream.detector.learning import learn_limits, learn_waiting_frame
 from hsom_ros.models.stream.detector.limits import hold_alarm
 from hsom_ros.models.stream.detector.local_models import TARGETS, find_residuals, solve_stalest
+from hsom_ros.models.stream.detector.recovery import forget_showing, notice_recovery
 from hsom_ros.models.stream.detector.report import write_report
 from hsom_ros.models.stream.detector.scoring import check_channel, score_channel
 from hsom_ros.models.stream.detector.state import DetectorState
@@ -77,7 +81,7 @@ def _measure_channels(detector: DetectorState, nodes: Array) -> bool:
         judged |= known
         if not known or counters["excused"] or not filters["floor"]:
             continue
-        level = channel["error"] + clipped_part(filters), found[0, target], found[1, target]
+        level = telling_error(filters, channel["error"]), found[0, target], found[1, target]
         vibration = frame[at + 1] - found[0, target + 1], found[0, target + 1], found[1, target + 1]
         if vibration[2] == 0:
             vibration = 0.0, frame[at + 1], 1.0
@@ -95,24 +99,6 @@ def _measure_channels(detector: DetectorState, nodes: Array) -> bool:
             min(1.0, abs(gap_of(detector.context, at + SLOPE))) - rhythm["value"]
         ) / tuned.SHORT
     return judged
-
-
-@kernel(inline=True)
-def _notice_recovery(detector: DetectorState, nodes: Array) -> None:
-    """Empty a channel's averages once its fault no longer shows in the nodes where it did."""
-    shown, count = detector.shown, detector.channels.size
-    for node in nodes:
-        shown[node, count] += 1
-    for index in range(count):
-        today, usual = detector.today[index], 0.0
-        for node in nodes:
-            shown[node, index] += today["energy"]
-            usual += shown[node, index] / shown[node, count] / nodes.size
-        today["showing"] += (today["energy"] - today["showing"]) / (tuned.SHORT / 2)
-        today["shown"] += (usual - today["shown"]) / (tuned.SHORT / 2)
-        if today["showing"] < today["shown"] / 4:
-            for statistic in detector.statistics[index, RHYTHM:]:
-                statistic["value"] *= 1 - 1 / tuned.SETTLE
 
 
 @kernel(inline=True)
@@ -154,14 +140,10 @@ def _decide(detector: DetectorState, earned: bool, frozen: bool, new: bool, excu
         _drop_evidence(detector, True)
 
     stood, counters["alarm"] = counters["alarm"], hold_alarm(detector.hold[0], worst)
-    for channel in detector.channels[: detector.channels.size * (counters["alarm"] and not stood)]:
-        channel["sudden"] = channel["novelty"]
     if counters["alarm"] and not stood:
-        for node in range(len(detector.shown)):
-            for index in range(detector.shown.shape[1]):
-                detector.shown[node, index] = 0
-        for today in detector.today:
-            today["showing"] = today["shown"] = 0
+        forget_showing(detector)
+        for channel in detector.channels:
+            channel["sudden"] = channel["novelty"]
     doubted = plain >= 1 and worst < tuned.RELEASE and not counters["waiting"]
     strange = new or doubted or counters["excused"] > 0
     counters["unfamiliar"] = tuned.SHORT if strange else max(0, counters["unfamiliar"] - 1)
@@ -179,15 +161,12 @@ def _decide(detector: DetectorState, earned: bool, frozen: bool, new: bool, excu
 @kernel(no_cpython_wrapper=True)
 def _step_frame(detector: DetectorState, learning: bool, frozen: bool, calibrating: bool) -> int:
     """Judge a frame, and learn from it. Return the context layer's spike."""
-    counters, context, latest = (
-        detector.counters[0],
-        detector.context,
-        detector.context.layer.latest,
-    )
+    counters, context = detector.counters[0], detector.context
     # The right to alarm on the unfamiliar is earned by a long time in which nothing was new.
     earned = frozen or counters["familiar"] > detector.period * tuned.SHORT
     nodes = context.scratch_nodes[: match_frame(context, detector.scratch_frame, FROZEN)]
-    spike, counters["distance"] = latest[0]["spike"], latest[0]["distance"]
+    latest = context.layer.latest[0]
+    spike, counters["distance"] = latest["spike"], latest["distance"]
     new = excuse = judged = False
     if nodes.size:
         if learning:
@@ -196,14 +175,8 @@ def _step_frame(detector: DetectorState, learning: bool, frozen: bool, calibrati
         new, excuse = look_for_news(detector, earned, healthy)
         judged = _measure_channels(detector, nodes)
         if counters["alarm"]:
-            _notice_recovery(detector, nodes)
-        newness, usual = detector.newness[0], context.counters[0]["usual"] + 1e-9
-        newness["value"] += (
-            math.sqrt(counters["distance"] / usual) - newness["value"]
-        ) / tuned.SETTLE
-        newness["peak"] = (
-            max(newness["peak"], newness["value"]) * healthy * (not counters["accepting"])
-        )
+            notice_recovery(detector, nodes)
+        measure_newness(detector, healthy and not counters["accepting"])
     counters["unjudged"] = 0 if judged else counters["unjudged"] + 1
     for index in range(detector.channels.size * calibrating):
         score_channel(detector, index, 1e30, earned, frozen)
@@ -223,12 +196,8 @@ def _step_frame(detector: DetectorState, learning: bool, frozen: bool, calibrati
 @kernel(no_cpython_wrapper=True)
 def detector_step(detector: DetectorState, row: Array, flags: int, report: Array) -> int:
     """Take a raw row, fill `report`, and return the context layer's spike: one a frame."""
-    counters, calibrating, spike, warm = (
-        detector.counters[0],
-        flags & CALIBRATING != 0,
-        SILENCE,
-        False,
-    )
+    counters, calibrating = detector.counters[0], flags & CALIBRATING != 0
+    spike, warm = SILENCE, False
     frozen = flags & FROZEN != 0 or counters["motion"] >= tuned.MATURE
     learning = not frozen or counters["accepting"] > 0
     healthy = (learning or calibrating) and not counters["alarm"] and not counters["probation"]

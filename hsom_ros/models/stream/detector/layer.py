@@ -67,9 +67,8 @@ class Detector(Part, Stepped):
         self._clear()
         state.today[:] = 0
         counters[["ticks", "frames_today", "still"]] = 0
-        state.filters[
-            ["since_seam", "gap", "repeats", "peak", "clipped", "activity"]
-        ] = state.dwell[:] = 0
+        state.filters[["since_seam", "gap", "repeats", "peak", "clipped", "wild", "activity"]] = 0
+        state.dwell[:] = 0
 
     def accept(self) -> None:
         """Forget the channels that the alarm blames, and learn them again. Others stay watched."""

@@ -18,9 +18,9 @@ from hsom_ros.models.stream.detector.limits import learn_peak, record_of
 from hsom_ros.models.stream.detector.local_models import convert_feature, discount_pooled
 from hsom_ros.models.stream.detector.state import DetectorState
 from hsom_ros.models.stream.detector.statistics import (
-    RHYTHM,
     CAUSE_OF,
     FLOORS,
+    RHYTHM,
     SPIKE,
     STATISTICS,
     height_of,
@@ -91,10 +91,8 @@ def learn_limits(detector: DetectorState, unconditional: bool) -> None:
         learn_peak(newness, 1.0, detector.period)
     for index in range(detector.channels.size):
         channel = detector.channels[index]
-        anyway, resting = (
-            channel["age"] < channel["warm_up"],
-            channel["motion"] < tuned.LEAST_MOTION,
-        )
+        anyway = channel["age"] < channel["warm_up"]
+        resting = channel["motion"] < tuned.LEAST_MOTION
         for kind in range(STATISTICS if detector.today[index]["weight"] > 0 else 0):
             statistic, floor = detector.statistics[index, kind], FLOORS[kind]
             # The level of a channel that has hardly moved is free to wander.
@@ -144,10 +142,8 @@ def learn_stored_frame(detector: DetectorState, stored: Array, flags: int) -> No
         channel["motion"] += stored[frame.size + index] > 0
         channel["robot_motion"] += moving
         if level == level:
-            channel["low"], channel["high"] = (
-                min(channel["low"], level),
-                max(channel["high"], level),
-            )
+            channel["low"] = min(channel["low"], level)
+            channel["high"] = max(channel["high"], level)
     counters["frames"] += 1
     counters["frames_today"] += 1
     counters["motion"] += moving
@@ -171,10 +167,8 @@ def learn_waiting_frame(detector: DetectorState) -> None:
         if not is_idle(counters):
             grow_map(detector.context, detector.models)
         # The first nodes were few and wide, which the pooled covariance must soon forget.
-        if (
-            tuned.SHORT < counters["frames"] < 8 * tuned.DAY
-            and not counters["frames"] & counters["frames"] - 1
-        ):
+        doubled = not counters["frames"] & counters["frames"] - 1
+        if doubled and tuned.SHORT < counters["frames"] < 8 * tuned.DAY:
             discount_pooled(detector.models, 1 / 8)
         counters["head"] = (counters["head"] + 1) % len(queue)
         counters["queued"] -= 1

@@ -93,15 +93,11 @@ def forget_node(models: LocalModels, node: int) -> None:
 
 @kernel(inline=True)
 def discount_pooled(models: LocalModels, share: float) -> None:
-    pooled = len(models.counts) - 1
-    for feature in range(models.counts.shape[1]):
-        models.counts[pooled, feature] *= share
-        for first in range(0, models.scatter.shape[2], LANES):
-            store(
-                models.scatter[pooled],
-                (feature, first),
-                load(models.scatter[pooled], (feature, first)) * share,
-            )
+    counts, scatter = models.counts[-1], models.scatter[-1]
+    for feature in range(counts.size):
+        counts[feature] *= share
+        for first in range(0, scatter.shape[1], LANES):
+            store(scatter, (feature, first), load(scatter, (feature, first)) * share)
 
 
 @kernel(no_cpython_wrapper=True)

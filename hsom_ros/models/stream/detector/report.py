@@ -57,10 +57,8 @@ def write_report(detector: DetectorState, spike: int, warm: bool, report: Array)
         report[PER_CHANNEL + 2 * count + index] = evidence
         if evidence > strongest:
             strongest, report[CAUSE] = evidence, channel["cause"]
-        worst, surprise = (
-            max(worst, min(most, channel["sudden"])),
-            surprise + today["surprise"] / count,
-        )
+        worst = max(worst, min(most, channel["sudden"]))
+        surprise += today["surprise"] / count
     status = Status.UNFAMILIAR if counters["unfamiliar"] else Status.NORMAL
     status = Status.BLIND if counters["unjudged"] > tuned.SHORT else status
     status = Status.ALARM if counters["alarm"] else status if warm else Status.WARMING_UP

@@ -3,6 +3,7 @@
 Four signals are averaged: the residual's offset, its gain, its size, and the vibration's residual.
 Each is kept twice. Against today's own level, it shows a change within a run at once. As it is, it
 shows a fault that was there from the start, but its limit must allow for how days differ.
+The rhythm is how far the channel's slope is from that of the nearest node, and needs no other.
 """
 
 import math
@@ -73,7 +74,7 @@ def measure(
 ) -> None:
     """Take one frame. `found` is the level's and the vibration's error, expectation and deviation.
 
-    Today's levels stand still during an `alarm`, or if `novelty` is near 1, so as to follow no fault.
+    Today's levels stand still in an `alarm` or at a high `novelty`, so as to follow no fault.
     """
     error, expected, spread, vibration_error, vibration, vibration_spread = found
     roughness = relative_roughness(filters)
