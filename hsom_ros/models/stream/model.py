@@ -115,7 +115,8 @@ class StreamModel(Model):
 
     def _join_parts(self) -> None:
         feeds, detector = self._compiled, self.detector
-        states, sizes = [f.state for f in feeds], [f.report_size for f in (*feeds, detector)]
+        states = [feed.state for feed in feeds]
+        sizes = [*(feed.report_size for feed in feeds), detector.report_size]
         self._engine = Engine(
             self.front.state, states, detector.state, self.monitor.state, self.front.size, sizes
         )

@@ -94,6 +94,6 @@ def look_for_news(detector: DetectorState, earned: bool, healthy: bool) -> tuple
         new_command |= channel["command"] > 0 and outside
         wild |= seasoned and filters["wild"] > 0
     share = counters["motion"] / (detector.period * tuned.SHORT)
-    broad = strange > min(max(1, moving / 2), max(2, moving * share))
+    broad = strange > min(max(1, 2 * moving / 3), max(2, moving * share))
     excused = new_command or (not earned and not wild and (broad or first_motion))
     return first_motion or new_command or unknown_channel or not calibrated, excused

@@ -66,9 +66,10 @@ def watch_order(
     if rescalings != counters["rescalings"]:  # The shapes below have new meanings.
         counters["rescalings"], counters["unarmed"], hold["left"] = rescalings, order.warm_up, 0
     news, usual = counters["new_shapes"], counters["usual_shapes"]
-    counters["new_shapes"] += new_shape + (4 * _FEW_SHAPES * suspect - news) / order.span
-    counters["usual_shapes"] += (learning or calibrating) * (news - usual) / (4 * order.span)
-    disturbed = news > _FEW_SHAPES + 2 * usual
+    allowed, follows = _FEW_SHAPES + 2 * usual, (learning or calibrating) and not suspect
+    counters["new_shapes"] += new_shape + (4 * allowed * suspect - news) / order.span
+    counters["usual_shapes"] += follows * (news - usual) / (4 * order.span)
+    disturbed = news > allowed
     if disturbed and hold["left"] <= 0:
         counters["fading"], statistic["peak"] = _FADING_SPANS * order.span, 0.0
         # Meanwhile the layers learn the disturbance, and will need time to learn the rest again.
@@ -93,14 +94,10 @@ def watch_order(
     if healthy and order.trusted_from[winner] == NEVER:
         order.trusted_from[winner] = now + order.span
     distance = nearest if nearest < UNUSED and not counters["fading"] else 0.0
-    armed = not counters["unarmed"] and not calibrating
-    counters["novelty"] = (
-        armed
-        * distance
-        / limit_of(statistic, NEW_SEQUENCE, 1.0)
-        / statistic["margin"]
-        / (1 + _FADING_SPANS / max(1, statistic["blocks"]))
-    )
+    armed = not counters["unarmed"] and not calibrating and (hold["left"] > 0 or not suspect)
+    youth = 1 + _FADING_SPANS / max(1, statistic["blocks"])
+    limit = limit_of(statistic, NEW_SEQUENCE, 1.0) * statistic["margin"] * youth
+    counters["novelty"] = armed * distance / limit
     alarm = hold_alarm(hold, counters["novelty"])
     # Early peaks are the layer's own youth, and one near the limit may be a fault's first cycle.
     if 2 * counters["unarmed"] <= order.warm_up and counters["novelty"] < RELEASE:
