@@ -31,7 +31,7 @@ from hsom_ros.models.stream.parts import MONITOR, REFUSED, Stepped, Verdict, ref
 from hsom_ros.models.stream.states import States, follow_state, new_states
 
 PER_SAMPLE = 3  # Rows that a step fills: the prediction, the expected values and the deviations.
-_STATUSES, _ALARM, _WARMING_UP = tuple(Status), Status.ALARM.value, Status.WARMING_UP.value
+_STATUSES: tuple[Any, ...] = tuple((s is Status.ALARM, s is Status.WARMING_UP, s) for s in Status)
 
 
 class Reading(NamedTuple):
@@ -61,8 +61,9 @@ class Reading(NamedTuple):
 
 def new_reading(winners: Array, distances: Array, made: Array, verdict: Verdict) -> Reading:
     state, novelty, onset, status = verdict
-    flags = status == _ALARM, status == _WARMING_UP, _STATUSES[status]
-    return Reading(winners, distances, state, made[0], novelty, onset, *flags, made[1], made[2])
+    alarm, warming_up, status = _STATUSES[status]
+    fields = winners, distances, state, made[0], novelty, onset, alarm, warming_up, status
+    return Reading._make((*fields, made[1], made[2]))
 
 
 class MonitorState(NamedTuple):

@@ -23,7 +23,7 @@ from hsom_ros.models.stream.detector.limits import hold_alarm
 from hsom_ros.models.stream.detector.local_models import TARGETS, find_residuals, solve_stalest
 from hsom_ros.models.stream.detector.recovery import forget_showing, notice_recovery
 from hsom_ros.models.stream.detector.report import write_report
-from hsom_ros.models.stream.detector.scoring import check_channel, score_channel
+from hsom_ros.models.stream.detector.scoring import check_channel, score_channel, set_limits
 from hsom_ros.models.stream.detector.state import DetectorState
 from hsom_ros.models.stream.detector.statistics import JUMP, RHYTHM, SPIKE, measure
 
@@ -178,6 +178,9 @@ def _step_frame(detector: DetectorState, learning: bool, frozen: bool, calibrati
             notice_recovery(detector, nodes)
         measure_newness(detector, healthy and not counters["accepting"])
     counters["unjudged"] = 0 if judged else counters["unjudged"] + 1
+    counters["limits_left"] -= 1
+    if counters["limits_left"] <= 0:
+        set_limits(detector, frozen)
     for index in range(detector.channels.size * calibrating):
         score_channel(detector, index, 1e30, earned, frozen)
     healthy = calibrating or _decide(detector, earned, frozen, new, excuse)

@@ -100,7 +100,7 @@ class Detector(Part, Stepped):
         state.statistics[["value", "peak"]] = state.today[["roughness", "suspicion"]] = 0
         state.hold["left"] = -state.hold["long"]
         state.channels[["novelty", "sudden", "held", "error", "strange", "cause", "blamed"]] = 0
-        state.counters[["alarm", "waiting", "excused", "unfamiliar", "unjudged"]] = 0
+        state.counters[["alarm", "waiting", "excused", "unfamiliar", "unjudged", "limits_left"]] = 0
 
     def arrays(self) -> dict[str, Array]:
         own = named_arrays(self.state._replace(context=self.state.context._replace(layer=None)))

@@ -43,7 +43,7 @@ def convert_channel(detector: DetectorState, index: int, gain: float, shift: flo
         for waiting in detector.queue:
             known = waiting[feature] < UNKNOWN / 2 and gains[kind] != 0
             waiting[feature] = waiting[feature] * gains[kind] + shifts[kind] if known else UNKNOWN
-    channel["motion"] = channel["robot_motion"] = 0
+    channel["motion"] = channel["robot_motion"] = detector.counters[0]["limits_left"] = 0
     today["offset"] = today["gain"] = today["size"] = today["vibration"] = 0
     today["weight"] = today["offset_weight"] = today["gain_weight"] = 0
     for other in detector.today:  # Their residuals will step, which is no jump.
@@ -85,6 +85,7 @@ def weigh_channel(detector: DetectorState, index: int) -> None:
 @kernel(inline=True)
 def learn_limits(detector: DetectorState, unconditional: bool) -> None:
     """End a block."""
+    detector.counters[0]["limits_left"] = 0
     # Online, only the later part of a model's life stands behind a record.
     newness, period = detector.newness[0], detector.period * (1 if unconditional else 4)
     if unconditional or not _under_way(newness, newness["value"], 1.0):
@@ -197,7 +198,7 @@ def _start_again(detector: DetectorState) -> None:
     """A robot that has only rested sets off. Its map of the noise at rest is of no use."""
     clear_map(detector.context, detector.models)
     counters, newness = detector.counters[0], detector.newness[0]
-    counters["frames"] = counters["frames_today"] = counters["queued"] = 0
+    counters["frames"] = counters["frames_today"] = counters["queued"] = counters["limits_left"] = 0
     newness["blocks"] = newness["turnover"] = newness["newer"] = newness["older"] = 0
     for statistics in detector.statistics:
         for statistic in statistics:

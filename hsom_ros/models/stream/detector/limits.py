@@ -16,7 +16,9 @@ from hsom_ros.models.stream.parts import records
 def new_statistics(count: int) -> Array:
     """`peak` is not learned yet. Of the two records, `newer` replaces `older` at `turnover`."""
     heights = ["value", "peak", "newer", "older", "typical", "tail", "suspect"]
-    return records(count, **dict.fromkeys(heights, 0.0), margin=1.0, blocks=0, turnover=0)
+    return records(
+        count, **dict.fromkeys(heights, 0.0), margin=1.0, limit=1.0, blocks=0, turnover=0
+    )
 
 
 def new_hold(frame_seconds: float) -> Array:

@@ -167,10 +167,10 @@ def solve_stalest(models: LocalModels, needed: int) -> None:
     stalest, its_group, most = -1, 0, 1.25
     for node in range(len(models.frames)):
         for group in range(models.frames.shape[1]):
-            growth = models.frames[node, group, 0] / (models.frames[node, group, 1] + 3)
-            growth *= 1e9 if node == needed and models.frames[node, group, 1] == 0 else 1.0
-            if growth > most:
-                stalest, its_group, most = node, group, growth
+            learned, solved = models.frames[node, group, 0], models.frames[node, group, 1]
+            learned *= 1e9 if node == needed and solved == 0 else 1.0
+            if learned > most * (solved + 3):
+                stalest, its_group, most = node, group, learned / (solved + 3)
     if stalest >= 0:
         solve(models, stalest, its_group)
 

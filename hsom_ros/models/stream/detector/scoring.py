@@ -50,6 +50,25 @@ def _youth(statistic: Any, span: int) -> float:
     return 1 + tuned.YOUTH * span / (tuned.SHORT * max(1, statistic["blocks"]))
 
 
+@kernel(no_cpython_wrapper=True)
+def set_limits(detector: DetectorState, frozen: bool) -> None:
+    """Work out every limit. They move slowly, so once a block will do."""
+    counters = detector.counters[0]
+    for index in range(detector.channels.size):
+        for kind, statistic in enumerate(detector.statistics[index]):
+            floor = kinds.FLOORS[kind]
+            # An offset may drift, as a battery's does, once there is learning to follow it.
+            if kinds.CAUSE_OF[kind] == kinds.SHIFT and not frozen and counters["frames"]:
+                floor *= 10 if kind == kinds.DAYS else 1.5
+            if kind >= kinds.DAYS:
+                statistic["limit"] = _day_limit(detector, index, kind, floor)
+            elif kind >= kinds.RHYTHM:
+                statistic["limit"] = _change_limit(detector, index, kind, floor)
+            else:
+                statistic["limit"] = statistic["margin"] * limit_of(statistic, floor, 1.0)
+    counters["limits_left"] = tuned.SHORT
+
+
 @kernel(inline=True)
 def score_channel(
     detector: DetectorState, index: int, caution: float, earned: bool, frozen: bool
@@ -61,44 +80,36 @@ def score_channel(
     channel, filters = detector.channels[index], detector.filters[index]
     counters = detector.counters[0]
     doubt = 1 + (tuned.LEAST_MOTION / max(experience_of(channel), filters["frames"] * frozen)) ** 2
+    # Rest does tell how much a channel shakes at rest, if it shakes at all.
+    at_rest = not is_moving(filters) and filters["mean_roughness"] > quantum(filters)
     plain = lasting = channel["novelty"] = channel["sudden"] = 0.0
     for kind in range(kinds.STATISTICS):
         statistic, cause = detector.statistics[index, kind], kinds.CAUSE_OF[kind]
-        height, floor = kinds.height_of(statistic, kind), kinds.FLOORS[kind]
+        height, limit = kinds.height_of(statistic, kind), statistic["limit"]
         statistic["peak"] = max(statistic["peak"], height)
         if height == 0 or channel["age"] < channel["warm_up"]:
             continue
-        # An offset may drift, as a battery's does, once there is learning to follow it.
-        if cause == kinds.SHIFT and not frozen and counters["frames"]:
-            floor *= 10 if kind == kinds.DAYS else 1.5
-        if kind >= kinds.DAYS:
-            limit = _day_limit(detector, index, kind, floor)
-        elif kind >= kinds.RHYTHM:
-            limit = _change_limit(detector, index, kind, floor)
-        else:
-            limit = statistic["margin"] * limit_of(statistic, floor, 1.0)
         plain = max(plain, height / limit)
         if kind == kinds.RHYTHM and (
             counters["accepting"] or not earned
         ):  # So far it is only unfamiliar.
             continue
-        # Rest does tell how much a channel shakes at rest, if it shakes at all.
-        at_rest = not is_moving(filters) and filters["mean_roughness"] > quantum(filters)
         shaking = kind == kinds.SPIKE or cause == kinds.VIBRATION
         limit *= 1.0 if channel["blamed"] and kind > kinds.JUMP else caution
         limit *= 1.0 if shaking and at_rest else doubt
         if counters["probation"] and statistic["suspect"] * statistic["value"] > 0:
             before = height * statistic["suspect"] / statistic["value"]
-            limit = min(limit, max(before / 2, limit_of(statistic, floor, 1.0)))
+            limit = min(limit, max(before / 2, limit_of(statistic, kinds.FLOORS[kind], 1.0)))
         if kind >= kinds.CHANGES and counters["alarm"]:  # So that it ends soon after its fault.
             statistic["value"] *= min(1.0, limit / tuned.RELEASE / height)
+        novelty = height / limit
         if kind <= kinds.BURST:
-            channel["sudden"] = max(channel["sudden"], height / limit)
+            channel["sudden"] = max(channel["sudden"], novelty)
         elif kind > kinds.DAYS:
-            lasting = max(lasting, height / limit)
-        if height / limit > channel["novelty"]:
+            lasting = max(lasting, novelty)
+        if novelty > channel["novelty"]:
             calm = cause == kinds.VIBRATION and statistic["value"] < 0
-            channel["novelty"], channel["cause"] = height / limit, kinds.CALM if calm else cause
+            channel["novelty"], channel["cause"] = novelty, kinds.CALM if calm else cause
     return plain, lasting
 
 

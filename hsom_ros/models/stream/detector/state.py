@@ -68,7 +68,16 @@ def new_detector(
     context = new_context(layer.state, features)
     context.caps[watched["at"][watched["command"] > 0] // FEATURES] = 1e30
     clocks = ["ticks", "frames", "frames_today", "days", "motion", "familiar", "still"]
-    countdowns = ["unjudged", "alarm", "waiting", "excused", "unfamiliar", "probation", "accepting"]
+    countdowns = [
+        "limits_left",
+        "unjudged",
+        "alarm",
+        "waiting",
+        "excused",
+        "unfamiliar",
+        "probation",
+        "accepting",
+    ]
     return layer, DetectorState(
         context=context,
         models=models,
