@@ -2,7 +2,6 @@
 
 import json
 import logging
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -59,7 +58,7 @@ def _refuse_other_files(folder: Path) -> None:
 
 
 def _fit(model: StreamModel, runs: Sequence[Run]) -> Training:
-    """`fit` knows the runs only by number, so what it would say is said here, by name."""
+    """What `fit` would log goes into the summary, with the seconds that were really recorded."""
 
     def unsaid(record: logging.LogRecord) -> bool:
         return False
@@ -67,10 +66,8 @@ def _fit(model: StreamModel, runs: Sequence[Run]) -> Training:
     logger = logging.getLogger(StreamModel.__module__)
     logger.addFilter(unsaid)
     try:
-        training = model.fit([run.rows for run in runs]).training
-    except InputError as error:
-        said = re.sub(r"^Run (\d+)", lambda run: runs[int(run[1]) - 1].facts["input"], str(error))
-        raise InputError(f"The input is too short: {said} Record for longer.") from None
+        names = [run.facts["input"] for run in runs]
+        training = model.fit([run.rows for run in runs], names).training
     finally:
         logger.removeFilter(unsaid)
     assert training
@@ -97,6 +94,7 @@ def _summary(model: StreamModel, runs: Sequence[Run], training: Training) -> dic
         "units": list(model.units),
         "commands": list(model.commands),
         "still": training.still,
+        "glitches": training.glitches,
         "false_alarms_per_hour": model.config.false_alarms_per_hour,
         "supported_false_alarms_per_hour": training.supported_false_alarms_per_hour,
         "findings": [sentence for _, sentence in describe_training(training, model.config, names)],

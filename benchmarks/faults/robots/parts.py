@@ -45,7 +45,7 @@ def battery(
     unloaded = cells * (3.45 + 0.35 * left + 0.4 * left**3)
     # Part of the sag builds up, and fades, over many seconds.
     unloaded -= 0.3 * ohms * lagged(power / unloaded, 20, rate)
-    volts = (unloaded + np.sqrt(unloaded**2 - 4 * ohms * power)) / 2
+    volts = (unloaded + np.sqrt(np.maximum(0, unloaded**2 - 4 * ohms * power))) / 2
     return volts, power / volts, 100 * left
 
 

@@ -34,7 +34,8 @@ from hsom_ros.models.stream.layers import new_feeds
 from hsom_ros.models.stream.migration.format_1 import migrate
 from hsom_ros.models.stream.monitor import PER_SAMPLE, Monitor, Reading, new_reading
 from hsom_ros.models.stream.parts import REFUSED, WHOLE, named_arrays, refuse_infinity
-from hsom_ros.models.stream.training import checked_runs, describe_training
+from hsom_ros.models.stream.scaling import LARGEST
+from hsom_ros.models.stream.training import as_runs, check_runs, describe_training
 
 _NO_VERDICTS = np.zeros(0)
 _BLOCK = 2**20  # The values that `fit` runs at once.
@@ -123,13 +124,18 @@ class StreamModel(Model):
         for part in self.front, *feeds, detector, self.monitor:
             part.engine = self._engine
 
-    def fit(self, runs: Any) -> "StreamModel":
+    def fit(self, runs: Any, names: Sequence[str] | None = None) -> "StreamModel":
         """Learn that `runs` are healthy: arrays of (ticks, channels), or one. Then freeze.
 
         Each run counts as a day of its own, and is judged by a detector that has not seen it, to
         set the limits. What the detector knew before is replaced. `training` tells what was found.
+        `names` are for messages about the runs.
         """
-        runs = checked_runs(runs, self.channels, self.detector.state.frame_ticks)
+        runs = as_runs(runs, self.n_inputs)
+        numbered = [f"Run {number + 1}" for number in range(len(runs))]
+        names = _checked_texts("names", names, numbered)
+        check_runs(runs, names, self.channels, self.detector.state.frame_ticks)
+        runs = [np.clip(run, -LARGEST, LARGEST) for run in runs]
         glitched = drop_glitches(runs)
         self.begin_again()
         self._renew_detector()
@@ -152,7 +158,7 @@ class StreamModel(Model):
             # The rule of three: none in that time bounds their rate so, at 95% confidence.
             supported_false_alarms_per_hour=3 * 3600 / sum(seconds),
         )
-        for level, sentence in describe_training(self.training, self.config):
+        for level, sentence in describe_training(self.training, self.config, names):
             logger.log(level, sentence)
         return self
 
@@ -338,5 +344,5 @@ def _checked_texts(name: str, texts: Any, default: list[str]) -> tuple[str, ...]
         return tuple(default)
     listed = list(texts) if np.iterable(texts) and not isinstance(texts, str) else []
     if len(listed) != len(default) or not all(isinstance(text, str) for text in listed):
-        raise InputError(f"{name} must be {len(default)} texts, one an input, not {brief(texts)}.")
+        raise InputError(f"{name} must be {len(default)} texts, not {brief(texts)}.")
     return tuple(map(str, listed))

@@ -14,28 +14,32 @@ from hsom_ros.models.stream.config import StreamConfig
 from hsom_ros.models.stream.detector.constants import SETTLE, SHORT
 from hsom_ros.models.stream.detector.fitting import FOLDS, Training
 from hsom_ros.models.stream.parts import refuse_infinity
-from hsom_ros.models.stream.scaling import LARGEST
 
 
-def checked_runs(runs: Any, channels: tuple[str, ...], frame_ticks: int) -> list[Array]:
-    """Return one run or several as a list of arrays, if there is enough of them to learn from."""
+def as_runs(runs: Any, channels: int) -> list[Array]:
+    """Return one run or several as a list of arrays."""
     if not np.iterable(runs) or isinstance(runs, str):
         raise InputError("fit takes an array of (ticks, channels), or a list of them.")
     if hasattr(runs, "ndim"):
         runs = list(runs) if runs.ndim == 3 else [runs]
     else:
         runs = list(runs)
-        rows = len(runs) > 0 and _is_row(runs[0], len(channels))
+        rows = len(runs) > 0 and _is_row(runs[0], channels)
         runs = [runs] if rows else runs
-    runs = [as_rows(run, len(channels)) for run in runs]
+    return [as_rows(run, channels) for run in runs]
+
+
+def check_runs(
+    runs: Sequence[Array], names: Sequence[str], channels: tuple[str, ...], frame_ticks: int
+) -> None:
+    """Refuse runs that are too short to learn from."""
     shortest, least = 2 * SETTLE * frame_ticks, FOLDS * (SHORT + SETTLE) * frame_ticks
-    for number, run in enumerate(runs, 1):
+    for name, run in zip(names, runs, strict=True):
         refuse_infinity(run, channels)
         if (known := np.count_nonzero(~np.isnan(run).all(axis=1))) < shortest:
-            raise InputError(f"Run {number} has {known} samples, and each needs {shortest}.")
+            raise InputError(f"{name} is too short: it has {known} samples, and needs {shortest}.")
     if (total := sum(map(len, runs))) < least:
-        raise InputError(f"fit needs at least {least} samples in all, and was given {total}.")
-    return [np.clip(run, -LARGEST, LARGEST) for run in runs]
+        raise InputError(f"The input is too short: it has {total} samples, and needs {least}.")
 
 
 def _is_row(first: Any, channels: int) -> bool:
@@ -46,7 +50,7 @@ def _is_row(first: Any, channels: int) -> bool:
 
 
 def describe_training(
-    training: Training, config: StreamConfig, names: Sequence[str] = ()
+    training: Training, config: StreamConfig, names: Sequence[str]
 ) -> Iterator[tuple[int, str]]:
     """Yield sentences, each with its level for a log. `names` are those of the runs."""
     count, seconds = len(training.seconds), sum(training.seconds)
@@ -68,13 +72,8 @@ def describe_training(
         if channels:
             more = f" and {len(channels) - 1} more" * (len(channels) > 1)
             yield level, printable(f"{channels[0]}{more} {what}.")
-    for number, channel in enumerate(training.unlike):
+    for name, channel in zip(names, training.unlike, strict=True):
         if channel:
-            name = names[number] if names else f"Run {number + 1}"
-            yield (
-                logging.WARNING,
-                printable(
-                    f"{name} is unlike the others, most of all in {channel}. If it is not healthy, "
-                    "learn again without it: it has widened the limits."
-                ),
-            )
+            finding = f"{name} is unlike the others, most of all in {channel}."
+            advice = "If it is not healthy, learn again without it: it has widened the limits."
+            yield logging.WARNING, printable(f"{finding} {advice}")
