@@ -103,7 +103,7 @@ def test_input_that_cannot_be_learned_is_refused_by_name_and_leaves_nothing(days
         ((days[0], days[0]), "day_1.csv is given twice"),
         ((days[0], tmp_path / days[0]), "is the same as day_1.csv"),
         ((*days, "copy.csv"), "copy.csv is the same as day_1.csv"),
-        ((days[0], "brief.csv"), "too short: brief.csv has 4 samples"),
+        ((days[0], "brief.csv"), "brief.csv is too short: it has 4 samples"),
         (("short.csv",), "too short"),
         ((days[0], "boat.csv"), "boat.csv cannot be read like the first"),
         ((days[0], "absent.csv"), "no file or folder absent.csv"),
