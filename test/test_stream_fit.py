@@ -240,3 +240,46 @@ def test_a_fitted_model_opens_as_it_was_saved(tmp_path, learning):
     rows[2 * MINUTE :, 2] += 1
     assert_same_readings(loaded.run(rows), model.run(rows))
     assert loaded.alarms == model.alarms != []
+
+
+@pytest.mark.parametrize("spacing", [2, 3, 10])
+@pytest.mark.parametrize("way", ["fit", "no options"])
+def test_a_channel_that_always_comes_with_gaps_is_judged(way, spacing):
+    def sparse(rows):
+        return with_value(rows, np.s_[np.arange(len(rows)) % spacing > 0, 2], np.nan)
+
+    model, rows = new_model(), sparse(motor(3, 9))
+    model.fit(map(sparse, days())) if way == "fit" else model.run(sparse(motor(10, 0)))
+    model.begin_again()
+    rows[2 * MINUTE :, 2] += 10
+    status = model.run(rows).status
+    assert status[: 2 * MINUTE].max() < Status.ALARM
+    assert (status[2 * MINUTE + 10 * RATE :] == Status.ALARM).all()
+
+
+def test_after_one_long_healthy_gap_a_dead_sensor_is_blindness_and_then_an_alarm():
+    runs = days()
+    runs[0][MINUTE : 2 * MINUTE, 2] = np.nan
+    status = new_model().fit(runs).run(with_value(motor(5, 9), np.s_[RATE:, 2], np.nan)).status
+    assert (status[MINUTE + 5 * RATE : 3 * MINUTE] == Status.BLIND).all()
+    assert (status[3 * MINUTE + 5 * RATE :] == Status.ALARM).all()
+
+
+@pytest.mark.parametrize("ending", ["still", "gone", "never there"])
+def test_however_a_run_ends_it_raises_no_alarm_itself(ending):
+    runs = days()
+    last = 0 if ending == "never there" else 3 * MINUTE
+    runs[1][last:, 2] = runs[1][last, 2] if ending == "still" else np.nan
+    model = new_model().fit(runs)
+    assert not model.run(runs[1]).alarm.any()
+    assert ending != "never there" or model.training.unlike == ["", "current", "", ""]
+
+
+@pytest.mark.parametrize(("goal", "status"), [(1e-9, Status.NORMAL), (0.5, Status.UNFAMILIAR)])
+def test_a_new_command_excuses_no_gross_fault(goal, status):
+    def with_command(rows, value=0.0):
+        return np.column_stack([rows, np.full(len(rows), value)])
+
+    model = StreamModel(4, rate=RATE, commands=["channel_3"]).fit(map(with_command, days()))
+    assert model.run(with_command(motor(1, 9), goal)).status[-1] == status
+    assert model.run(with_command(np.add(motor(1, 10), [0, 100, 0]), goal)).alarm[3 * RATE :].all()

@@ -131,10 +131,12 @@ class Monitor(Stepped):
         return read_alarms(self.state.alarms, self._channels)
 
     def end_alarm(self, accepted: bool) -> None:
-        """End the standing alarm. A wrong order that is `accepted` gets a new warm-up."""
+        """End the standing alarm. A wrong order that is `accepted` counts as a healthy peak."""
         order = self.state.order
         if accepted and order.hold["left"] > 0:
-            order.counters["unarmed"] = order.warm_up
+            order.statistic["newer"] = np.maximum(
+                order.statistic["newer"], order.counters["highest"]
+            )
         end_alarm(self.state.alarms, self.ticks)
         order.hold["left"], order.counters["novelty"] = -order.hold["long"], 0
         self.state.onsets.channels["quiet"] = 0

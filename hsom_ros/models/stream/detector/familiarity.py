@@ -61,7 +61,8 @@ def look_for_news(detector: DetectorState, earned: bool, healthy: bool) -> tuple
     """Return whether the robot does something new, and whether that excuses a surprise.
 
     It is new if many channels are far from the map, if one moves where it never has, or if a
-    command is outside all that were learned. Only the last excuses anything once it is `earned`.
+    command is outside all that were learned. Only the last excuses anything once it is `earned`,
+    and nothing excuses a seasoned channel that is far out of its scale.
     """
     counters, moving, strange = detector.counters[0], 0, 0
     counters["still"] += 1
@@ -90,10 +91,12 @@ def look_for_news(detector: DetectorState, earned: bool, healthy: bool) -> tuple
         first_motion |= not seasoned and is_moving(filters) and (outside or not has_limits)
         # A channel that had never changed has no scale but its own size.
         leeway = tuned.SIGN_WIDTH * max(1.0, abs(filters["centre"])) if not filters["floor"] else 0
-        unknown_channel |= 0 < leeway < abs(filters["raw"] - filters["centre"])
-        new_command |= channel["command"] > 0 and outside
-        wild |= seasoned and filters["wild"] > 0
+        stepped = 0 < leeway < abs(filters["raw"] - filters["centre"])
+        unknown_channel |= stepped
+        new_command |= channel["command"] > 0 and (stepped if leeway else outside)
+        far_out = filters["clipped"] if earned else filters["wild"]
+        wild |= seasoned and not channel["command"] and far_out > 0
     share = counters["motion"] / (detector.period * tuned.SHORT)
     broad = strange > min(max(1, 2 * moving / 3), max(2, moving * share))
-    excused = new_command or (not earned and not wild and (broad or first_motion))
+    excused = not wild and (new_command or (not earned and (broad or first_motion)))
     return first_motion or new_command or unknown_channel or not calibrated, excused

@@ -26,7 +26,8 @@ def new_filters(channels: int) -> Array:
     scaled += ["roughness", "peak", "activity", "floor"]
     moments = ["mean", "variance", "slope_variance", "mean_roughness", "drift_trend", "drift"]
     counts = ["samples", "frames", "since_seam", "gap", "repeats", "flickers"]
-    counts += ["clipped", "wild", "lost"]
+    counts += ["clipped", "wild", "lost", "unbroken", "bends"]
+    moments += ["usual_gap", "received", "coverage"]
     numbers = dict.fromkeys(raw + scaled + moments, 0.0)
     return records(channels, **numbers, **dict.fromkeys(counts, 0))
 
@@ -48,7 +49,12 @@ def _note_step(filters: Any, value: float, learning: bool) -> None:
 
 @kernel(inline=True)
 def push_sample(filters: Any, value: float, frame_ticks: int, learning: bool) -> None:
-    """Take one raw sample. A gap of up to a frame holds the last one, and a longer is a seam."""
+    """Take one raw sample.
+
+    A channel that usually comes with gaps is held through them. Any other gap of up to a frame is
+    bridged by a straight line once it ends, and a longer one is a seam.
+    """
+    steps, held = 1 + filters["gap"], 2 * int(filters["usual_gap"] + 0.25)
     if value == value:
         filters["samples"] += 1
         filters["repeats"] = filters["repeats"] + 1 if value == filters["raw"] else 0
@@ -57,11 +63,17 @@ def push_sample(filters: Any, value: float, frame_ticks: int, learning: bool) ->
         elif value != filters["raw"]:
             _note_step(filters, value, learning)
         filters["raw"], filters["gap"] = value, 0
-    else:
-        filters["gap"] += filters["samples"] > 0
-        filters["since_seam"] *= filters["gap"] <= frame_ticks
-        if filters["since_seam"] == 0:
-            return
+        _filter_sample(filters, max(1, steps - held) if filters["since_seam"] else 1, frame_ticks)
+        return
+    filters["gap"] += filters["samples"] > 0
+    filters["since_seam"] *= filters["gap"] <= held + frame_ticks
+    if filters["since_seam"] and filters["gap"] <= held:
+        _filter_sample(filters, 1, frame_ticks)
+
+
+@kernel(inline=True)
+def _filter_sample(filters: Any, steps: int, frame_ticks: int) -> None:
+    """Move the filters on to the raw value, which is `steps` ticks after the one before."""
     value, unit = filters["raw"], max(filters["unit"], SMALLEST)
     scaled = bounded((value - filters["centre"]) / unit, tuned.CLIP)
     sign = value / (tuned.SIGN_WIDTH * unit + abs(value)) if filters["unit"] else 0.0
@@ -69,22 +81,34 @@ def push_sample(filters: Any, value: float, frame_ticks: int, learning: bool) ->
         filters["clipped"] = tuned.SHORT
         if abs(value - filters["centre"]) / tuned.CLIP**2 > unit:  # No new job goes so far.
             filters["wild"] = tuned.SHORT
-    ticks = filters["since_seam"] = filters["since_seam"] + 1
-    if ticks == 1:
+    if filters["since_seam"] == 0:
         filters["first"] = filters["level"] = filters["trend"] = scaled
         filters["first_sign"] = filters["sign"] = sign
+        filters["unbroken"] = filters["bends"] = filters["roughness"] = 0
+        filters["received"] = filters["coverage"] = 1
+    filters["since_seam"] += steps
+    filters["unbroken"] = filters["unbroken"] + 1 if steps == 1 else 1
     # Roughness is the mean second difference, beyond what a flicker of one quantum gives.
-    bend = abs(scaled - 2 * filters["latest"] + filters["before"]) * (ticks > 2)
-    filters["peak"] = max(filters["peak"], bend)
-    bend = max(0.0, bend - 2 * filters["resolution"] / unit)
-    filters["before"], filters["latest"] = filters["latest"], scaled
-    filters["roughness"] += (bend - filters["roughness"]) / min(max(1, ticks - 2), 3 * frame_ticks)
+    if filters["unbroken"] > 2:
+        bend = abs(scaled - 2 * filters["latest"] + filters["before"])
+        filters["peak"], filters["bends"] = max(filters["peak"], bend), filters["bends"] + 1
+        bend = max(0.0, bend - 2 * filters["resolution"] / unit)
+        filters["roughness"] += (bend - filters["roughness"]) / min(
+            filters["bends"], 3 * frame_ticks
+        )
     rate = min(1.0, 1 / (0.7 * frame_ticks))  # Two such poles keep aliases out of the frames.
-    filters["first"] += rate * (scaled - filters["first"])
-    filters["slope"] = rate * (filters["first"] - filters["level"])
-    filters["level"] += filters["slope"]
-    filters["first_sign"] += rate * (sign - filters["first_sign"])
-    filters["sign"] += rate * (filters["first_sign"] - filters["sign"])
+    for left in range(steps - 1, -1, -1):
+        point = scaled - (scaled - filters["latest"]) * left / steps if left else scaled
+        filters["first"] += rate * (point - filters["first"])
+        filters["slope"] = rate * (filters["first"] - filters["level"])
+        filters["level"] += filters["slope"]
+        filters["first_sign"] += rate * (sign - filters["first_sign"])
+        filters["sign"] += rate * (filters["first_sign"] - filters["sign"])
+        # The shares of recent ticks that had a sample, and that showed roughness.
+        unbroken = filters["unbroken"] > 2 or filters["unbroken"] == filters["since_seam"]
+        filters["received"] += rate / 4 * ((left == 0) - filters["received"])
+        filters["coverage"] += rate / 4 * (unbroken - filters["coverage"])
+    filters["before"], filters["latest"] = filters["latest"], scaled
 
 
 @kernel(inline=True)
@@ -101,10 +125,13 @@ def relative_roughness(filters: Any) -> float:
 @kernel(inline=True)
 def write_features(filters: Any, frame_ticks: int, features: Array) -> None:
     """End a frame, and fill the channel's features: NaN until they have settled."""
-    settled = filters["since_seam"] >= tuned.SETTLE * frame_ticks
+    behind = max(0, filters["gap"] - 2 * int(filters["usual_gap"] + 0.25))
+    settled = filters["since_seam"] >= tuned.SETTLE * frame_ticks and behind < frame_ticks
     unknown = 0.0 if settled else math.nan
-    features[LEVEL] = unknown + filters["level"]
+    features[LEVEL] = unknown + filters["level"] + behind * filters["slope"]
     features[VIBRATION] = unknown + 0.5 * math.log(relative_roughness(filters))
+    if filters["coverage"] < 0.5:
+        features[VIBRATION] = math.nan
     features[SLOPE] = unknown + filters["slope"] * (3 * frame_ticks - 2)
     features[SIGN] = unknown + 0.5 * filters["sign"]
     filters["trend"] += (filters["level"] - filters["trend"]) / tuned.SHORT

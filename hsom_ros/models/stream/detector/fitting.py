@@ -23,7 +23,7 @@ from hsom_ros.models.stream.detector.learning import (
     store_frame,
     weigh_channel,
 )
-from hsom_ros.models.stream.detector.local_models import solve
+from hsom_ros.models.stream.detector.local_models import solve_unsolved
 from hsom_ros.models.stream.detector.state import DetectorState
 from hsom_ros.models.stream.detector.statistics import CHANGES
 from hsom_ros.models.stream.scaling import LARGEST, SMALLEST
@@ -72,6 +72,8 @@ def fit_detector(detector: Detector, runs: Sequence[Array], seed: int) -> list[i
     for index, filters in enumerate(state.filters):
         columns = [part[~np.isnan(part[:, index]), index] for part in parts]
         _set_scale(filters, columns, count, state.frame_ticks)
+        gaps = np.concatenate([np.diff(np.flatnonzero(~np.isnan(run[:, index]))) for run in runs])
+        filters["usual_gap"] = np.median(gaps) - 1 if gaps.size else 0
     frames = [np.vstack([_frames_of(detector, part) for part in fold]) for fold in folds]
     _place_nodes(detector, np.vstack(frames), seed)
     state.statistics["turnover"] = state.newness["turnover"] = 2**60
@@ -97,8 +99,14 @@ def fit_detector(detector: Detector, runs: Sequence[Array], seed: int) -> list[i
     if len(runs) < _LEAST_FOLDS:
         return [-1] * len(runs)
     means = np.array([_mean_levels(state, run) for run in runs])
+    absent = np.array([np.isnan(run).all(axis=0) for run in runs]) & ~state.channels[
+        "command"
+    ].astype(bool)
+    absent &= absent.sum(axis=0) == 1
     return [
-        _unlike_in(state, own, np.delete(peaks, run, 0), np.delete(means, run, 0))
+        int(absent[run].argmax())
+        if absent[run].any()
+        else _unlike_in(state, own, np.delete(peaks, run, 0), np.delete(means, run, 0))
         for run, own in enumerate(peaks)
     ]
 
@@ -192,6 +200,9 @@ def _calibrate_on(detector: Detector, rows: Array) -> Array:
     detector.state.counters["frames_today"] = 0
     detector.begin_again()
     _calibrate(detector.loan, rows, np.empty(detector.report_size))
+    channels, filters = detector.state.channels, detector.state.filters
+    for longest, unended in ("longest_gap", "gap"), ("most_repeats", "repeats"):
+        channels[longest] = np.maximum(channels[longest], filters[unended])
     return statistics["newer"]
 
 
@@ -218,10 +229,7 @@ def _weigh(detector: DetectorState) -> None:
 
 @kernel
 def _solve_all(detector: DetectorState) -> None:
-    frames = detector.models.frames
-    for node in range(len(frames)):
-        for group in range(frames.shape[1] if frames[node, 0, 0] > 0 else 0):
-            solve(detector.models, node, group)
+    solve_unsolved(detector.models)
 
 
 @kernel

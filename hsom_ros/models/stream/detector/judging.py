@@ -1,5 +1,7 @@
 """One tick of the detector: residuals, statistics, limits, and then an alarm or none."""
 
+import math
+
 from hsom_ros.core.arrays import Array
 from hsom_ros.core.compiling import kernel
 from hsom_ros.core.flags import FROZEN, RESET, SILENCE
@@ -15,6 +17,7 @@ from hsom_ros.models.stream.detector.features import (
     FEATURES,
     SLOPE,
     push_sample,
+    relative_roughness,
     telling_error,
     write_features,
 )
@@ -42,6 +45,9 @@ def push_row(detector: DetectorState, row: Array, seam: bool, healthy: bool) -> 
         young = channel["age"] < channel["warm_up"]
         if healthy and value == value and channel["age"]:
             channel["longest_gap"] = max(channel["longest_gap"], filters["gap"])
+            if young:
+                gap = min(filters["gap"], 4 * filters["usual_gap"] + detector.frame_ticks)
+                filters["usual_gap"] += (gap - filters["usual_gap"]) / min(filters["samples"], 10)
             if young or value != filters["raw"]:
                 channel["most_repeats"] = max(channel["most_repeats"], filters["repeats"])
         filters["since_seam"] *= not seam
@@ -68,7 +74,9 @@ def _measure_channels(detector: DetectorState, nodes: Array) -> bool:
     """Return whether any channel could be judged."""
     frame, found, counters = detector.scratch_frame, detector.scratch_found, detector.counters[0]
     find_residuals(detector.models, nodes, frame, found)
-    weight, judged = _frame_weight(detector, nodes[0]), False
+    weight, judged, received = _frame_weight(detector, nodes[0]), False, 1.0
+    for filters in detector.filters:  # Fewer samples leave more noise in a frame.
+        received = min(received, filters["received"] if filters["since_seam"] else 1.0)
     for index in range(detector.channels.size):
         channel, filters = detector.channels[index], detector.filters[index]
         at, target = channel["at"], channel["at"] // FEATURES * TARGETS
@@ -79,12 +87,14 @@ def _measure_channels(detector: DetectorState, nodes: Array) -> bool:
         known = frame[at] == frame[at]
         channel["error"] = (frame[at] if known else filters["latest"]) - found[0, target]
         judged |= known
+        channel["unjudged"] = 0 if known else channel["unjudged"] + (channel["age"] > 0)
         if not known or counters["excused"] or not filters["floor"]:
             continue
-        level = telling_error(filters, channel["error"]), found[0, target], found[1, target]
+        spread = found[1, target] / math.sqrt(received)
+        level = telling_error(filters, channel["error"]), found[0, target], spread
         vibration = frame[at + 1] - found[0, target + 1], found[0, target + 1], found[1, target + 1]
-        if vibration[2] == 0:
-            vibration = 0.0, frame[at + 1], 1.0
+        if vibration[2] == 0 or vibration[0] != vibration[0]:
+            vibration = 0.0, 0.5 * math.log(relative_roughness(filters)), 1.0
         measure(
             statistics,
             detector.today[index],
@@ -143,7 +153,7 @@ def _decide(detector: DetectorState, earned: bool, frozen: bool, new: bool, excu
     if counters["alarm"] and not stood:
         forget_showing(detector)
         for channel in detector.channels:
-            channel["sudden"] = channel["novelty"]
+            channel["sudden"], channel["blame"] = channel["novelty"], 0
     doubted = plain >= 1 and worst < tuned.RELEASE and not counters["waiting"]
     strange = new or doubted or counters["excused"] > 0
     counters["unfamiliar"] = tuned.SHORT if strange else max(0, counters["unfamiliar"] - 1)
@@ -184,9 +194,10 @@ def _step_frame(detector: DetectorState, learning: bool, frozen: bool, calibrati
     for index in range(detector.channels.size * calibrating):
         score_channel(detector, index, 1e30, earned, frozen)
     healthy = calibrating or _decide(detector, earned, frozen, new, excuse)
-    for filters in detector.filters:
+    counters["accepting"] = 0
+    for index, filters in enumerate(detector.filters):
         filters["peak"] = 0
-    counters["accepting"] -= counters["accepting"] > 0
+        counters["accepting"] |= detector.channels[index]["relearning"] > 0 < filters["since_seam"]
     idle = is_idle(counters)
     block_ends = counters["ticks"] % (tuned.SHORT * detector.frame_ticks) == 0
     if healthy and (learning or calibrating) and block_ends and not (idle or counters["waiting"]):

@@ -12,11 +12,12 @@ from hsom_ros.core.flags import ACCEPT, FROZEN, NEW_RUN, RESET
 from hsom_ros.core.inputs import as_row
 from hsom_ros.core.modelfile import prefixed
 from hsom_ros.models.stream.config import Spans
-from hsom_ros.models.stream.detector.constants import DAY, LONG, RELEASE, SHARE_OF_BLAME
+from hsom_ros.models.stream.detector.constants import DAY, LONG, SHARE_OF_BLAME
 from hsom_ros.models.stream.detector.learning import convert_channel
+from hsom_ros.models.stream.detector.local_models import solve_unsolved
 from hsom_ros.models.stream.detector.report import PER_CHANNEL
 from hsom_ros.models.stream.detector.state import DetectorState, new_detector
-from hsom_ros.models.stream.detector.statistics import DAYS, MISSING, STUCK
+from hsom_ros.models.stream.detector.statistics import DAYS
 from hsom_ros.models.stream.parts import DETECTOR, REFUSED, Stepped, named_arrays, refuse_foreign
 
 
@@ -68,38 +69,37 @@ class Detector(Part, Stepped):
         state.today[:] = 0
         counters[["ticks", "frames_today", "still"]] = 0
         state.filters[["since_seam", "gap", "repeats", "peak", "clipped", "wild", "activity"]] = 0
-        state.dwell[:] = 0
+        state.dwell[:] = state.channels["unjudged"] = 0
 
     def accept(self) -> None:
         """Forget the channels that the alarm blames, and learn them again. Others stay watched."""
         state, channels, counters = self.state, self.state.channels, self.state.counters
-        forgiven = self._blamed() & (counters["alarm"] > 0)
-        counters["probation"] = 0
+        if not counters["alarm"]:
+            return
+        forgiven, counters["probation"] = self._blamed(), 0
         self._clear()
-        for index in np.flatnonzero(forgiven):
-            _forget_channel(self.loan, index)
+        _forget_channels(self.loan, np.flatnonzero(forgiven))
         state.filters[forgiven] = 0
         channels["warm_up"][forgiven] = self._short_warm_up
         channels["age"][forgiven] = channels["motion"][forgiven] = 0
-        counters["accepting"] = 5 * DAY * forgiven.any()
+        channels["relearning"][forgiven], channels["unjudged"][forgiven] = 5 * DAY, 0
 
     def hold_alarm(self) -> None:
         """Let an alarm stand for as long as the averages need to find its fault again."""
         self.state.counters["alarm"], self.state.hold["left"] = 1, LONG
 
     def _blamed(self) -> Array:
-        channels = self.state.channels
-        raised = channels["novelty"] >= RELEASE
-        evidence = raised * (self.state.today["suspicion"] + channels["novelty"] ** 2)
-        return raised & np.isin(channels["cause"], (STUCK, MISSING)) | (
-            evidence > SHARE_OF_BLAME * evidence.max()
-        )
+        """The same channels as the alarm names."""
+        blame = self.state.channels["blame"]
+        return blame > SHARE_OF_BLAME * blame.max()
 
     def _clear(self) -> None:
         state = self.state
         state.statistics[["value", "peak"]] = state.today[["roughness", "suspicion"]] = 0
         state.hold["left"] = -state.hold["long"]
-        state.channels[["novelty", "sudden", "held", "error", "strange", "cause", "blamed"]] = 0
+        state.channels[
+            ["novelty", "sudden", "held", "error", "strange", "cause", "blamed", "blame"]
+        ] = 0
         state.counters[["alarm", "waiting", "excused", "unfamiliar", "unjudged", "limits_left"]] = 0
 
     def arrays(self) -> dict[str, Array]:
@@ -108,5 +108,7 @@ class Detector(Part, Stepped):
 
 
 @kernel
-def _forget_channel(detector: DetectorState, index: int) -> None:
-    convert_channel(detector, index, 0.0, 0.0)
+def _forget_channels(detector: DetectorState, indices: Array) -> None:
+    for index in indices:
+        convert_channel(detector, index, 0.0, 0.0)
+    solve_unsolved(detector.models)  # The other channels must be judged without them at once.

@@ -124,7 +124,7 @@ def store_frame(detector: DetectorState, stored: Array) -> bool:
         filters, at = detector.filters[index], detector.channels[index]["at"]
         known = frame[at] == frame[at] and not filters["clipped"]
         for feature in range(at, at + FEATURES * known):
-            stored[feature] = frame[feature]
+            stored[feature] = frame[feature] if frame[feature] == frame[feature] else UNKNOWN
         stored[frame.size + index] = known and features.is_moving(filters)
         any_known |= known
     return any_known
@@ -143,6 +143,9 @@ def learn_stored_frame(detector: DetectorState, stored: Array, flags: int) -> No
         channel["motion"] += stored[frame.size + index] > 0
         channel["robot_motion"] += moving
         if level == level:
+            # Rest teaches nothing of an accepted channel, unless the machine always rests.
+            telling = moving or 10 * counters["motion"] < counters["frames"]
+            channel["relearning"] = max(0, channel["relearning"] - telling)
             channel["low"] = min(channel["low"], level)
             channel["high"] = max(channel["high"], level)
     counters["frames"] += 1

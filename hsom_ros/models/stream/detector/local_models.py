@@ -159,6 +159,14 @@ def solve(models: LocalModels, node: int, group: int) -> None:
 
 
 @kernel(inline=True)
+def solve_unsolved(models: LocalModels) -> None:
+    for node in range(len(models.frames)):
+        for group in range(models.frames.shape[1]):
+            if models.frames[node, group, 0] > 0 == models.frames[node, group, 1]:
+                solve(models, node, group)
+
+
+@kernel(inline=True)
 def solve_stalest(models: LocalModels, needed: int) -> None:
     """Solve the one model that has grown most since it last was, if by a quarter or more.
 

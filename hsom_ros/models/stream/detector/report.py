@@ -44,7 +44,7 @@ def _expected(detector: DetectorState, index: int) -> float:
 def write_report(detector: DetectorState, spike: int, warm: bool, report: Array) -> None:
     counters, count = detector.counters[0], detector.channels.size
     worst, strongest, surprise, most = 0.0, 0.0, 0.0, PROVEN if counters["alarm"] else 0.99
-    report[CAUSE] = 0
+    report[CAUSE], blind = 0, counters["unjudged"] > tuned.SHORT
     for index in range(count):
         channel, today = detector.channels[index], detector.today[index]
         novelty, evidence = min(most, channel["novelty"]), 0.0
@@ -55,12 +55,15 @@ def write_report(detector: DetectorState, spike: int, warm: bool, report: Array)
         expected = _expected(detector, index) if known else detector.filters[index]["raw"]
         report[PER_CHANNEL + index], report[PER_CHANNEL + count + index] = expected, novelty
         report[PER_CHANNEL + 2 * count + index] = evidence
+        channel["blame"] += evidence
+        # A channel may have gaps of its own, but none of them was longer than this.
+        blind |= channel["unjudged"] > tuned.SHORT + channel["longest_gap"] // detector.frame_ticks
         if evidence > strongest:
             strongest, report[CAUSE] = evidence, channel["cause"]
         worst = max(worst, min(most, channel["sudden"]))
         surprise += today["surprise"] / count
     status = Status.UNFAMILIAR if counters["unfamiliar"] else Status.NORMAL
-    status = Status.BLIND if counters["unjudged"] > tuned.SHORT else status
+    status = Status.BLIND if blind else status
     status = Status.ALARM if counters["alarm"] else status if warm else Status.WARMING_UP
     report[WINNER], report[DISTANCE], report[RECRUITED] = spike, counters["distance"], 0
     # Novelty tells of this moment, so long averages count only as they raise an alarm. Short of a

@@ -40,7 +40,7 @@ class Order(NamedTuple):
 def new_order(nodes: int, spans: Spans) -> Order:
     span = spans.sequence_memory
     warm_up = max(spans.warm_up, _WARM_UP_SPANS * span)
-    amounts = dict.fromkeys(["rescalings", "novelty", "new_shapes", "usual_shapes"], 0.0)
+    amounts = dict.fromkeys(["rescalings", "novelty", "highest", "new_shapes", "usual_shapes"], 0.0)
     counters = registers(healthy_ticks=0, unarmed=warm_up, fading=0, **amounts)
     period = spans.false_alarm_period / span
     return Order(
@@ -99,6 +99,7 @@ def watch_order(
     limit = limit_of(statistic, NEW_SEQUENCE, 1.0) * statistic["margin"] * youth
     counters["novelty"] = armed * distance / limit
     alarm = hold_alarm(hold, counters["novelty"])
+    counters["highest"] = max(counters["highest"], distance) * alarm
     # Early peaks are the layer's own youth, and one near the limit may be a fault's first cycle.
     if 2 * counters["unarmed"] <= order.warm_up and counters["novelty"] < RELEASE:
         statistic["peak"] = max(statistic["peak"], distance)

@@ -49,14 +49,14 @@ def new_detector(
     settings = {"memory": "none", "period": 1, "schedule": "mean", "recruit_distance": 1e30}
     grid = {"rows": rows, "columns": nodes // rows, "final_rate": 0.002}
     layer = Layer(features, LayerConfig.from_mapping(settings | grid))
-    facts = ["novelty", "sudden", "held", "error", "low", "high", "mismatch", "strange"]
+    facts = ["novelty", "sudden", "held", "error", "low", "high", "mismatch", "strange", "blame"]
     watched = records(
         count,
         at=ranged(0, 0, features - FEATURES),
         held_cause=ranged(0, 0, len(CAUSES) - 1),
         cause=ranged(0, 0, len(CAUSES) - 1),
         **dict.fromkeys(["command", "warm_up", "age", "motion", "robot_motion"], 0),
-        **dict.fromkeys(["longest_gap", "most_repeats", "blamed"], 0),
+        **dict.fromkeys(["longest_gap", "most_repeats", "blamed", "relearning", "unjudged"], 0),
         **dict.fromkeys(facts, 0.0),
     )
     # The fields of one joint or sensor stay side by side, and so in one group.
