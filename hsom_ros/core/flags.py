@@ -30,5 +30,8 @@ NEW_RUN = 256
 ACCEPT = 512
 """What the standing alarm blames is normal from this tick on."""
 
+BLIND = 1024
+"""This input is too late, or lacks a topic that was asked for, so it cannot prove all well."""
+
 SILENCE = -1
 """The spike of a layer that did not fire."""

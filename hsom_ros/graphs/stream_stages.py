@@ -9,6 +9,7 @@ from hsom_ros.chain.join import Join
 from hsom_ros.chain.packet import NO_VALUES, Packet, Replies
 from hsom_ros.core.arrays import Array
 from hsom_ros.core.flags import RESET, SILENCE
+from hsom_ros.graphs.attach.coverage import Coverage
 from hsom_ros.graphs.shared_model import ModelStage, SharedModel
 from hsom_ros.graphs.stream_config import StreamGraphConfig
 from hsom_ros.graphs.stream_flags import flags_since
@@ -62,6 +63,7 @@ class MonitorStage(ModelStage):
         super().__init__("monitor", [join], ["reading"] if lossless else [], prepare)
         self.shared, self._layers = shared, layers
         self.on_reading: Callable[[Packet, Reading], None] = lambda packet, reading: None
+        self.coverage, self._lossless = Coverage(), lossless
         self._last: Packet | None = None
 
     def _step(self, below: Packet, *layers: Packet) -> Replies:
@@ -70,7 +72,8 @@ class MonitorStage(ModelStage):
         spikes = [packet.spike for packet in layers[: self._layers]]
         reports = [packet.values for packet in layers[self._layers :]]
         reading = self.model.monitor.step(below.values, spikes, reports, flags)
-        self._last = below
+        checked = self.coverage.check(self.model, below, flags, reading)
+        self._last, reading = below, reading if self._lossless else checked
         self.on_reading(below, reading)
         return [(topic, below.with_values(np.hstack(reading))) for topic in self.outputs]
 

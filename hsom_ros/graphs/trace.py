@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
+from hsom_ros.core.errors import InputError
 from hsom_ros.core.text import spreadsheet_text
 
 
@@ -17,6 +18,14 @@ class Trace:
         self._path, self._columns = Path(path), columns
         self._length = self._path.stat().st_size if resumed and self._path.is_file() else 0
         self._file: TextIO | None = None
+        if self.wanted and self._path.is_file() and not self._is_a_trace():
+            raise InputError(f"{path} is no trace of such a run, so it is kept. Choose another.")
+
+    def _is_a_trace(self) -> bool:
+        with self._path.open("rb") as file:
+            start = file.read(256)
+        header = ",".join(map(spreadsheet_text, self._columns[:2]))
+        return not start or start.startswith(header.encode())
 
     @property
     def mark(self) -> list[Any]:

@@ -72,7 +72,7 @@ class FoundTopic:
             )
             take = self._node.while_active(partial(self._on_message, type_name))
             self._subscription = self._node.create_subscription(kind, self.topic, take, qos)
-            self._subscription.wants_facts = True
+            self._subscription.wants_facts, self._subscription.empty_at = True, now
 
     def close(self) -> None:
         self._unsubscribe()
@@ -97,11 +97,10 @@ class FoundTopic:
     def _on_message(self, type_name: str, message: Any, facts: dict[str, Any]) -> None:
         # Each publisher counts for itself, and not every middleware gives the count.
         number = facts.get("publication_sequence_number") if len(self._publishers) == 1 else None
-        lost = max(0, number - self._number - 1) if number and self._number else None
+        lost = max(0, number - self._number - 1) if number and self._number else 0
         self._number = number
-        received = facts["received_timestamp"]
-        waited = (time.time_ns() - received) / 1e9 if received else 0.0
-        self._take(self.topic, type_name, message, Delivery(lost, waited))
+        delivery = Delivery(facts["source_timestamp"] / 1e9, self._subscription.empty_at, lost)
+        self._take(self.topic, type_name, message, delivery)
 
     def _unsubscribe(self) -> None:
         if self._subscription:

@@ -18,6 +18,7 @@ class TickExecutor(SingleThreadedExecutor):
     For each callback rclpy builds a wait set of every entity, and a lifecycle node has about
     twenty. That costs ten times a layer's step. Callbacks here must be plain functions of one
     message. If a subscription has `wants_facts` set, they also get the middleware's facts on it.
+    A subscription's `empty_at` is when its queue was last found empty.
     """
 
     def __init__(self, **options: Any) -> None:
@@ -78,6 +79,7 @@ class TickExecutor(SingleThreadedExecutor):
             wait_set.add_subscription(subscription.handle)
         if not self._subscriptions:
             wait_set.add_guard_condition(self._guard.handle)
+        began = time.monotonic()
         wait_set.wait(int(seconds * 1e9))
         for place, subscription in enumerate(self._subscriptions):
             if wait_set.is_ready("subscription", place):
@@ -87,6 +89,8 @@ class TickExecutor(SingleThreadedExecutor):
                     subscription.callback(*taken[: 1 + wants_facts])
                 if self._changed:
                     return
+            else:
+                subscription.empty_at = began
 
     def _run_timers(self) -> None:
         for timer in self._timers:

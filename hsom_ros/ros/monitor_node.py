@@ -29,7 +29,6 @@ _HEALTH = {
     Status.WARMING_UP: (DiagnosticStatus.OK, "Warming up."),
     Status.NORMAL: (DiagnosticStatus.OK, "Normal."),
     Status.UNFAMILIAR: (DiagnosticStatus.OK, "Unfamiliar: this is too new to judge."),
-    Status.BLIND: (DiagnosticStatus.ERROR, "Blind: the input is too poor to judge."),
 }
 _UNFAMILIAR_LOG_SECONDS = 10.0  # A young model meets something new every few seconds.
 
@@ -63,6 +62,8 @@ class MonitorNode(StreamNode):
             "novelty": f"{reading.novelty:.3g}",
             "regime": model.state_names.get(reading.state, reading.state),
         }
+        if reading.status is Status.BLIND and health.level != DiagnosticStatus.ERROR:
+            return Health(DiagnosticStatus.ERROR, self._describe_blindness(), values)
         if health.level != DiagnosticStatus.OK:
             return health._replace(values=values)
         if reading.alarm:
@@ -72,7 +73,8 @@ class MonitorNode(StreamNode):
     def _on_reading(self, packet: Packet, reading: Reading) -> None:
         if self._novelty.get_subscription_count():
             self._novelty.publish(Float64(data=float(reading.novelty)))
-        if self._alarm.get_subscription_count():
+        # False would promise that there is no fault. Silence makes a consumer's timeout fire.
+        if self._alarm.get_subscription_count() and reading.status is not Status.BLIND:
             self._alarm.publish(Bool(data=bool(reading.alarm)))
         if self._state.get_subscription_count():
             self._state.publish(Int32(data=int(reading.state)))
@@ -131,9 +133,12 @@ class MonitorNode(StreamNode):
         if now is Status.ALARM:
             logger.warning(self._describe_alarm())
         elif now is Status.BLIND:
-            logger.warning(_HEALTH[now][1])
+            logger.warning(self._describe_blindness())
         elif now is Status.UNFAMILIAR:
             logger.info(_HEALTH[now][1], throttle_duration_sec=_UNFAMILIAR_LOG_SECONDS)
+
+    def _describe_blindness(self) -> str:
+        return printable(f"Blind: {self.stage.coverage.why_blind}.")
 
     def _describe_alarm(self) -> str:
         alarm = self.stage.model.alarms[-1]

@@ -1,5 +1,6 @@
 """The sensor node: the user's topics in, ticks out."""
 
+import math
 import time
 from functools import partial
 from typing import Any
@@ -10,7 +11,8 @@ from std_srvs.srv import Trigger
 
 from hsom_ros.core.text import printable, printable_lines
 from hsom_ros.graphs.attach.config import AttachConfig
-from hsom_ros.graphs.attach.overload import Delivery, Overload
+from hsom_ros.graphs.attach.intake import Intake
+from hsom_ros.graphs.attach.overload import Delivery
 from hsom_ros.graphs.attach.stages import SensorStage
 from hsom_ros.ros.accepting import serve_accept
 from hsom_ros.ros.discovery import FoundTopic
@@ -36,7 +38,7 @@ class SensorNode(StageNode):
         simulated = [Parameter("use_sim_time", value=config.use_sim_time)]
         super().__init__(stage, config, parameter_overrides=simulated, **options)
         self._sampler = stage.sampler
-        self._labeller, self._overload = config.labeller, Overload()
+        self._labeller, self._intake = config.labeller, Intake(stage, config.use_sim_time)
         self._topics = [FoundTopic(self, topic, self._on_sample) for topic in self._sampler.topics]
         # Wall time, but one that setting the clock does not move.
         self._epoch = time.time_ns() - time.monotonic_ns()
@@ -74,7 +76,12 @@ class SensorNode(StageNode):
         stale = [
             f"{topic} is stale." for topic in self._sampler.stale if topic not in self._commands
         ]
-        if problems := [*stale, *self._explained.values()]:
+        unwatched = [
+            f"{topic} is not watched: it sent no numbers while the channels were chosen."
+            for topic in self._intake.unwatched
+        ]
+        late = ["Messages wait too long: this computer cannot keep up."] * self._intake.is_late(now)
+        if problems := [*stale, *unwatched, *late, *self._explained.values()]:
             problems += [health.message] if health.level == DiagnosticStatus.ERROR else []
             health = Health(DiagnosticStatus.ERROR, " ".join(problems), values)
         if terminal.is_shown():
@@ -89,25 +96,12 @@ class SensorNode(StageNode):
 
     def _on_sample(self, topic: str, type_name: str, message: Any, delivery: Delivery) -> None:
         started = self._heard[topic] = time.monotonic()
-        if not (now := self._now()):
-            return
-        counts = self._sampler.counts[topic]
-        missing = counts.missing
-        ticks = self._sampler.push(topic, type_name, message, now)
-        filled = max(0, len(ticks) - 1) if counts.missing > missing else 0
-        layout = self._sampler.layout
-        if not layout or self.stage.paused:
-            return
-        leads = layout.timings[0].topic == topic
-        if leads and (dropped := self._overload.dropped(layout, delivery, filled, started)):
-            self.stage.drop(dropped)
-            ticks = ticks[-1:]
-            if self._labeller:
-                self._labeller.reset()
-        self._send_ticks(ticks, started)
+        if received := self._now():
+            ticks = self._intake.take(topic, type_name, message, delivery, received, started)
+            self._send_ticks(ticks, started)
 
     def _send_ticks(self, ticks: list[Tick], started: float) -> None:
-        for tick in () if self.stage.paused else ticks:
+        for tick in ticks:
             replies = self.stage.sample(tick.row, tick.stamp / SECOND, tick.seam)
             self.busy_seconds += time.monotonic() - started
             self.send(replies)
@@ -122,14 +116,14 @@ class SensorNode(StageNode):
             self._explain(topic, now)
         # After a stall of our own, the messages that we have not read yet are not silence.
         on_time, self._looked_at = now - self._looked_at < 3 * _LOOK_PERIOD, now
-        if on_time and not self._overload.is_recent(now) and (received := self._now()):
-            self._send_ticks(self._sampler.advance(received), time.monotonic())
+        if on_time and (received := self._now()):
+            self._send_ticks(self._intake.wait(received, now), time.monotonic())
         for notice in self._sampler.notices.take():
             self.get_logger().warning(printable(notice))
         if not self.stage.ready() and (layout := self._sampler.layout):
             if self._labeller:
                 self._labeller.attach(layout)
-            self.stage.shared.adopt(layout)
+            self._intake.adopt(layout)
             self._commands = layout.command_topics
             self.get_logger().info(printable_lines(layout.describe()))
             self.crew.beat()
@@ -140,6 +134,8 @@ class SensorNode(StageNode):
             return
         if topic not in self._heard or topic in self._sampler.stale:
             why = "" if topic in self._commands else found.why_silent()
+            if why and now - self._heard.get(topic, -math.inf) < _EXPLAIN_AFTER / 5:
+                why = f"{topic} arrives without the fields that the model knows. Were they renamed?"
         elif not self._now():
             why = "use_sim_time is set, but nothing publishes /clock. Play the bag with --clock."
         elif not self._sampler.layout and now - self._heard[topic] > _EXPLAIN_AFTER:

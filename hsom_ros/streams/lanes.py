@@ -45,13 +45,18 @@ class Lane:
         bursts = min(timing.delay + layout.timings[0].delay, self._least_patience)
         self._depth = 2 + (math.ceil(bursts / period) if period else 0)
 
+        # A sensor with an even beat has lost a sample well before it is stale. A command stands.
+        judged = any(channel.name not in layout.commands for channel in self.channels)
+        even = judged and timing.jitter < period / 2
+        self._hold = 1.2 * period + timing.delay + layout.timings[0].delay if even else math.inf
+
         self.missing: Values = (math.nan,) * len(self.channels)
         self._blank: Values = (math.nan,) * len(self.outputs)
         self.queue: deque[tuple[int, Values]] = deque(maxlen=LONGEST_QUEUE)
         self.stale = False
         self.fresh = False  # Whether it has given a sample since the last jump in time.
         self._held: Values = self._blank
-        self._expiry = math.inf
+        self._expiry = self._overdue = math.inf
         self._spent = 0.0  # How much of the oldest sample earlier ticks have pooled.
         self._before: Values = self.missing
         self._before_time = 0
@@ -113,10 +118,12 @@ class Lane:
                     queue.popleft()
                     self.counts.skipped += 1
                 self._held = queue.popleft()[1]
-            self._expiry = time + self.patience
+            self._expiry, self._overdue = time + self.patience, time + self._hold
             self.stale, self.fresh = False, True
         elif time > self._expiry:
             self._held, self._expiry, self.stale = self._blank, math.inf, True
+        elif time > self._overdue:
+            self._held = self._blank
         return self._held
 
     def _pool(self, arrived_by: float) -> Values:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from hsom_ros.chain.packet import Packet, Replies
 from hsom_ros.chain.source import Source
 from hsom_ros.core.arrays import Array
-from hsom_ros.core.flags import ACCEPT, CHECKPOINT, FROZEN, NEW_RUN, RESET
+from hsom_ros.core.flags import ACCEPT, BLIND, CHECKPOINT, FROZEN, NEW_RUN, RESET
 from hsom_ros.graphs.shared_model import ModelStage, SharedModel
 from hsom_ros.graphs.stream_flags import counting_accepts
 from hsom_ros.streams.sampler import Sampler
@@ -13,6 +13,8 @@ from hsom_ros.streams.sampler import Sampler
 
 class SensorStage(ModelStage, Source):
     """Numbers the samples. Its node fills `sampler`, and calls `sample` for each tick of it."""
+
+    blind = False
 
     def __init__(
         self, sampler: Sampler, shared: SharedModel, prepare: Callable[[], None], frozen: bool
@@ -32,6 +34,7 @@ class SensorStage(ModelStage, Source):
         if self.keeper:
             flags = self.keeper.flag(tick, flags)
         vector = self.shared.model.front.step(row, flags)
+        flags |= BLIND if self.blind else 0
         self._accepts += bool(flags & ACCEPT)
         packet = Packet(self.run, tick, counting_accepts(flags, self._accepts), stamp, vector)
         self._next_flags = 0

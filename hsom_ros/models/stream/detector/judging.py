@@ -46,12 +46,16 @@ def push_row(detector: DetectorState, row: Array, seam: bool, healthy: bool) -> 
         if healthy and value == value and channel["age"]:
             channel["longest_gap"] = max(channel["longest_gap"], filters["gap"])
             if young:
-                gap = min(filters["gap"], 4 * filters["usual_gap"] + detector.frame_ticks)
-                filters["usual_gap"] += (gap - filters["usual_gap"]) / min(filters["samples"], 10)
+                seen = min(filters["gap"], 4 * filters["usual_gap"] + detector.frame_ticks)
+                filters["usual_gap"] += (seen - filters["usual_gap"]) / min(filters["samples"], 10)
             if young or value != filters["raw"]:
                 channel["most_repeats"] = max(channel["most_repeats"], filters["repeats"])
         filters["since_seam"] *= not seam
+        gap, repeats = filters["gap"], filters["repeats"]
         push_sample(filters, value, detector.frame_ticks, healthy)
+        if seam:  # It is no evidence that a channel is missing or stuck.
+            filters["gap"] = min(filters["gap"], gap)
+            filters["repeats"] = min(filters["repeats"], repeats)
         # A channel that is absent for most of its warm-up is not missed.
         absent = young and (filters["samples"] == 0 or 4 * filters["gap"] > 3 * channel["warm_up"])
         channel["age"] = 0 if absent else channel["age"] + healthy

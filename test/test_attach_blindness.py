@@ -1,0 +1,75 @@
+"""Live nodes never say "no alarm" of what they do not judge."""
+
+import math
+
+import numpy as np
+import pytest
+
+pytest.importorskip("rclpy")
+
+from diagnostic_msgs.msg import DiagnosticStatus
+from geometry_msgs.msg import WrenchStamped
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Bool, Int32
+from test_attach import Source, attach, force, model_of, more_ticks, ticks  # noqa: F401
+
+from hsom_ros import Status, StreamModel
+from hsom_ros.replay.example import FAULT_AT, crawl
+from hsom_ros.ros.codec import set_stamp
+
+pytestmark = pytest.mark.ros
+
+
+def test_a_named_topic_that_is_not_watched_is_never_ok(bench, attach):  # noqa: F811
+    alarms, statuses = bench.collect(Bool, "alarm"), bench.collect(Int32, "status")
+    Source(bench, "wrench", WrenchStamped, force)
+    nodes = attach("wrench", "late")
+    more_ticks(bench, nodes, 20)
+    Source(bench, "late", WrenchStamped, force)
+    bench.until(
+        lambda: bench.says("sensor", "late is not watched") and bench.says("monitor", "Blind")
+    )
+    bench.until(lambda: statuses and statuses[-1].data == Status.BLIND)
+    bench.spin(0.2)
+    alarms.clear()
+    more_ticks(bench, nodes, 100)
+    assert not any(not message.data for message in alarms)
+    assert bench.diagnostics["monitor"].level == DiagnosticStatus.ERROR
+
+
+def test_renamed_joints_are_named_as_the_cause(bench, attach):  # noqa: F811
+    def joints(name):
+        return lambda tick: JointState(name=[name], position=[math.sin(tick * 0.3)])
+
+    source = Source(bench, "joints", JointState, joints("knee"))
+    more_ticks(bench, attach("joints"), 50)
+    source.make = joints("left_knee")
+    bench.until(lambda: bench.says("sensor", "Were they renamed?"))
+
+
+def test_with_six_of_fifty_samples_lost_the_examples_fault_is_caught(bench, attach, tmp_path):  # noqa: F811
+    def table(weak, seed):
+        return np.array([np.hstack(state) for state in crawl(weak, seed)])
+
+    topic, joints = f"{bench.namespace}/joints", ["shoulder", "elbow"]
+    names = [f"{topic}.{joint}.{field}" for field in ("position", "velocity") for joint in joints]
+    model = StreamModel(4, rate=10, channels=names).fit([table(None, day) for day in (1, 2, 3)])
+    model.save(tmp_path / "model.npz")
+    publisher = bench.user.create_publisher(JointState, "joints", 1000)
+    saved = {"model_file": str(tmp_path / "model.npz"), "frozen": True, "model": {}}
+    # Only the stamps tell time here, so that the test can run as fast as the nodes do.
+    nodes = attach("joints", **saved, sampler={"look": 0.01, "stale": 1000})
+    bench.until(publisher.get_subscription_count)
+    sampler, sent, healthy_alarms = nodes["sensor"].stage.sampler, 0, None
+    for tick, row in enumerate(table("elbow", 0).tolist()):
+        if tick == 10 * FAULT_AT:
+            healthy_alarms = model_of(nodes).alarms
+        if tick % 50 < 44:
+            message = JointState(name=joints, position=row[:2], velocity=row[2:])
+            set_stamp(message.header.stamp, 1000 + tick / 10)
+            publisher.publish(message)
+            sent += 1
+            bench.until(lambda sent=sent: sampler.counts[topic].messages == sent)
+    assert ticks(nodes["monitor"]) > 1500
+    assert healthy_alarms == []
+    assert "elbow" in model_of(nodes).alarms[0].channels[0]
