@@ -56,7 +56,9 @@ def load(path: str | os.PathLike[str]) -> Any:
     if not hasattr(kind, "restore"):
         raise InputError(f"{path} holds a {brief(saved.kind)}, which this hsom_ros does not know.")
     try:
-        return kind.restore(saved)  # type: ignore[union-attr]
+        model = kind.restore(saved)  # type: ignore[union-attr]
     except Exception as error:  # The description is data, and can be of any form.
         cause = error if isinstance(error, InputError) else brief(error)
         raise InputError(f"{path} does not hold a whole {saved.kind}: {cause}") from None
+    model._checksums["loaded"] = {saved.checksum}
+    return model

@@ -12,8 +12,9 @@ from hsom_ros.core.config import MAX_CHANNELS, MAX_LAYERS, MAX_SEED, PRESETS, La
 from hsom_ros.core.decoding import TopDown, reconstruct
 from hsom_ros.core.errors import InputError, brief, suggest
 from hsom_ros.core.flags import FROZEN, SILENCE
-from hsom_ros.core.inputs import as_numbers, as_rows, whole_number
+from hsom_ros.core.inputs import as_numbers, as_row, as_rows, whole_number
 from hsom_ros.core.layer import Layer, LayerRun
+from hsom_ros.core.locking import in_turn
 from hsom_ros.core.modelfile import Model, prefixed
 from hsom_ros.core.phase_table import as_input, expect, new_phase_table, observe, observe_run
 from hsom_ros.core.tick import check_size
@@ -33,6 +34,7 @@ class Hierarchy(Model, Borrower):
     """
 
     def __init__(self, n_inputs: int, layers: Sequence[LayerConfig], seed: int = 0) -> None:
+        super().__init__()
         if not isinstance(layers, Sequence) or not all(isinstance(c, LayerConfig) for c in layers):
             raise InputError(f"layers must be a list of LayerConfig, not {brief(layers)}.")
         whole_number("The number of layers", len(layers), 1, MAX_LAYERS)
@@ -59,13 +61,15 @@ class Hierarchy(Model, Borrower):
         return any(layer.learning for layer in self.layers)
 
     @learning.setter
+    @in_turn
     def learning(self, learning: bool) -> None:
         for layer in self.layers:
             layer.learning = bool(learning)
 
     def step(self, x: Any) -> Array:
         """Take one input. Return the node that fires in each layer, -1 for silence."""
-        return self._step(x, 0).copy()
+        with self._lock:
+            return self._step(x, 0).copy()
 
     def _step(self, x: Any, flags: int) -> Array:
         fired, lowest = self._table.fired, self.layers[0]
@@ -78,7 +82,8 @@ class Hierarchy(Model, Borrower):
         if self.n_inputs > 1 and isinstance(x, (int, np.integer)):
             self._observe(True, int(x), learning and not flags)
         else:
-            self._table.row[:] = x
+            ready = type(x) is np.ndarray
+            self._table.row[:] = x if ready else as_row(x, self.n_inputs, lowest.columns)
             self._observe(False, SILENCE, learning and not flags)
         return fired
 
@@ -90,8 +95,9 @@ class Hierarchy(Model, Borrower):
         """Like `run`, but return each layer's spikes, nearest nodes and squared distances."""
         return self._run(inputs)[1]
 
+    @in_turn
     def _run(self, inputs: Any) -> tuple[Array, list[LayerRun]]:
-        inputs = as_numbers(inputs)
+        inputs = as_numbers(self.layers[0].columns.of_rows(inputs))
         # Nothing flows down, so a layer can take the whole recording while it is in the cache.
         runs = [self.layers[0].run(inputs)]
         for layer in self.layers[1:]:
@@ -130,6 +136,7 @@ class Hierarchy(Model, Borrower):
             raise InputError('"top_down" needs a tape that forecasts. Use method="table".')
         return TopDown(layers)
 
+    @in_turn
     def _imagine(self, next_input: Callable[[], Array], expected: Array) -> None:
         """Fill the rows after the first, by running frozen on each, and then undo the run."""
         passing = [self._table.states]
@@ -175,6 +182,7 @@ class Hierarchy(Model, Borrower):
     def _expect(self) -> Callable[[int], Array]:
         return bound(expect, Loan(self._table), 0)
 
+    @in_turn
     def reset(self) -> None:
         """Clear every short-term memory. What is learned stays."""
         for layer in self.layers:
@@ -187,6 +195,7 @@ class Hierarchy(Model, Borrower):
             "layers": [layer.config.to_mapping() for layer in self.layers],
             "seed": self.seed,
             "learning": [layer.learning for layer in self.layers],
+            **self.layers[0].columns.describe(),
         }
 
     @classmethod
@@ -195,6 +204,7 @@ class Hierarchy(Model, Borrower):
         net = cls(description["n_inputs"], configs, description["seed"])
         for layer, learning in zip(net.layers, description["learning"], strict=True):
             layer.learning = bool(learning)
+        net.layers[0].columns.restore(description)
         return net
 
     def arrays(self) -> dict[str, Array]:

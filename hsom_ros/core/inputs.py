@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from hsom_ros.core.arrays import Array
+from hsom_ros.core.columns import Columns
 from hsom_ros.core.errors import InputError, brief
+from hsom_ros.core.missing import with_nan
 
 _FLOAT = np.dtype(np.float64)
 
@@ -19,9 +21,14 @@ def whole_number(name: str, value: Any, low: int, high: int) -> int:
 
 
 def as_numbers(values: Any) -> Array:
-    """Return `values` as an array of real numbers, in the type that they came in."""
+    """Return `values` as an array of real numbers, in the type that they came in.
+
+    A masked value or NA becomes NaN.
+    """
     try:
-        array = np.asarray(values)
+        array = with_nan(values)
+    except OverflowError:
+        raise InputError("The input holds a number that is too large for a float.") from None
     except ValueError:
         raise InputError("The input's rows are not all of one length.") from None
     if array.dtype.kind not in "biuf":
@@ -37,18 +44,21 @@ def as_floats(array: Array) -> Array:
     return floats if floats.flags.carray else floats.copy()
 
 
-def as_row(values: Any, channels: int) -> Array:
+def as_row(values: Any, channels: int, columns: Columns | None = None) -> Array:
     """Return one sample as float64. With one channel, a bare number will do."""
     ready = type(values) is np.ndarray and values.dtype is _FLOAT and values.flags.carray
-    row = values if ready and values.ndim else as_floats(as_numbers(values))
+    if ready and values.ndim:
+        row = values
+    else:
+        row = as_floats(as_numbers(columns.of_row(values) if columns else values))
     if row.shape != (channels,):
         raise InputError(f"A sample must have shape ({channels},), not {np.shape(values)}.")
     return row
 
 
-def as_rows(values: Any, channels: int) -> Array:
+def as_rows(values: Any, channels: int, columns: Columns | None = None) -> Array:
     """Return samples as float64 (ticks, channels). With one channel, a flat list will do."""
-    rows = as_numbers(values)
+    rows = as_numbers(columns.of_rows(values) if columns else values)
     if rows.ndim == 1 and (channels == 1 or rows.size == 0):
         rows = rows.reshape(-1, channels)
     if rows.ndim != 2 or rows.shape[1] != channels:

@@ -8,6 +8,7 @@ import numpy as np
 
 from hsom_ros.core.arrays import Array
 from hsom_ros.core.borrowing import Part, bound, unborrow
+from hsom_ros.core.columns import Columns
 from hsom_ros.core.compiling import kernel
 from hsom_ros.core.config import MAX_CHANNELS, MAX_MAGNITUDE, LayerConfig
 from hsom_ros.core.errors import InputError
@@ -49,6 +50,7 @@ class Layer(Part):
         spiking: bool = False,
     ) -> None:
         self.n_inputs = whole_number("n_inputs", n_inputs, 1, MAX_CHANNELS)
+        self.columns = Columns(self.n_inputs)
         self.config = config or LayerConfig()
         self.spiking = spiking
         self.learning = True
@@ -69,7 +71,7 @@ class Layer(Part):
             return self._relay(int(x), flags)
         if self.spiking:
             self._refuse_spike(x)
-        row = as_row(x, self.n_inputs)
+        row = as_row(x, self.n_inputs, self.columns)
         spike = self._tick(row, SILENCE, flags if self.learning else flags | FROZEN, self._lowest)
         if spike == _REFUSED:
             self._check_values(row[None])
@@ -81,7 +83,7 @@ class Layer(Part):
 
     def run(self, inputs: Any, flags: Any = 0) -> LayerRun:
         """Do what `step` does for each input. `flags` is one value, or one for each tick."""
-        inputs = as_numbers(inputs)
+        inputs = as_numbers(self.columns.of_rows(inputs))
         if self._bare_numbers_are_spikes and inputs.ndim == 1 and inputs.dtype.kind != "f":
             rows, spikes = np.zeros((len(inputs), 0)), inputs.astype(np.int64)
             if len(inputs) and not SILENCE <= inputs.min() <= inputs.max() < self.n_inputs:

@@ -1,5 +1,6 @@
 """Model files: a NumPy archive of named arrays, and a JSON header that says how to rebuild."""
 
+import copy
 import hashlib
 import io
 import json
@@ -16,6 +17,7 @@ from numpy.lib import format as npy
 from hsom_ros.core.arrays import Array, allowance, check_ranges
 from hsom_ros.core.errors import InputError, brief
 from hsom_ros.core.files import replacing
+from hsom_ros.core.locking import StateLock, in_turn
 
 FORMAT_VERSION = 2
 MAX_FILE_BYTES = 8 * 2**30
@@ -32,10 +34,14 @@ class ModelFile(NamedTuple):
     description: dict[str, Any]
     arrays: Mapping[str, Array]
     format: int = FORMAT_VERSION
+    checksum: str = ""  # Of the file that it was read from.
 
 
-def write_model(path: PathLike, model: ModelFile) -> None:
-    """Write `model` to exactly `path`. A file already there stays whole until this one is."""
+def write_model(path: PathLike, model: ModelFile) -> str:
+    """Write `model` to exactly `path`, and return its checksum.
+
+    A file already there stays whole until this one is.
+    """
     facts = {"format": model.format, "kind": model.kind, "description": model.description}
     header = json.dumps(facts).encode()
     if len(header) > MAX_HEADER_BYTES:
@@ -43,8 +49,28 @@ def write_model(path: PathLike, model: ModelFile) -> None:
     arrays: dict[str, Any] = {"header": np.array(header)}
     for name, array in model.arrays.items():
         arrays[name] = array.view(npy.drop_metadata(array.dtype))
+    checksum = _checksum(arrays)
     with replacing(path) as file:
-        np.savez(file, **arrays, checksum=_checksum(arrays))
+        np.savez(file, **arrays, checksum=checksum)
+    return checksum.item().decode()
+
+
+def is_model_file(path: Path) -> bool:
+    """Whether `path` begins as `write_model` begins a file. The rest may be damaged."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        start = file.read(512)
+    return start.startswith(b"PK") and b"header.npy" in start and b'{"format": ' in start
+
+
+def checksum_of(path: Path) -> str | None:
+    """Return the checksum that a model file states, if it can be read, without checking it."""
+    try:
+        with zipfile.ZipFile(path) as archive, archive.open("checksum.npy") as member:
+            return _as_array(member.read(1024)).item().decode()
+    except Exception:  # As in read_model.
+        return None
 
 
 def read_model(path: PathLike) -> ModelFile:
@@ -83,10 +109,12 @@ def _read_archive(file: BinaryIO) -> ModelFile:
                 f"{FORMAT_VERSION}. Upgrade hsom_ros to open it."
             )
         arrays = {m.filename.removesuffix(".npy"): _as_array(archive.read(m)) for m in members}
-    if arrays.pop("checksum").tobytes() != _checksum(arrays).tobytes():
+    checksum = arrays.pop("checksum").tobytes()
+    if checksum != _checksum(arrays).tobytes():
         raise InputError("is corrupt or was edited: its contents do not match its checksum.")
     del arrays["header"]
-    return ModelFile(str(header["kind"]), dict(header["description"]), arrays, header["format"])
+    kind, description = str(header["kind"]), dict(header["description"])
+    return ModelFile(kind, description, arrays, header["format"], checksum.decode())
 
 
 def _as_array(content: bytes) -> Array:
@@ -135,7 +163,39 @@ def prefixed(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
     return {f"{prefix}.{name}": array for name, array in arrays.items()}
 
 
-class Model(ABC):
+def _copied(array: Array) -> Array:
+    """Copy as bytes: NumPy would leave the padding between a record's fields unset."""
+    return array.view(f"V{array.itemsize}").copy("A").view(array.dtype)
+
+
+class Savable(ABC):
+    """Saving, from any thread. Whatever changes the model holds `_lock` meanwhile."""
+
+    def __init__(self) -> None:
+        self._lock = StateLock()
+        # Of the files that it was loaded from and saved as, by which Checkpoints knows its folder.
+        self._checksums: dict[str, set[str]] = {}
+
+    @abstractmethod
+    def _live_file(self) -> ModelFile:
+        """Return the contents of its file, as views that change as the model runs."""
+
+    @in_turn
+    def to_file(self) -> ModelFile:
+        """Return what `save` writes: a copy of the model as it is between two calls."""
+        live = self._live_file()
+        arrays = {name: _copied(array) for name, array in live.arrays.items()}
+        return live._replace(description=copy.deepcopy(live.description), arrays=arrays)
+
+    def save(self, path: PathLike) -> None:
+        """Save so that a loaded copy carries on exactly as this model would.
+
+        Another thread may be running the model. It waits only while the arrays are copied.
+        """
+        self._checksums["saved"] = {write_model(path, self.to_file())}
+
+
+class Model(Savable):
     """Saving and loading, for a model whose description fixes the shapes of its arrays."""
 
     @abstractmethod
@@ -151,9 +211,8 @@ class Model(ABC):
     def arrays(self) -> dict[str, Array]:
         """Return, by name, live views of all the arrays that change as the model runs."""
 
-    def save(self, path: PathLike) -> None:
-        """Save so that a loaded copy carries on exactly as this model would."""
-        write_model(path, ModelFile(type(self).__name__, self.describe(), self.arrays()))
+    def _live_file(self) -> ModelFile:
+        return ModelFile(type(self).__name__, self.describe(), self.arrays())
 
     @classmethod
     def restore(cls: type[ModelT], saved: ModelFile) -> ModelT:

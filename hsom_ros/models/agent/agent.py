@@ -50,6 +50,7 @@ class Agent(Part, Model):
         seed: int = 0,
         config: Settings | None = None,
     ) -> None:
+        super().__init__()
         self.actions = Actions(action_space)
         self.observations = Observations(observation_space)
         self.observation_space, self.action_space = observation_space, action_space
@@ -76,8 +77,9 @@ class Agent(Part, Model):
 
     def start(self, observation: Any) -> Any:
         """Begin an episode, and return its first action."""
-        action = self.tick(self.observations.read(observation), 0.0, RESET)
-        self.in_episode = True
+        with self._lock:
+            action = self.tick(self.observations.read(observation), 0.0, RESET)
+            self.in_episode = True
         return self.actions.write(action)
 
     def step(
@@ -87,8 +89,9 @@ class Agent(Part, Model):
         if not self.in_episode:
             raise InputError("No episode is open. Call start with its first observation.")
         flags = end_flags(terminated, truncated)
-        action = self.tick(self.observations.read(observation), reward, flags)
-        self.in_episode = not flags
+        with self._lock:
+            action = self.tick(self.observations.read(observation), reward, flags)
+            self.in_episode = not flags
         return self.actions.write(action)
 
     def learn(

@@ -10,11 +10,12 @@ import gymnasium
 
 from hsom_ros.core.checkpoints import Checkpoints, model_file_at
 from hsom_ros.core.errors import InputError
-from hsom_ros.core.modelfile import ModelFile, read_model, write_model
+from hsom_ros.core.modelfile import read_model, write_model
 from hsom_ros.models.agent.agent import Agent, load_agent
 from hsom_ros.models.agent.curve import Curve
 from hsom_ros.progress import Progress
 
+RUN = "training"  # In a checkpoint's description.
 _LEG_STEPS = 1000
 _SHOW_SECONDS = 1.0
 _STOP_SECONDS = 2.0
@@ -37,15 +38,16 @@ class Session:
     def save(self, path: Path) -> None:
         """Write the agent's own model file, with the run's progress added to its description."""
         run = {"env": self.env_id, "options": self.options, "curve": self.curve.describe()}
-        description = {**self.agent.describe(), "training": run}
-        write_model(path, ModelFile(type(self.agent).__name__, description, self.agent.arrays()))
+        saved = self.agent.to_file()
+        saved.description[RUN] = run
+        write_model(path, saved)
 
     @classmethod
     def resume(cls, checkpoints: Path) -> "Session":
         path = model_file_at(checkpoints)
         agent = load_agent(path)
         try:
-            run = read_model(path).description["training"]
+            run = read_model(path).description[RUN]
             curve = Curve.from_description(run["curve"])
             return cls(str(run["env"]), tuple(map(str, run["options"])), agent, curve)
         except (ArithmeticError, LookupError, TypeError, ValueError):

@@ -10,6 +10,7 @@ from gymnasium import spaces
 
 from hsom_ros.core.arrays import Array
 from hsom_ros.core.errors import InputError, brief
+from hsom_ros.core.missing import unmasked
 from hsom_ros.models.agent.config import MAX_ACTIONS, MAX_CHANNELS, MAX_NESTING
 from hsom_ros.models.agent.step import LARGEST
 
@@ -43,10 +44,10 @@ class Observations:
         """
         try:
             if self._branches is None:
-                row: Any = np.array(observation, np.float64).ravel()
+                row: Any = np.array(unmasked(observation), np.float64).ravel()
             else:
                 leaves = _leaves(observation, self._branches, [])
-                row = np.concatenate(leaves, axis=None, dtype=np.float64)
+                row = np.concatenate([*map(unmasked, leaves)], axis=None, dtype=np.float64)
         except (LookupError, TypeError, ValueError, OverflowError):
             row = None
         if row is None or row.size != self.channels:

@@ -1,14 +1,17 @@
 """Cases of any lengths, checked and laid end to end."""
 
+from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from hsom_ros.core.arrays import Array
+from hsom_ros.core.columns import Columns, column_labels
 from hsom_ros.core.config import MAX_CHANNELS
 from hsom_ros.core.errors import InputError, brief
 from hsom_ros.core.inputs import as_numbers
+from hsom_ros.core.missing import with_nan
 
 _LARGEST = 1e100
 _SHAPES = "an array of (cases, time, channels) or (cases, time), or a list of cases"
@@ -43,11 +46,34 @@ class Cases(NamedTuple):
         )
 
 
-def as_cases(given: Any, channels: int | None = None) -> Cases:
+class Names:
+    """The columns of the DataFrames that a classifier has met."""
+
+    def __init__(self, description: dict[str, Any] | None = None) -> None:
+        self.channels = Columns()  # Of a case that is a DataFrame.
+        self._times = Columns()  # Of a DataFrame that has a case in each row.
+        self.channels.restore(description or {})
+        self._times.restore(description or {}, "time_columns")
+
+    def describe(self) -> dict[str, Any]:
+        return self.channels.describe() | self._times.describe("time_columns")
+
+    def in_order_of_time(self, table: Any) -> Any:
+        """Cases may be longer or shorter than those learned, so only the same names are matched."""
+        known = self._times.met
+        same = not known or Counter(known) == Counter(column_labels(table))
+        return self._times.of_rows(table) if same else table
+
+
+def as_cases(given: Any, channels: int | None = None, names: Names | None = None) -> Cases:
     """Check what a user passed as `X`. Rows of NaN at the end of a case are padding."""
     if sparse.issparse(given):
         raise InputError("X is a sparse matrix. Pass X.toarray().")
-    cases = _from_list(given) if _is_list(given) else _from_array(_numbers(given))
+    names = names or Names()
+    if _is_list(given):
+        cases = _from_list([names.channels.of_rows(case) for case in given])
+    else:
+        cases = _from_array(_numbers(names.in_order_of_time(given)))
     if not 1 <= cases.channels <= MAX_CHANNELS:
         raise InputError(f"X has {cases.channels} channels; it may have 1 to {MAX_CHANNELS}.")
     if channels not in (None, cases.channels):
@@ -76,12 +102,12 @@ def _is_list(given: Any) -> bool:
 
 def _numbers(given: Any) -> Array:
     try:
-        array = np.asarray(given)
+        array = with_nan(given)
         if array.dtype.kind != "c":
             return as_numbers(array.astype(float) if array.dtype.kind == "O" else array)
     except TypeError as error:
         raise _WrongTypeError(f"{_NUMBERS}, not {brief(given)}: {error}.") from None
-    except ValueError:
+    except (OverflowError, ValueError):
         raise InputError(f"{_NUMBERS}, not {brief(given)}.") from None
     raise InputError(f"Complex data not supported. {_NUMBERS}.")
 

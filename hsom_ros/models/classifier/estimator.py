@@ -15,9 +15,10 @@ from hsom_ros.core.arrays import Array, within
 from hsom_ros.core.config import MAX_SEED
 from hsom_ros.core.errors import InputError
 from hsom_ros.core.inputs import whole_number
-from hsom_ros.core.modelfile import ModelFile, PathLike, prefixed, saved_array, write_model
+from hsom_ros.core.locking import in_turn
+from hsom_ros.core.modelfile import ModelFile, Savable, prefixed, saved_array
 from hsom_ros.core.settings import definitions
-from hsom_ros.models.classifier.cases import Cases, as_cases
+from hsom_ros.models.classifier.cases import Cases, Names, as_cases
 from hsom_ros.models.classifier.config import ClassifierConfig
 from hsom_ros.models.classifier.encoder import Encoder
 from hsom_ros.models.classifier.readout import KEPT_CASES, Readout, Solution, upper_limit
@@ -33,7 +34,7 @@ _GAP_MARGIN = 1.05
 
 
 @dataclass(eq=False, repr=False)
-class SequenceClassifier(ClassifierMixin, BaseEstimator):
+class SequenceClassifier(ClassifierMixin, BaseEstimator, Savable):
     """Many small maps side by side, each with its own view of a case, and a linear read-out.
 
     `X` is (cases, time, channels), (cases, time), or a list of cases of any lengths. NaN is a
@@ -66,6 +67,10 @@ class SequenceClassifier(ClassifierMixin, BaseEstimator):
     random_state: Any = None
     n_jobs: int | None = -1
 
+    def __post_init__(self) -> None:
+        Savable.__init__(self)
+
+    @in_turn
     def fit(self, X: Any, y: Any, groups: Any = None) -> "SequenceClassifier":
         """Learn from scratch.
 
@@ -77,11 +82,12 @@ class SequenceClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def _begin(self, X: Any, y: Any, named: list[Array], groups: Any) -> None:
-        config, cases = self._config(), as_cases(X)
+        names = Names()
+        config, cases = self._config(), as_cases(X, names=names)
         labels, numbered = _as_labels(y, cases), _as_groups(groups, cases)
         seed = check_random_state(self.random_state).randint(MAX_SEED, dtype=np.int64)
         self.classes_, self.n_channels_ = _all_classes(labels, *named), cases.channels
-        self._seed = int(seed)
+        self._seed, self._names = int(seed), names
         self._start(config, cases, np.searchsorted(self.classes_, labels), numbered)
 
     def _start(self, config: ClassifierConfig, cases: Cases, numbers: Array, groups: Array) -> None:
@@ -98,6 +104,7 @@ class SequenceClassifier(ClassifierMixin, BaseEstimator):
         self._drawn_from = len(first)
         self._early = _if_few(cases, order)
 
+    @in_turn
     def partial_fit(
         self, X: Any, y: Any, classes: Any = None, groups: Any = None
     ) -> "SequenceClassifier":
@@ -106,7 +113,7 @@ class SequenceClassifier(ClassifierMixin, BaseEstimator):
         if not hasattr(self, "classes_"):
             self._begin(X, y, named, groups)
             return self
-        cases, readout = as_cases(X, self.n_channels_), self._readout
+        cases, readout = as_cases(X, self.n_channels_, self._names), self._readout
         labels, numbered = (
             _as_labels(y, cases),
             _as_groups(groups, cases) + readout.groups.max() + 1,
@@ -138,6 +145,7 @@ class SequenceClassifier(ClassifierMixin, BaseEstimator):
             features = self._encoder(cases.take(batch), self.n_jobs)
             self._readout.add(features, numbers[batch], groups[batch])
 
+    @in_turn
     def _solution(self) -> Solution:
         # Put off until it is needed, so that many calls to partial_fit solve once.
         if not self._solved:
@@ -147,7 +155,7 @@ class SequenceClassifier(ClassifierMixin, BaseEstimator):
     def _judge(self, X: Any, doubting: bool = False) -> tuple[Array, Array]:
         """Return each case's scores and, if `doubting`, whether it is unknown."""
         check_is_fitted(self)
-        cases, solution = as_cases(X, self.n_channels_), self._solution()
+        cases, solution = as_cases(X, self.n_channels_, self._names), self._solution()
         scores = np.empty((len(cases.starts), len(self.classes_)))
         gaps = np.zeros(len(scores))
         for batch in _batches(cases, np.arange(len(scores))):
@@ -205,10 +213,10 @@ class SequenceClassifier(ClassifierMixin, BaseEstimator):
             "random_state": int(seed) if isinstance(seed, (int, np.integer)) else None,
             "seed": self._seed,
             "drawn_from": self._drawn_from,
+            **self._names.describe(),
         }
 
-    def to_file(self) -> ModelFile:
-        """Return what `save` writes."""
+    def _live_file(self) -> ModelFile:
         description = self.describe()
         solution = {name: np.asarray(part) for name, part in self._solution()._asdict().items()}
         arrays = {
@@ -220,10 +228,6 @@ class SequenceClassifier(ClassifierMixin, BaseEstimator):
             arrays |= {"early.values": self._early.values, "early.lengths": self._early.lengths}
         return ModelFile("SequenceClassifier", description, arrays)
 
-    def save(self, path: PathLike) -> None:
-        """Save so that a loaded copy answers, and learns on, exactly as this one would."""
-        write_model(path, self.to_file())
-
     @classmethod
     def restore(cls, saved: ModelFile) -> "SequenceClassifier":
         """Rebuild a classifier from its file's contents. `hsom_ros.load` calls this."""
@@ -234,6 +238,7 @@ class SequenceClassifier(ClassifierMixin, BaseEstimator):
         classifier.classes_ = _all_classes(np.array(facts["classes"]))
         classifier._seed = whole_number("seed", facts["seed"], 0, MAX_SEED)
         classifier._drawn_from = whole_number("drawn_from", facts["drawn_from"], 1, KEPT_CASES)
+        classifier._names = Names(facts)
         classifier._encoder = Encoder.restore(config, saved.arrays)
         scaling = classifier._encoder.scaling
         classifier.n_channels_ = len(scaling.centres)

@@ -9,6 +9,7 @@ from numba.extending import overload
 
 from hsom_ros.core.arrays import Array, ranged, registers
 from hsom_ros.core.borrowing import Part, bound, unborrow
+from hsom_ros.core.columns import Columns
 from hsom_ros.core.compiling import kernel
 from hsom_ros.core.errors import InputError, brief
 from hsom_ros.core.flags import FROZEN, RESET, SILENCE, SKIP
@@ -62,6 +63,7 @@ class PhaseLayer(Part):
         if not isinstance(config, PhaseConfig | None):
             raise InputError(f"config must be a PhaseConfig, not {brief(config)}.")
         self.config = config = config or PhaseConfig()
+        self.columns = Columns(self.n_inputs)
         self.learning = True
         self._merges = config.method == "merge"
         rng, centre = (
@@ -79,7 +81,7 @@ class PhaseLayer(Part):
 
     def step(self, x: Any, flags: int = 0) -> int:
         """Take one sample and return its cell. With one input, a bare number will do."""
-        row = as_row(x, self.n_inputs)
+        row = as_row(x, self.n_inputs, self.columns)
         spike = self._tick(row, flags if self.learning else flags | FROZEN)
         if spike == _REFUSED:
             _refuse_infinity(row[None])
@@ -87,7 +89,7 @@ class PhaseLayer(Part):
 
     def run(self, samples: Any, flags: Any = 0) -> PhaseRun:
         """Do what `step` does for each row. `flags` is one value, or one for each tick."""
-        rows = as_rows(samples, self.n_inputs)
+        rows = as_rows(samples, self.n_inputs, self.columns)
         _refuse_infinity(rows)
         each_flags = np.empty(len(rows), np.int64)
         each_flags[:] = flags if self.learning else np.bitwise_or(flags, FROZEN)

@@ -7,6 +7,7 @@ from hsom_ros.core.arrays import Array
 from hsom_ros.core.config import MAX_SEED
 from hsom_ros.core.errors import InputError, brief
 from hsom_ros.core.inputs import whole_number
+from hsom_ros.core.locking import in_turn
 from hsom_ros.core.modelfile import Model
 from hsom_ros.models.phase.config import PhaseConfig
 from hsom_ros.models.phase.layer import PhaseLayer
@@ -34,6 +35,7 @@ class PhaseMap(Model):
         *,
         config: PhaseConfig | None = None,
     ) -> None:
+        super().__init__()
         if not isinstance(config, PhaseConfig | None):
             raise InputError(f"config must be a PhaseConfig, not {brief(config)}.")
         config = config or PhaseConfig()
@@ -45,13 +47,16 @@ class PhaseMap(Model):
 
     def step(self, x: Any) -> Array:
         """Take one sample and return its x and y. With one input, a bare number will do."""
-        self.layer.step(x)
-        return self.layer.position
+        with self._lock:
+            self.layer.step(x)
+            return self.layer.position
 
+    @in_turn
     def run(self, samples: Any) -> Array:
         """Do what `step` does for each row of (ticks, channels). Return (ticks, 2)."""
         return self.layer.run(samples).positions
 
+    @in_turn
     def reset(self) -> None:
         """Mark a seam: the next sample does not follow on from the last. What is learned stays."""
         self.layer.reset()
@@ -87,6 +92,7 @@ class PhaseMap(Model):
             "seed": self.seed,
             "config": self.config.to_mapping(),
             "learning": self.learning,
+            **self.layer.columns.describe(),
         }
 
     @classmethod
@@ -94,6 +100,7 @@ class PhaseMap(Model):
         config = PhaseConfig.from_mapping(description["config"])
         model = cls(description["n_inputs"], description["seed"], config=config)
         model.learning = description["learning"]
+        model.layer.columns.restore(description)
         return model
 
     def arrays(self) -> dict[str, Array]:

@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 
 from hsom_ros.core.arrays import Array
+from hsom_ros.core.columns import Columns
 from hsom_ros.core.config import MAX_SEED
 from hsom_ros.core.errors import InputError, brief
 from hsom_ros.core.flags import FROZEN, RESET
 from hsom_ros.core.inputs import as_row, as_rows, whole_number
+from hsom_ros.core.locking import in_turn
 from hsom_ros.core.modelfile import Model, ModelFile, prefixed
 from hsom_ros.models.phase.feed import PhaseFeed
 from hsom_ros.models.stream.config import (
@@ -70,6 +72,7 @@ class StreamModel(Model):
         commands: Sequence[str] = (),
         config: StreamConfig | None = None,
     ) -> None:
+        super().__init__()
         self.n_inputs = whole_number("n_inputs", n_inputs, 1, MAX_INPUTS)
         longest = min(MAX_HORIZON, MAX_PENDING // self.n_inputs)
         self.horizon = whole_number("horizon", horizon, 1, longest)
@@ -77,6 +80,9 @@ class StreamModel(Model):
         self.seed = whole_number("seed", seed, 0, MAX_SEED)
         numbered = [f"channel_{index}" for index in range(self.n_inputs)]
         self.channels = _checked_texts("channels", channels, numbered)
+        self._columns = Columns(
+            self.n_inputs, self.channels, stand_ins=[*self.channels] == numbered
+        )
         self.units = _checked_texts("units", units, [""] * self.n_inputs)
         self.commands = _checked_commands(commands, self.channels)
         if not isinstance(config, StreamConfig | None):
@@ -124,6 +130,7 @@ class StreamModel(Model):
         for part in self.front, *feeds, detector, self.monitor:
             part.engine = self._engine
 
+    @in_turn
     def fit(self, runs: Any, names: Sequence[str] | None = None) -> "StreamModel":
         """Learn that `runs` are healthy: arrays of (ticks, channels), or one. Then freeze.
 
@@ -131,7 +138,7 @@ class StreamModel(Model):
         set the limits. What the detector knew before is replaced. `training` tells what was found.
         `names` are for messages about the runs.
         """
-        runs = as_runs(runs, self.n_inputs)
+        runs = as_runs(runs, self.n_inputs, self._columns)
         numbered = [f"Run {number + 1}" for number in range(len(runs))]
         names = _checked_texts("names", names, numbered)
         check_runs(runs, names, self.channels, self.detector.state.frame_ticks)
@@ -170,23 +177,25 @@ class StreamModel(Model):
 
     def step(self, x: Any) -> Reading:
         """Take one sample. With one channel, a bare number will do."""
-        row, layers = as_row(x, self.n_inputs), len(self.layers)
+        row, layers = as_row(x, self.n_inputs, self._columns), len(self.layers)
         winners, distances = np.empty(layers, np.int64), np.empty(layers)
         made = np.empty((PER_SAMPLE, self.n_inputs))
-        verdict = self._engine.advance(
-            WHOLE, self._flags(), 0, row, made.ravel(), winners, distances, _NO_VERDICTS
-        )
-        if verdict[0] == REFUSED:
-            refuse_infinity(row[None], self.channels)
-        if self.phase:
-            winners[-1] = self.phase.layer.step(row[self.phase.columns], self._flags())
-            distances[-1] = self.phase.layer.distance
-        self._seam = False
+        with self._lock:
+            verdict = self._engine.advance(
+                WHOLE, self._flags(), 0, row, made.ravel(), winners, distances, _NO_VERDICTS
+            )
+            if verdict[0] == REFUSED:
+                refuse_infinity(row[None], self.channels)
+            if self.phase:
+                winners[-1] = self.phase.layer.step(row[self.phase.columns], self._flags())
+                distances[-1] = self.phase.layer.distance
+            self._seam = False
         return new_reading(winners, distances, made, verdict)
 
+    @in_turn
     def run(self, samples: Any) -> Reading:
         """Do what `step` does for each row of (ticks, channels). Each field has a row a tick."""
-        return self._run(as_rows(samples, self.n_inputs), self._flags())
+        return self._run(as_rows(samples, self.n_inputs, self._columns), self._flags())
 
     def _run(self, rows: Array, flags: int) -> Reading:
         layers = len(self.layers)
@@ -221,12 +230,15 @@ class StreamModel(Model):
 
         A layer whose source is -1 reads the front's `vector`; any other reads its source's `spike`.
         """
-        return self._feeds[index].step(vector, spike, flags)
+        with self._lock:
+            return self._feeds[index].step(vector, spike, flags)
 
+    @in_turn
     def reset(self) -> None:
         """Mark a seam: the next sample does not follow on from the last. What is learned stays."""
         self._seam = True
 
+    @in_turn
     def begin_again(self) -> None:
         """Mark the start of an unrelated run: a seam that also ends the standing alarm.
 
@@ -236,11 +248,13 @@ class StreamModel(Model):
         self.monitor.end_alarm(accepted=False)
         self.reset()
 
+    @in_turn
     def accept(self) -> None:
         """End the standing alarm, and learn its channels again. The others stay watched."""
         self.detector.accept()
         self.monitor.end_alarm(accepted=True)
 
+    @in_turn
     def name_state(self, state: int, name: str) -> None:
         """Name a state that has been found. `state_names` is saved with the model."""
         found = int(self.monitor.state.states.counters[0]["found"])
@@ -278,6 +292,7 @@ class StreamModel(Model):
             "at_seam": self._seam,
             "state_names": {str(state): name for state, name in self.state_names.items()},
             "notes": self.notes,
+            **self._columns.describe(),
         }
 
     @classmethod
@@ -294,6 +309,7 @@ class StreamModel(Model):
         )
         model.learning, model._seam = description["learning"], description["at_seam"]
         model.state_names = {int(key): name for key, name in description["state_names"].items()}
+        model._columns.restore(description)
         model.notes = dict(description["notes"])
         if description.get("training"):
             model.training = Training(**description["training"])

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from hsom_ros.core.arrays import Array
+from hsom_ros.core.columns import Columns
 from hsom_ros.core.errors import InputError
 from hsom_ros.core.inputs import as_rows
 from hsom_ros.core.text import printable
@@ -16,7 +17,7 @@ from hsom_ros.models.stream.detector.fitting import FOLDS, Training
 from hsom_ros.models.stream.parts import refuse_infinity
 
 
-def as_runs(runs: Any, channels: int) -> list[Array]:
+def as_runs(runs: Any, channels: int, columns: Columns) -> list[Array]:
     """Return one run or several as a list of arrays."""
     if not np.iterable(runs) or isinstance(runs, str):
         raise InputError("fit takes an array of (ticks, channels), or a list of them.")
@@ -26,7 +27,7 @@ def as_runs(runs: Any, channels: int) -> list[Array]:
         runs = list(runs)
         rows = len(runs) > 0 and _is_row(runs[0], channels)
         runs = [runs] if rows else runs
-    return [as_rows(run, channels) for run in runs]
+    return [as_rows(run, channels, columns) for run in runs]
 
 
 def check_runs(

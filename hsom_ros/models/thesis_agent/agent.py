@@ -36,6 +36,7 @@ class ThesisAgent(Model, Borrower):
         config: ThesisConfig | None = None,
         seed: int = 0,
     ) -> None:
+        super().__init__()
         if rule not in RULES:
             raise InputError(f"There is no value rule {brief(rule)}. {suggest(str(rule), RULES)}")
         self.n_observations = whole_number("n_observations", n_observations, 1, MAX_CHANNELS)
@@ -58,8 +59,9 @@ class ThesisAgent(Model, Borrower):
             raise InputError(f"This agent has {self.n_actions} actions, not {env.action_space}.")
         played = int(self.policy.counters[0]["steps"])
         episodes = Episodes(env, self.seed + played)
-        for layer in self.layers:
-            layer.reset()
+        with self._lock:
+            for layer in self.layers:
+                layer.reset()
         for _ in range(steps):
             action = self.tick(episodes.frame, episodes.observation, episodes.flags)
             outcome = episodes.advance(action)
@@ -70,10 +72,11 @@ class ThesisAgent(Model, Borrower):
         """Take one tick of `Episodes` through all parts. Return an action, or -1 if none is due."""
         observation = as_row(observation, self.n_observations)
         flags |= 0 if self.learning else FROZEN
-        spike = self.layers[1].step(self.layers[0].step(frame, flags), flags)
-        upper = self.report_upper()
-        lower = self._lower(upper, observation, self.config.look_ahead)
-        return self.policy.step(frame[0], spike, upper, lower, flags)
+        with self._lock:
+            spike = self.layers[1].step(self.layers[0].step(frame, flags), flags)
+            upper = self.report_upper()
+            lower = self._lower(upper, observation, self.config.look_ahead)
+            return self.policy.step(frame[0], spike, upper, lower, flags)
 
     def report_upper(self) -> Array:
         """The upper layer's part of the downward pass."""

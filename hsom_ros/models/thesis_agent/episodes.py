@@ -7,6 +7,7 @@ import numpy as np
 
 from hsom_ros.core.arrays import Array
 from hsom_ros.core.flags import EPISODE_END, NO_ACTION, QUIET
+from hsom_ros.core.missing import unmasked
 
 BLANK_STEPS = 4
 
@@ -46,4 +47,4 @@ class Episodes:
         return float(reward), info
 
     def _flat(self, observation: Any) -> Array:
-        return np.array(observation, np.float64).ravel()
+        return np.array(unmasked(observation), np.float64).ravel()
