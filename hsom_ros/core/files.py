@@ -28,5 +28,5 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 
 def discard_drafts(folder: Path, pattern: str) -> None:
     """Remove what killed processes left of the files whose names match `pattern`."""
-    for draft in folder.glob(f".{pattern}.*.part"):
+    for draft in folder.glob(f".{pattern}.{'[0-9a-f]' * 16}.part"):
         draft.unlink(missing_ok=True)
