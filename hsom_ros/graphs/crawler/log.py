@@ -1,7 +1,9 @@
 """What a run tells the user: progress, the trace, the pictures and the result."""
 
+import itertools
 import json
 from collections import deque
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -89,11 +91,11 @@ class CrawlerLog:
         files = []
         if config.out:
             Path(config.out).mkdir(parents=True, exist_ok=True)
+            animation, plot = _new_pictures(Path(config.out))
+            write_plot(plot, config.limits, before, after)
             if config.simulate:
-                files.append(Path(config.out) / "gait.gif")
-                write_animation(files[-1], before, after)
-            files.append(Path(config.out) / "pulses.png")
-            write_plot(files[-1], config.limits, before, after)
+                write_animation(animation, before, after)
+            files = [animation, plot] if config.simulate else [plot]
         result = {"agent": config.agent, "seed": config.seed, "steps": self.steps}
         figures, words = (self._speeds if config.simulate else self._rewards)(before, after)
         if files:
@@ -128,3 +130,15 @@ class CrawlerLog:
             f"{len(last.gained)}. Over the first it was {first.speed:.3g}."
         ]
         return {"reward_rate": last.speed, "reward_rate_before": first.speed}, words
+
+
+def _new_pictures(folder: Path) -> tuple[Path, Path]:
+    """Return paths for the animation and the plot, with a number if either name is taken."""
+    endings = itertools.chain([""], map("_{}".format, itertools.count(2)))
+    while True:
+        ending = next(endings)
+        animation, plot = folder / f"gait{ending}.gif", folder / f"pulses{ending}.png"
+        if not animation.exists():
+            with suppress(FileExistsError):
+                plot.touch(exist_ok=False)  # So that a run that ends now takes the next number.
+                return animation, plot
