@@ -1,6 +1,7 @@
 """Many bags at once, in real processes and on a real Dask cluster."""
 
 import json
+import subprocess
 import sys
 
 import pandas as pd
@@ -55,6 +56,19 @@ def test_with_no_model_a_healthy_bag_is_learned_and_the_faulty_rank_first(ranked
     assert list(table["alarms"]) == ["1", "1", "0", "0", ""] and "knee" in table["channels"][1]
     assert "healthy" in table["bag"][table["learned_from"]].item()
     assert "does not begin as" in table["problem"][4] and "1 bag could not be scored" in said
+
+
+def test_a_worker_that_counted_its_progress_leaves_no_warning_behind_it():
+    """As one does when a bag takes it more than a second."""
+    script = """
+from functools import partial
+from hsom_ros.fleet.workers import open_workers
+job = "from hsom_ros.progress import Progress; Progress(100, 'percent').close()"
+with open_workers(None, 1) as workers:
+    print(workers.outcomes([partial(exec, job, {})], "jobs"))
+"""
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert "problem=''" in run.stdout and run.stderr == ""
 
 
 def test_each_bags_results_are_those_of_its_own_frozen_replay(bags, ranked, tmp_path):

@@ -8,12 +8,15 @@ import logging
 import pickle
 import queue
 import signal
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from tqdm import tqdm
 
 from hsom_ros.core.errors import InputError, RunFailed, brief
 from hsom_ros.progress import Progress
@@ -186,6 +189,7 @@ class _Cluster(Workers):
 def _prepare_process() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the parent too, which ends us.
     gc.set_threshold(200_000)  # Reading a bag makes millions of tuples and few cycles.
+    tqdm.set_lock(threading.RLock())  # Its own is a named semaphore, which a killed worker leaks.
 
 
 def _attempt(job: bytes) -> Outcome:
