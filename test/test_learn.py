@@ -33,7 +33,8 @@ def test_it_gives_the_model_that_fit_gives_and_says_once_what_it_learned(days, t
     said = hsom("learn", *days).output
     assert all(f"{day}  100 s" in said for day in days) and "hip, knee" in said
     assert said.count("Learned 5.0 minutes in 3 runs") == said.count("can vouch for 36 ") == 1
-    assert sorted(files_in(tmp_path / "day_1_model")) == ["model.npz", "summary.json"]
+    written = [".written-by-hsom-learn", "model.npz", "summary.json"]
+    assert sorted(files_in(tmp_path / "day_1_model")) == written
     model, twin = hsom_ros.load("day_1_model"), hsom_ros.StreamModel(2, rate=10)
     twin.fit(np.split(gait(3000), 3))
     rows = gait(600, stuck_from=300)

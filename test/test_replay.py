@@ -71,7 +71,7 @@ def test_a_short_recording_gets_all_its_files_and_says_that_it_was_short(tmp_pat
     result = hsom("replay", "in.csv")
     assert result.exit_code == 0 and "ended during warm-up" in result.output
     files = ["model.npz", "overview.png", "report.html", "results.csv", "summary.json"]
-    assert sorted(file.name for file in (tmp_path / "in_hsom").iterdir()) == files
+    assert sorted(file.name for file in (tmp_path / "in_hsom").glob("[!.]*")) == files
     assert "in_hsom_2" in hsom("replay", "in.csv", "--no-picture").output
 
 

@@ -66,11 +66,17 @@ def test_a_stopped_replay_carries_on_as_if_unbroken(tmp_path, unbroken, stop):
 
 
 def test_a_stopped_replays_checkpoints_are_not_replaced_unasked(tmp_path, unbroken):
-    source, _, model = unbroken
-    (tmp_path / "unfinished").mkdir()
-    model.save(tmp_path / "unfinished/model.npz")
-    result = hsom("replay", source, "--out", tmp_path)
-    assert result.exit_code == 1 and "--model" in result.output
+    out, hook = tmp_path / "out", ON_THE_SECOND_CHECKPOINT.format(number=int(signal.SIGKILL))
+    command = [sys.executable, "-m", "hsom_ros", "replay", unbroken[0], "--checkpoint-period", "0"]
+    environment = os.environ | hook_environment(tmp_path / "hook", hook)
+    subprocess.run([*command, "--out", out], env=environment, capture_output=True)
+    source = write_csv(tmp_path / "short.csv", gait(50))
+    unbroken[2].save(mine := out / "unfinished/checkpoint_best.npz")
+    for options in ([], ["--model", mine]):
+        result = hsom("replay", source, "--out", out, *options)
+        assert result.exit_code == 1 and "holds what a stopped replay learned" in result.output
+    replay(source, out, "--overwrite", "--checkpoint-period", 0)
+    assert list(mine.parent.iterdir()) == [mine]
 
 
 def test_two_runs_do_not_write_in_one_folder(tmp_path, unbroken):

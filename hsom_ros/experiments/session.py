@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from tqdm import tqdm
 
 from hsom_ros.core.arrays import Array
-from hsom_ros.core.files import replacing
+from hsom_ros.core.ledger import Ledger
 from hsom_ros.experiments.config import ReproduceConfig
 
 T = TypeVar("T")
@@ -40,6 +40,7 @@ class Finding(NamedTuple):
 class Session:
     def __init__(self, config: ReproduceConfig) -> None:
         self.config = config
+        self.ledger = Ledger(Path(config.out), "reproduce")
         self.figures: list[Path] = []
 
     def pick(self, full: T, quick: T) -> T:
@@ -72,8 +73,8 @@ class Session:
             figure = Figure(figsize=(9, height), layout="constrained")
             yield figure.subplots(rows, columns, **options)
             self.figures.append(Path(self.config.out) / f"{name}.png")
-            with replacing(self.figures[-1]) as file:
-                figure.savefig(file, format="png", dpi=90)
+            with self.ledger.writing(self.figures[-1].name) as path:
+                figure.savefig(path, dpi=90)
 
 
 def _aloud(work: Callable[[Any], T], item: Any) -> T:

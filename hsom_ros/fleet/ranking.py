@@ -3,7 +3,6 @@
 import dataclasses
 import logging
 import os
-import shutil
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -18,11 +17,20 @@ from hsom_ros.fleet.scoring import Scorer
 from hsom_ros.fleet.table import write_table
 from hsom_ros.fleet.workers import Outcome, open_workers
 from hsom_ros.replay.config import ReplayConfig
-from hsom_ros.replay.folder import DRAFT, MODEL, check_folder, drafting, new_folder, plain_name
+from hsom_ros.replay.folder import (
+    MODEL,
+    Written,
+    check_folder,
+    discard_draft,
+    drafting,
+    new_folder,
+    plain_name,
+)
 
 logger = logging.getLogger(__name__)
 PathLike = str | os.PathLike[str]
 RANKING, BAGS = "ranking.csv", "bags"
+_WRITTEN = Written("replay of many bags", (RANKING, MODEL), (BAGS,))
 _NOT_REACHED = Outcome(problem="The run was stopped before this bag was scored.")
 
 
@@ -72,11 +80,11 @@ def rank_bags(
         raise InputError("Give a list of the bags to rank.")
     spelt = {Path(source).resolve(): str(source) for source in sources}
     folder = Path(out) if out else new_folder("fleet_hsom", [*spelt], overwrite)
-    check_folder(folder, [*spelt], (RANKING, MODEL, BAGS), overwrite)
+    check_folder(folder, [*spelt], _WRITTEN, overwrite)
     places = _places([*spelt])
     outcomes = dict.fromkeys(spelt, _NOT_REACHED)
     reference, stopped = None, None
-    with drafting(folder, (MODEL, RANKING)) as draft:
+    with drafting(folder, _WRITTEN) as draft:
         scorer = _scorer(topics, config or ReplayConfig(), msg_folders, draft.resolve())
         model = scorer.scratch / MODEL
         if model_file:
@@ -140,7 +148,7 @@ def _places(paths: list[Path]) -> dict[Path, str]:
 def _tidy(folder: Path, places: list[str]) -> None:
     """Remove what workers that died have left."""
     for place in places:
-        shutil.rmtree(folder / place / DRAFT, ignore_errors=True)
+        discard_draft(folder / place)
     for place in [*places, BAGS]:
         with suppress(OSError):
             (folder / place).rmdir()

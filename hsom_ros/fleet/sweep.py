@@ -15,10 +15,11 @@ from hsom_ros.fleet.table import write_table
 from hsom_ros.fleet.workers import Outcome, Workers, open_workers
 from hsom_ros.models.agent.config import TrainConfig
 from hsom_ros.replay.config import ReplayConfig
-from hsom_ros.replay.folder import check_folder, drafting, new_folder, plain_name
+from hsom_ros.replay.folder import Written, check_folder, drafting, new_folder, plain_name
 
 PathLike = str | os.PathLike[str]
 TABLE, BEST = "sweep.csv", "best.yaml"
+_WRITTEN = Written("sweep", (TABLE, BEST))
 MEASURES = ("prediction", "alarms")
 
 
@@ -73,7 +74,7 @@ def sweep_recording(
     if test and sources[0].resolve() == sources[1].resolve():
         raise InputError("--test must be another recording than the one that is learned.")
     folder = _choose_folder(plain_name(sources[0]), sources, out, overwrite)
-    with drafting(folder, (TABLE, BEST)) as draft, open_workers(cluster, jobs) as workers:
+    with drafting(folder, _WRITTEN) as draft, open_workers(cluster, jobs) as workers:
         ticks = trials.decode(sources, topics, config, msg_folders, draft.resolve() / "ticks")
         unseen = f"on {test}" if test else f"on the last {1 - trials.LEARNED_SHARE:.0%} of {source}"
         if measure == "alarms":
@@ -115,13 +116,13 @@ def sweep_environment(
         f"{config.steps:,} steps of learning. Higher is better."
     )
     judge = _Judge(partial(trials.frozen_return, env_id), True, words)
-    with drafting(folder, (TABLE, BEST)) as draft, open_workers(cluster, jobs) as workers:
+    with drafting(folder, _WRITTEN) as draft, open_workers(cluster, jobs) as workers:
         return Sweep(folder, words, _run(points, seeds, judge, workers, draft))
 
 
 def _choose_folder(name: str, sources: list[Path], out: PathLike | None, overwrite: bool) -> Path:
     folder = Path(out) if out else new_folder(f"{name}_sweep", sources, overwrite)
-    check_folder(folder, sources, (TABLE, BEST), overwrite)
+    check_folder(folder, sources, _WRITTEN, overwrite)
     return folder
 
 

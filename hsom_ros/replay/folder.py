@@ -1,4 +1,7 @@
-"""The folder of results: never inside the input, and never over earlier results unasked."""
+"""The folder of results: never inside the input, and never over earlier results unasked.
+
+Even when asked, a command replaces only the files that it wrote.
+"""
 
 import itertools
 import shutil
@@ -6,17 +9,30 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
 from hsom_ros.core.errors import InputError
+from hsom_ros.core.ledger import Ledger
 
 RESULTS, SUMMARY, MODEL = "results.csv", "summary.json", "model.npz"
 REPORT, PICTURE, BAG = "report.html", "overview.png", "outputs"
-OUTPUTS = (RESULTS, MODEL, REPORT, PICTURE, BAG, SUMMARY)
+BAG_FILES = (f"{BAG}/{BAG}.mcap", f"{BAG}/metadata.yaml")
 UNFINISHED = "unfinished"  # The checkpoints of a run that has not ended.
 DRAFT = ".hsom-draft"
 LONGEST_NAME = 150  # In bytes. File systems allow 255.
+
+
+class Written(NamedTuple):
+    """What `hsom COMMAND` writes in its folder."""
+
+    command: str
+    files: tuple[str, ...]
+    folders: tuple[str, ...] = ()  # Of other runs' results, which look after their own files.
+
+
+OF_REPLAY = Written("replay", (RESULTS, MODEL, REPORT, PICTURE, *BAG_FILES, SUMMARY))
 
 
 def plain_name(source: Path) -> str:
@@ -35,17 +51,17 @@ def new_folder(name: str, sources: Sequence[Path] = (), reuse: bool = False) -> 
     return next(parent / name for name in names if reuse or not (parent / name).exists())
 
 
-def check_folder(
-    out: Path, sources: Sequence[Path], outputs: Sequence[str], overwrite: bool
-) -> None:
-    """Refuse a folder in which writing `outputs` would harm an input or earlier results."""
+def check_folder(out: Path, sources: Sequence[Path], written: Written, overwrite: bool) -> None:
+    """Refuse a folder in which writing would harm an input, earlier results or any other file."""
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file. --out names a folder for the results.")
-    place = out.resolve()
+    place, outputs = out.resolve(), (*written.files, *written.folders)
     for source in map(_whole_input, sources):
         replaced = any(source.is_relative_to(place / name) for name in (*outputs, DRAFT))
-        if replaced or place.is_relative_to(source):
+        replaced |= any((place / name).is_relative_to(source) for name in outputs)
+        if replaced:
             raise InputError(f"Results in {out} would change the input. Choose another --out.")
+    Ledger(out, written.command).refuse_others(written.files)
     if not overwrite and (earlier := [name for name in outputs if (out / name).exists()]):
         raise InputError(
             f"{out} already holds {earlier[0]}. Choose another --out, or add --overwrite."
@@ -55,15 +71,13 @@ def check_folder(
 def choose_folder(source: Path, out: Path | None, overwrite: bool) -> Path:
     """Return where a replay writes: `out`, or else a new folder named after the input."""
     out = out or new_folder(f"{plain_name(source)}_hsom", [source], overwrite)
-    check_folder(out, [source], OUTPUTS, overwrite)
-    if (out / BAG).exists() and not (out / BAG / f"{BAG}.mcap").is_file():
-        raise InputError(f"{out / BAG} is not from a replay, so it is kept. Choose another --out.")
+    check_folder(out, [source], OF_REPLAY, overwrite)
     return out
 
 
 @contextmanager
-def drafting(out: Path, outputs: Sequence[str] = OUTPUTS) -> Iterator[Path]:
-    """Yield a folder to write in. Its `outputs` move to `out` only when all are complete."""
+def drafting(out: Path, written: Written = OF_REPLAY) -> Iterator[Path]:
+    """Yield a folder to write in. Its files move to `out` only when all are complete."""
     was_there = out.exists()
     (out / DRAFT).mkdir(parents=True, exist_ok=True)
     draft = out / DRAFT / "files"
@@ -77,7 +91,7 @@ def drafting(out: Path, outputs: Sequence[str] = OUTPUTS) -> Iterator[Path]:
             draft.mkdir()
             yield draft
             with ThreadPoolExecutor(1) as aside:  # Where Ctrl-C cannot stop it halfway.
-                aside.submit(_publish, draft, out, outputs).result()
+                aside.submit(Ledger(out, written.command).publish, draft, written.files).result()
         finally:
             shutil.rmtree(out / DRAFT, ignore_errors=True)
             if not was_there:
@@ -85,15 +99,11 @@ def drafting(out: Path, outputs: Sequence[str] = OUTPUTS) -> Iterator[Path]:
                     out.rmdir()
 
 
-def _publish(draft: Path, out: Path, outputs: Sequence[str]) -> None:
-    for name in outputs:
-        new, old = draft / name, out / name
-        # A folder cannot be replaced in one step. And an earlier run's file that this run does not
-        # write would be taken for this one's.
-        if old.exists() and not new.is_file():
-            old.rename(draft / f"earlier-{name}")
-        if new.exists():
-            new.replace(old)
+def discard_draft(out: Path) -> None:
+    """Remove the draft that a killed run left in `out`, but not that of a run that is going."""
+    if (out / DRAFT).is_dir():
+        with suppress(OSError), FileLock(out / DRAFT / "lock", timeout=0):
+            shutil.rmtree(out / DRAFT)
 
 
 def _whole_input(source: Path) -> Path:

@@ -3,7 +3,6 @@
 import json
 import logging
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +13,18 @@ from hsom_ros.models.stream.detector.fitting import Training
 from hsom_ros.models.stream.model import StreamModel
 from hsom_ros.models.stream.training import describe_training
 from hsom_ros.replay.config import ReplayConfig
-from hsom_ros.replay.folder import MODEL, SUMMARY, check_folder, drafting, new_folder, plain_name
+from hsom_ros.replay.folder import (
+    MODEL,
+    SUMMARY,
+    Written,
+    check_folder,
+    drafting,
+    new_folder,
+    plain_name,
+)
 from hsom_ros.replay.healthy_runs import Run, read_runs
 
-OUTPUTS = (MODEL, SUMMARY)
+_WRITTEN = Written("learn", (MODEL, SUMMARY))
 
 
 def learn(
@@ -35,26 +42,13 @@ def learn(
     if not paths:
         raise InputError("Give at least one healthy recording to learn from.")
     folder = Path(out) if out else new_folder(f"{plain_name(paths[0])}_model", paths, overwrite)
-    _refuse_other_files(folder)
-    check_folder(folder, paths, OUTPUTS, overwrite)
-    with drafting(folder, OUTPUTS) as draft:
+    check_folder(folder, paths, _WRITTEN, overwrite)
+    with drafting(folder, _WRITTEN) as draft:
         model, runs = read_runs(paths, topics, config or ReplayConfig(), msg_folders)
         summary = _summary(model, runs, _fit(model, runs))
         model.save(draft / MODEL)
         (draft / SUMMARY).write_text(json.dumps(summary, indent=1) + "\n")
     return folder, summary
-
-
-def _refuse_other_files(folder: Path) -> None:
-    """A replay's results and a live run's checkpoints have files of the same names."""
-    with suppress(OSError, ValueError, TypeError, KeyError, RecursionError):
-        if json.loads((folder / SUMMARY).read_bytes())["recordings"]:
-            return
-    for name in OUTPUTS:
-        if (folder / name).exists():
-            raise InputError(
-                f"{folder / name} is not from hsom learn, so it is kept. Choose another --out."
-            )
 
 
 def _fit(model: StreamModel, runs: Sequence[Run]) -> Training:

@@ -115,8 +115,8 @@ def open_session(
     """Survey `source`. If the `with` block fails, what was learned is saved and nothing else."""
     folder = choose_folder(Path(source), Path(out) if out else None, overwrite)
     unfinished = Unfinished(folder, config.checkpoint_period)
-    if not overwrite and not frozen:
-        unfinished.refuse_to_replace(Path(model_file) if model_file else None)
+    if not frozen:
+        unfinished.take_over(Path(model_file) if model_file else None, overwrite)
     layout = kept_layout(saved, labeller, topics, config)
     try:
         with drafting(folder) as draft:

@@ -4,10 +4,9 @@ import itertools
 import logging
 import shlex
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
-from hsom_ros.core.checkpoints import NEWEST, Checkpoints, why_not_saved
+from hsom_ros.core.checkpoints import NEWEST, CommandCheckpoints, checkpoints_in, why_not_saved
 from hsom_ros.core.errors import InputError
 from hsom_ros.core.text import printable
 from hsom_ros.models.stream.model import StreamModel
@@ -26,14 +25,16 @@ class Unfinished:
 
     def __init__(self, out: Path, every: float) -> None:
         self.out, self.folder = out, out / UNFINISHED
-        self._checkpoints = Checkpoints(None, self.folder, every, KEPT)
+        self._checkpoints = CommandCheckpoints(self.folder, every, KEPT)
         self._note: dict[str, object] | None = None
         self._announced = False
 
-    def refuse_to_replace(self, model_file: Path | None) -> None:
-        """Refuse to write over a stopped replay's checkpoints, unless this run starts from them."""
-        carries_on = model_file and model_file.resolve().is_relative_to(self.folder.resolve())
-        if (self.folder / NEWEST).exists() and not carries_on:
+    def take_over(self, model_file: Path | None, overwrite: bool) -> None:
+        """Claim a stopped replay's checkpoints, if this run starts from them or may overwrite."""
+        self._checkpoints.take_over("replay", lambda saved: NOTE in saved.get("notes", ()))
+        earlier = checkpoints_in(self.folder)
+        starts = [path.resolve() for path in (self.folder, *earlier)]
+        if earlier and not overwrite and not (model_file and model_file.resolve() in starts):
             raise InputError(
                 f"{self.folder} holds what a stopped replay learned. Carry on from it with "
                 f"{self._flags()}, choose another --out, or add --overwrite."
@@ -61,7 +62,10 @@ class Unfinished:
 
     def save(self) -> Path | None:
         """Save the model that `keep` was last given, if any."""
-        return self._checkpoints.save() if self._checkpoints.model else None
+        if (model := self._checkpoints.model) is None:
+            return None
+        model.notes.setdefault(NOTE, None)  # By which a later replay knows the file.
+        return self._checkpoints.save()
 
     def note_end(self, model: StreamModel) -> None:
         """Note that `model` has taken the whole recording."""
@@ -72,25 +76,23 @@ class Unfinished:
         if (model := self._checkpoints.model) is None:
             return
         try:
-            self._checkpoints.save()
+            self.save()
+        except InputError as error:
+            said = str(error)
         except OSError as error:
             said = why_not_saved(error)
             if (self.folder / NEWEST).exists():
                 said += f" To carry on from the last, add {self._flags()}."
         else:
             said = f"The replay did not finish. What it learned is in {self.folder}"
-            if NOTE in model.notes:
+            if model.notes[NOTE]:
                 said += f". To carry on, run it again with {self._flags()}"
             said += ". No earlier result was changed."
         logger.warning(printable(said))
 
     def discard(self) -> None:
         """Remove the checkpoints, once the finished model has taken their place."""
-        with suppress(OSError):
-            for pattern in (NEWEST, "checkpoint_*.npz", ".*.part"):
-                for path in self.folder.glob(pattern):
-                    path.unlink()
-            self.folder.rmdir()
+        self._checkpoints.discard()
 
     def _flags(self) -> str:
         return shlex.join(["--model", str(self.folder), "--out", str(self.out)])

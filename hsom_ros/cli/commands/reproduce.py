@@ -8,7 +8,6 @@ import click
 
 from hsom_ros.cli.options import settings_options
 from hsom_ros.core.errors import InputError
-from hsom_ros.core.files import replacing
 from hsom_ros.experiments import experiment_names, find_experiment
 from hsom_ros.experiments.config import ReproduceConfig
 
@@ -34,11 +33,12 @@ def command(settings: ReproduceConfig, names: tuple[str, ...]) -> None:
         click.echo(heading, err=True)
         findings = []
         try:
+            session.ledger.refuse_others([page := f"{name}_findings.md"])
             for finding in experiment.run(session):
                 findings.append(finding)
                 # Written as they come, so that stopping a long run loses little.
-                with replacing(folder / f"{name}_findings.md") as file:
-                    file.write(as_page(heading, findings, session.figures).encode())
+                with session.ledger.writing(page) as path:
+                    path.write_text(as_page(heading, findings, session.figures), "utf-8")
         except InputError as error:  # Missing data should not cost the other experiments.
             failures.append(f"Experiment {name} did not run: {error}")
             continue

@@ -58,8 +58,15 @@ def command(
             f"{out} exists. Choose another --out, or add --overwrite if it is no input."
         )
 
+    from hsom_ros.core.ledger import not_ours
+    from hsom_ros.labelling.labeller import Labeller
     from hsom_ros.labelling.teaching import teach
 
+    if target.exists():
+        try:
+            Labeller.load(target)
+        except InputError:
+            raise not_ours(target, "teach") from None
     lessons = list(zip(files[::2], files[1::2], strict=True))
     labeller, summary = teach(lessons, topics, settings, msg_folders=msg_folders)
     labeller.save(target)

@@ -13,12 +13,13 @@ import gymnasium
 import yaml
 
 from hsom_ros.chain.stopping import stop_signals
-from hsom_ros.core.checkpoints import Checkpoints
+from hsom_ros.core.checkpoints import CommandCheckpoints
 from hsom_ros.core.errors import InputError, brief
+from hsom_ros.core.ledger import Ledger
 from hsom_ros.models.agent.agent import Agent, load_agent
 from hsom_ros.models.agent.config import TrainConfig
 from hsom_ros.models.agent.curve import Curve
-from hsom_ros.models.agent.session import Session
+from hsom_ros.models.agent.session import RUN, Session
 
 MODEL, PICTURE, TABLE = "agent.npz", "learning_curve.png", "learning_curve.csv"
 CHECKPOINTS = "checkpoints"
@@ -74,7 +75,11 @@ def _learn(
 ) -> None:
     """Whatever ends the run, keep what it learned."""
     curve = session.curve
-    checkpoints = Checkpoints(session, folder / CHECKPOINTS, period, keep=2)
+    ledger = Ledger(folder, "train")
+    ledger.refuse_others((MODEL, PICTURE, TABLE))
+    checkpoints = CommandCheckpoints(folder / CHECKPOINTS, period, keep=2)
+    checkpoints.take_over("train", lambda saved: "env" in (saved.get(RUN) or ()))
+    checkpoints.model = session
     checkpoints.save()  # A folder that cannot be written is better found now.
     logger.info(f"Keeping a checkpoint every {period:g} s in {checkpoints.folder}.")
     try:
@@ -82,9 +87,12 @@ def _learn(
             session.learn(env, checkpoints, stops)
     finally:
         if curve.steps:
-            session.agent.save(folder / MODEL)
-            curve.write(folder / TABLE)
-            curve.plot(folder / PICTURE, session.env_id)
+            with ledger.writing(MODEL) as path:
+                session.agent.save(path)
+            with ledger.writing(TABLE) as path:
+                curve.write(path)
+            with ledger.writing(PICTURE) as path:
+                curve.plot(path, session.env_id)
         if 0 < curve.steps < curve.length:
             again = shlex.join(["hsom", "train", session.env_id, "--resume", str(folder)])
             logger.info(f"Saved {curve.steps:,} steps in {folder}. To finish: {again}")
