@@ -21,7 +21,6 @@ from hsom_ros.models.stream.detector.statistics import (
     CAUSE_OF,
     FLOORS,
     RHYTHM,
-    SPIKE,
     STATISTICS,
     height_of,
 )
@@ -48,9 +47,9 @@ def convert_channel(detector: DetectorState, index: int, gain: float, shift: flo
     today["weight"] = today["offset_weight"] = today["gain_weight"] = 0
     for other in detector.today:  # Their residuals will step, which is no jump.
         other["roughness"] = 0
-    for kind, statistic in enumerate(detector.statistics[index]):
+    for statistic in detector.statistics[index]:
         statistic["value"] = statistic["peak"] = 0
-        if gain == 0 or kind == SPIKE:  # The others are in deviations, which keep their meaning.
+        if gain == 0:  # Otherwise the records, which have no unit, keep their meaning.
             statistic["newer"] = statistic["older"] = statistic["blocks"] = statistic[
                 "turnover"
             ] = 0
