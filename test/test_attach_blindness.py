@@ -62,6 +62,8 @@ def test_with_six_of_fifty_samples_lost_the_examples_fault_is_caught(bench, atta
     bench.until(publisher.get_subscription_count)
     sampler, sent, healthy_alarms = nodes["sensor"].stage.sampler, 0, None
     for tick, row in enumerate(table("elbow", 0).tolist()):
+        if tick == 30:
+            bench.until(lambda: not nodes["sensor"].stage.paused)
         if tick == 10 * FAULT_AT:
             healthy_alarms = model_of(nodes).alarms
         if tick % 50 < 44:

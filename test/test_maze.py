@@ -127,6 +127,14 @@ def test_a_bad_flag_gives_one_line(arguments, named):
     assert named in result.stderr
 
 
+def test_a_trace_replaces_only_another_trace(tmp_path):
+    (notes := tmp_path / "notes.csv").write_text("mine")
+    assert "is no trace of such a run" in tiger("--trace", notes).stderr
+    assert notes.read_text() == "mine"
+    for _ in range(2):
+        assert tiger("--steps", 10, "--trace", tmp_path / "trace.csv").exit_code == 0
+
+
 @pytest.mark.parametrize(
     ("arguments", "settings"),
     [({"maze": "2+3"}, {"stem": "2", "arm": "3"}), ({"stem": "4"}, {"stem": "4"})],

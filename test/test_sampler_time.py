@@ -139,7 +139,7 @@ def test_a_long_gap_is_missing_at_first_and_then_skipped():
 def test_mismatched_clocks_are_named_and_a_stopped_topic_goes_missing():
     got = Sampled(counting("/a", clock(1000)) + counting("/b", clock(50, 10, 42), clock(50, 10)))
     assert (got.layout.rate, len(got.ticks)) == (100, 1000)
-    assert got[B][255] == 25 and got[B][520] == 49 and np.isnan(got[B][550:]).all()
+    assert got[B][255] == 25 and got[B][500] == 49 and np.isnan(got[B][505:]).all()
     assert "different clocks" in got.said[0] and "/b fell silent at 4.9 s" in got.said[1]
     assert got.sampler.stale == ["/b"] and got.sampler.diagnostics()["/b"]["stale"]
 

@@ -122,10 +122,9 @@ def check_channel(detector: DetectorState, index: int) -> bool:
     if abrupt and abs(filters["raw"]) > tuned.SIGN_WIDTH * filters["unit"] and not run:
         run, longest, cause = filters["repeats"], channel["most_repeats"], kinds.STUCK
     # The longer a channel has stood still in health, the more may be added to that.
-    leeway = memory / 4 + longest * (2 + longest / memory)
+    novelty = (run - longest) / (memory / 4 + longest * (2 + longest / memory))
     if cause == kinds.MISSING:  # A burst of lost samples is no dead sensor.
-        leeway = max(memory / 4, tuned.SHORT / 2 * detector.frame_ticks) + 2 * longest
-    novelty = (run - longest) / leeway
+        novelty = run / max(memory / 4 + 3 * longest, tuned.SHORT / 2 * detector.frame_ticks)
     if novelty < 1 or channel["age"] < channel["warm_up"] or channel["command"]:
         return False
     channel["novelty"], channel["cause"] = max(novelty, channel["novelty"]), cause
