@@ -13,8 +13,10 @@ from hsom_ros.core.arrays import Array
 from hsom_ros.core.text import printable
 from hsom_ros.graphs.crawler.config import CrawlerConfig
 from hsom_ros.graphs.crawler.free_running import Decoder, Encoder
+from hsom_ros.ros.ages import StampClock, seconds_of, seconds_queued
 from hsom_ros.ros.codec import QUEUE_DEPTH
 from hsom_ros.ros.managed import Health, await_delivery
+from hsom_ros.ros.sole_publisher import SolePublisher
 from hsom_ros.ros.stage_node import StageNode
 
 # Best effort connects to every publisher. A short queue keeps a backlog from passing for news.
@@ -30,11 +32,15 @@ class _JointNode(StageNode):
 
     def setup(self) -> None:
         super().setup()
-        self.add_subscription(JointState, self.config.state_topic, self.on_state, _STATE_QOS)
+        self._stamp_clock, topic = StampClock(self), self.config.state_topic
+        self.add_subscription(JointState, topic, self.on_state, _STATE_QOS).wants_facts = True
 
-    def on_state(self, state: Any) -> None:
-        stamp = state.header.stamp.sec + state.header.stamp.nanosec / 1e9
-        self.stage.readings.take(state.name, state.position, stamp, time.monotonic())
+    def on_state(self, state: Any, facts: dict[str, Any]) -> None:
+        stamp, queued = seconds_of(state.header.stamp), seconds_queued(facts)
+        age = self._stamp_clock.age(stamp)
+        on_arrival = max(0.0, age - queued) if age > 0 else age
+        received = time.monotonic() - queued
+        self.stage.readings.take(state.name, state.position, stamp, received, on_arrival)
 
     def health(self) -> Health:
         health, trouble = super().health(), self.stage.trouble()
@@ -62,26 +68,26 @@ class EncoderNode(_JointNode):
 
 class DecoderNode(_JointNode):
     stage: Decoder
-    _commands: Any = None
     _logged = ""
 
     def setup(self) -> None:
         super().setup()
-        self._commands = self.add_publisher(Float64MultiArray, self.config.command_topic, 10)
-        self.stage.command = self._command
+        self._commands = SolePublisher(self, Float64MultiArray, self.config.command_topic, 10)
+        self.stage.command, self.stage.objection = self._command, self._commands.objection
         self.add_timer(1.0, self._log_trouble)
 
-    def on_state(self, state: Any) -> None:
-        super().on_state(state)
+    def on_state(self, state: Any, facts: dict[str, Any]) -> None:
+        super().on_state(state, facts)
         self.stage.poll()
 
     def halt(self) -> None:
         if self.active:
             self.stage.let_go("The decoder was stopped.")
-            await_delivery(self._commands)
+            await_delivery(self._commands.publisher)
 
     def _command(self, targets: Array) -> None:
-        self._commands.publish(Float64MultiArray(data=array("d", targets.tolist())))
+        if not self._commands.contested:
+            self._commands.publisher.publish(Float64MultiArray(data=array("d", targets.tolist())))
 
     def _log_trouble(self) -> None:
         trouble = self.stage.trouble()

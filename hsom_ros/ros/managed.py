@@ -1,5 +1,6 @@
 """The lifecycle that all our nodes share."""
 
+import inspect
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -39,6 +40,8 @@ class ManagedNode(LifecycleNode):
     def __init__(self, name: str, **options: Any) -> None:
         super().__init__(name, **options)
         self._state_label = "unconfigured"
+        # rclpy's first log line would look up every module's file, and so delay a safe stop.
+        inspect.getmodule(inspect.currentframe())
         self._undo = ExitStack()
         # Simulated time can stop, and then only a steady clock keeps retries and reports going.
         self._steady = Clock(clock_type=ClockType.STEADY_TIME)
@@ -83,7 +86,7 @@ class ManagedNode(LifecycleNode):
         self,
         kind: Any,
         topic: str,
-        callback: Callable[[Any], None],
+        callback: Callable[..., None],
         qos: QoSProfile | int,
         *,
         always: bool = False,

@@ -107,7 +107,7 @@ class Encoder(Driver):
 
 
 class Decoder(Stage):
-    """Its node fills `readings`, sets `command`, and calls `let_go` when it stops."""
+    """Its node fills `readings`, sets `command` and `objection`, and calls `let_go` to stop."""
 
     def __init__(self, config: CrawlerConfig) -> None:
         join = Join({"action": 1 + len(config.layers)}, self._on_action, lossless=True)
@@ -116,6 +116,7 @@ class Decoder(Stage):
         self.poll_period = max(1e-3, min(self._period, self._stale_after / _POLLS_A_TICK))
         self.readings = JointReadings(config)
         self.command: Callable[[Array], None] = lambda targets: None
+        self.objection: Callable[[], str] = lambda: ""  # Why the command topic is not ours to use.
         self._joints, self._codec = config.limits, JointCodec(config, config.free_rate)
         self._moving, self._held_because = False, "No pulses have come yet."
         self._targets = np.full(len(self._joints.names), np.nan)
@@ -146,7 +147,9 @@ class Decoder(Stage):
 
     def poll(self) -> Replies:
         now = time.monotonic()
-        if self._moving:
+        if self.objection():  # Even a hold's targets would fight the other's.
+            self._moving, self._rest = False, None
+        elif self._moving:
             if trouble := self.readings.trouble(now):
                 self.hold(trouble)
             elif now - self._commanded_at > self._stale_after:
@@ -171,7 +174,10 @@ class Decoder(Stage):
             self.hold(str(error))
             raise
         now, decoder = time.monotonic(), self._codec.decoder
-        if packet.flags & RESET and not self._moving and not self._cannot_start(now):
+        starts = packet.flags & RESET and not self._moving and not self._cannot_start(now)
+        if starts and time.time() - packet.stamp > self._stale_after:
+            self._held_because = f"The pulses answer positions over {self._stale_after:g} s old."
+        elif starts:
             measured = self.readings.positions(now)
             # A joint that kept near its last target carries on from that, so no command jumps.
             near = np.abs(self._targets - measured) <= decoder.max_step
@@ -183,7 +189,7 @@ class Decoder(Stage):
         return [("targets", packet.with_values(self._targets))]
 
     def _cannot_start(self, now: float) -> str:
-        if trouble := self.readings.trouble(now):
+        if trouble := self.objection() or self.readings.trouble(now):
             return trouble
         measured = self.readings.positions(now)
         near = self._codec.decoder.can_start_from(measured)

@@ -1,0 +1,40 @@
+"""How old a robot's message is by the time that a node reads it."""
+
+import time
+from typing import Any
+
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rosgraph_msgs.msg import Clock
+
+from hsom_ros.ros.managed import ManagedNode
+
+_CLOCK_QOS = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+_EARLIEST_DATE = 1e9  # In 2001. A smaller stamp counts from a boot or a simulation's start.
+
+
+def seconds_of(stamp: Any) -> float:
+    return stamp.sec + stamp.nanosec / 1e9
+
+
+def seconds_queued(facts: dict[str, Any]) -> float:
+    """Return how long a message has waited for this process, from the middleware's facts on it."""
+    received = facts["received_timestamp"]
+    return max(0.0, (time.time_ns() - received) / 1e9) if received else 0.0
+
+
+class StampClock:
+    """Tells a stamp's age by the wall clock or by /clock, whichever it is nearer to."""
+
+    def __init__(self, node: ManagedNode) -> None:
+        self._simulated: float | None = None
+        node.add_subscription(Clock, "/clock", self._hear, _CLOCK_QOS, always=True)
+
+    def age(self, stamp: float) -> float:
+        """Return seconds: negative for a stamp from the future, and 0 if no clock can tell."""
+        by_wall = time.time() - stamp
+        if stamp and self._simulated is not None and abs(self._simulated - stamp) < abs(by_wall):
+            return max(0.0, self._simulated - stamp)  # /clock may come less often than the stamps.
+        return by_wall if stamp >= _EARLIEST_DATE else 0.0
+
+    def _hear(self, message: Any) -> None:
+        self._simulated = seconds_of(message.clock)
