@@ -54,6 +54,7 @@ def test_the_example_learns_as_the_library_does_and_the_agent_is_saved(start_hso
 class Robot:
     def __init__(self, bench, **settings):
         config = DriveConfig(namespace=bench.namespace, channels=1, actions=3, **settings)
+        self.bench = bench
         self.node, *_ = nodes = make_nodes(config, config.stages())
         for node in nodes:
             bench.add(node).start()
@@ -67,6 +68,14 @@ class Robot:
     def publish(self, **messages):
         for name, values in messages.items():
             self.topics[name].publish(Float64MultiArray(data=values))
+
+    def all_actions(self):
+        """Every action sent so far. A marker on the node's own publisher arrives after them."""
+        (publisher,) = (each for each in self.node.publishers if each.msg_type is Int32)
+        publisher.publish(Int32(data=-1))
+        self.bench.until(lambda: any(action.data < 0 for action in self.actions))
+        self.actions[:] = [action for action in self.actions if action.data >= 0]
+        return [action.data for action in self.actions]
 
 
 @pytest.mark.parametrize("cause", ["stale", "nan", "layer", "deactivate", "exit"])
@@ -84,10 +93,16 @@ def test_a_free_robot_gets_the_safe_action_and_then_nothing(bench, cause):
         bench.executor.remove_node(robot.node)
     else:
         assert bench.transition("robot" if cause == "deactivate" else "layer_2", "deactivate")
-    bench.spin(0.7)
-    sent = len(robot.actions)
+    if cause in ("stale", "nan"):
+        bench.until(lambda: robot.node.stage.stale)
+    if cause in ("stale", "nan", "layer"):  # The node's own timer has looked since then.
+        stage, polls = robot.node.stage, []
+        bench.until(lambda: cause != "layer" or stage.waiting_for() > 0.3)
+        robot.node.every(stage.poll_period, lambda: polls.append(None))
+        bench.until(lambda: len(polls) > 1)
+    sent = robot.all_actions()
     bench.spin(0.2)
-    assert (len(robot.actions), robot.actions[-1].data) == (sent, 2)
+    assert (robot.all_actions(), sent[-1]) == (sent, 2)
 
 
 def test_a_simulator_s_bad_step_is_reported_and_answered(bench):

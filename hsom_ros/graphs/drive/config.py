@@ -30,7 +30,11 @@ class DriveConfig(GraphConfig):
         high=1000,
     )
     stale_after: float = setting(
-        1.0, "With a rate: how old an observation may be.", low=0.001, high=1e6, unit="s"
+        1.0,
+        "How old an observation may be, if the robot does not wait for its action.",
+        low=0.001,
+        high=1e6,
+        unit="s",
     )
     safe_action: int | None = setting(
         None,
