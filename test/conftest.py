@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 from contextlib import closing
 from importlib.util import find_spec
 from pathlib import Path
@@ -45,6 +46,20 @@ def fail_if_skipped_for_ros(report):
         report.longrepr = f"HSOM_REQUIRE_ROS forbids this skip: {report.longrepr}"
 
 
+@pytest.fixture(scope="session", autouse=True)
+def shared_ros_home(tmp_path_factory):
+    """For the fixtures that outlive a test, so that none writes in the real home folder."""
+    os.environ["ROS_HOME"] = str(tmp_path_factory.mktemp("ros_home"))
+
+
+@pytest.fixture(autouse=True)
+def ros_home(shared_ros_home, monkeypatch):
+    """Where a graph keeps its checkpoints, so that no test carries on from another's."""
+    home = Path(tempfile.mkdtemp(dir=os.environ["ROS_HOME"]))
+    monkeypatch.setenv("ROS_HOME", str(home))
+    return home
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of real recordings and labelled sets, which the project does not ship."""
@@ -75,7 +90,7 @@ def start_hsom(tmp_path):
 @pytest.fixture
 def bench(tmp_path, monkeypatch):
     """A real ROS context, in a namespace of its own."""
-    monkeypatch.chdir(tmp_path)  # A graph makes its folder of checkpoints here.
+    monkeypatch.chdir(tmp_path)  # Tests name their files by relative paths.
     from ros_bench import Bench
 
     from hsom_ros.ros.context import ros_context

@@ -41,7 +41,7 @@ class Endpoint(NamedTuple):
 
 def page() -> str:
     os.environ.update(isolating_environment(GraphConfig()))
-    quiet = ["--ros-args", "--disable-rosout-logs"]
+    quiet = ["--ros-args", "--disable-rosout-logs", "--disable-external-lib-logs"]
     with tempfile.TemporaryDirectory() as folder, ros_context(quiet):
         configs = dict(_variants(Path(folder)))
         nodes = {title: config.node_names() for title, config in configs.items()}
