@@ -3,7 +3,7 @@
 In two terminals:
 
     export ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST ROS_DOMAIN_ID=77
-    hsom drive --channels 6 --actions 4 --checkpoints agent
+    hsom drive --channels 6 --actions 4
     python examples/own_simulator.py
 """
 

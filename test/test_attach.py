@@ -421,10 +421,10 @@ def test_separate_processes_save_what_the_library_would_have_learned(bench, star
         assert array.tobytes() == last.arrays()[name].tobytes(), name
 
 
-def test_a_live_run_checkpoints_unasked_and_rides_out_a_full_disk(bench, attach, tmp_path):
+def test_a_live_run_checkpoints_unasked_and_rides_out_a_full_disk(bench, attach, ros_home):
     nodes = attach("wrench", checkpoints="", checkpoint_period=0.1, checkpoints_kept=2)
     Source(bench, "wrench", WrenchStamped, force)
-    (folder,) = tmp_path.glob("attach_hsom_*")
+    (folder,) = ros_home.glob("hsom/attach_*")
     bench.until((folder / "checkpoint_000004.npz").exists)
     with files_limited_to(1000):
         bench.until(lambda: bench.says("sensor", "Cannot save"))

@@ -1,6 +1,7 @@
 """Checkpoints of a graph: when to make one, and gathering its parts at the source."""
 
 import logging
+import math
 import time
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,12 +12,13 @@ from hsom_ros.chain.source import Outcome, Source
 from hsom_ros.chain.stage import Stage
 from hsom_ros.chain.store import Store
 from hsom_ros.core.checkpoints import why_not_saved
-from hsom_ros.core.flags import CHECKPOINT, FROZEN
+from hsom_ros.core.flags import ACCEPT, CHECKPOINT, FROZEN
 from hsom_ros.core.modelfile import ModelFile
 
 NOT_SAVED = "The run finished, but its last checkpoint is not saved."
 _SECONDS_TO_GATHER = 20.0
 _IDLE_AFTER = 0.3
+_SECONDS_BETWEEN_ALARMS = 10.0  # So that one that comes and goes does not keep the disk busy.
 
 logger = logging.getLogger("hsom_ros")
 
@@ -29,9 +31,10 @@ class Keeper:
     """
 
     def __init__(
-        self, source: Source, others: Sequence[Stage], store: Store, period: float
+        self, source: Source, others: Sequence[Stage], store: Store, period: float, opening: str
     ) -> None:
-        self.store = store
+        """`opening` tells the user where the run starts from."""
+        self.store, self._opening = store, opening
         self.asking_at: int | None = None
         """The tick at which the stages elsewhere are asked for their parts."""
         self.trouble = ""
@@ -39,13 +42,13 @@ class Keeper:
         self._stages = {stage.name: stage for stage in (source, *others) if stage.has_part}
         for stage in self._stages.values():
             stage.on_part = self.take
-        self._unsaved = False
+        self._unsaved, self._frozen = False, source.frozen
         self._due_at = time.monotonic() + period
         self._requests: list[Callable[[Outcome], object]] = []
         self._served: list[Callable[[Outcome], object]] = []
         self._wanted_at: int | None = None
         self._parts: dict[str, Part] = {}
-        self._began = 0.0
+        self._began, self._alarm_saved_at = 0.0, -math.inf
         self._writer = ThreadPoolExecutor(1)
         self._writing: Future[Path] | None = None
 
@@ -55,14 +58,15 @@ class Keeper:
 
     def open(self) -> None:
         """Say where the checkpoints go. If they cannot, the run goes on and says so."""
-        if self.store.resumed_from:
-            logger.info(f"Carrying on from {self.store.resumed_from}.")
         try:
             self.store.open()
         except OSError as error:
+            logger.info(self._opening)
             self._settle(Outcome(False, why_not_saved(error)))
         else:
-            when = "if it is unfrozen" if self._source.frozen else f"every {self._period:g} s"
+            logger.info(self._opening)
+            idle = self._source.frozen and not self._source.changes_while_frozen
+            when = "on request" if idle else f"every {self._period:g} s"
             logger.info(f"Checkpoints go to {self.store.folder}, {when}.")
 
     def request(self, on_outcome: Callable[[Outcome], object] = lambda outcome: None) -> None:
@@ -71,12 +75,24 @@ class Keeper:
         self._requests.append(on_outcome)
 
     def request_if_unsaved(self) -> None:
+        self._notice_freeze()
         if self._unsaved:
             self.request()
 
+    def note_alarm(self) -> None:
+        """Save soon. After a crash, a model that lacked the alarm might excuse its fault."""
+        due_at = max(time.monotonic(), self._alarm_saved_at + _SECONDS_BETWEEN_ALARMS)
+        self._unsaved, self._due_at = True, min(self._due_at, due_at)
+        self._alarm_saved_at = self._due_at
+
     def flag(self, tick: int, flags: int) -> int:
         """Return the flags for the tick that the source is about to start."""
-        self._unsaved |= bool(self._source.bookmark) or not flags & FROZEN
+        source = self._source
+        self._unsaved |= bool(source.bookmark) or source.changes_while_frozen or not flags & FROZEN
+        # What the user has ordered does not wait a period, in which the power may fail.
+        self._notice_freeze()
+        if flags & ACCEPT:
+            self._save_soon()
         if time.monotonic() >= self._due_at and self._may_begin():
             self._begin(tick + 1)
             return flags | CHECKPOINT
@@ -89,7 +105,7 @@ class Keeper:
         if self._source.bookmark and part.made_at != part.wanted_at:
             self._requests, self._served = self._served + self._requests, []
             self._wanted_at = self.asking_at = None
-            self._unsaved, self._due_at = True, time.monotonic()
+            self._save_soon()
             return
         self._parts[part.stage] = part
         if len(self._parts) == len(self._stages):
@@ -98,6 +114,7 @@ class Keeper:
 
     def poll(self, gone: Collection[str] = ()) -> None:
         """Call this a few times a second. `gone` are stages that are not worth waiting for."""
+        self._notice_freeze()
         now, source = time.monotonic(), self._source
         if self._writing and self._writing.done():
             self._finish_writing()
@@ -125,6 +142,14 @@ class Keeper:
             self._give_up()
         self._writer.shutdown()
         self.store.close()
+
+    def _notice_freeze(self) -> None:
+        if self._source.frozen != self._frozen:
+            self._frozen = self._source.frozen
+            self._save_soon()
+
+    def _save_soon(self) -> None:
+        self._unsaved, self._due_at = True, min(self._due_at, time.monotonic())
 
     def _may_begin(self) -> bool:
         free = self._wanted_at is None and not self._writing

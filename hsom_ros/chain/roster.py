@@ -22,6 +22,7 @@ class Heartbeat(NamedTuple):
     complaint: str  # Why it last refused a packet, or why it is stopping.
     warming_up: bool  # Frozen now, it could never raise an alarm.
     settings: dict[str, Any]  # Empty once it is admitted.
+    alarmed: bool = False
 
 
 class Roster(NamedTuple):

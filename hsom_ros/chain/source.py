@@ -19,6 +19,9 @@ class Outcome(NamedTuple):
 class Source(Stage):
     frozen = False
 
+    changes_while_frozen = False
+    """A frozen monitor still keeps its alarms, and learns what is accepted."""
+
     paused = False
     """Start no tick: the other stages are not ready yet, or the run is ending."""
 

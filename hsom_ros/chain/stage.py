@@ -22,6 +22,9 @@ class Stage:
     bookmark: Bookmark | None = None
     """What else a resumed run needs of this stage."""
 
+    alarmed = False
+    """Whether this stage keeps the alarms, and one stands."""
+
     def __init__(
         self,
         name: str,

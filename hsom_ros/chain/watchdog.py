@@ -17,6 +17,7 @@ from hsom_ros.chain.roster import (
 from hsom_ros.core.errors import RunFailed, brief
 
 SECONDS_TO_START = 60.0
+STARTING_MODEL = "the starting model"
 _REFUSALS_KEPT = 16
 
 
@@ -41,6 +42,10 @@ class Watchdog:
     @property
     def warming_up(self) -> bool:
         return any(beat.warming_up for beat in self._latest.values())
+
+    @property
+    def alarmed(self) -> bool:
+        return any(beat.alarmed for beat in self._latest.values())
 
     @property
     def stopped(self) -> str:
@@ -119,6 +124,11 @@ class Watchdog:
             )
         if difference := first_difference(self._settings, beat.settings):
             name, ours, theirs = difference
+            if name == STARTING_MODEL:
+                return (
+                    f"{beat.name} does not have {name} of the run. Copy the file that the source "
+                    "starts from to the same place on its machine, or set fresh for every node."
+                )
             return (
                 f"{beat.name} has {name} {brief(theirs)}, but the run has {brief(ours)}. "
                 "Give every node the same settings and files."

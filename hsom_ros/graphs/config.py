@@ -43,8 +43,9 @@ class GraphConfig(Settings):
     checkpoints: str = setting(
         "",
         "A folder for checkpoints. If it holds one, the run carries on from it. Unset, a run on "
-        "your own robot gets a new folder, and a built-in simulation keeps none.",
+        "your own robot has one under $ROS_HOME/hsom, and a built-in simulation keeps none.",
     )
+    fresh: bool = setting(False, "Start anew, and set the last checkpoints aside.")
     checkpoint_period: float = setting(
         60.0, "The time between two checkpoints.", low=0.01, high=1e9, unit="s"
     )
@@ -82,6 +83,16 @@ class GraphConfig(Settings):
         return False
 
     @property
+    def identity(self) -> list[str]:
+        """What tells one robot from another in a namespace, and so gives it its own checkpoints."""
+        return []
+
+    @property
+    def noted(self) -> dict[str, Any]:
+        """What else a restart needs to know of this run. Each checkpoint's description has it."""
+        return {}
+
+    @property
     def moves_robot(self) -> bool:
         """Whether the nodes send commands to anything but a built-in simulation."""
         return False
@@ -100,9 +111,10 @@ class GraphConfig(Settings):
     @cached_property
     def agreed(self) -> dict[str, Any]:
         """What every node of a run must have in common."""
+        from hsom_ros.chain.watchdog import STARTING_MODEL
         from hsom_ros.graphs.resuming import defining_settings
 
-        return defining_settings(self) | {"the starting model": self.start and self.start.digest}
+        return defining_settings(self) | {STARTING_MODEL: self.start and self.start.digest}
 
     @property
     def resumed(self) -> bool:

@@ -4,20 +4,27 @@ import hashlib
 import json
 import time
 from collections.abc import Sequence
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from hsom_ros.chain.earlier import next_earlier
 from hsom_ros.chain.keeper import Keeper
 from hsom_ros.chain.roster import first_difference
 from hsom_ros.chain.source import Source
 from hsom_ros.chain.stage import Stage
 from hsom_ros.chain.store import Store
-from hsom_ros.core.checkpoints import model_file_at, newest_checkpoint
+from hsom_ros.core.checkpoints import checkpoints_in, model_file_at, newest_checkpoint
 from hsom_ros.core.errors import InputError, brief
 from hsom_ros.core.modelfile import read_model
+from hsom_ros.graphs.home import home_folder
 
 if TYPE_CHECKING:
     from hsom_ros.graphs.config import GraphConfig
+
+_FRESH = "start anew with --fresh (fresh:=true), which keeps them"
+_UNITS = {"day": 86_400, "hour": 3600, "minute": 60, "second": 1}
 
 
 class Start(NamedTuple):
@@ -27,24 +34,39 @@ class Start(NamedTuple):
     digest: str  # Nodes compare it, since on each machine the path may lead to another file.
     description: dict[str, Any]
     resumed: bool  # It is this run's own checkpoint.
+    origin: str  # The digest of the model that the user named, if any, when the run first began.
 
 
 def find_start(config: "GraphConfig") -> Start | None:
     """Return the run's newest checkpoint, or else the model that the user named."""
-    resumed = newest_checkpoint(Path(config.checkpoints)) if config.checkpoints else None
-    if not (resumed or config.first_model):
-        return None
-    path = resumed or model_file_at(config.first_model)
-    description = read_model(path).description
-    if resumed:
-        _check_settings(config, description.get("run", {}))
-    return Start(path, hashlib.sha256(path.read_bytes()).hexdigest(), description, bool(resumed))
+    folder = _folder(config)
+    last = folder and _last_checkpoint(config, folder)
+    # A checkpoint holds all that is needed, so the model that it came from may be gone.
+    gone = last and not Path(config.first_model).exists()
+    named = None
+    if config.first_model and not gone:
+        named = _start_at(model_file_at(config.first_model), resumed=False)
+    if not last:
+        return named
+    settings = defining_settings(config)
+    if named and last.origin:
+        if named.digest != last.origin:  # It was learned again, to replace what came of the old.
+            return named
+        # It is the same file, however its path is written.
+        settings = {name: value for name, value in settings.items() if value != config.first_model}
+    if difference := first_difference(last.description["run"], settings):
+        name, then, now = difference
+        raise InputError(
+            f"The checkpoints in {folder} were made with {name} {brief(then)}, not {brief(now)}. "
+            f"Repeat that setting to carry on, or {_FRESH}."
+        )
+    return last
 
 
 def defining_settings(config: "GraphConfig") -> dict[str, Any]:
     settings = config.to_mapping()
-    defining = {"graph": config.graph} | {name: settings[name] for name in config.defining}
-    return json.loads(json.dumps(defining))
+    defining = {name: reduce(getitem, name.split("."), settings) for name in config.defining}
+    return json.loads(json.dumps({"graph": config.graph} | defining))
 
 
 def carry_on(config: "GraphConfig", stages: Sequence[Stage]) -> None:
@@ -57,29 +79,69 @@ def carry_on(config: "GraphConfig", stages: Sequence[Stage]) -> None:
                 stage.bookmark.restore(resumed.description["places"][stage.name])
             except (KeyError, TypeError, ValueError):
                 raise InputError(f"{resumed.path} does not say where {stage.name} stood.") from None
-    if config.checkpoints or config.keeps_unasked:
-        notes = {"run": defining_settings(config)}
-        store = Store(_folder(config), config.checkpoints_kept, notes)
-        store.resumed_from = resumed.path if resumed else None
-        source.keeper = Keeper(source, stages[1:], store, config.checkpoint_period)
+    if folder := _folder(config):
+        origin = config.start.origin if config.start else ""
+        notes = {"run": defining_settings(config), "origin": origin, **config.noted}
+        store = Store(folder, config.checkpoints_kept, notes, resumed=bool(resumed))
+        opening = _opening(config, folder, source.frozen)
+        source.keeper = Keeper(source, stages[1:], store, config.checkpoint_period, opening)
 
 
-def _folder(config: "GraphConfig") -> Path:
+def _folder(config: "GraphConfig") -> Path | None:
     if config.checkpoints:
         return Path(config.checkpoints)
-    robot = "" if config.namespace == type(config).namespace else config.namespace.replace("/", "_")
-    return Path(f"{config.graph}_hsom_{time.strftime('%Y-%m-%d_%H-%M-%S')}{robot}")
+    return home_folder(config) if config.keeps_unasked else None
 
 
-def _check_settings(config: "GraphConfig", saved: dict[str, Any]) -> None:
-    if saved.get("graph") != config.graph:
+def _start_at(path: Path, *, resumed: bool) -> Start:
+    description = read_model(path).description
+    digest = hashlib.sha256(path.read_bytes()).hexdigest()
+    origin = description.get("origin", "") if resumed else digest
+    return Start(path, digest, description, resumed, origin)
+
+
+def _last_checkpoint(config: "GraphConfig", folder: Path) -> Start | None:
+    """Return the one to carry on from. Even a fresh run leaves another program's model alone."""
+    try:
+        path = newest_checkpoint(folder)
+    except InputError as error:
+        if config.fresh:
+            return None
+        # A blank model would take a standing fault for normal, so that is for the user to choose.
         raise InputError(
-            f"{config.checkpoints} holds a model that is not a checkpoint of {config.graph}, so it "
-            "is kept. Choose another folder for checkpoints."
-        )
-    if difference := first_difference(saved, defining_settings(config)):
-        name, then, now = difference
+            f"{error} No checkpoint there is whole. Restore one, or {_FRESH}."
+        ) from None
+    if not path:
+        return None
+    last = _start_at(path, resumed=True)
+    if last.description.get("run", {}).get("graph") != config.graph:
         raise InputError(
-            f"The checkpoints in {config.checkpoints} were made with {name} {brief(then)}, not "
-            f"{brief(now)}. Repeat that setting to carry on, or choose another folder."
+            f"{folder} holds a model that is not a checkpoint of {config.graph}, so it is kept. "
+            "Choose another folder for checkpoints."
         )
+    return None if config.fresh else last
+
+
+def _opening(config: "GraphConfig", folder: Path, frozen: bool) -> str:
+    """Return what to tell the user of where the run starts from."""
+    start = config.start
+    if start and start.resumed:
+        state = "It is frozen" if frozen else "It goes on learning"
+        return (
+            f"Carrying on from {start.path}, saved {_when(start.path.stat().st_mtime)}. {state}. "
+            "To start anew, give --fresh."
+        )
+    words = f"Starting from {start.path}" if start else "Starting a new model"
+    if not checkpoints_in(folder):
+        return f"{words}."
+    why = "" if config.fresh else ", which has changed since the last run"
+    return f"{words}{why}. At the first save, the last checkpoints move to {next_earlier(folder)}."
+
+
+def _when(saved: float) -> str:
+    date, age = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(saved)), time.time() - saved
+    if age < 0:  # A computer with no clock battery boots in the past.
+        return f"at {date}, which is ahead of this computer's clock"
+    unit = next((unit for unit, seconds in _UNITS.items() if age >= 2 * seconds), "second")
+    count = int(age / _UNITS[unit])
+    return f"{count} {unit}{'s' * (count != 1)} ago, at {date}"

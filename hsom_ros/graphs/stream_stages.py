@@ -72,6 +72,7 @@ class MonitorStage(ModelStage):
         spikes = [packet.spike for packet in layers[: self._layers]]
         reports = [packet.values for packet in layers[self._layers :]]
         reading = self.model.monitor.step(below.values, spikes, reports, flags)
+        self.alarmed = bool(reading.alarm)
         checked = self.coverage.check(self.model, below, flags, reading)
         self._last, reading = below, reading if self._lossless else checked
         self.on_reading(below, reading)

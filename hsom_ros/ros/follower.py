@@ -78,6 +78,7 @@ class Follower:
             complaint=self._stopping or node.complaint(),
             warming_up=self._stage.warming_up,
             settings={} if self.admitted else node.config.agreed,
+            alarmed=self._stage.alarmed,
         )
         self._heartbeat.publish(codec.encode_news(beat))
         if self.admitted and not stopping:

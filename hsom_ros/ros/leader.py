@@ -130,9 +130,15 @@ class Leader:
         self._roster.publish(codec.encode_news(roster))
 
     def _hear(self, message: Any) -> None:
-        watchdog, members = self.watchdog, len(self.watchdog.members)
+        watchdog, members, alarmed = (
+            self.watchdog,
+            len(self.watchdog.members),
+            self.watchdog.alarmed,
+        )
         if why := watchdog.hear(codec.decode_news(Heartbeat, message), time.monotonic()):
             self._node.refuse(InputError(why))
+        if self._keeper and watchdog.alarmed and not alarmed:
+            self._keeper.note_alarm()
         self.failure = self.failure or ("" if self._stopping else watchdog.stopped)
         if why or len(watchdog.members) > members:
             self.beat()

@@ -6,7 +6,7 @@ from hsom_ros.cli.options import settings_options
 from hsom_ros.graphs.attach.config import AttachConfig
 
 FLAGS = (
-    *("frozen", "checkpoints", "checkpoint_period", "checkpoints_kept"),
+    *("frozen", "fresh", "checkpoints", "checkpoint_period", "checkpoints_kept"),
     *(*AttachConfig.lifted, "horizon", "seed", "classifier", "plot_layout"),
     *("use_sim_time", "namespace", "single_process", "timeout"),
 )
@@ -25,7 +25,8 @@ def command(
     """Learn live topics, and publish predictions, novelty, alarms and states.
 
     A TOPIC is /topic, or /topic.field[2] for one field. Its type and QoS are discovered. With
-    --model, the topics are by default that model's. It saves every minute, and at Ctrl-C.
+    --model, the topics are by default that model's. It saves every minute and at Ctrl-C, and the
+    same command carries on from there.
     """
     from hsom_ros.ros.starting import run_nodes
     from hsom_ros.viewing.terminal import live_view

@@ -6,13 +6,14 @@ from hsom_ros.cli.options import settings_options
 from hsom_ros.graphs.drive.config import DriveConfig
 
 
-@click.command("drive", epilog="Example: hsom drive --channels 4 --actions 2 --checkpoints agent")
+@click.command("drive", epilog="Example: hsom drive --channels 4 --actions 2")
 @settings_options(DriveConfig)
 def command(settings: DriveConfig) -> None:
     """Learn to drive your own robot or simulator, over ROS 2 topics.
 
     Publish Float64MultiArray on /hsom/robot/observation and /hsom/robot/reward, and play the Int32
-    on /hsom/robot/action. While it learns, the agent tries every action in every state.
+    on /hsom/robot/action. While it learns, the agent tries every action in every state. The
+    same command carries on with what it has learned.
     """
     from hsom_ros.ros.starting import run_nodes
 

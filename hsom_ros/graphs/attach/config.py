@@ -1,7 +1,7 @@
 """The settings of a graph that watches live topics."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from hsom_ros.core.errors import InputError
 from hsom_ros.core.settings import setting
@@ -10,6 +10,8 @@ from hsom_ros.graphs.stream_config import StreamGraphConfig
 
 if TYPE_CHECKING:
     from hsom_ros.chain.stage import Stage
+
+_SHAPING = ("rate", "ignore", "circular", "command", "sectors", "thumbnail")
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,20 @@ class AttachConfig(StreamGraphConfig):
     def keeps_unasked(self) -> bool:
         return True
 
+    @property
+    def defining(self) -> tuple[str, ...]:
+        return (*super().defining, *(f"sampler.{name}" for name in _SHAPING))
+
+    @property
+    def identity(self) -> list[str]:
+        topics = sorted({"/" + topic.lstrip("/") for topic in self.topics})
+        # Whoever freezes a model that they name wants that one, not what a run has added to it.
+        return [*topics, "frozen"] if self.frozen and self.model_file else topics
+
+    @property
+    def noted(self) -> dict[str, Any]:
+        return {"started_frozen": self.frozen}
+
     def new_stages(self) -> list["Stage"]:
         from hsom_ros.graphs.attach.stages import SensorStage
         from hsom_ros.graphs.stream_stages import StreamStages
@@ -34,7 +50,12 @@ class AttachConfig(StreamGraphConfig):
 
         sampler = Sampler(self.topics, self.sampler, saved=self.kept_layout)
         saved = self.saved_model
-        if self.frozen and saved and saved.warming_up:
+        last = self.start.description if self.start and self.start.resumed else {}
+        was_frozen = not last.get("learning", True)
+        # A freeze by the service lasts until `unfreeze`; one by the setting, while that is given.
+        frozen = self.frozen or (was_frozen and not last.get("started_frozen"))
+        # One that was frozen already is warming up on what it has accepted, which it does frozen.
+        if frozen and not was_frozen and saved and saved.warming_up:
             raise InputError(
                 f"The saved model is still in its warm-up of {saved.spans.warm_up} ticks, so "
                 "frozen it could never raise an alarm. Let it learn for longer first."
@@ -45,4 +66,4 @@ class AttachConfig(StreamGraphConfig):
             rest.prepare()
             beams.prepare()
 
-        return [SensorStage(sampler, rest.shared, prepare, self.frozen), *rest.layers, rest.monitor]
+        return [SensorStage(sampler, rest.shared, prepare, frozen), *rest.layers, rest.monitor]

@@ -15,6 +15,7 @@ class SensorStage(ModelStage, Source):
     """Numbers the samples. Its node fills `sampler`, and calls `sample` for each tick of it."""
 
     blind = False
+    changes_while_frozen = True
 
     def __init__(
         self, sampler: Sampler, shared: SharedModel, prepare: Callable[[], None], frozen: bool

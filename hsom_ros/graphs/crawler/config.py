@@ -124,6 +124,10 @@ class CrawlerConfig(SimulationConfig):
     def keeps_unasked(self) -> bool:
         return not self.simulate and self.agent != "random"
 
+    @property
+    def identity(self) -> list[str]:
+        return [self.agent, *self.limits.names, *(getattr(self, name) for name in _TOPICS)]
+
     def node_names(self) -> list[str]:
         return [*["robot"] * self.simulate, "encoder", *self.layers, "policy", "decoder"]
 

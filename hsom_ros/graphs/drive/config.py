@@ -60,6 +60,11 @@ class DriveConfig(GraphConfig):
         return not self.frozen
 
     @property
+    def identity(self) -> list[str]:
+        sizes = {"channels": self.channels, "actions": self.actions}
+        return [] if self.model else [f"{size} {name}" for name, size in sizes.items()]
+
+    @property
     def moves_robot(self) -> bool:
         return True
 
