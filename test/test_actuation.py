@@ -119,9 +119,9 @@ def publish_freely(bench, robot):
 def stop_publishing(bench, robot, timer):
     """Return once the node has read all that was published."""
     timer.cancel()
-    robot.publish(observation=[0.5, 0.5])  # Refused, as the last that the node reads.
-    bench.until(lambda: "has 2 numbers" in robot.node.complaint())
-    bench.spin(0.1)
+    assert all(publisher.wait_for_all_acked() for publisher in robot.topics.values())
+    for _ in range(20):  # Each turn takes a message from every topic that has one.
+        bench.executor.turn()
 
 
 @pytest.mark.parametrize("safe_action", [None, 2])
@@ -140,7 +140,6 @@ def test_at_rate_0_what_came_while_inactive_gets_no_action(bench, safe_action, s
     bench.spin(0.3)
     assert robot.all_actions() == sent
 
-    robot.publish(reward=[0.0])
     timer.reset()
     bench.until(lambda: len(robot.actions) > len(sent) + 5)
 

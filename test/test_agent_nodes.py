@@ -94,6 +94,8 @@ def test_a_free_robot_gets_the_safe_action_and_then_nothing(bench, cause):
     else:
         assert bench.transition("robot" if cause == "deactivate" else "layer_2", "deactivate")
     if cause in ("stale", "nan"):
+        robot.publish(observation=[float("nan")])  # Once it is refused, no sound one is unread.
+        bench.until(robot.node.complaint)
         bench.until(lambda: robot.node.stage.stale)
     if cause in ("stale", "nan", "layer"):  # The node's own timer has looked since then.
         stage, polls = robot.node.stage, []
