@@ -1,11 +1,13 @@
 """How old a robot's message is by the time that a node reads it."""
 
 import time
+from collections.abc import Callable
 from typing import Any
 
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rosgraph_msgs.msg import Clock
 
+from hsom_ros.graphs.attach.overload import Backlog, Delivery
 from hsom_ros.ros.managed import ManagedNode
 
 _CLOCK_QOS = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
@@ -16,10 +18,24 @@ def seconds_of(stamp: Any) -> float:
     return stamp.sec + stamp.nanosec / 1e9
 
 
-def seconds_queued(facts: dict[str, Any]) -> float:
-    """Return how long a message has waited for this process, from the middleware's facts on it."""
-    received = facts["received_timestamp"]
-    return max(0.0, (time.time_ns() - received) / 1e9) if received else 0.0
+def add_timed_subscription(
+    node: ManagedNode,
+    kind: Any,
+    topic: str,
+    callback: Callable[[Any, float], None],
+    qos: QoSProfile | int,
+    *,
+    always: bool = False,
+) -> None:
+    """Call back with each message, and the seconds that it has waited for this process."""
+    backlog = Backlog()
+
+    def take(message: Any, facts: dict[str, Any]) -> None:
+        delivery = Delivery(facts["source_timestamp"] / 1e9, subscription.empty_at)
+        callback(message, backlog.waited(delivery, time.monotonic()))
+
+    subscription = node.add_subscription(kind, topic, take, qos, always=always)
+    subscription.wants_facts, subscription.empty_at = True, time.monotonic()
 
 
 class StampClock:

@@ -13,7 +13,7 @@ from std_msgs.msg import Float64MultiArray, Int32
 from hsom_ros.core.errors import InputError
 from hsom_ros.graphs.drive.config import DriveConfig
 from hsom_ros.graphs.drive.stages import Link
-from hsom_ros.ros.ages import seconds_queued
+from hsom_ros.ros.ages import add_timed_subscription
 from hsom_ros.ros.codec import QUEUE_DEPTH
 from hsom_ros.ros.managed import Health, await_delivery
 from hsom_ros.ros.sole_publisher import SolePublisher
@@ -37,7 +37,7 @@ class DriveNode(StageNode):
         qos = qos_profile_sensor_data if self._free else QUEUE_DEPTH
         # A simulator says each step only once, so it is heard while inactive too.
         kind, gate = Float64MultiArray, {"always": not self._free}
-        self.add_subscription(kind, OBSERVATION, self._observe, qos, **gate).wants_facts = True
+        add_timed_subscription(self, kind, OBSERVATION, self._observe, qos, **gate)
         self.add_subscription(kind, REWARD, self._reward, QUEUE_DEPTH, **gate)
 
     def on_transition(self) -> None:
@@ -75,9 +75,9 @@ class DriveNode(StageNode):
     def _act(self, action: int) -> None:
         self._action.publisher.publish(Int32(data=action))
 
-    def _observe(self, message: Any, facts: dict[str, Any]) -> None:
+    def _observe(self, message: Any, queued: float) -> None:
         with self._hearing():
-            self._link.observe(message.data, time.monotonic() - seconds_queued(facts))
+            self._link.observe(message.data, time.monotonic() - queued)
 
     def _reward(self, message: Any) -> None:
         with self._hearing():

@@ -13,7 +13,7 @@ from hsom_ros.core.arrays import Array
 from hsom_ros.core.text import printable
 from hsom_ros.graphs.crawler.config import CrawlerConfig
 from hsom_ros.graphs.crawler.free_running import Decoder, Encoder
-from hsom_ros.ros.ages import StampClock, seconds_of, seconds_queued
+from hsom_ros.ros.ages import StampClock, add_timed_subscription, seconds_of
 from hsom_ros.ros.codec import QUEUE_DEPTH
 from hsom_ros.ros.managed import Health, await_delivery
 from hsom_ros.ros.sole_publisher import SolePublisher
@@ -32,11 +32,11 @@ class _JointNode(StageNode):
 
     def setup(self) -> None:
         super().setup()
-        self._stamp_clock, topic = StampClock(self), self.config.state_topic
-        self.add_subscription(JointState, topic, self.on_state, _STATE_QOS).wants_facts = True
+        self._stamp_clock = StampClock(self)
+        add_timed_subscription(self, JointState, self.config.state_topic, self.on_state, _STATE_QOS)
 
-    def on_state(self, state: Any, facts: dict[str, Any]) -> None:
-        stamp, queued = seconds_of(state.header.stamp), seconds_queued(facts)
+    def on_state(self, state: Any, queued: float) -> None:
+        stamp = seconds_of(state.header.stamp)
         age = self._stamp_clock.age(stamp)
         on_arrival = max(0.0, age - queued) if age > 0 else age
         received = time.monotonic() - queued
@@ -76,8 +76,8 @@ class DecoderNode(_JointNode):
         self.stage.command, self.stage.objection = self._command, self._commands.objection
         self.add_timer(1.0, self._log_trouble)
 
-    def on_state(self, state: Any, facts: dict[str, Any]) -> None:
-        super().on_state(state, facts)
+    def on_state(self, state: Any, queued: float) -> None:
+        super().on_state(state, queued)
         self.stage.poll()
 
     def halt(self) -> None:
