@@ -283,3 +283,14 @@ def test_a_new_command_excuses_no_gross_fault(goal, status):
     model = StreamModel(4, rate=RATE, commands=["channel_3"]).fit(map(with_command, days()))
     assert model.run(with_command(motor(1, 9), goal)).status[-1] == status
     assert model.run(with_command(np.add(motor(1, 10), [0, 100, 0]), goal)).alarm[3 * RATE :].all()
+
+
+@pytest.mark.parametrize("runs", [1, 4])
+def test_a_gross_fault_that_is_there_from_the_first_sample_is_caught_in_seconds(runs):
+    alarm = new_model().fit(days()[:runs]).run(np.add(motor(1, 9), [0, 0, 4])).alarm
+    assert alarm[4 * RATE :].all()
+
+
+def test_a_channel_that_spoke_only_at_first_does_not_blind_a_new_model():
+    status = new_model().run(with_value(motor(2, 0), np.s_[5 * RATE :, 2], np.nan)).status
+    assert status[-1] == Status.NORMAL

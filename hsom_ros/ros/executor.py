@@ -62,7 +62,7 @@ class TickExecutor(SingleThreadedExecutor):
 
     def _list_entities(self) -> None:
         nodes = self.get_nodes()
-        self._subscriptions = [each for node in nodes for each in node.subscriptions]
+        self._subscriptions: list[Any] = [each for node in nodes for each in node.subscriptions]
         self._timers = [each for node in nodes for each in node.timers]
         self._services = [each.handle for node in nodes for each in node.services]
         self._clients = [each.handle for node in nodes for each in node.clients]

@@ -77,7 +77,8 @@ class SensorNode(StageNode):
             f"{topic} is stale." for topic in self._sampler.stale if topic not in self._commands
         ]
         unwatched = [
-            f"{topic} is not watched: it sent no numbers while the channels were chosen."
+            f"{topic} is not watched: it sent no numbers while the channels were chosen. "
+            "Start again with --fresh once it is up."
             for topic in self._intake.unwatched
         ]
         late = ["Messages wait too long: this computer cannot keep up."] * self._intake.is_late(now)

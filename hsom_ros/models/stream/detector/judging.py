@@ -91,7 +91,7 @@ def _measure_channels(detector: DetectorState, nodes: Array) -> bool:
         known = frame[at] == frame[at]
         channel["error"] = (frame[at] if known else filters["latest"]) - found[0, target]
         judged |= known
-        channel["unjudged"] = 0 if known else channel["unjudged"] + (channel["age"] > 0)
+        channel["unjudged"] = 0 if known or not channel["age"] else channel["unjudged"] + 1
         if not known or counters["excused"] or not filters["floor"]:
             continue
         spread = found[1, target] / math.sqrt(received)

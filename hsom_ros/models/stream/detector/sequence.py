@@ -68,7 +68,7 @@ def watch_order(
     news, usual = counters["new_shapes"], counters["usual_shapes"]
     allowed, follows = _FEW_SHAPES + 2 * usual, (learning or calibrating) and not suspect
     counters["new_shapes"] += new_shape + (4 * allowed * suspect - news) / order.span
-    counters["usual_shapes"] += follows * (news - usual) / (4 * order.span)
+    counters["usual_shapes"] += follows * (min(news, allowed) - usual) / (4 * order.span)
     disturbed = news > allowed
     if disturbed and hold["left"] <= 0:
         counters["fading"], statistic["peak"] = _FADING_SPANS * order.span, 0.0

@@ -14,6 +14,7 @@ from hsom_ros.core.compiling import kernel
 from hsom_ros.models.stream.detector import constants as tuned
 from hsom_ros.models.stream.detector.features import deviation, is_lost, relative_roughness
 from hsom_ros.models.stream.parts import records
+from hsom_ros.models.stream.scaling import bounded
 
 # Saved alarms hold an index into this.
 CAUSES = (
@@ -94,7 +95,9 @@ def measure(
     load = (expected - filters["mean"]) / deviation(filters)
     load /= math.sqrt(1 + load**2)
     whole, shaking = error / spread, vibration_error / vibration_spread
-    change = whole - (today["offset"] + today["gain"] * load) / spread
+    # Far beyond what any day could explain, a fault that was there from the start shows at once.
+    reach = (2 + statistics[DAYS]["limit"]) ** 2
+    change = whole - bounded((today["offset"] + today["gain"] * load) / spread, reach)
     shaking_change = shaking - today["vibration"]
     trust = today["weight"] / (today["weight"] + tuned.SHORT)
     offset, shake = _compress(_minmod(change, whole)), _compress(_minmod(shaking_change, shaking))
