@@ -2,6 +2,7 @@
 
 `python -m benchmarks.stress.stream_long_run [SAMPLES]` takes about ten minutes. Each line gives the
 healthy part of a tenth, and then the check-up after its ordeal. It fails if any figure has decayed.
+There is no drift among the ordeals, since a mature model takes that for wear.
 """
 
 import resource
@@ -17,7 +18,7 @@ BLOCK = 50_000
 PLAN = {
     "nothing": lambda walker: None,
     "an hour at rest": ordeals.rest,
-    "an hour of drift": ordeals.drift,
+    "one 1e6": partial(ordeals.garbage, size=1e6),
     "one 1e300": partial(ordeals.garbage, size=1e300),
     "an hour at zero": partial(ordeals.rest, at_zero=True),
     "5 s of 1e300": partial(ordeals.garbage, size=1e300, samples=500),

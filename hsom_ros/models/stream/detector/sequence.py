@@ -68,7 +68,7 @@ def watch_order(
     news, usual = counters["new_shapes"], counters["usual_shapes"]
     allowed, follows = _FEW_SHAPES + 2 * usual, (learning or calibrating) and not suspect
     counters["new_shapes"] += new_shape + (4 * allowed * suspect - news) / order.span
-    counters["usual_shapes"] += follows * (min(news, allowed) - usual) / (4 * order.span)
+    counters["usual_shapes"] += follows * (news - usual) / (2 * order.span)
     disturbed = news > allowed
     if disturbed and hold["left"] <= 0:
         counters["fading"], statistic["peak"] = _FADING_SPANS * order.span, 0.0
@@ -95,8 +95,7 @@ def watch_order(
         order.trusted_from[winner] = now + order.span
     distance = nearest if nearest < UNUSED and not counters["fading"] else 0.0
     armed = not counters["unarmed"] and not calibrating and (hold["left"] > 0 or not suspect)
-    youth = 1 + _FADING_SPANS / max(1, statistic["blocks"])
-    limit = limit_of(statistic, NEW_SEQUENCE, 1.0) * statistic["margin"] * youth
+    limit = limit_of(statistic, NEW_SEQUENCE, 1.0) * statistic["margin"]
     counters["novelty"] = armed * distance / limit
     alarm = hold_alarm(hold, counters["novelty"])
     counters["highest"] = max(counters["highest"], distance) * alarm
