@@ -61,9 +61,12 @@ class Reading(NamedTuple):
 
 def new_reading(winners: Array, distances: Array, made: Array, verdict: Verdict) -> Reading:
     state, novelty, onset, status = verdict
-    alarm, warming_up, status = _STATUSES[status]
-    fields = winners, distances, state, made[0], novelty, onset, alarm, warming_up, status
-    return Reading._make((*fields, made[1], made[2]))
+    alarm, early, named = _STATUSES[status]
+    # Reading's own constructor would take a twentieth of a small model's step.
+    return tuple.__new__(
+        Reading,
+        (winners, distances, state, made[0], novelty, onset, alarm, early, named, made[1], made[2]),
+    )
 
 
 class MonitorState(NamedTuple):
