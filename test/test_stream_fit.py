@@ -294,3 +294,9 @@ def test_a_gross_fault_that_is_there_from_the_first_sample_is_caught_in_seconds(
 def test_a_channel_that_spoke_only_at_first_does_not_blind_a_new_model():
     status = new_model().run(with_value(motor(2, 0), np.s_[5 * RATE :, 2], np.nan)).status
     assert status[-1] == Status.NORMAL
+
+
+def test_expected_keeps_a_rhythm_that_is_quicker_than_the_frames():
+    rows = np.sin(np.arange(12_000)[:, None] * [0.3, 0.6])
+    readings = StreamModel(2, rate=200).fit(rows[:9000]).run(rows[9000:])
+    assert np.abs(readings.expected - rows[9000:])[200:].max() < 0.3

@@ -5,6 +5,7 @@ from enum import IntEnum
 from hsom_ros.core.arrays import Array
 from hsom_ros.core.compiling import kernel
 from hsom_ros.models.stream.detector import constants as tuned
+from hsom_ros.models.stream.detector.features import deviation
 from hsom_ros.models.stream.detector.state import DetectorState
 from hsom_ros.models.stream.detector.statistics import CAUSES, MISSING, STUCK
 from hsom_ros.models.stream.layers import DISTANCE, RECRUITED, WINNER
@@ -34,7 +35,8 @@ def _expected(detector: DetectorState, index: int) -> float:
     """The sample less its residual keeps the quick detail that the frames have smoothed away."""
     channel, filters = detector.channels[index], detector.filters[index]
     leeway = (channel["high"] - channel["low"]) / 4
-    leeway += 2 * filters["roughness"] * (not detector.counters[0]["alarm"])
+    if channel["novelty"] < tuned.RELEASE:  # A quick channel swings further than its frames do.
+        leeway += 2 * (filters["roughness"] + deviation(filters))
     level = filters["latest"] - channel["error"]
     level = min(channel["high"] + leeway, max(channel["low"] - leeway, level))
     return bounded(filters["centre"] + level * filters["unit"], LARGEST)
