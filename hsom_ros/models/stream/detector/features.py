@@ -63,7 +63,8 @@ def push_sample(filters: Any, value: float, frame_ticks: int, learning: bool) ->
         elif value != filters["raw"]:
             _note_step(filters, value, learning)
         filters["raw"], filters["gap"] = value, 0
-        _filter_sample(filters, max(1, steps - held) if filters["since_seam"] else 1, frame_ticks)
+        steps = min(max(1, steps - held), frame_ticks + 1) if filters["since_seam"] else 1
+        _filter_sample(filters, steps, frame_ticks)
         return
     filters["gap"] += filters["samples"] > 0
     filters["since_seam"] *= filters["gap"] <= held + frame_ticks
