@@ -16,7 +16,8 @@ class SolePublisher:
     def __init__(self, node: ManagedNode, kind: Any, topic: str, depth: int) -> None:
         self.publisher = node.add_publisher(kind, topic, depth)
         self._node, self._topic = node, self.publisher.topic_name
-        self._made_at, self._claimed = time.monotonic(), False
+        self._made_at = self._unheard_at = time.monotonic()
+        self._claimed = False
         self._refusal = ""
 
     @property
@@ -33,8 +34,17 @@ class SolePublisher:
                 self._refusal = f"{clash} Stop that one first, or command another topic."
                 raise RunFailed(self._refusal)
             return clash
-        self._claimed = time.monotonic() - self._made_at >= _SECONDS_TO_DISCOVER
-        return "" if self._claimed else f"Looking for other publishers on {self._topic}."
+        now = time.monotonic()
+        # On a busy machine discovery is slow. Until it finds the robot, a rival may be unseen too.
+        if not self.publisher.get_subscription_count():
+            self._unheard_at = now
+        self._claimed |= now - self._unheard_at >= _SECONDS_TO_DISCOVER / 2 and self._has_looked(
+            now
+        )
+        return "" if self._has_looked(now) else f"Looking for other publishers on {self._topic}."
+
+    def _has_looked(self, now: float) -> bool:
+        return now - self._made_at >= _SECONDS_TO_DISCOVER
 
     def _rivals(self) -> str:
         names = {
