@@ -6,6 +6,7 @@ import os
 import re
 import signal
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -335,3 +336,50 @@ def test_nodes_started_as_launch_does_find_what_the_command_left(bench, start_hs
     bench.until(lambda: alarms or run.poll() is not None, seconds=200)
     run.send_signal(signal.SIGINT)
     assert f"Carrying on from {folder}" in run.communicate(timeout=60)[1]
+
+
+def started(bench, start_hsom, name):
+    """Return `hsom drive` once its nodes are up. They wait, as there is no robot."""
+    namespace = f"{bench.namespace}/{name}"
+    run = start_hsom("drive", "--channels=1", "--actions=2", "--namespace", namespace)
+    bench.until(lambda: bench.user.count_publishers(f"{namespace}/roster"), seconds=200)
+    return run
+
+
+def test_old_logs_go_unless_they_are_in_use_or_not_ours(bench, start_hsom, ros_home):
+    running, logs = started(bench, start_hsom, "first"), ros_home / "log"
+    (in_use,) = logs.glob(f"hsom_{running.pid}_*.log")
+    now = int(in_use.stem.rpartition("_")[2])
+    later = [logs / f"hsom_7_{now + count}.log" for count in range(1, 121)]
+    others = [logs / name for name in ("python3_7_1000.log", "hsom_notes.log", "hsom_7_1.log.bak")]
+    for path in later + others:
+        path.write_text("A line")
+    last = started(bench, start_hsom, "second")
+    assert [path.exists() for path in later] == [False] * 21 + [True] * 99
+    assert all(path.exists() for path in [in_use, *others])
+    last.send_signal(signal.SIGINT)
+    last.communicate(timeout=60)
+    assert [path.name[:4] for path in logs.glob(f"*_{last.pid}_*")] == ["hsom"]
+
+
+def test_a_start_frees_the_shared_memory_of_a_killed_run_and_no_other(bench, start_hsom):
+    def segments(run):
+        locks = (re.fullmatch(r"(/dev/shm/\w+_[0-9a-f]{16})_el", f.path) for f in run.open_files())
+        return [lock[1].removeprefix("/dev/shm/") for lock in locks if lock]
+
+    def files_of(segment):
+        return list(Path("/dev/shm").glob(f"*{segment}*"))
+
+    killed, running = (started(bench, start_hsom, name) for name in ("killed", "running"))
+    if not segments(killed):
+        pytest.skip("This middleware has no segments of Fast DDS")
+    (left,), (in_use,) = segments(killed), segments(running)
+    before = files_of(in_use)
+    killed.kill()
+    killed.communicate()
+    last = started(bench, start_hsom, "last")
+    assert not files_of(left) and files_of(in_use) == before
+    for run in running, last:
+        run.send_signal(signal.SIGINT)
+        run.communicate(timeout=60)
+    assert not files_of(in_use)

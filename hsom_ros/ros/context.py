@@ -4,7 +4,7 @@ import os
 import signal
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from rclpy.signals import SignalHandlerOptions
 from hsom_ros.chain.store import check_writable
 from hsom_ros.core.settings import definitions
 from hsom_ros.graphs.config import GraphConfig
+from hsom_ros.ros.leftovers import bounded_logs, reclaimed_shared_memory
 
 _ROS_PARAMETERS = {"use_sim_time", "start_type_description_service"}
 _BARE: dict[str, Any] = {"enable_rosout": False, "start_parameter_services": False}
@@ -32,14 +33,18 @@ def ros_context(arguments: Sequence[str] = ()) -> Iterator[None]:
     # A process leaves DDS with its last node, and Fast DDS 2.14 spins for ever if news of another
     # process arrives just then. With this hidden node it leaves once, after the others' goodbyes.
     anchor = rclpy.create_node(f"_hsom_{os.getpid()}", use_global_arguments=False, **_BARE)
-    try:
-        yield
-    finally:
-        time.sleep(_SECONDS_TO_SETTLE)
-        signal.alarm(_SECONDS_TO_LEAVE)  # All is saved by now, so dying is better than hanging.
-        anchor.destroy_node()
-        rclpy.shutdown()
-        signal.alarm(0)
+    with ExitStack() as tidy:
+        tidy.enter_context(reclaimed_shared_memory())
+        if "--log-file-name" not in arguments:  # Logs that the user names are theirs.
+            tidy.enter_context(bounded_logs(Path(get_logging_directory())))
+        try:
+            yield
+        finally:
+            time.sleep(_SECONDS_TO_SETTLE)
+            signal.alarm(_SECONDS_TO_LEAVE)  # All is saved by now, so dying beats hanging.
+            anchor.destroy_node()
+            rclpy.shutdown()
+            signal.alarm(0)
 
 
 def given_parameters(name: str, kind: type[GraphConfig]) -> tuple[str, dict[str, Any]]:
