@@ -302,6 +302,17 @@ def test_each_robot_has_one_folder_wherever_it_is_started(ros_home, tmp_path, mo
     assert folder_of(AttachConfig(topics=["/a"])).parent == tmp_path / ".ros/hsom"
 
 
+def test_robots_in_two_domains_have_a_model_each(monkeypatch):
+    def folders(**settings):
+        for domain in ("", "0", "5", "6"):
+            monkeypatch.setenv("ROS_DOMAIN_ID", domain)
+            yield folder_of(AttachConfig(topics=["/a"], **settings))
+
+    unset, *named = folders()
+    assert unset == named[0] and len(set(named)) == 3
+    assert len(set(folders(isolate=True))) == 1
+
+
 @pytest.mark.parametrize("graph", ["drive", "crawler"])
 def test_an_agent_carries_on_until_it_is_started_fresh(bench, said, graph):
     kind, settings = CrawlerConfig, ARM | {"single_process": True}
