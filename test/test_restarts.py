@@ -335,6 +335,22 @@ def test_an_agent_carries_on_until_it_is_started_fresh(bench, said, graph):
     assert said.text.count("Carrying on") == 1
 
 
+@pytest.mark.parametrize(("out", "kept"), [("hsom_crawler", [1, 2, 4, 5]), ("mine", range(1, 6))])
+def test_restarts_keep_the_last_plots_and_the_user_s_own(bench, tmp_path, monkeypatch, out, kept):
+    monkeypatch.setattr("hsom_ros.graphs.crawler.log.PLOTS_KEPT", 2)
+    Arm(bench)
+    plots = [tmp_path / out / f"pulses{ending}.png" for ending in ("", "_2", "_3", "_4", "_5")]
+    plots[0].parent.mkdir()
+    plots[0].write_text("Mine")
+    for _ in plots[1:]:
+        run = Run(bench, CrawlerConfig, **ARM | {"single_process": True, "out": out, "steps": 5})
+        bench.until(lambda run=run: run.source.stage.finished)
+        run.stop()
+        with plots[1].open("ab") as file:
+            file.write(b"Edited")
+    assert set(plots[0].parent.glob("*.png")) == {plots[number - 1] for number in kept}
+
+
 def test_nodes_started_as_launch_does_find_what_the_command_left(bench, start_hsom, tmp_path):
     topic, alarms = Pair(bench).topic, bench.collect(Bool, "alarm")
     folder = brief_run(bench, topics=[topic], **QUICK)

@@ -62,6 +62,18 @@ class Ledger:
             with FileLock(self._path.with_suffix(".lock")):
                 self.publish(Path(draft), [name])
 
+    def add(self, name: str, *, keep: int) -> None:
+        """List a numbered file that was written in place, and remove all but the last `keep`."""
+        with FileLock(self._path.with_suffix(".lock")):
+            lines = [*self._read(), _line(self.folder / name, name)]
+            listed = {line.split(" ", 2)[-1]: line for line in lines}
+            paths = self.folder.iterdir()
+            ours = [path.name for path in paths if _is_listed(path, path.name, lines)]
+            ours.sort(key=lambda each: (len(each), each))
+            for old in ours[:-keep]:
+                (self.folder / old).unlink()
+            self._write({listed[each] for each in ours[-keep:]})
+
     def _read(self) -> list[str]:
         return self._path.read_text("utf-8", "replace").splitlines() if self._path.exists() else []
 

@@ -1,7 +1,7 @@
 """What a run tells the user: progress, the trace, the pictures and the result."""
 
-import itertools
 import json
+import re
 from collections import deque
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from hsom_ros.core.arrays import Array
+from hsom_ros.core.ledger import Ledger
 from hsom_ros.envs.crawler import Crawler, gait_speed
 from hsom_ros.envs.crawler_config import (
     BEST_GAITS,
@@ -25,6 +26,7 @@ from hsom_ros.progress import Progress
 from hsom_ros.pulses.decoder import pulse_table
 from hsom_ros.report.gait import Stretch, write_animation, write_plot
 
+PLOTS_KEPT = 10
 _Step = tuple[Array, int, Array, Array, float]
 
 
@@ -95,6 +97,8 @@ class CrawlerLog:
             write_plot(plot, config.limits, before, after)
             if config.simulate:
                 write_animation(animation, before, after)
+            elif config.out == CrawlerConfig.out:  # Nobody asked for a plot of every restart.
+                Ledger(plot.parent, "crawler").add(plot.name, keep=PLOTS_KEPT)
             files = [animation, plot] if config.simulate else [plot]
         result = {"agent": config.agent, "seed": config.seed, "steps": self.steps}
         figures, words = (self._speeds if config.simulate else self._rewards)(before, after)
@@ -133,10 +137,12 @@ class CrawlerLog:
 
 
 def _new_pictures(folder: Path) -> tuple[Path, Path]:
-    """Return paths for the animation and the plot, with a number if either name is taken."""
-    endings = itertools.chain([""], map("_{}".format, itertools.count(2)))
+    """Return paths for the animation and the plot, numbered on from the last plot there."""
+    plots = (re.fullmatch(r"pulses(?:_(\d{1,9}))?\.png", path.name) for path in folder.iterdir())
+    number = max((int(plot[1] or 1) for plot in plots if plot), default=0)
     while True:
-        ending = next(endings)
+        number += 1
+        ending = f"_{number}" if number > 1 else ""
         animation, plot = folder / f"gait{ending}.gif", folder / f"pulses{ending}.png"
         if not animation.exists():
             with suppress(FileExistsError):
