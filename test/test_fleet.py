@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import psutil
 import pytest
@@ -56,6 +57,17 @@ def test_with_no_model_a_healthy_bag_is_learned_and_the_faulty_rank_first(ranked
     assert list(table["alarms"]) == ["1", "1", "0", "0", ""] and "knee" in table["channels"][1]
     assert "healthy" in table["bag"][table["learned_from"]].item()
     assert "does not begin as" in table["problem"][4] and "1 bag could not be scored" in said
+
+
+def test_a_bag_that_was_mostly_not_judged_does_not_pass_for_the_healthiest(tmp_path):
+    rows = gait(2400).reshape(3, 800, 2)
+    rows[0, 300:][np.arange(500) % 10 > 2] = np.nan
+    bags = [write_csv(tmp_path / f"{name}.csv", own) for name, own in zip("abc", rows, strict=True)]
+    said = hsom("replay", *bags, "--out", tmp_path / "out", "--no-picture", "--jobs", 1).output
+    table = ranking(tmp_path / "out")
+    assert "0 with alarms, 1 mostly not judged" in said
+    assert table["results"][0] == "bags/a" and not table["learned_from"][0]
+    assert list(table["unjudged_share"] > 0.5) == [True, False, False]
 
 
 def test_a_worker_that_counted_its_progress_leaves_no_warning_behind_it():

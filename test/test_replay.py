@@ -60,9 +60,22 @@ def test_a_stretch_with_nothing_to_judge_is_reported_as_blind(tmp_path):
     source = write_csv(tmp_path / "in.csv", rows)
     hsom("learn", source, "--out", tmp_path / "model")
     options = ["--model", tmp_path / "model", "--frozen", "--out", tmp_path / "out"]
-    assert "Blind" in hsom("replay", source, *options, "--no-picture").output
-    spans = json.loads((tmp_path / "out/summary.json").read_text())["blind"]
-    assert [round(span["end"]) for span in spans] == [60, 130]
+    said = hsom("replay", source, *options, "--bag").output
+    summary = json.loads((tmp_path / "out/summary.json").read_text())
+    assert [round(span["end"]) for span in summary["blind"]] == [60, 130] and "Blind" in said
+
+    table = pd.read_csv(tmp_path / "out/results.csv")
+    blind = table["status"] == "blind"
+    assert (table["alarm"].isna() == blind).all() and summary["unjudged_share"] == blind.mean()
+    with AnyReader([tmp_path / "out/outputs"]) as bag:
+        times = {topic: [] for topic in bag.topics}
+        for connection, time, _ in bag.messages():
+            times[connection.topic].append(time)
+    assert times["/hsom/alarm"] == np.array(times["/hsom/status"])[~blind].tolist()
+    data, page = page_data(tmp_path / "out")
+    warning = f"{blind.mean():.0%} of the time was not judged"
+    assert f"no alarm, but {warning}" in said and warning in page
+    assert np.frombuffer(base64.b64decode(data["blind"])).size == 4
 
 
 def test_a_short_recording_gets_all_its_files_and_says_that_it_was_short(tmp_path, monkeypatch):

@@ -30,6 +30,7 @@ from hsom_ros.replay.folder import (
 logger = logging.getLogger(__name__)
 PathLike = str | os.PathLike[str]
 RANKING, BAGS = "ranking.csv", "bags"
+MOSTLY = 0.5
 _WRITTEN = Written("replay of many bags", (RANKING, MODEL), (BAGS,))
 _NOT_REACHED = Outcome(problem="The run was stopped before this bag was scored.")
 
@@ -51,6 +52,7 @@ class Row(NamedTuple):
     learned_from: bool = False
     notices: str = ""
     problem: str = ""
+    unjudged_share: float | None = None
 
 
 class Ranking(NamedTuple):
@@ -161,7 +163,13 @@ def _ranked(
     reference: Path | None,
 ) -> list[Row]:
     figures: dict[Path, Any] = {path: o.value for path, o in outcomes.items() if not o.problem}
-    order = sorted(figures, key=lambda p: (-figures[p]["severity"], -figures[p]["peak_novelty"], p))
+
+    def place(path: Path) -> tuple[float, bool, float, Path]:
+        # With nothing judged there is no novelty either, which must not pass for the healthiest.
+        own = figures[path]
+        return -own["severity"], own["unjudged_share"] <= MOSTLY, -own["peak_novelty"], path
+
+    order = sorted(figures, key=place)
     scored = [
         Row(rank, spelt[p], results=places[p], learned_from=p == reference, **figures[p])
         for rank, p in enumerate(order, 1)

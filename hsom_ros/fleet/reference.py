@@ -24,7 +24,7 @@ def learn_reference(bags: Sequence[Path], scorer: Scorer, workers: Workers) -> t
     pairs = list(permutations(models, 2))
     jobs = [partial(scorer.try_out, scored, models[learned]) for learned, scored in pairs]
     figures = {
-        pair: (_UNREADABLE, 0.0) if problem else (value["severity"], value["peak_novelty"])
+        pair: (_UNREADABLE, 0.0) if problem else _unlikeness(value)
         for pair, (value, problem) in zip(pairs, workers.outcomes(jobs, "compared"), strict=True)
     }
 
@@ -36,6 +36,11 @@ def learn_reference(bags: Sequence[Path], scorer: Scorer, workers: Workers) -> t
 
     typical = min(models, key=strangeness)
     return typical, models[typical]
+
+
+def _unlikeness(figures: dict[str, float]) -> tuple[float, float]:
+    """Time that was not judged counts as a faint alarm, or a blind bag would be like any other."""
+    return figures["severity"] + figures["unjudged_share"], figures["peak_novelty"]
 
 
 def _learn_candidates(bags: list[Path], scorer: Scorer, workers: Workers) -> dict[Path, Path]:

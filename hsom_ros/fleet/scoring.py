@@ -11,6 +11,8 @@ from hsom_ros.fleet.workers import require_shared
 from hsom_ros.replay.config import ReplayConfig
 from hsom_ros.replay.folder import MODEL
 
+_FIGURES = ("severity", "alarm_share", "peak_novelty", "unjudged_share")
+
 
 class Scorer(NamedTuple):
     """How every bag is read. All paths are absolute, and `scratch` is the caller's."""
@@ -41,7 +43,7 @@ class Scorer(NamedTuple):
         )
         worst: Any = max(summary["alarms"], key=lambda alarm: alarm["peak"], default={})
         return {
-            **{name: summary[name] for name in ("severity", "alarm_share", "peak_novelty")},
+            **{name: summary[name] for name in _FIGURES},
             "alarms": len(summary["alarms"]),
             "worst_at": worst.get("start"),
             "cause": worst.get("cause", ""),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from hsom_ros.core.text import printable_lines
-from hsom_ros.fleet.ranking import RANKING, Ranking, Row
+from hsom_ros.fleet.ranking import MOSTLY, RANKING, Ranking, Row
 from hsom_ros.replay.folder import MODEL, REPORT
 from hsom_ros.replay.wording import aligned, counted
 
@@ -19,9 +19,11 @@ def describe_ranking(ranking: Ranking) -> str:
     folder, rows = ranking
     scored, failed = [row for row in rows if row.rank], [row for row in rows if not row.rank]
     alarming = sum(bool(row.alarms) for row in scored)
-    head = ("rank", "bag", "severity", "in alarm", "alarms", "peak", "highest alarm")
+    unjudged = sum((row.unjudged_share or 0) > MOSTLY for row in scored)
+    verdict = f"{alarming} with alarms" + f", {unjudged} mostly not judged" * bool(unjudged)
+    head = ("rank", "bag", "severity", "in alarm", "not judged", "alarms", "peak", "highest alarm")
     lines = [
-        f"Scored {counted(len(scored), 'bag')} against one frozen model: {alarming} with alarms.",
+        f"Scored {counted(len(scored), 'bag')} against one frozen model: {verdict}.",
         *aligned([head, *map(_bag_cells, scored[:MOST_ROWS])]),
         *_more(scored),
     ]
@@ -60,7 +62,8 @@ def describe_sweep(sweep: "Sweep", command: Sequence[str]) -> str:
 def _bag_cells(row: Row) -> list[str]:
     channel = row.channels.partition(", ")[0]
     highest = f"{row.cause} at {row.worst_at:,.1f}: {channel}" if row.alarms else ""
-    figures = f"{row.severity:.3g}", f"{row.alarm_share:.1%}", f"{row.alarms:,}"
+    shares = f"{row.alarm_share:.1%}", f"{row.unjudged_share:.1%}"
+    figures = f"{row.severity:.3g}", *shares, f"{row.alarms:,}"
     return [str(row.rank), row.bag, *figures, f"{row.peak_novelty:.3g}", highest]
 
 

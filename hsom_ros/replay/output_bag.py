@@ -9,6 +9,7 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 
 from hsom_ros.labelling.timeline import Labels
+from hsom_ros.models.stream.detector.report import Status
 from hsom_ros.models.stream.monitor import Reading
 from hsom_ros.streams.resampler import Block
 
@@ -43,9 +44,11 @@ class OutputBag:
         ]
         types, nothing = self._store.types, np.empty(0)
         stamps = np.clip(block.stamps, 0, LATEST_STAMP).tolist()
+        blind = (readings.status == Status.BLIND).tolist()
         for tick, received in enumerate(np.maximum(block.received, 0).tolist()):
             for topic, kind, values in numbers:
-                self._write(topic, types[f"std_msgs/msg/{kind}"](values[tick]), received)
+                if not (topic == "alarm" and blind[tick]):  # False would promise "no fault".
+                    self._write(topic, types[f"std_msgs/msg/{kind}"](values[tick]), received)
             if labels and labels.names[tick]:  # As the nodes do, say nothing before a full window.
                 chance = float(labels.probabilities[tick])
                 self._write("label", types["std_msgs/msg/String"](labels.names[tick]), received)

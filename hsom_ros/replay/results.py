@@ -16,6 +16,9 @@ from hsom_ros.models.stream.monitor import Reading
 from hsom_ros.streams.resampler import Block
 
 _STATUS_NAMES = np.array([status.name.lower().encode() for status in Status], object)
+# The cells `alarm` and `warming_up`. While blind, a 0 would promise that there is no fault.
+_FLAGS = {Status.WARMING_UP: b"0,1", Status.ALARM: b"1,0", Status.BLIND: b",0"}
+_STATUS_FLAGS = np.array([_FLAGS.get(status, b"0,0") for status in Status], object)
 
 
 class ResultsFile:
@@ -42,7 +45,8 @@ class ResultsFile:
             _lines(block.times / 1e9),
             _lines(np.column_stack([readings.winners, readings.state])),
             _lines(readings.novelty),
-            _lines(np.column_stack([readings.alarm, readings.warming_up, block.seams]).view("u1")),
+            _STATUS_FLAGS[readings.status].tolist(),
+            _lines(block.seams.astype("u1")),
             _lines(readings.onset),
             _lines(wide),
             _STATUS_NAMES[readings.status].tolist(),

@@ -54,8 +54,15 @@ class Tally:
         return self.alarm_ticks / max(1, self.ticks - self.warm_up_ticks)
 
     @property
+    def unjudged_share(self) -> float:
+        """The share of those ticks that were blind or unfamiliar."""
+        spans = (span for found in self.spans.found.values() for span in found)
+        unjudged = sum(span.end - span.start for span in spans)
+        return unjudged / max(1, self.ticks - self.warm_up_ticks)
+
+    @property
     def severity(self) -> float:
-        """That share, with each tick weighed by log2(1 + novelty), which is 1 at the threshold."""
+        """The share in alarm, each tick weighed by log2(1 + novelty), which is 1 at the limit."""
         return self._severity / max(1, self.ticks - self.warm_up_ticks)
 
 
@@ -126,6 +133,7 @@ def make_summary(
         "seams": recording.seams,
         "peak_novelty": tally.peak,
         "alarm_share": tally.alarm_share,
+        "unjudged_share": tally.unjudged_share,
         "severity": tally.severity,
         "alarms": alarms,
         "unfamiliar": unfamiliar,

@@ -37,6 +37,8 @@ def describe_result(folder: Path, summary: dict[str, Any]) -> str:
         verdict = counted(len(alarms), "alarm") if alarms else "no alarm"
         if summary["warm_up_end"]:
             verdict += f" after the warm-up of {summary['warm_up_end']:,.0f} {unit}"
+        if (unjudged := summary["unjudged_share"]) >= 0.01:
+            verdict += f", but {unjudged:.0%} of the time was not judged"
     states = counted(len(summary["states"]), "state")
     lines = [f"{counted(summary['ticks'], 'tick')}{span}: {states}, {verdict}."]
     worst = sorted(alarms, key=lambda alarm: -alarm["peak"])[:MOST_ALARMS]

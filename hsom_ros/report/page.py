@@ -35,6 +35,7 @@ def write_page(
         "novelty": _packed(digest.novelty),
         "alarms": _packed_edges(summary["alarms"]),
         "unfamiliar": _packed_edges(summary["unfamiliar"]),
+        "blind": _packed_edges(summary["blind"]),
         "state": _packed(digest.state, "<i2"),
         "label": _packed(digest.label, "<i2") if "labels" in summary else "",
         "labelNames": _as_text(digest.label_names),

@@ -46,12 +46,17 @@ def write_picture(path: Path, summary: dict[str, Any], digest: Digest) -> None:
         panels[len(titles)].set_ylim(-0.9, max(7, winners.max()) + 0.9)
         titles.append(f"Spikes of layer {layer + 1} ({role}), by node")
     curve("Match distance of layer 1", digest.distances[:, 0], INK)
-    curve("Novelty, with the warm-up in grey and alarms in red", digest.novelty, INK)
+    curve(
+        "Novelty, with the warm-up and unjudged time in grey, and alarms in red",
+        digest.novelty,
+        INK,
+    )
 
     last = panels[-1]
-    alarms = [(alarm["start"], alarm["end"] - alarm["start"]) for alarm in summary["alarms"]]
-    for spans, colour in (([(0, summary["warm_up_end"])], GREY), (alarms, RED)):
-        last.broken_barh(spans, (0, 1), transform=last.get_xaxis_transform(), color=colour)
+    unjudged = [{"start": 0, "end": summary["warm_up_end"]}, *summary["blind"]]
+    for spans, colour in ((unjudged + summary["unfamiliar"], GREY), (summary["alarms"], RED)):
+        bars = [(span["start"], span["end"] - span["start"]) for span in spans]
+        last.broken_barh(bars, (0, 1), transform=last.get_xaxis_transform(), color=colour)
     last.set_xlabel("Seconds from the start" if summary["time_unit"] == "s" else "Row", size=9)
     for panel, title in zip(panels, titles, strict=True):
         panel.text(0, 1.04, printable(title), transform=panel.transAxes, size=9, parse_math=False)

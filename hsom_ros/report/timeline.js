@@ -5,11 +5,12 @@ const TICKS_AROUND_A_MOMENT = 150;
 const NAMED_BANDS = 20;
 const SPIKES_A_PIXEL = 4;
 const PALETTE = ["#4e79a7", "#f28e2b", "#59a14f", "#b07aa1", "#76b7b2", "#edc948", "#9c755f", "#ff9da7"];
-const RED = "#f5c6c6", AMBER = "#fbe7b2", GREY = "rgba(120,128,140,0.13)", OTHER = "#c5cbd6";
+const RED = "#f5c6c6", AMBER = "#fbe7b2", VIOLET = "#ddd0f0", GREY = "rgba(120,128,140,0.13)", OTHER = "#c5cbd6";
 const colourOf = id => PALETTE[id] ?? `hsl(${Math.round(id * 137.5) % 360}, 45%, ${35 + (id % 3) * 17}%)`;
 
 const plot = document.getElementById("plot");
 const alarmEdges = unpack(data.alarms, Float64Array), unfamiliarEdges = unpack(data.unfamiliar, Float64Array);
+const blindEdges = unpack(data.blind, Float64Array);
 let shown = new Set(data.ranking.slice(0, SHOWN_AT_FIRST));
 let view = whole, marked = null, columns = [];
 
@@ -97,6 +98,7 @@ function noveltyPanel() {
     },
   ];
   if (unfamiliarEdges.length) traces.unshift(bands(spansInView(unfamiliarEdges, view), top, AMBER, { name: "unfamiliar", line: { width: 1, color: AMBER } }));
+  if (blindEdges.length) traces.unshift(bands(spansInView(blindEdges, view), top, VIOLET, { name: "blind", line: { width: 1, color: VIOLET } }));
   if (summary.warm_up_end) traces.unshift(bands([[whole[0], summary.warm_up_end]], top, GREY, { name: "warm-up" }));
   return { title: "Novelty", height: 130, traces, axis: { range: [0, top], tickvals: ticks.map(squeeze), ticktext: ticks.map(String) } };
 }
@@ -214,7 +216,7 @@ function goTo(start, end, margin, channels, mark = false) {
   document.getElementById("timeline").scrollIntoView();
 }
 
-const curves = [["signal", BLUE], ["prediction", ORANGE], ["warm-up", GREY], ["unfamiliar", AMBER], ["alarm", RED]].map(([name, colour]) => ({ name, colour }));
+const curves = [["signal", BLUE], ["prediction", ORANGE], ["warm-up", GREY], ["unfamiliar", AMBER], ["blind", VIOLET], ["alarm", RED]].map(([name, colour]) => ({ name, colour }));
 for (const { name, colour } of [...curves, ...strips.flatMap(each => each.key)]) {
   add(document.getElementById("key"), "span", {}, name).style.borderColor = colour;
 }
