@@ -139,3 +139,20 @@ def test_it_replaces_only_its_own_files_and_only_when_asked(days, tmp_path):
 def test_a_table_with_no_time_is_learned_by_its_rows(tmp_path):
     pd.DataFrame(gait(500), columns=["hip", "knee"]).to_csv(tmp_path / "a.csv", index=False)
     assert "500 rows" in hsom("learn", tmp_path / "a.csv", "--out", tmp_path / "out").output
+
+
+@pytest.mark.parametrize("loss", ["at random", "a slower driver"])
+def test_a_bag_that_lost_most_samples_is_judged_at_the_learned_beat(tmp_path, loss):
+    def bag(name, rows, kept):
+        events = steady("/w", [wrench(EPOCH + i / 100, *row) for i, row in enumerate(rows)])
+        return write_bag(tmp_path / name, [events[i] for i in np.flatnonzero(kept)])
+
+    ticks, random = np.arange(4000), np.random.default_rng(0)
+    rows = np.sin(0.03 * ticks[:, None] + [0, 1.5]) + random.normal(0, 0.005, (4000, 2))
+    hsom("learn", bag("healthy", rows, ticks >= 0), "--out", tmp_path / "model")
+    rows[3000:, 1] += 3
+    kept = random.random(4000) < 0.4 if loss == "at random" else (ticks < 400) | (ticks % 5 == 0)
+    options = ["--model", tmp_path / "model", "--frozen"]
+    _, summary = replay(bag("lossy", rows, kept), tmp_path / "out", *options)
+    assert [round(alarm["start"]) for alarm in summary["alarms"]] == [30]
+    assert summary["topics"]["/w"]["missing"] > 2000

@@ -10,7 +10,7 @@ from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.fields import TABLE
 from hsom_ros.streams.layout import SECOND, Layout, Timing
 from hsom_ros.streams.notices import Notices, listed
-from hsom_ros.streams.survey import Survey
+from hsom_ros.streams.survey import Survey, shows_beat
 
 # A rate that differs by more than this factor is another robot's. A source with no even beat, such
 # as a joystick, varies more from one day to the next.
@@ -35,6 +35,7 @@ def refit_layout(saved: Layout, survey: Survey, config: SamplerConfig, notices: 
             "Leave the rate out, or start a new model."
         )
     timings, pace = measure_timings(survey, present, notices)
+    timings = tuple(_through_losses(timing, saved, survey) for timing in timings)
     _check_types(saved, timings)
     _check_channels(saved, survey)
     _check_units(saved, {name: found[name][0].unit for name in present})
@@ -86,6 +87,17 @@ def _check_channels(saved: Layout, survey: Survey) -> None:
             f"This input lacks {len(absent)} of the model's {len(judged)} fields: "
             f"{listed(absent, 3)}. {_ADVICE}"
         )
+
+
+def _through_losses(timing: Timing, saved: Layout, survey: Survey) -> Timing:
+    """Keep the learned beat of a source that loses samples. Repeats would pass for jolts."""
+    old = next((old for old in saved.timings if timing.fields[0] in old.fields), None)
+    if not old or not 2 * old.jitter < old.period < timing.period / (1 + SAME_RATE):
+        return timing
+    times = survey.times(survey.fields()[timing.fields[0]][2])[:, 0 if timing.stamped else 1]
+    if not shows_beat(times, old.period):
+        return timing
+    return dataclasses.replace(timing, period=old.period, jitter=old.jitter, delay=old.delay)
 
 
 def _check_units(saved: Layout, units: dict[str, str]) -> None:

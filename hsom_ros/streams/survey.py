@@ -142,6 +142,13 @@ def find_rhythm(times: np.ndarray) -> Rhythm:
     return Rhythm(period, usual, worst)
 
 
+def shows_beat(times: np.ndarray, period: float) -> bool:
+    """Say whether a fair share of `times` are one `period` apart, however many are lost between."""
+    gaps = np.diff(times) / period
+    single = gaps[np.abs(gaps - 1) <= 0.25]
+    return bool(len(single) > 0.1 * len(gaps) and abs(np.median(single) - 1) <= 0.05)
+
+
 def _places_taken(gaps: np.ndarray, period: float) -> int:
     """Return how many periods the gaps span, lost samples included. 0 if jitter hides that."""
     if period <= 0:
