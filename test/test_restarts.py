@@ -365,10 +365,10 @@ def test_nodes_started_as_launch_does_find_what_the_command_left(bench, start_hs
     assert f"Carrying on from {folder}" in run.communicate(timeout=60)[1]
 
 
-def started(bench, start_hsom, name):
+def started(bench, start_hsom, name, *options):
     """Return `hsom drive` once its nodes are up. They wait, as there is no robot."""
     namespace = f"{bench.namespace}/{name}"
-    run = start_hsom("drive", "--channels=1", "--actions=2", "--namespace", namespace)
+    run = start_hsom("drive", "--channels=1", "--actions=2", "--namespace", namespace, *options)
     bench.until(lambda: bench.user.count_publishers(f"{namespace}/roster"), seconds=200)
     return run
 
@@ -410,3 +410,12 @@ def test_a_start_frees_the_shared_memory_of_a_killed_run_and_no_other(bench, sta
         run.send_signal(signal.SIGINT)
         run.communicate(timeout=60)
     assert not files_of(in_use)
+
+
+def test_a_killed_command_leaves_no_temporary_file(bench, start_hsom, tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    run = started(bench, start_hsom, "killed", "--no-single-process")
+    nodes = run.children()
+    run.kill()
+    run.communicate(timeout=60)  # The nodes hold its pipes until they have ended too.
+    assert len(nodes) == 6 and not list(tmp_path.iterdir())

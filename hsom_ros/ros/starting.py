@@ -10,7 +10,6 @@ import tempfile
 import time
 from contextlib import ExitStack
 from importlib.util import find_spec
-from pathlib import Path
 
 from hsom_ros.chain.stopping import stop_signals
 from hsom_ros.core.errors import InputError, RunFailed
@@ -54,17 +53,21 @@ def run_nodes(config: GraphConfig) -> None:
 def _supervise(config: GraphConfig) -> None:
     with ExitStack() as undo:
         stop = undo.enter_context(stop_signals(ctrl_z=config.moves_robot))
-        settings = Path(undo.enter_context(tempfile.TemporaryDirectory())) / "settings.yaml"
-        settings.write_text(json.dumps(config.to_mapping(), ensure_ascii=False), "utf-8")
+        settings = json.dumps(config.to_mapping(), ensure_ascii=False).encode()
         processes: dict[str, subprocess.Popen[bytes]] = {}
         undo.callback(_stop, processes)
         # With -m, Python would also import from whatever folder the user is in.
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "PYTHONSAFEPATH": "1"}
         for name in config.node_names():
             command = [sys.executable, "-m", "hsom_ros", "node", config.graph, name]
-            command += ["--config", str(settings), "--parent", str(os.getpid())]
-            # In its own session, a node hears of Ctrl-C only from us, and in a known order.
-            processes[name] = subprocess.Popen(command, env=environment, start_new_session=True)
+            with tempfile.TemporaryFile() as file:  # It has no name, so a kill leaves nothing.
+                file.write(settings)
+                file.seek(0)
+                command += ["--config", f"/dev/fd/{file.fileno()}", "--parent", str(os.getpid())]
+                # In its own session, a node hears of Ctrl-C only from us, and in a known order.
+                processes[name] = subprocess.Popen(
+                    command, env=environment, start_new_session=True, pass_fds=[file.fileno()]
+                )
         source = processes[config.node_names()[0]]
         # The others end well as soon as the source tells them to, which may be before it does.
         while source.poll() is None and not any(each.poll() for each in processes.values()):
