@@ -9,6 +9,7 @@ pytest.importorskip("rclpy")
 
 from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import WrenchStamped
+from rcl_interfaces.msg import Log
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Bool, Int32
 from test_attach import Source, attach, force, model_of, more_ticks, ticks  # noqa: F401
@@ -24,17 +25,29 @@ def test_a_named_topic_that_is_not_watched_is_never_ok(bench, attach):  # noqa: 
     alarms, statuses = bench.collect(Bool, "alarm"), bench.collect(Int32, "status")
     Source(bench, "wrench", WrenchStamped, force)
     nodes = attach("wrench", "late")
-    more_ticks(bench, nodes, 20)
-    Source(bench, "late", WrenchStamped, force)
-    bench.until(
-        lambda: bench.says("sensor", "late is not watched") and bench.says("monitor", "Blind")
-    )
     bench.until(lambda: statuses and statuses[-1].data == Status.BLIND)
-    bench.spin(0.2)
+    bench.until(lambda: bench.says("sensor", "/late") and bench.says("monitor", "Blind"))
     alarms.clear()
     more_ticks(bench, nodes, 100)
     assert not any(not message.data for message in alarms)
-    assert bench.diagnostics["monitor"].level == DiagnosticStatus.ERROR
+    assert {bench.diagnostics[node].level for node in ("sensor", "monitor")} == {
+        DiagnosticStatus.ERROR
+    }
+
+
+def test_a_second_fault_during_an_alarm_is_logged_and_shown(bench, attach):  # noqa: F811
+    log = bench.collect(Log, "/rosout")
+    sources = [Source(bench, name, WrenchStamped, force) for name in ("left", "right", "base")]
+    nodes = attach("left", "right", "base")
+    bench.until(lambda: bench.says("monitor", "Normal"))
+    sources[0].stop()
+    bench.until(lambda: bench.says("monitor", "/left"))
+    more_ticks(bench, nodes, 500)
+    sources[1].stop()
+    bench.until(lambda: bench.says("monitor", "/right") and bench.says("monitor", "/left"))
+    bench.until(lambda: any("Alarm (missing)" in m.msg and "/right" in m.msg for m in log))
+    first, second = model_of(nodes).alarms[-2:]
+    assert "/left" in first.channels[0] and "/right" in second.channels[0]
 
 
 def test_renamed_joints_are_named_as_the_cause(bench, attach):  # noqa: F811
@@ -42,9 +55,11 @@ def test_renamed_joints_are_named_as_the_cause(bench, attach):  # noqa: F811
         return lambda tick: JointState(name=[name], position=[math.sin(tick * 0.3)])
 
     source = Source(bench, "joints", JointState, joints("knee"))
-    more_ticks(bench, attach("joints"), 50)
+    nodes = attach("joints")
+    more_ticks(bench, nodes, 50)
     source.make = joints("left_knee")
     bench.until(lambda: bench.says("sensor", "Were they renamed?"))
+    assert model_of(nodes).n_inputs == 1
 
 
 def test_with_six_of_fifty_samples_lost_the_examples_fault_is_caught(bench, attach, tmp_path):  # noqa: F811

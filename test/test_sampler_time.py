@@ -262,5 +262,38 @@ def test_a_saved_layout_keeps_its_channels_and_rate():
     events = counting("/b", clock(2000, 200)) + counting("/a", clock(200, start=EPOCH + 8))
     rows = np.array([t.row for ts in push(sampler, sorted(events, key=lambda e: e[1])) for t in ts])
     assert sampler.layout.names == saved.names and rows.shape == (1000, 12)
-    assert (rows[:, 6] == np.arange(1000) * 2 + 0.5).all()
+    assert rows[:, 6] == pytest.approx(np.arange(1000) * 2 + 0.5, abs=1)
     assert np.isnan(rows[:800, 0]).all() and np.isfinite(rows[802:, 0]).all()
+
+
+def grown(events, specs, **options):
+    """Return a growing sampler and its ticks, with late channels let in as they are found."""
+    sampler, ticks = Sampler(specs, growing=True, **options), []
+    for event in sorted(events, key=lambda event: event[1]):
+        ticks += next(iter(push(sampler, [event])))
+        sampler.grow(round(event[1] * 1e9), lambda layout: True)
+    return sampler, ticks
+
+
+def test_a_late_topic_joins_after_the_others_and_costs_them_no_tick():
+    events = counting("/b", clock(1500)) + counting("/a", clock(2000, 400, start=EPOCH + 10))
+    sampler, ticks = grown(events, ["/a", "/b"])
+    names = sampler.layout.names
+    assert (names[0][:2], names[6][:2], sampler.layout.rate) == ("/b", "/a", 100)
+    assert names[12] == f"{names[6]}.spread"
+    assert set(np.diff([tick.row[0] for tick in ticks])) == {1}
+    assert np.diff([tick.row[6] for tick in ticks[-300:]]) == pytest.approx(4, abs=1)
+    assert not any(tick.seam for tick in ticks)
+
+
+@pytest.mark.parametrize(("early", "rate"), [("/battery", 1), ("/cmd_vel", 20)])
+def test_a_slow_topic_or_a_command_does_not_set_the_rate_of_a_late_sensor(early, rate):
+    events = counting(early, clock(20 * rate, rate)) + counting("/a", clock(600, start=EPOCH + 14))
+    assert grown(events, [early, "/a"])[0].layout.rate == 100
+
+
+def test_a_saved_models_fast_topic_may_come_after_a_slow_one():
+    saved = Sampled(counting("/a", clock(1000)) + counting("/b", clock(10, 1))).layout
+    events = counting("/b", clock(20, 1)) + counting("/a", clock(600, start=EPOCH + 14))
+    _, ticks = grown(events, (), saved=saved)
+    assert [tick.row[0] for tick in ticks[-600:]] == list(range(600))

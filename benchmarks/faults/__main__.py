@@ -5,6 +5,7 @@ python -m benchmarks.faults fitted --robot arm base --detector hsom ridge --kind
 fitted  Learn half an hour of a simulated robot; judge three healthy hours and each fault.
 real    The same on the real sets in $HSOM_DATA/labelled/faults.
 cold    The simulated robots again, for a new model that is never fitted and always learns.
+late    As cold, from the moment that a third of the channels join a model of the others.
 """
 
 import argparse
@@ -12,7 +13,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks.faults import cold, fitted, real
+from benchmarks.faults import cold, fitted, late, real
 from benchmarks.faults.detectors import DETECTORS
 from benchmarks.faults.sets import HELD_OUT, REAL, ROBOTS, TRAINING_SETS, Simulated
 
@@ -24,7 +25,7 @@ def new_parser() -> argparse.ArgumentParser:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     names = {"nargs": "+", "action": "extend", "metavar": "NAME"}
-    parser.add_argument("section", choices=["fitted", "real", "cold"])
+    parser.add_argument("section", choices=["fitted", "real", "cold", "late"])
     parser.add_argument(
         "--robot",
         **names,
@@ -53,7 +54,7 @@ def new_parser() -> argparse.ArgumentParser:
         type=int,
         choices=range(1, TRAINING_SETS + 1),
         default=TRAINING_SETS,
-        help="use fewer in fitted and cold, to save time",
+        help="use fewer simulated sets, to save time",
     )
     parser.add_argument("--kinds", action="store_true", help="also give each fault's catches")
     return parser
@@ -77,9 +78,9 @@ def main() -> None:
     if args.section == "fitted":
         fitted.report(robots, detectors, args.training_sets, args.kinds)
     elif args.detector in (None, ["hsom"]):
-        cold.report(robots, args.training_sets, args.kinds)
+        {"cold": cold, "late": late}[args.section].report(robots, args.training_sets, args.kinds)
     else:
-        parser.error("cold measures hsom only")
+        parser.error(f"{args.section} measures hsom only")
 
 
 if __name__ == "__main__":

@@ -17,11 +17,11 @@ def _new_model(run: Labelled, seed: int) -> StreamModel:
     return StreamModel(len(run.channels), rate=run.rate, seed=seed, channels=run.channels)
 
 
-def healthy_hours(runs: list[Labelled], seed: int) -> dict:
+def healthy_hours(model: StreamModel, runs: list[Labelled], seed: int) -> dict:
     """Each seed starts on another day, since the first days are all that a new model knows."""
     first = seed * len(runs) // TRAINING_SETS
     runs = runs[first:] + runs[:first]
-    model, verdicts, unfamiliar = _new_model(runs[0], seed), [], []
+    verdicts, unfamiliar = [], []
     for run in runs:
         model.begin_again()
         readings = model.run(run.values)
@@ -30,8 +30,9 @@ def healthy_hours(runs: list[Labelled], seed: int) -> dict:
     return false_alarms(runs, verdicts) | {"unfamiliar": 100 * np.concatenate(unfamiliar).mean()}
 
 
-def after_half_an_hour(training: list[Labelled], faulty: list[Labelled], seed: int) -> dict:
-    model = _new_model(training[0], seed)
+def after_half_an_hour(
+    model: StreamModel, training: list[Labelled], faulty: list[Labelled]
+) -> dict:
     for run in training:
         model.begin_again()
         model.run(run.values)
@@ -45,7 +46,8 @@ def report(robots: list[Simulated], training_sets: int, kinds: bool) -> None:
     for days in robots:
         healthy, faulty = days.healthy_tests(), days.faulty_tests()
         trials = [
-            healthy_hours(healthy, n) | after_half_an_hour(days.training(n), faulty, n)
+            healthy_hours(_new_model(healthy[0], n), healthy, n)
+            | after_half_an_hour(_new_model(healthy[0], n), days.training(n), faulty)
             for n in range(training_sets)
         ]
         table.row(days.robot, "hsom", trials)

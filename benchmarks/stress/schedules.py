@@ -91,8 +91,7 @@ class Monitor:
             if now - self._waited_at < 0.3:
                 self._send(self.intake.wait(nanoseconds(now), now))
             self._waited_at = now
-        if not self.sensor.ready() and self.sensor.sampler.layout:
-            self.intake.adopt(self.sensor.sampler.layout)
+        self.intake.follow_channels(nanoseconds(now))
 
     def _send(self, ticks) -> None:
         for tick in ticks:

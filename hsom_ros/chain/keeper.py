@@ -54,7 +54,11 @@ class Keeper:
 
     @property
     def busy(self) -> bool:
-        return bool(self._requests or self._writing) or self._wanted_at is not None
+        return bool(self._requests or self._writing) or self.gathering
+
+    @property
+    def gathering(self) -> bool:
+        return self._wanted_at is not None
 
     def open(self) -> None:
         """Say where the checkpoints go. If they cannot, the run goes on and says so."""

@@ -23,6 +23,7 @@ class Heartbeat(NamedTuple):
     warming_up: bool  # Frozen now, it could never raise an alarm.
     settings: dict[str, Any]  # Empty once it is admitted.
     alarmed: bool = False
+    revision: int = 0  # Of the briefing that it has.
 
 
 class Roster(NamedTuple):

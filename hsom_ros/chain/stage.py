@@ -53,6 +53,11 @@ class Stage:
     def warming_up(self) -> bool:
         return False
 
+    @property
+    def revision(self) -> int:
+        """Rises with each new briefing that the stage has taken."""
+        return 0
+
     def receive(self, topic: str, packet: Packet) -> Replies:
         """Raises InputError, and learns nothing, if the packet is refused."""
         saving = packet.flags & CHECKPOINT and self.next_tick <= packet.tick

@@ -35,9 +35,10 @@ class Watchdog:
         self._alive = Silence(self._names, now)
         self.restart(now)
 
-    @property
-    def all_ready(self) -> bool:
-        return len(self._with(ACTIVE)) == len(self._names)
+    def all_ready(self, revision: int) -> bool:
+        """Say whether every node is active, and has this revision of the briefing."""
+        ready = [name for name in self._with(ACTIVE) if self._latest[name].revision == revision]
+        return len(ready) == len(self._names)
 
     @property
     def warming_up(self) -> bool:

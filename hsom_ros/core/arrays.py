@@ -77,3 +77,9 @@ def allowance(size: int) -> Iterator[None]:
         yield
     finally:
         _bytes_left.reset(token)
+
+
+def copy_overlap(target: Array, source: Array) -> None:
+    """Copy the entries whose indices both arrays have."""
+    overlap = tuple(map(slice, np.minimum(target.shape, source.shape)))
+    target[overlap] = source[overlap]

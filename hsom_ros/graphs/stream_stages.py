@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
+from itertools import compress
 
 import numpy as np
 
@@ -35,10 +36,24 @@ class LayerStage(ModelStage):
 
     @property
     def warming_up(self) -> bool:
-        """Only the context layer's process steps the detector, and so only it can tell."""
-        if not self.ready():
-            return True
-        return self.model.roles[self._index] == "context" and self.model.warming_up
+        return not self.ready() or (self._judges and self._needs_learning())
+
+    @property
+    def unready(self) -> list[str]:
+        """The channels that are in a warm-up of their own."""
+        if not (self.ready() and self._judges) or self.model.warming_up:
+            return []
+        return list(compress(self.model.channels, self.model.detector.unready))
+
+    @property
+    def _judges(self) -> bool:
+        """Only the context layer's process steps the detector, and so knows its state."""
+        return self.model.roles[self._index] == "context"
+
+    def _needs_learning(self) -> bool:
+        detector = self.model.detector  # What was accepted is learned in a frozen run too.
+        late = detector.unready & (detector.state.channels["relearning"] == 0)
+        return detector.warming_up or bool(late.any())
 
     def _step(self, below: Packet) -> Replies:
         model, flags = self.model, flags_since(self._last, below)

@@ -7,6 +7,7 @@ import numpy as np
 
 from hsom_ros import __version__
 from hsom_ros.models.stream.detector.alarms import Alarm
+from hsom_ros.models.stream.detector.constants import SHORT
 from hsom_ros.models.stream.detector.report import Status
 from hsom_ros.models.stream.model import StreamModel
 from hsom_ros.models.stream.monitor import Reading
@@ -41,6 +42,7 @@ class Tally:
         """Copy the model's alarms, as it keeps only the latest. With `readings`, only if due."""
         if readings is not None:
             self._unread_alarms += int(np.diff(readings.alarm, prepend=False).sum())
+            self._unread_alarms += int(readings.alarm.sum()) // SHORT  # Faults within an alarm.
             if self._unread_alarms <= model.config.alarms_kept // 4:
                 return
         self._unread_alarms = 0

@@ -79,6 +79,7 @@ class Follower:
             warming_up=self._stage.warming_up,
             settings={} if self.admitted else node.config.agreed,
             alarmed=self._stage.alarmed,
+            revision=self._stage.revision,
         )
         self._heartbeat.publish(codec.encode_news(beat))
         if self.admitted and not stopping:
@@ -107,7 +108,7 @@ class Follower:
 
     def _hear(self, message: Any) -> None:
         roster, now = codec.decode_news(Roster, message), time.monotonic()
-        was_waiting = self.not_ready
+        before = self.not_ready, self._stage.revision
         if not self.admitted and self._stopping is None:
             why = roster.refused.get(str(self._instance))
             if why and not self._beside_source:
@@ -118,13 +119,16 @@ class Follower:
         if not self.admitted or roster.run != self._run:
             return
         self._silence.hear(self._source_name, now)
-        if roster.briefing and not self._stage.ready():
+        if roster.briefing:
             self._stage.brief(roster.briefing)
         if roster.condition in (ENDED, FAILED):
             self.over, self.failure = True, roster.trouble if roster.condition == FAILED else ""
         elif not self._beside_source:
             self._answer(roster.asking_at, now)
-        if self.not_ready != was_waiting or roster.trouble != self._source_trouble:
+        if (
+            self.not_ready,
+            self._stage.revision,
+        ) != before or roster.trouble != self._source_trouble:
             self._source_trouble = roster.trouble
             self.beat()
 

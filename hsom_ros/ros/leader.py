@@ -142,7 +142,7 @@ class Leader:
         self.failure = self.failure or ("" if self._stopping else watchdog.stopped)
         if why or len(watchdog.members) > members:
             self.beat()
-        if self._source.paused and watchdog.all_ready and not self._stopping:
+        if self._source.paused and watchdog.all_ready(self._source.revision) and not self._stopping:
             self._source.paused = False
 
     def _hear_rival(self, message: Any) -> None:

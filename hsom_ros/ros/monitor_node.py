@@ -14,6 +14,7 @@ from hsom_ros.core.errors import InputError
 from hsom_ros.core.text import printable
 from hsom_ros.graphs.stream_config import StreamGraphConfig
 from hsom_ros.graphs.stream_stages import MonitorStage
+from hsom_ros.models.stream.detector.alarms import Alarm
 from hsom_ros.models.stream.detector.report import Status
 from hsom_ros.models.stream.monitor import Reading
 from hsom_ros.ros import codec
@@ -38,6 +39,7 @@ class MonitorNode(StreamNode):
     config: StreamGraphConfig
     _reading: Reading | None = None
     _view: MonitorView | None = None
+    _faults_logged = 0
 
     def setup(self) -> None:
         super().setup()
@@ -67,7 +69,7 @@ class MonitorNode(StreamNode):
         if health.level != DiagnosticStatus.OK:
             return health._replace(values=values)
         if reading.alarm:
-            return Health(DiagnosticStatus.WARN, self._describe_alarm(), values)
+            return Health(DiagnosticStatus.WARN, _describe(model.monitor.standing_alarms), values)
         return Health(*_HEALTH[reading.status], values)
 
     def _on_reading(self, packet: Packet, reading: Reading) -> None:
@@ -89,7 +91,7 @@ class MonitorNode(StreamNode):
             self._expected.publish(self._by_channel(reading.expected, packet.stamp))
         if self._deviations.get_subscription_count():
             self._deviations.publish(self._by_channel(reading.deviations, packet.stamp))
-        if self._reading is None:
+        if self._reading is None or len(reading.expected) != len(self._reading.expected):
             self._meet_viewers()
         if self._view:
             self._view.note(reading, packet.flags)
@@ -97,9 +99,11 @@ class MonitorNode(StreamNode):
         self._reading = reading
 
     def _meet_viewers(self) -> None:
-        """Called on the first tick, when the channels are known."""
+        """Called on the first tick of each list of channels."""
         model, path = self.stage.model, self.config.plot_layout
-        if terminal.is_shown():
+        if self._view:
+            self._view.model = model
+        elif terminal.is_shown():
             self._view = MonitorView(model)
         if path:
             try:
@@ -121,25 +125,28 @@ class MonitorNode(StreamNode):
 
     def _log_changes(self, reading: Reading) -> None:
         before, now = self._reading and self._reading.status, reading.status
-        if now is before:
+        logger, monitor = self.get_logger(), self.stage.model.monitor
+        faults = monitor.faults if reading.alarm else 0
+        if now is before and faults <= self._faults_logged:
+            self._faults_logged = faults
             return
-        logger = self.get_logger()
         if before is Status.WARMING_UP:
             logger.info("Warm-up is over. Alarms are on.")
-        elif before is Status.ALARM:
+        elif before is Status.ALARM and not faults:
             logger.info("The alarm is over.")
         elif before is Status.BLIND:
             logger.info("The input can be judged again.")
         if now is Status.ALARM:
-            logger.warning(self._describe_alarm())
+            logger.warning(_describe(monitor.standing_alarms[self._faults_logged - faults :]))
         elif now is Status.BLIND:
             logger.warning(self._describe_blindness())
         elif now is Status.UNFAMILIAR:
             logger.info(_HEALTH[now][1], throttle_duration_sec=_UNFAMILIAR_LOG_SECONDS)
+        self._faults_logged = faults
 
     def _describe_blindness(self) -> str:
         return printable(f"Blind: {self.stage.coverage.why_blind}.")
 
-    def _describe_alarm(self) -> str:
-        alarm = self.stage.model.alarms[-1]
-        return printable(f"Alarm ({alarm.cause}): {listed(list(alarm.channels))}.")
+
+def _describe(alarms: list[Alarm]) -> str:
+    return " ".join(printable(f"Alarm ({a.cause}): {listed(list(a.channels))}.") for a in alarms)

@@ -76,15 +76,17 @@ class SensorNode(StageNode):
         stale = [
             f"{topic} is stale." for topic in self._sampler.stale if topic not in self._commands
         ]
-        unwatched = [
-            f"{topic} is not watched: it sent no numbers while the channels were chosen. "
-            "Start again with --fresh once it is up."
-            for topic in self._intake.unwatched
-        ]
         late = ["Messages wait too long: this computer cannot keep up."] * self._intake.is_late(now)
-        if problems := [*stale, *unwatched, *late, *self._explained.values()]:
-            problems += [health.message] if health.level == DiagnosticStatus.ERROR else []
-            health = Health(DiagnosticStatus.ERROR, " ".join(problems), values)
+        unwatched = {topic: f"{topic} is not watched yet." for topic in self._intake.unwatched}
+        errors, warnings = [*stale, *late], list[str]()
+        for topic, why in (unwatched | self._explained).items():
+            # Nobody may have given a command yet, and all sensors are judged meanwhile.
+            harmless = topic in unwatched and topic not in self._sampler.sensors
+            (warnings if harmless else errors).append(why)
+        if problems := [*errors, *warnings, *filter(None, [self._intake.turned_down])]:
+            level = DiagnosticStatus.ERROR if errors else DiagnosticStatus.WARN
+            problems += [health.message] if health.level >= level else []
+            health = Health(max(level, health.level), " ".join(problems), values)
         if terminal.is_shown():
             trouble = "" if health.level == DiagnosticStatus.OK else health.message
             show_topics(rates, self._sampler.counts, trouble)
@@ -119,12 +121,15 @@ class SensorNode(StageNode):
         on_time, self._looked_at = now - self._looked_at < 3 * _LOOK_PERIOD, now
         if on_time and (received := self._now()):
             self._send_ticks(self._intake.wait(received, now), time.monotonic())
+        turned_down = self._intake.turned_down
+        layout = self._intake.follow_channels(self._now())
         for notice in self._sampler.notices.take():
             self.get_logger().warning(printable(notice))
-        if not self.stage.ready() and (layout := self._sampler.layout):
+        if self._intake.turned_down not in (turned_down, ""):
+            self.get_logger().warning(printable(self._intake.turned_down))
+        if layout:
             if self._labeller:
                 self._labeller.attach(layout)
-            self._intake.adopt(layout)
             self._commands = layout.command_topics
             self.get_logger().info(printable_lines(layout.describe()))
             self.crew.beat()

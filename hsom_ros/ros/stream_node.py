@@ -7,6 +7,7 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from hsom_ros.graphs.shared_model import ModelStage
 from hsom_ros.ros.managed import Health
 from hsom_ros.ros.stage_node import StageNode
+from hsom_ros.streams.notices import listed
 
 
 class StreamNode(StageNode):
@@ -23,4 +24,7 @@ class StreamNode(StageNode):
             return health
         if now - self._seen_at > max(0.9, 3 / (self.stage.model.rate or 1)):
             return Health(DiagnosticStatus.STALE, "No tick is coming.", health.values)
+        if unready := self.stage.unready:
+            message = f"Warming up, and not judged yet: {listed(unready)}."
+            return Health(DiagnosticStatus.WARN, message, health.values)
         return health

@@ -4,7 +4,7 @@ import dataclasses
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 import numpy as np
@@ -31,43 +31,95 @@ def choose_layout(
 ) -> Layout:
     """Choose the channels and the clock for a new model."""
     found = survey.fields()
-    behaviours = {name: behaviour for name, (_, behaviour, _) in found.items()}
     commands = () if config.command == NO_COMMANDS else config.command
     for pattern in (*config.ignore, *config.circular, *commands):
         if not any(_matches(name, [pattern]) for name in found):
             notices.say(f"No channel's name holds {pattern!r}, so that setting does nothing.")
-    channels: list[Channel] = []
-    passed_over: dict[str, list[str]] = {}
-    for name, (field, _, _) in found.items():
-        if not _matches(name, config.ignore):
-            choice = _choose_forms(field, behaviours, survey.whole, config)
-            if isinstance(choice, str):
-                passed_over.setdefault(choice, []).append(name)
-            else:
-                channels += choice
+    channels, passed_over = _choose_channels(survey, found, config)
     if not channels:  # Then a count is all there is to learn.
         channels = [Channel(name, "", name) for name in passed_over.pop(COUNTS, [])]
     _check_count(channels, specs, bool(found))
-    for reason, names in passed_over.items():
-        notices.say(f"Left out, as {reason}: {listed(names)}.")
+    _tell_left_out(passed_over, notices)
 
     used = {channel.field for channel in channels}
     timings, pace = measure_timings(survey, used, notices)
     rate = config.rate or _own_rate(timings[0])
     check_rate(rate, timings[0])
-    if config.rate:
-        pooled = {
-            f for t in timings if 0 < t.period * POOLED < SECOND / config.rate for f in t.fields
-        }
-        channels += [
-            dataclasses.replace(channel, name=f"{channel.name}.spread", spread=True)
-            for channel in channels
-            if channel.field in pooled
-        ]
-    # A field with no values so far is not on this list, so that it is reported if it gets some.
-    left_out = tuple(name for name in found if name not in used and behaviours[name].samples)
+    channels += _spreads(channels, timings, config.rate)
     commands = _choose_commands(channels, timings, config.command)
+    # A field with no values so far is not on this list, so that it is noticed if it gets some.
+    left_out = tuple(name for name in found if name not in used and found[name][1].samples)
     return Layout(tuple(specs), config, tuple(channels), timings, rate, pace, left_out, commands)
+
+
+def extend_layout(layout: Layout, survey: Survey, notices: Notices) -> Layout:
+    """Add channels for the fields that are new to `layout`, after its own and on its clock."""
+    found, known = survey.fields(), layout.known_fields
+    # A topic that has traded some of its fields for others has been renamed, which is a fault.
+    renamed = {t.topic for t in layout.timings if not found.keys() >= {*t.fields}}
+    new = [
+        name
+        for name, (_, _, shapes) in found.items()
+        if name not in known and shapes and shapes[0].topic not in renamed
+    ]
+    added, passed_over = _choose_channels(survey, new, layout.config)
+    _tell_left_out(passed_over, notices)
+    used = {channel.field for channel in added}
+    timings = measure_timings(survey, used, notices, layout.pace)[0] if used else ()
+    channels = (*layout.channels, *added, *_spreads(added, timings, layout.rate))
+    _check_count(channels, layout.specs, True)
+    commands = _choose_commands(channels, timings, layout.config.command)
+    return dataclasses.replace(
+        layout,
+        channels=channels,
+        timings=layout.timings + timings,
+        left_out=(*layout.left_out, *(name for name in new if name not in used)),
+        commands=(*layout.commands, *(name for name in commands if name not in layout.names)),
+    )
+
+
+def is_command_topic(topic: str, config: SamplerConfig) -> bool:
+    """Say whether all that a topic may send will be commands."""
+    if config.command:
+        return config.command != NO_COMMANDS and _matches(topic, config.command)
+    return bool(COMMAND_NAME.search(topic))
+
+
+def _choose_channels(
+    survey: Survey, names: Iterable[str], config: SamplerConfig
+) -> tuple[list[Channel], dict[str, list[str]]]:
+    """Return the channels that these fields become, and the fields passed over, by reason."""
+    found = survey.fields()
+    behaviours = {name: behaviour for name, (_, behaviour, _) in found.items()}
+    channels: list[Channel] = []
+    passed_over: dict[str, list[str]] = {}
+    for name in names:
+        if not _matches(name, config.ignore):
+            choice = _choose_forms(found[name][0], behaviours, survey.whole, config)
+            if isinstance(choice, str):
+                passed_over.setdefault(choice, []).append(name)
+            else:
+                channels += choice
+    return channels, passed_over
+
+
+def _tell_left_out(passed_over: dict[str, list[str]], notices: Notices) -> None:
+    for reason, names in passed_over.items():
+        notices.say(f"Left out, as {reason}: {listed(names)}.")
+
+
+def _spreads(
+    channels: Sequence[Channel], timings: Sequence[Timing], rate: float | None
+) -> list[Channel]:
+    """Return a channel of spread for each one that is averaged over ticks at `rate`."""
+    pooled = {
+        f for t in timings if rate and 0 < t.period * POOLED < SECOND / rate for f in t.fields
+    }
+    return [
+        dataclasses.replace(channel, name=f"{channel.name}.spread", spread=True)
+        for channel in channels
+        if channel.field in pooled
+    ]
 
 
 def _choose_commands(
@@ -92,7 +144,7 @@ def _matches(name: str, patterns: Sequence[str]) -> bool:
     return any(fnmatchcase(name.lower(), f"*{wildcard}*") for wildcard in wildcards)
 
 
-def _check_count(channels: list[Channel], specs: Sequence[str], any_field: bool) -> None:
+def _check_count(channels: Sequence[Channel], specs: Sequence[str], any_field: bool) -> None:
     if not channels:
         cause = "Every field is empty or ignored" if any_field else "There is no numeric field"
         raise InputError(f"{cause} in {listed(list(specs)) or 'the input'}, so nothing to learn.")
@@ -154,7 +206,7 @@ def _own_rate(leader: Timing) -> float | None:
 
 
 def measure_timings(
-    survey: Survey, used: set[str], notices: Notices
+    survey: Survey, used: set[str], notices: Notices, pace: float = 1.0
 ) -> tuple[tuple[Timing, ...], float]:
     """Return the timing of each group of fields, with the leader first, and the pace."""
     groups: dict[tuple[Shape, ...], list[str]] = {}
@@ -162,7 +214,7 @@ def measure_timings(
         if name in used:
             groups.setdefault(shapes, []).append(name)
     messages = Counter({g: sum(survey.shapes[shape].messages for shape in g) for g in groups})
-    timings, pace, reference = [], 1.0, None
+    timings, reference = [], None
     rhythms = {g: _rhythms(g[0].topic, survey.times(g), notices) for g, _ in messages.most_common()}
     for group, (stamps, arrivals, offset) in rhythms.items():
         if stamps.period and reference is None:

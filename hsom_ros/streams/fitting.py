@@ -41,7 +41,6 @@ def refit_layout(saved: Layout, survey: Survey, config: SamplerConfig, notices: 
     _check_units(saved, {name: found[name][0].unit for name in present})
     if not config.rate:
         _check_own_rate(saved, timings)
-    check_rate(saved.rate, timings[0])
     if absent := [channel.name for channel in saved.channels if channel.field not in present]:
         notices.say(f"The model's channels {listed(absent)} have no values, and count as missing.")
     awaited = tuple(
@@ -49,8 +48,23 @@ def refit_layout(saved: Layout, survey: Survey, config: SamplerConfig, notices: 
         for timing in saved.timings
         if (fields := tuple(name for name in timing.fields if name not in present))
     )
+    timings = _keep_leader(saved, timings + awaited, survey.whole)
+    check_rate(saved.rate, timings[0])
     config = dataclasses.replace(saved.config, stale=config.stale, longest_gap=config.longest_gap)
-    return dataclasses.replace(saved, config=config, timings=timings + awaited, pace=pace)
+    return dataclasses.replace(saved, config=config, timings=timings, pace=pace)
+
+
+def _keep_leader(saved: Layout, timings: tuple[Timing, ...], whole: bool) -> tuple[Timing, ...]:
+    """Let the source that set the model's ticks set them again. Live, it may be yet to come."""
+    if not saved.timings:
+        return timings
+    old = saved.timings[0]
+    found = leader = next(timing for timing in timings if old.fields[0] in timing.fields)
+    if not found.period or found.messages < _ENOUGH_TO_TIME:
+        if whole or not old.period:
+            return timings
+        leader = dataclasses.replace(old, fields=found.fields, messages=found.messages)
+    return (leader, *(timing for timing in timings if timing is not found))
 
 
 def _check_types(saved: Layout, timings: tuple[Timing, ...]) -> None:

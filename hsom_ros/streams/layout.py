@@ -66,6 +66,11 @@ class Layout:
         return sorted({timing.topic for timing in self.timings})
 
     @property
+    def known_fields(self) -> set[str]:
+        """The fields that it uses, or has passed over on purpose."""
+        return {channel.field for channel in self.channels}.union(self.left_out)
+
+    @property
     def command_topics(self) -> set[str]:
         """The topics that give nothing but commands, so that their silence is no fault."""
         judged = {c.field for c in self.channels if c.name not in self.commands}

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -51,20 +52,13 @@ class Resampler:
     def __init__(
         self, layout: Layout, notices: Notices, counts: defaultdict[str, TopicCounts]
     ) -> None:
-        self.layout = layout
+        self.reports_unplanned = True
         self.ticks = 0
         self.seams = 0
         self._notices = notices
         self._counts = counts
-        self._lanes = [Lane(timing, layout, counts[timing.topic]) for timing in layout.timings]
-        self._leader, *self._followers = self._lanes
-        self._routes: dict[Shape, Route] = {}
-        made = [channel for lane in self._lanes for channel in lane.outputs]
-        self._absent = (math.nan,) * (len(layout.channels) - len(made))
-        places = {channel: i for i, channel in enumerate(made)}
-        self._width = len(layout.channels)
-        self._order = np.array([places.get(channel, len(made)) for channel in layout.channels])
-        self._in_order = made == list(layout.channels)
+        self._lanes: list[Lane] = []
+        self.extend(layout)
 
         self._beat = Beat(self._leader, layout, notices, self)
         period = self._beat.period
@@ -93,10 +87,30 @@ class Resampler:
         lanes += [self._leader] * self._beat.silent
         return sorted({lane.timing.topic for lane in lanes})
 
+    def extend(self, layout: Layout, seen: Iterable[tuple[Shape, Values, int, int]] = ()) -> None:
+        """Go on with `layout`, which adds timings and channels. No tick may be waiting.
+
+        The new lanes start from the latest of the messages `seen`, since a command stands.
+        """
+        added = [Lane(t, layout, self._counts[t.topic]) for t in layout.timings[len(self._lanes) :]]
+        self.layout, self._lanes = layout, self._lanes + added
+        self._leader, *self._followers = self._lanes
+        self._routes: dict[Shape, Route] = {}
+        made = [channel for lane in self._lanes for channel in lane.outputs]
+        self._absent = (math.nan,) * (len(layout.channels) - len(made))
+        places = {channel: i for i, channel in enumerate(made)}
+        self._width = len(layout.channels)
+        self._order = np.array([places.get(channel, len(made)) for channel in layout.channels])
+        self._in_order = made == list(layout.channels)
+        for shape, values, stamp, received in {sample[0]: sample for sample in seen}.values():
+            for lane, pick in self._add_route(shape, received).followers:
+                if lane in added:
+                    lane.queue.append((received, lane.convert(pick(values), stamp or received)))
+
     def feed(self, shape: Shape, values: Values, stamp: int, received: int) -> None:
         """Take one message's values. The caller counts the message."""
         route = self._routes.get(shape) or self._add_route(shape, received)
-        if route.unplanned:
+        if route.unplanned and self.reports_unplanned:
             route.report_unplanned(values)
         if not route.stamped or stamp < 0:
             stamp = 0

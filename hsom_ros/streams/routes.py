@@ -31,7 +31,7 @@ class Route:
         self.leader = _picker(lanes[0], places) if lanes[0] in fed else None
         self.stamped = any(lane.timing.stamped for lane in fed)
         self._tolerance = max((2 * (n.timing.period + n.timing.jitter) for n in fed), default=0)
-        known = {channel.field for channel in layout.channels}.union(layout.left_out)
+        known = layout.known_fields
         self.unplanned = {name: i for name, i in places.items() if name not in known}
         self.stamp = 0
         self.values: Values = ()

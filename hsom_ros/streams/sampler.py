@@ -2,26 +2,23 @@
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
 from hsom_ros.core.errors import InputError
-from hsom_ros.streams.choosing import choose_layout
+from hsom_ros.streams.choosing import choose_layout, is_command_topic
 from hsom_ros.streams.config import SamplerConfig
-from hsom_ros.streams.fields import Shape, Values
 from hsom_ros.streams.fitting import refit_layout
-from hsom_ros.streams.layout import SECOND, Layout
+from hsom_ros.streams.layout import Layout
 from hsom_ros.streams.limits import TooLarge
+from hsom_ros.streams.look import ENOUGH, LateLook, Look
 from hsom_ros.streams.notices import Notices, TopicCounts, listed
 from hsom_ros.streams.resampler import Resampler, Tick
-from hsom_ros.streams.survey import TIMES_KEPT, Survey
 from hsom_ros.streams.topics import UNREADABLE, TopicReader, parse_specs, topic_name
 
-LOOK_FOR_STRAGGLERS = 3 * SECOND  # Added to the look while some topic has sent too little.
-MOST_VALUES_SEEN = 2**22  # More end the look early.
-ENOUGH = 3  # Messages that show a rhythm.
+# A fifth of the shortest default warm-up. Slow topics wait so long for a sensor that has not come,
+# since it may be far faster, and the rate cannot change later.
+_SAMPLES_TO_WAIT = 60
 
 
 class Sampler:
@@ -37,9 +34,11 @@ class Sampler:
             has no stamps or falls silent.
         saved: A model's layout (`Layout.of_model`). Its channels and rate are kept, and the look
             measures only how the topics arrive this time.
+        growing: Whether topics and fields may come late, and be added by `grow`.
 
     Attributes:
         topics: The topics to subscribe to.
+        sensors: Those of them that are not named as commands.
         notices: `notices.take()` gives the sentences that the user has not seen yet.
         counts: What has become of each topic's messages.
     """
@@ -52,6 +51,7 @@ class Sampler:
         layout: Layout | None = None,
         saved: Layout | None = None,
         keep_look: bool = False,
+        growing: bool = False,
     ) -> None:
         given = layout or saved
         self.specs = tuple(specs or (given.specs if given else ()))
@@ -68,8 +68,11 @@ class Sampler:
         self.topics = list(self._readers)
         self._saved = saved
         self._keep_look = keep_look
-        self._seen: list[tuple[Shape, Values, int, int]] = []
-        self._values_seen = 0
+        self._look, self._growing = Look(self.config.look), growing
+        self._late: LateLook | None = None
+        self.sensors = [topic for topic in self.topics if not is_command_topic(topic, reading)]
+        learned = [topic for topic in self.topics if saved and topic in saved.topics]
+        self._starters = (growing and (learned or self.sensors)) or self.topics
         self._resampler = Resampler(layout, self.notices, self.counts) if layout else None
 
     @property
@@ -101,9 +104,11 @@ class Sampler:
             self.notices.say_unreadable(reader.topic, error)
             return self.advance(received)
         if (resampler := self._resampler) is None:
-            self._seen.append((plan.shape, values, stamp, received))
-            self._values_seen += len(values)
+            if self._look.seen or reader.topic in self._starters:
+                self._look.add((plan.shape, values, stamp, received))
             return self.advance(received)
+        if self._late:
+            self._late.add((plan.shape, values, stamp, received))
         resampler.feed(plan.shape, values, stamp, received)
         return resampler.take_ticks()
 
@@ -114,13 +119,28 @@ class Sampler:
         """
         if self._resampler:
             self._resampler.advance(now)
-        elif self._seen and self._has_seen_enough(now):
+        elif self._has_seen_enough(now):
             self._end_look()
         return self._resampler.take_ticks() if self._resampler else []
 
+    def grow(self, now: int, agrees: Callable[[Layout], bool]) -> None:
+        """Add the late fields that have been looked at, if there are any and the caller `agrees`.
+
+        Their channels come after the others. Fields that are turned down are offered again.
+        """
+        found = self._late and self._late.take(now, self.notices)
+        if not found or not self._resampler or found[0] == self.layout:
+            return
+        layout = dataclasses.replace(
+            found[0], specs=tuple(dict.fromkeys(found[0].specs + self.specs))
+        )
+        if layout.channels == self._resampler.layout.channels or agrees(layout):
+            self._resampler.extend(layout, found[1])
+            self._late = LateLook(layout, self.config.look)
+
     def finish(self) -> list[Tick]:
         """End the input, and return the ticks of a look that it cut short."""
-        if self._resampler is None and self._seen:
+        if self._resampler is None and self._look.seen:
             self._keep_look = True
             self._end_look()
         if self._resampler is None:
@@ -134,33 +154,28 @@ class Sampler:
         return {t: {**dataclasses.asdict(c), "stale": t in stale} for t, c in self.counts.items()}
 
     def _has_seen_enough(self, now: int) -> bool:
-        overtime = abs(now - self._seen[0][3]) - self.config.look * SECOND
-        if overtime < 0:
-            return len(self._seen) >= 5 * TIMES_KEPT or self._values_seen >= MOST_VALUES_SEEN
         sent = [self.counts[topic].messages for topic in self.topics]
-        if overtime < LOOK_FOR_STRAGGLERS:
-            return min(sent) >= ENOUGH and max(sent) >= 3 * ENOUGH
-        return max(sent) >= ENOUGH
+        lacking = any(not self.counts[topic].messages for topic in self.sensors)
+        waits = self._growing and lacking and not self._saved
+        return self._look.is_over(now, sent, _SAMPLES_TO_WAIT if waits else ENOUGH)
 
     def _end_look(self) -> None:
-        seen, self._seen = self._seen, []
-        by_shape = defaultdict(list)
-        for shape, *sample in seen:
-            by_shape[shape].append(sample)
+        look, self._look = self._look, Look(self.config.look)
         for reader, _ in self._readers.values():
             reader.report_unmet_picks()
-        survey = Survey(whole=False)
-        for shape, samples in by_shape.items():
-            values, stamps, received = zip(*samples, strict=True)
-            survey.add(shape, np.array(stamps), np.array(received), np.array(values, float))
+        survey = look.survey()
         if self._saved:
             layout = refit_layout(self._saved, survey, self.config, self.notices)
         else:
             layout = choose_layout(survey, self.specs, self.config, self.notices)
             if unused := [topic for topic in self.topics if topic not in layout.topics]:
-                self.notices.say(f"Going on without {listed(unused)}: no numbers came in time.")
+                why = " until it sends numbers" if self._growing else ": no numbers came in time"
+                self.notices.say(f"Going on without {listed(unused)}{why}.")
         self._resampler = Resampler(layout, self.notices, self.counts)
-        for sample_seen in seen:
-            self._resampler.feed(*sample_seen)
+        if self._growing:
+            self._late = LateLook(layout, self.config.look)
+            self._resampler.reports_unplanned = False
+        for sample in look.seen:
+            self._resampler.feed(*sample)
         if not self._keep_look:
             self._resampler.discard_ticks()

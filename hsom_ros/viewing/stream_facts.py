@@ -30,25 +30,26 @@ class MonitorView:
     """Gathers each tick's reading, and shows them a frame at a time."""
 
     def __init__(self, model: StreamModel) -> None:
-        self._model, self._activity = model, Activity(model.layers)
+        self.model, self._activity = model, Activity(model.layers)
         self._novelty: deque[float] = deque(maxlen=_FRAMES_OF_NOVELTY)  # Each frame's highest.
         self._highest, self._had_alarm = 0.0, False
         self._began: deque[str] = deque(maxlen=_ALARMS_SHOWN)  # Of this run's alarms only.
         self._alarms: list[tuple[Any, ...]] = []
         self._reading: Reading | None = None
-        self._flags, self._heard_at = 0, 0.0
+        self._faults, self._flags, self._heard_at = 0, 0, 0.0
 
     def note(self, reading: Reading, flags: int) -> None:
         self._activity.note(reading.winners.tolist())
         self._highest = max(self._highest, reading.novelty)
-        was_alarm = bool(self._reading and self._reading.alarm)
-        if reading.alarm and not was_alarm:
+        faults = self.model.monitor.faults if reading.alarm else 0
+        if faults > self._faults:
             self._began.appendleft(time.strftime("%H:%M:%S"))
-        self._had_alarm |= reading.alarm or was_alarm
+        self._had_alarm |= bool(faults or self._faults)
+        self._faults = faults
         self._reading, self._flags, self._heard_at = reading, flags, time.monotonic()
 
     def show(self) -> None:
-        model, reading = self._model, self._reading
+        model, reading = self.model, self._reading
         assert reading
         self._novelty.append(round(self._highest, 2))
         if self._had_alarm:
@@ -69,7 +70,7 @@ class MonitorView:
         )
 
     def _latest_alarms(self) -> list[tuple[Any, ...]]:
-        rate = self._model.rate or 1
+        rate = self.model.rate or 1
         return [
             (
                 began,
@@ -78,5 +79,5 @@ class MonitorView:
                 alarm.cause,
                 listed(list(alarm.channels))[:_LONGEST_TEXT],
             )
-            for began, alarm in zip(self._began, reversed(self._model.alarms), strict=False)
+            for began, alarm in zip(self._began, reversed(self.model.alarms), strict=False)
         ]

@@ -48,7 +48,7 @@ class AttachConfig(StreamGraphConfig):
         from hsom_ros.streams import beams
         from hsom_ros.streams.sampler import Sampler
 
-        sampler = Sampler(self.topics, self.sampler, saved=self.kept_layout)
+        sampler = Sampler(self.topics, self.sampler, saved=self.kept_layout, growing=True)
         saved = self.saved_model
         last = self.start.description if self.start and self.start.resumed else {}
         was_frozen = not last.get("learning", True)

@@ -4,10 +4,11 @@ import math
 from collections import defaultdict
 from typing import Any
 
+from hsom_ros.core.errors import InputError
 from hsom_ros.graphs.attach.overload import Backlog, Delivery
 from hsom_ros.graphs.attach.stages import SensorStage
-from hsom_ros.streams.choosing import COMMAND_NAME
 from hsom_ros.streams.layout import SECOND, Layout
+from hsom_ros.streams.notices import listed
 from hsom_ros.streams.resampler import Tick
 
 _BEHIND_SECONDS, _BEHIND_SAMPLES = 0.02, 3  # Less than any full queue holds.
@@ -27,7 +28,8 @@ class Intake:
         self._stage, self._sampler, self._simulated = stage, stage.sampler, simulated_time
         self._backlogs: defaultdict[str, Backlog] = defaultdict(Backlog)
         self._behind_at = self._late_at = self._skewed_until = -math.inf
-        self.unwatched: list[str] = []  # Named topics that gave the model no channel.
+        self.unwatched: list[str] = []  # Named topics that have given the model no channel yet.
+        self.turned_down = ""  # Why late channels have not joined the model.
 
     def take(
         self, topic: str, kind: str, message: Any, delivery: Delivery, received: int, now: float
@@ -62,15 +64,35 @@ class Intake:
         ticks = self._sampler.advance(received)
         return [] if self._stage.paused else self._marked(ticks, now)
 
-    def adopt(self, layout: Layout) -> None:
-        self._stage.shared.adopt(layout)
+    def follow_channels(self, received: int) -> Layout | None:
+        """Give the model its first channels, or late ones. Return the layout, if it has changed."""
+        stage, before = self._stage, self._stage.shared.layout
+        if not before and self._sampler.layout:
+            stage.shared.adopt(self._sampler.layout)
+        elif not (stage.paused or (stage.keeper and stage.keeper.gathering)):
+            try:
+                self._sampler.grow(received, self._add_channels)
+            except InputError as error:
+                self.turned_down = f"Late channels are not watched. {error}"
+        if not (layout := stage.shared.layout) or layout is before:
+            return None
         self.unwatched = [topic for topic in self._sampler.topics if topic not in layout.topics]
+        return layout
+
+    def _add_channels(self, layout: Layout) -> bool:
+        if self._stage.frozen:
+            late = listed(layout.names[self._stage.model.n_inputs :])
+            self.turned_down = f"Not watched, as the model is frozen without them: {late}."
+            return False
+        self._stage.grow(layout)
+        self.turned_down = ""
+        return True
 
     def is_late(self, now: float) -> bool:
         return now - self._late_at < _SECONDS_TO_RECOVER
 
     def _marked(self, ticks: list[Tick], now: float) -> list[Tick]:
-        sensors = any(not COMMAND_NAME.search(topic) for topic in self.unwatched)
+        sensors = any(topic in self._sampler.sensors for topic in self.unwatched)
         self._stage.blind = sensors or self.is_late(now)
         # Queues empty at different speeds, so in a backlog the topics tell of different moments.
         return [tick._replace(seam=True) for tick in ticks] if now < self._skewed_until else ticks

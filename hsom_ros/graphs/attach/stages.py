@@ -6,8 +6,9 @@ from hsom_ros.chain.packet import Packet, Replies
 from hsom_ros.chain.source import Source
 from hsom_ros.core.arrays import Array
 from hsom_ros.core.flags import ACCEPT, BLIND, CHECKPOINT, FROZEN, NEW_RUN, RESET
-from hsom_ros.graphs.shared_model import ModelStage, SharedModel
+from hsom_ros.graphs.shared_model import Growth, ModelStage, SharedModel
 from hsom_ros.graphs.stream_flags import counting_accepts
+from hsom_ros.streams.layout import Layout
 from hsom_ros.streams.sampler import Sampler
 
 
@@ -43,6 +44,14 @@ class SensorStage(ModelStage, Source):
         if flags & CHECKPOINT:
             self.on_part(self.part(self.next_tick))
         return [("input", packet)]
+
+    def grow(self, layout: Layout) -> None:
+        """Add the layout's new channels to the model. Other processes must do so before a tick."""
+        model = self.shared.model
+        self.shared.grow(layout, Growth(self.next_tick, model.front.ticks < model.spans.warm_up))
+        if self.elsewhere:
+            self.paused = True
+            self.drop(0)
 
     def accept(self) -> None:
         self._next_flags |= ACCEPT

@@ -25,9 +25,14 @@ class PhaseFeed:
     report_size = 5
 
     def __init__(
-        self, channels: Sequence[str], input_size: int, config: PhaseLayerConfig, seed: int
+        self,
+        channels: Sequence[str],
+        layer_inputs: int,
+        input_size: int,
+        config: PhaseLayerConfig,
+        seed: int,
     ) -> None:
-        self.columns = _choose(channels, config.channels)
+        self.columns = _choose(channels[:layer_inputs], config.channels)
         self.layer = PhaseLayer(len(self.columns), config, seed)
         self._input_size = input_size
         self._entries = self.columns + input_size - len(channels)

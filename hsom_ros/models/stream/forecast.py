@@ -60,11 +60,13 @@ class Forecaster(NamedTuple):
     settling: int  # Ticks that the taps need after a seam.
 
 
-def new_forecaster(channels: int, horizon: int, memory: int, nodes: int, seed: int) -> Forecaster:
-    window = new_window(channels, memory, seed)
+def new_forecaster(
+    channels: int, pooled: int, horizon: int, memory: int, nodes: int, seed: int
+) -> Forecaster:
+    window = new_window(channels, pooled, memory, seed)
     context = window.scratch_context.size
     # Few channels have room for more curved features.
-    features = LANES * (2 if channels > 3 else 3)
+    features = LANES * (2 if pooled > 3 else 3)
     random = np.random.default_rng([seed, 1])
     bends = aligned_zeros((context + 1, features), np.float64)
     bends[:-1] = random.normal(0, 1 / math.sqrt(context), (context, features))

@@ -40,19 +40,23 @@ class FrontState(NamedTuple):
 class Front(Stepped):
     """Scales the channels and sums up their recent past."""
 
-    def __init__(self, channels: tuple[str, ...], spans: Spans, seed: int) -> None:
+    def __init__(
+        self, channels: tuple[str, ...], layer_inputs: int, spans: Spans, seed: int
+    ) -> None:
         self._channels = channels
         self.state = FrontState(
-            window=new_window(len(channels), spans.memory, seed),
-            summary=new_summary(len(channels), spans.state_memory),
+            window=new_window(len(channels), layer_inputs, spans.memory, seed),
+            summary=new_summary(layer_inputs, spans.state_memory),
             counters=registers(ticks=0, since_seam=0, rescalings=0),
             memory=spans.memory,
         )
         self.context = slice(2, 2 + self.state.window.scratch_context.size)
-        self.summary = slice(
-            self.context.stop + 1, self.context.stop + 1 + FEATURES * len(channels)
-        )
+        self.summary = slice(self.context.stop + 1, self.context.stop + 1 + FEATURES * layer_inputs)
         self.size = self.summary.stop + len(channels)
+
+    @property
+    def ticks(self) -> int:
+        return int(self.state.counters[0]["ticks"])
 
     def step(self, row: Any, flags: int = 0) -> Array:
         """Take one raw row, with NaN for missing. Return the input of the layers and monitor."""

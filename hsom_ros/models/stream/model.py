@@ -29,6 +29,7 @@ from hsom_ros.models.stream.detector.alarms import Alarm
 from hsom_ros.models.stream.detector.fitting import Training, drop_glitches, fit_detector
 from hsom_ros.models.stream.detector.judging import CALIBRATING
 from hsom_ros.models.stream.detector.layer import Detector
+from hsom_ros.models.stream.detector.local_models import LARGEST_GROUP, usual_group_size
 from hsom_ros.models.stream.detector.report import Status
 from hsom_ros.models.stream.engine import VERDICTS, Engine
 from hsom_ros.models.stream.front import Front
@@ -51,6 +52,8 @@ class StreamModel(Model):
     Samples come in their raw units, at a steady `rate` in Hz, with NaN for missing. `horizon` is
     how many samples ahead to predict. Each sample is scored before it is learned. `commands` names
     the channels that are context only: they help to explain the others, and are never blamed.
+    Only the first `layer_inputs` channels make the shapes, states and phase, and a channel is
+    explained by the others of its `group_size`. A model that gains channels sets these two.
 
     >>> model = StreamModel(1)
     >>> signal = np.sin(np.arange(1200) * 0.3)
@@ -70,10 +73,16 @@ class StreamModel(Model):
         channels: Sequence[str] | None = None,
         units: Sequence[str] | None = None,
         commands: Sequence[str] = (),
+        layer_inputs: int | None = None,
+        group_size: int | None = None,
         config: StreamConfig | None = None,
     ) -> None:
         super().__init__()
         self.n_inputs = whole_number("n_inputs", n_inputs, 1, MAX_INPUTS)
+        read = self.n_inputs if layer_inputs is None else layer_inputs
+        self.layer_inputs = read = whole_number("layer_inputs", read, 1, self.n_inputs)
+        group_size = usual_group_size(self.n_inputs) if group_size is None else group_size
+        self.group_size = whole_number("group_size", group_size, 1, LARGEST_GROUP)
         longest = min(MAX_HORIZON, MAX_PENDING // self.n_inputs)
         self.horizon = whole_number("horizon", horizon, 1, longest)
         self.rate = _checked_rate(rate)
@@ -100,23 +109,34 @@ class StreamModel(Model):
         self.training: Training | None = None
         self._seam = False
 
-        self.front = Front(self.channels, self.spans, self.seed)
+        self.front = Front(self.channels, read, self.spans, self.seed)
         feeds = new_feeds(self.front, self.config, self.spans)
         self._compiled, phase = list(feeds.values()), self.config.phase
         # The phase layer steps apart, so that a model without one compiles none of it.
-        self.phase = PhaseFeed(self.channels, self.front.size, phase, self.seed) if phase else None
+        self.phase = (
+            PhaseFeed(self.channels, read, self.front.size, phase, self.seed) if phase else None
+        )
         self.roles = [*feeds, "context", *(["phase"] if phase else [])]
         self._renew_detector()
         self.sources = [feed.source for feed in self._feeds]
         sizes = [feed.report_size for feed in self._feeds]
         self.monitor = Monitor(
-            self.channels, self.horizon, self.config, self.spans, self.seed, self.front.size, sizes
+            self.channels,
+            read,
+            self.horizon,
+            self.config,
+            self.spans,
+            self.seed,
+            self.front.size,
+            sizes,
         )
         self._join_parts()
 
     def _renew_detector(self) -> None:
         nodes, size = self.config.context_nodes, self.front.size
-        self.detector = Detector(self.channels, self.commands, nodes, self.spans, self.rate, size)
+        self.detector = Detector(
+            self.channels, self.commands, self.group_size, nodes, self.spans, self.rate, size
+        )
         self._feeds: list[Any] = [*self._compiled, self.detector, *filter(None, [self.phase])]
         self.layers = [feed.layer for feed in self._feeds]
 
@@ -283,6 +303,8 @@ class StreamModel(Model):
             "channels": list(self.channels),
             "units": list(self.units),
             "commands": list(self.commands),
+            "layer_inputs": self.layer_inputs,
+            "group_size": self.group_size,
             "training": self.training and self.training._asdict(),
             "rate": self.rate,
             "horizon": self.horizon,
@@ -305,6 +327,8 @@ class StreamModel(Model):
             channels=description["channels"],
             units=description["units"],
             commands=description.get("commands", ()),
+            layer_inputs=description.get("layer_inputs"),
+            group_size=description.get("group_size"),
             config=StreamConfig.from_mapping(description["config"]),
         )
         model.learning, model._seam = description["learning"], description["at_seam"]

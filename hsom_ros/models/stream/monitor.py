@@ -14,13 +14,20 @@ from hsom_ros.models.stream.config import Spans, StreamConfig
 from hsom_ros.models.stream.detector.alarms import (
     Alarm,
     AlarmLog,
-    end_alarm,
+    end_alarms,
     log_tick,
     new_alarm_log,
     read_alarms,
 )
 from hsom_ros.models.stream.detector.judging import CALIBRATING
-from hsom_ros.models.stream.detector.report import CAUSE, NOVELTY, PER_CHANNEL, STATUS, Status
+from hsom_ros.models.stream.detector.report import (
+    CAUSE,
+    FAULTS,
+    NOVELTY,
+    PER_CHANNEL,
+    STATUS,
+    Status,
+)
 from hsom_ros.models.stream.detector.sequence import Order, new_order, watch_order
 from hsom_ros.models.stream.detector.statistics import SEQUENCE
 from hsom_ros.models.stream.forecast import Forecaster, Neighbours, forecast_step, new_forecaster
@@ -85,6 +92,7 @@ class Monitor(Stepped):
     def __init__(
         self,
         channels: tuple[str, ...],
+        layer_inputs: int,
         horizon: int,
         config: StreamConfig,
         spans: Spans,
@@ -99,7 +107,9 @@ class Monitor(Stepped):
         self._distances = np.cumsum([input_size, *report_sizes[:-1]]) + DISTANCE
         reach = max(spans.memory, 2 * horizon)
         self.state = MonitorState(
-            forecaster=new_forecaster(len(channels), horizon, reach, config.shape_nodes, seed),
+            forecaster=new_forecaster(
+                len(channels), layer_inputs, horizon, reach, config.shape_nodes, seed
+            ),
             order=new_order(config.sequence_nodes, spans),
             onsets=new_onsets(len(channels), spans.memory),
             alarms=new_alarm_log(len(channels), config.alarms_kept),
@@ -131,7 +141,16 @@ class Monitor(Stepped):
 
     @property
     def alarms(self) -> list[Alarm]:
-        return read_alarms(self.state.alarms, self._channels)
+        return read_alarms(self.state.alarms, self._channels, len(self.state.alarms.events))
+
+    @property
+    def faults(self) -> int:
+        """How many alarms stand."""
+        return int(self.state.alarms.counters[0]["standing"])
+
+    @property
+    def standing_alarms(self) -> list[Alarm]:
+        return read_alarms(self.state.alarms, self._channels, self.faults)
 
     def end_alarm(self, accepted: bool) -> None:
         """End the standing alarm. A wrong order that is `accepted` counts as a healthy peak."""
@@ -140,7 +159,7 @@ class Monitor(Stepped):
             order.statistic["newer"] = np.maximum(
                 order.statistic["newer"], order.counters["highest"]
             )
-        end_alarm(self.state.alarms, self.ticks)
+        end_alarms(self.state.alarms, self.ticks)
         order.hold["left"], order.counters["novelty"] = -order.hold["long"], 0
         self.state.onsets.channels["quiet"] = 0
 
@@ -186,8 +205,12 @@ def monitor_step(
             novelty = max(novelty, order.counters[0]["novelty"])
             for channel in range(count):
                 evidence[channel] = 1e-3 * (forecaster.window.scales[channel]["moves"] > 0)
-    tick, alarm = monitor.counters[0]["ticks"], status == Status.ALARM.value
-    began = log_tick(monitor.alarms, tick, alarm, novelty, cause, evidence)
+    faults, peak = max(1.0, judged[FAULTS]) * (status == Status.ALARM.value), novelty
+    if faults > 1:  # A further fault's peak is that of its own channels.
+        peak = 0.0
+        for channel in range(count):
+            peak = max(peak, made[2 * count + channel] * (evidence[channel] > 0))
+    began = log_tick(monitor.alarms, monitor.counters[0]["ticks"], faults, peak, cause, evidence)
     onset = find_onset(monitor.onsets, row, forecaster.window, began, learning, seam)
 
     if monitor.states.nodes.size:

@@ -52,7 +52,7 @@ def _forget_wild(moments: Any, unit: float, span: int) -> None:
 @kernel(inline=True)
 def push_summary(summary: Summary, row: Array, window: Window, learning: bool, seam: bool) -> None:
     """Take a raw row that `window` has just taken."""
-    for channel in range(row.size):
+    for channel in range(summary.recent.size):
         recent, reference = summary.recent[channel], summary.reference[channel]
         if seam:
             recent["samples"] = 0

@@ -43,20 +43,21 @@ def _stage_widths(memory: int) -> Array:
     return np.interp(memory, (growths[:, None] ** powers).sum(axis=1), growths) ** powers
 
 
-def new_window(channels: int, memory: int, seed: int) -> Window:
-    groups = min(channels, _CONTEXT)
+def new_window(channels: int, pooled: int, memory: int, seed: int) -> Window:
+    """The context pools the first `pooled` channels."""
+    groups = min(pooled, _CONTEXT)
     pools = min(TAPS, _CONTEXT // groups)
     edges = np.round(np.linspace(0, 1, pools + 1) ** 2 * TAPS * pools / (pools + 1))
     edges[1] = 1  # However few the pools, the first is the newest sample, unblurred.
-    group = np.arange(channels) % groups
-    signs = np.random.default_rng(seed).choice([-1.0, 1.0], channels)
+    group = np.arange(pooled) % groups
+    signs = np.random.default_rng(seed).choice([-1.0, 1.0], pooled)
     rates = np.zeros(LANES)
     rates[:TAPS] = 1 / _stage_widths(memory)
     return Window(
         scales=new_scales(channels),
         taps=np.zeros((channels, 1 + LANES)),
         rates=rates,
-        mixing=signs / np.sqrt(np.bincount(group)[group]),
+        mixing=np.pad(signs / np.sqrt(np.bincount(group)[group]), (0, channels - pooled)),
         pooled=np.zeros(channels, np.uint8),
         pool_edges=np.maximum(edges, np.arange(pools + 1)).astype(np.int64),
         gaps=np.full(channels, memory, np.int64),
@@ -111,7 +112,7 @@ def push_window(window: Window, row: Array, guesses: Array, learning: bool, seam
                 window.scratch_growth[channel] = growth
                 window.counters[0]["rescaled"] += window.pooled[channel] > 0
             if learning and scale["moves"]:
-                window.pooled[channel] = 1
+                window.pooled[channel] = window.mixing[channel] != 0
             afresh |= window.gaps[channel] > window.longest_bridge
             window.gaps[channel] = 0
             newest = scale["latest"]

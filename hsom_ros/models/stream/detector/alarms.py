@@ -15,7 +15,10 @@ _STANDING = -1
 
 
 class Alarm(NamedTuple):
-    """`start` is its first sample and `end` the first after it, or None while it stands."""
+    """`start` is its first sample and `end` the first after it, or None while it stands.
+
+    A fault that begins during another is an alarm of its own, and the two end together.
+    """
 
     start: int
     end: int | None
@@ -32,13 +35,13 @@ class AlarmLog(NamedTuple):
 
 def new_alarm_log(channels: int, kept: int) -> AlarmLog:
     events = records(kept, start=0, end=0, peak=0.0, cause=ranged(0, 0, len(CAUSES) - 1))
-    counters = registers(count=ranged(0), standing=0)
+    counters = registers(count=ranged(0), standing=ranged(0))
     return AlarmLog(events, np.zeros((kept, channels), np.float32), counters)
 
 
-def read_alarms(log: AlarmLog, channels: tuple[str, ...]) -> list[Alarm]:
+def read_alarms(log: AlarmLog, channels: tuple[str, ...], latest: int) -> list[Alarm]:
     count, alarms = int(log.counters[0]["count"]), []
-    for number in range(max(0, count - len(log.events)), count):
+    for number in range(count - min(count, latest, len(log.events)), count):
         start, end, peak, cause = log.events[number % len(log.events)].tolist()
         blame = log.blame[number % len(log.events)]
         order = np.argsort(-blame, kind="stable")
@@ -47,30 +50,32 @@ def read_alarms(log: AlarmLog, channels: tuple[str, ...]) -> list[Alarm]:
     return alarms
 
 
-def end_alarm(log: AlarmLog, tick: int) -> None:
-    if log.counters[0]["standing"]:
-        log.counters[0]["standing"] = 0
-        log.events[(log.counters[0]["count"] - 1) % len(log.events)]["end"] = tick
+def end_alarms(log: AlarmLog, tick: int) -> None:
+    log.counters[0]["standing"] = 0
+    log.events["end"][log.events["end"] == _STANDING] = tick
 
 
 @kernel(inline=True)
 def log_tick(
-    log: AlarmLog, tick: int, alarm: bool, novelty: float, cause: int, evidence: Array
+    log: AlarmLog, tick: int, faults: float, novelty: float, cause: int, evidence: Array
 ) -> int:
-    """Open, extend or close the latest alarm. Return a channel that is newly blamed, or -1."""
+    """Open, extend or close alarms, so that `faults` stand. Return a newly blamed channel or -1."""
     counters, worst, proven = log.counters[0], 0, -1
-    begins = alarm and not counters["standing"]
+    if not faults:
+        for older in range(min(counters["standing"], len(log.events))):
+            log.events[(counters["count"] - 1 - older) % len(log.events)]["end"] = tick
+        counters["standing"] = 0
+        return -1
+    begins = faults > counters["standing"]
     counters["count"] += begins
+    counters["standing"] += begins
     slot = (counters["count"] - 1) % len(log.events)
     event, blame = log.events[slot], log.blame[slot]
     if begins:
         event["start"], event["end"], event["peak"] = tick, _STANDING, 0.0
-    elif counters["standing"] and not alarm:
-        event["end"] = tick
-    counters["standing"] = alarm
-    if alarm and novelty > event["peak"]:
+    if novelty > event["peak"]:
         event["peak"], event["cause"] = novelty, cause
-    for channel in range(blame.size * alarm):
+    for channel in range(blame.size):
         proven = channel if blame[channel] < PROVEN <= evidence[channel] else proven
         blame[channel] = blame[channel] * (not begins) + evidence[channel]
         worst = channel if blame[channel] > blame[worst] else worst

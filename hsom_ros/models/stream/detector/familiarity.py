@@ -17,11 +17,25 @@ from hsom_ros.models.stream.detector.features import (
 from hsom_ros.models.stream.detector.state import DetectorState
 from hsom_ros.models.stream.detector.statistics import JUMP
 
+LEAST_WEIGHT = 1e-6  # The map could not be scaled back from 0.
+
 
 @kernel(inline=True)
 def experience_of(channel: Any) -> float:
     """Return the frames of motion that stand behind a channel. Rest is no evidence about motion."""
     return 1 + channel["motion"] + channel["robot_motion"] / tuned.LEAST_MOTION
+
+
+@kernel(inline=True)
+def map_weight(detector: DetectorState, index: int) -> float:
+    """Return how much a channel counts for the map.
+
+    A late one gains weight slowly, once its scale is known, so that the map stays of use.
+    """
+    joined, frames = detector.channels[index]["joined"], detector.counters[0]["frames"]
+    if joined and detector.filters[index]["frames"] < tuned.LEAST_MOTION:
+        return LEAST_WEIGHT
+    return max(LEAST_WEIGHT, min(1.0, 2 - 2 * joined / max(1, frames)))
 
 
 @kernel(inline=True)
@@ -40,8 +54,8 @@ def measure_newness(detector: DetectorState, healthy: bool) -> None:
 
 
 @kernel(inline=True)
-def caution_of(detector: DetectorState) -> float:
-    """Return how much wider limits are while new things are common. It falls to 1 with age.
+def unsettledness(detector: DetectorState) -> float:
+    """Return how common new things are.
 
     They are if the distance from the map has a heavy tail, or if the channels' means still move.
     """
@@ -50,8 +64,13 @@ def caution_of(detector: DetectorState) -> float:
         if experience_of(detector.channels[index]) >= tuned.LEAST_MOTION:
             drift, seasoned = drift + drift_share(detector.filters[index]), seasoned + 1
     # A steady rhythm stays below both allowances.
-    unsettled = 0.05 + max(0.0, newness["tail"] - 0.3) + 2 * max(0.0, drift / seasoned - 0.04)
-    blocks = max(1, newness["blocks"])
+    return 0.05 + max(0.0, newness["tail"] - 0.3) + 2 * max(0.0, drift / seasoned - 0.04)
+
+
+@kernel(inline=True)
+def caution_of(detector: DetectorState, statistic: Any, unsettled: float) -> float:
+    """Return how much wider limits are for the age of `statistic`. It falls to 1 with age."""
+    blocks = max(1, statistic["blocks"])
     reach = max(0.0, math.log(detector.period / 2 / blocks)) / math.log(blocks + 1)
     return math.exp(min(20, tuned.CAUTION * reach * unsettled))
 
@@ -82,9 +101,13 @@ def look_for_news(detector: DetectorState, earned: bool, healthy: bool) -> tuple
         rate = (healthy and not is_idle(counters)) / min(1 + counters["frames"] / 4, tuned.DAY)
         channel["mismatch"] += rate * (min(mismatch, far) - channel["mismatch"])
         seasoned = experience_of(channel) >= tuned.LEAST_MOTION
-        if counters["accepting"] and not seasoned:  # What was accepted excuses nothing else.
+        late = (
+            channel["joined"] > 0 and channel["age"] < channel["warm_up"] and not channel["command"]
+        )
+        if late or (counters["accepting"] and not seasoned):  # Neither excuses another channel.
             continue
-        if seasoned or calm or is_moving(filters):
+        # While its weight rises, a late channel is always further from the map than it was.
+        if (seasoned or calm or is_moving(filters)) and map_weight(detector, index) == 1:
             moving, strange = moving + 1, strange + (channel["strange"] > 1 / 3)
         beyond = max(filters["level"] - channel["high"], channel["low"] - filters["level"])
         outside = beyond > (channel["high"] - channel["low"]) / 10 + quantum(filters) / 2

@@ -12,6 +12,7 @@ from hsom_ros.models.stream.detector.familiarity import (
     is_idle,
     look_for_news,
     measure_newness,
+    unsettledness,
 )
 from hsom_ros.models.stream.detector.features import (
     FEATURES,
@@ -21,6 +22,7 @@ from hsom_ros.models.stream.detector.features import (
     telling_error,
     write_features,
 )
+from hsom_ros.models.stream.detector.further_faults import begin_alarm, look_for_further_fault
 from hsom_ros.models.stream.detector.learning import learn_limits, learn_waiting_frame
 from hsom_ros.models.stream.detector.limits import hold_alarm
 from hsom_ros.models.stream.detector.local_models import TARGETS, find_residuals, solve_stalest
@@ -127,7 +129,8 @@ def _drop_evidence(detector: DetectorState, excused: bool) -> None:
 @kernel(inline=True)
 def _decide(detector: DetectorState, earned: bool, frozen: bool, new: bool, excuse: bool) -> bool:
     """Raise, hold or end the alarm. Return whether this frame may be learned."""
-    counters, caution = detector.counters[0], 1.0 if earned else caution_of(detector)
+    counters, unsettled = detector.counters[0], unsettledness(detector)
+    usual_caution = 1.0 if earned else caution_of(detector, detector.newness[0], unsettled)
     worst = plain = lasting = 0.0
     proven = False
     for index in range(detector.channels.size):
@@ -135,6 +138,9 @@ def _decide(detector: DetectorState, earned: bool, frozen: bool, new: bool, excu
         channel["blamed"] = max(0, channel["blamed"] - 1)
         if counters["alarm"] and channel["novelty"] >= 1:  # It has lost the benefit of the doubt.
             channel["blamed"] = tuned.LONG
+        caution = usual_caution
+        if channel["joined"]:  # It has seen less of the robot's work than the others.
+            caution = caution_of(detector, detector.statistics[index, JUMP], unsettled)
         own, slow = score_channel(detector, index, caution, earned, frozen)
         if counters["waiting"] and channel["held"] > channel["novelty"]:
             channel["novelty"], channel["cause"] = channel["held"], channel["held_cause"]
@@ -156,8 +162,9 @@ def _decide(detector: DetectorState, earned: bool, frozen: bool, new: bool, excu
     stood, counters["alarm"] = counters["alarm"], hold_alarm(detector.hold[0], worst)
     if counters["alarm"] and not stood:
         forget_showing(detector)
-        for channel in detector.channels:
-            channel["sudden"], channel["blame"] = channel["novelty"], 0
+        begin_alarm(detector)
+    elif counters["alarm"]:
+        look_for_further_fault(detector)
     doubted = plain >= 1 and worst < tuned.RELEASE and not counters["waiting"]
     strange = new or doubted or counters["excused"] > 0
     counters["unfamiliar"] = tuned.SHORT if strange else max(0, counters["unfamiliar"] - 1)

@@ -30,12 +30,13 @@ class Detector(Part, Stepped):
         self,
         channels: Sequence[str],
         commands: Sequence[str],
+        group_size: int,
         nodes: int,
         spans: Spans,
         rate: float | None,
         input_size: int,
     ) -> None:
-        self.layer, self.state = new_detector(channels, commands, nodes, spans, rate)
+        self.layer, self.state = new_detector(channels, commands, group_size, nodes, spans, rate)
         self.report_size = PER_CHANNEL + 3 * len(channels)
         self._input_size, self._short_warm_up = input_size, spans.short_warm_up
 
@@ -53,6 +54,13 @@ class Detector(Part, Stepped):
     @property
     def warming_up(self) -> bool:
         return not (self.state.channels["age"] >= self.state.channels["warm_up"]).any()
+
+    @property
+    def unready(self) -> Array:
+        """Whether each channel is a sensor that has begun its warm-up, and not ended it."""
+        channels = self.state.channels
+        begun = (channels["age"] > 0) & (channels["command"] == 0)
+        return begun & (channels["age"] < channels["warm_up"])
 
     def begin_again(self) -> None:
         """Start another day. The channels of a standing alarm stay under suspicion for a while."""
@@ -78,28 +86,31 @@ class Detector(Part, Stepped):
             return
         forgiven, counters["probation"] = self._blamed(), 0
         self._clear()
-        _forget_channels(self.loan, np.flatnonzero(forgiven))
+        self.forget(np.flatnonzero(forgiven))
         state.filters[forgiven] = 0
         channels["warm_up"][forgiven] = self._short_warm_up
         channels["age"][forgiven] = channels["motion"][forgiven] = 0
         channels["relearning"][forgiven], channels["unjudged"][forgiven] = 5 * DAY, 0
 
+    def forget(self, channels: Array) -> None:
+        """Take these channels out of the map, the local models and the limits."""
+        _forget_channels(self.loan, channels)
+
     def hold_alarm(self) -> None:
         """Let an alarm stand for as long as the averages need to find its fault again."""
-        self.state.counters["alarm"], self.state.hold["left"] = 1, LONG
+        self.state.counters[["alarm", "faults"]], self.state.hold["left"] = 1, LONG
 
     def _blamed(self) -> Array:
-        """The same channels as the alarm names."""
+        """The same channels as the standing alarms name."""
         blame = self.state.channels["blame"]
-        return blame > SHARE_OF_BLAME * blame.max()
+        return (blame > SHARE_OF_BLAME * blame.max()) | (self.state.channels["named"] > 0)
 
     def _clear(self) -> None:
         state = self.state
         state.statistics[["value", "peak"]] = state.today[["roughness", "suspicion"]] = 0
         state.hold["left"] = -state.hold["long"]
-        state.channels[
-            ["novelty", "sudden", "held", "error", "strange", "cause", "blamed", "blame"]
-        ] = 0
+        state.channels[["novelty", "sudden", "held", "error", "strange", "cause", "recent"]] = 0
+        state.channels[["blamed", "blame", "named", "explained"]] = 0
         state.counters[["alarm", "waiting", "excused", "unfamiliar", "unjudged", "limits_left"]] = 0
 
     def arrays(self) -> dict[str, Array]:

@@ -12,7 +12,7 @@ from hsom_ros.core.compiling import kernel
 from hsom_ros.models.stream.detector import constants as tuned
 from hsom_ros.models.stream.detector import features
 from hsom_ros.models.stream.detector.context import clear_map, grow_map, move_feature, share_frame
-from hsom_ros.models.stream.detector.familiarity import is_idle
+from hsom_ros.models.stream.detector.familiarity import is_idle, map_weight
 from hsom_ros.models.stream.detector.features import FEATURES, LEVEL, SIGN, SLOPE, VIBRATION
 from hsom_ros.models.stream.detector.limits import learn_peak, record_of
 from hsom_ros.models.stream.detector.local_models import convert_feature, discount_pooled
@@ -72,12 +72,16 @@ def weigh_channel(detector: DetectorState, index: int) -> None:
     models.ridge[at + VIBRATION] = (tuned.QUIET_SHARE / 2) ** 2
     models.ridge[at + SLOPE] = quantum**2
     models.ridge[at + SIGN] = 1e-5 + tuned.DRIFT_PENALTY * (drift / 2) ** 2
-    steadiness = 1 / (1 + 2 * tuned.DRIFT_PENALTY**2 * drift)
+    joined, weight = detector.channels[index]["joined"], map_weight(detector, index)
+    steadiness = weight / (1 + 2 * tuned.DRIFT_PENALTY**2 * drift)
+    if joined:
+        move_feature(detector.context, at + VIBRATION, 1.0, 0.0, weight)
     move_feature(detector.context, at + LEVEL, 1.0, 0.0, steadiness / size)
     # A slow rhythm's slope is small, yet it is what tells the way up from the way down.
     slopes, jitter = filters["slope_variance"], (0.75 * filters["mean_roughness"] + quantum) ** 2
     clarity = max(0.0, slopes - jitter) / (slopes + jitter) ** 1.5
-    move_feature(detector.context, at + SLOPE, 1.0, 0.0, max(1 / size, min(4 / size, clarity / 2)))
+    steepness = max(1 / size, min(4 / size, clarity / 2))
+    move_feature(detector.context, at + SLOPE, 1.0, 0.0, weight * steepness)
     move_feature(detector.context, at + SIGN, 1.0, 0.0, steadiness)
 
 
@@ -201,6 +205,8 @@ def _start_again(detector: DetectorState) -> None:
     clear_map(detector.context, detector.models)
     counters, newness = detector.counters[0], detector.newness[0]
     counters["frames"] = counters["frames_today"] = counters["queued"] = counters["limits_left"] = 0
+    for channel in detector.channels:
+        channel["joined"] = 0
     newness["blocks"] = newness["turnover"] = newness["newer"] = newness["older"] = 0
     for statistics in detector.statistics:
         for statistic in statistics:

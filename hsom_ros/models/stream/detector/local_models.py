@@ -16,7 +16,7 @@ from hsom_ros.models.stream.detector.constants import POOLED_SHARE, SHRINKAGE, S
 from hsom_ros.models.stream.detector.features import FEATURES
 
 TARGETS = 2  # The level and the vibration are predicted. Slope and sign only help to.
-_LARGEST_GROUP = 64
+LARGEST_GROUP = 64
 
 
 class LocalModels(NamedTuple):
@@ -35,9 +35,13 @@ class LocalModels(NamedTuple):
     scratch_sums: Array
 
 
-def new_local_models(channels: int, nodes: int) -> LocalModels:
-    groups = 1 if channels <= _LARGEST_GROUP else math.ceil(2 * channels / _LARGEST_GROUP)
-    width = padded(FEATURES * math.ceil(channels / groups))
+def usual_group_size(channels: int) -> int:
+    groups = 1 if channels <= LARGEST_GROUP else math.ceil(2 * channels / LARGEST_GROUP)
+    return math.ceil(channels / groups)
+
+
+def new_local_models(channels: int, group_size: int, nodes: int) -> LocalModels:
+    width = padded(FEATURES * group_size)
     groups = math.ceil(FEATURES * channels / width)
     targets = groups * width // FEATURES * TARGETS
     return LocalModels(

@@ -6,14 +6,15 @@ from hsom_ros.core.arrays import Array
 from hsom_ros.core.compiling import kernel
 from hsom_ros.models.stream.detector import constants as tuned
 from hsom_ros.models.stream.detector.features import deviation
+from hsom_ros.models.stream.detector.further_faults import is_proven
 from hsom_ros.models.stream.detector.state import DetectorState
-from hsom_ros.models.stream.detector.statistics import CAUSES, MISSING, STUCK
+from hsom_ros.models.stream.detector.statistics import CAUSES
 from hsom_ros.models.stream.layers import DISTANCE, RECRUITED, WINNER
 from hsom_ros.models.stream.scaling import LARGEST, bounded
 
 # A report starts as any layer's does. Then come these, and three rows with an entry for each
 # channel: its expected value, its deviation, and the evidence against it.
-STATUS, CAUSE, NOVELTY, PER_CHANNEL = range(3, 7)
+STATUS, CAUSE, NOVELTY, FAULTS, PER_CHANNEL = range(3, 8)
 PROVEN = 1e6  # The evidence against a channel that is stuck or missing.
 
 
@@ -50,9 +51,9 @@ def write_report(detector: DetectorState, spike: int, warm: bool, report: Array)
     for index in range(count):
         channel, today = detector.channels[index], detector.today[index]
         novelty, evidence = min(most, channel["novelty"]), 0.0
-        if novelty >= tuned.RELEASE:
-            proven = channel["cause"] == STUCK or channel["cause"] == MISSING
-            evidence = PROVEN if proven else min(PROVEN / 10, today["suspicion"] + novelty**2)
+        if novelty >= tuned.RELEASE and not (channel["explained"] and counters["alarm"]):
+            evidence = min(PROVEN / 10, today["suspicion"] + novelty**2)
+            evidence = PROVEN if is_proven(channel) else evidence
         known = channel["age"] > channel["warm_up"] and not channel["command"]
         expected = _expected(detector, index) if known else detector.filters[index]["raw"]
         report[PER_CHANNEL + index], report[PER_CHANNEL + count + index] = expected, novelty
@@ -71,7 +72,7 @@ def write_report(detector: DetectorState, spike: int, warm: bool, report: Array)
     # Novelty tells of this moment, so long averages count only as they raise an alarm. Short of a
     # limit, the surprise of all channels together tells more than the worst one does.
     report[NOVELTY] = worst if worst >= 1 else warm * (surprise / (surprise + 7)) ** 3
-    report[STATUS] = status.value
+    report[STATUS], report[FAULTS] = status.value, counters["faults"] * (counters["alarm"] > 0)
 
 
 @kernel(inline=True)

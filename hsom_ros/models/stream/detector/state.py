@@ -39,10 +39,15 @@ class DetectorState(NamedTuple):
 
 
 def new_detector(
-    channels: Sequence[str], commands: Sequence[str], nodes: int, spans: Spans, rate: float | None
+    channels: Sequence[str],
+    commands: Sequence[str],
+    group_size: int,
+    nodes: int,
+    spans: Spans,
+    rate: float | None,
 ) -> tuple[Layer, DetectorState]:
     count, frame_ticks = len(channels), max(1, round(FRAME_SECONDS * (rate or 1)))
-    models = new_local_models(count, nodes)
+    models = new_local_models(count, group_size, nodes)
     features = models.ridge.size
     rows = max(side for side in range(1, int(nodes**0.5) + 1) if nodes % side == 0)
     # The detector decides when to recruit, so no distance is enough for the layer itself.
@@ -56,7 +61,12 @@ def new_detector(
         held_cause=ranged(0, 0, len(CAUSES) - 1),
         cause=ranged(0, 0, len(CAUSES) - 1),
         **dict.fromkeys(["command", "warm_up", "age", "motion", "robot_motion"], 0),
+        joined=0,  # The frames that had been learned without it.
         **dict.fromkeys(["longest_gap", "most_repeats", "blamed", "relearning", "unjudged"], 0),
+        # In an alarm: its novelty of late, and whether an earlier fault names or explains it.
+        recent=0.0,
+        named=0,
+        explained=0,
         **dict.fromkeys(facts, 0.0),
     )
     # The fields of one joint or sensor stay side by side, and so in one group.
@@ -94,6 +104,8 @@ def new_detector(
             head=ranged(0, 0, LONG),
             queued=ranged(0, 0, LONG),
             distance=0.0,
+            faults=0,  # In the standing alarm.
+            fault_age=0,
             **dict.fromkeys(clocks + countdowns, 0),
         ),
         scratch_frame=np.zeros(features),

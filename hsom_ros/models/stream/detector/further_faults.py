@@ -1,0 +1,58 @@
+"""Finds a fault that begins while an alarm already stands.
+
+A fault also raises the residuals of the channels that its own helps to explain, when it begins and
+when it ends. So only the channel that leaps furthest counts, and only if it is not blamed already.
+"""
+
+from typing import Any
+
+from hsom_ros.core.compiling import kernel
+from hsom_ros.models.stream.detector import constants as tuned
+from hsom_ros.models.stream.detector.state import DetectorState
+from hsom_ros.models.stream.detector.statistics import MISSING, STUCK
+
+
+@kernel(inline=True)
+def is_proven(channel: Any) -> bool:
+    return channel["novelty"] >= tuned.RELEASE and channel["cause"] in (STUCK, MISSING)
+
+
+@kernel(inline=True)
+def _has_leapt(channel: Any) -> bool:
+    return is_proven(channel) or channel["novelty"] >= max(1.0, tuned.MISMATCH * channel["recent"])
+
+
+@kernel(no_cpython_wrapper=True)
+def begin_alarm(detector: DetectorState) -> None:
+    detector.counters[0]["faults"], detector.counters[0]["fault_age"] = 1, 0
+    for channel in detector.channels:
+        channel["sudden"] = channel["recent"] = channel["novelty"]
+        channel["blame"] = channel["named"] = channel["explained"] = 0
+
+
+@kernel(no_cpython_wrapper=True)
+def look_for_further_fault(detector: DetectorState) -> None:
+    """Take one frame of an alarm. From a further fault on, the blame is for that one alone."""
+    counters, channels = detector.counters[0], detector.channels
+    counters["fault_age"] += 1
+    most_blame, furthest, suspect = 0.0, 0.0, -1
+    for channel in channels:
+        most_blame = max(most_blame, channel["blame"])
+    least_named = tuned.SHARE_OF_BLAME * most_blame
+    for index, channel in enumerate(channels):
+        named, leap = channel["named"] or channel["blame"] > least_named, 0.0
+        if not is_proven(channel):
+            leap = channel["novelty"] - channel["recent"]
+        elif not named:
+            leap = 1e30
+        if leap > furthest:
+            furthest, suspect = leap, index if _has_leapt(channel) and not named else -1
+    if suspect >= 0 and counters["fault_age"] > tuned.SHORT:
+        counters["faults"], counters["fault_age"] = counters["faults"] + 1, 0
+        for channel in channels:
+            channel["named"] |= channel["blame"] > least_named
+            affected = channel["recent"] >= tuned.RELEASE and not _has_leapt(channel)
+            channel["explained"], channel["blame"] = channel["named"] or affected, 0
+    for channel in channels:
+        rise = channel["novelty"] - channel["recent"]
+        channel["recent"] += rise / (tuned.SETTLE if rise > 0 else tuned.LONG)

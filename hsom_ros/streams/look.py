@@ -1,0 +1,79 @@
+"""Watching live messages for a moment, to choose channels from them."""
+
+import math
+from collections import Counter, defaultdict
+
+import numpy as np
+
+from hsom_ros.streams.choosing import extend_layout
+from hsom_ros.streams.fields import Shape, Values
+from hsom_ros.streams.layout import SECOND, Layout
+from hsom_ros.streams.notices import Notices
+from hsom_ros.streams.survey import TIMES_KEPT, Survey
+
+LOOK_FOR_STRAGGLERS = 3 * SECOND  # Added to the look while some topic has sent too little.
+MOST_VALUES_SEEN = 2**22  # More end the look early.
+ENOUGH = 3  # Messages that show a rhythm.
+
+Sample = tuple[Shape, Values, int, int]  # With its stamp and its receive time.
+
+
+class Look:
+    """The messages of `seconds`, counted from the first."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seen: list[Sample] = []
+        self._span, self._values_seen = seconds * SECOND, 0
+
+    def add(self, sample: Sample) -> None:
+        self.seen.append(sample)
+        self._values_seen += len(sample[1])
+
+    def is_over(self, now: int, sent: list[int], least: int) -> bool:
+        """`sent` counts each topic's messages. Without a rhythm in all, one needs `least`."""
+        if not self.seen:
+            return False
+        if len(self.seen) >= 5 * TIMES_KEPT or self._values_seen >= MOST_VALUES_SEEN:
+            return True
+        overtime = abs(now - self.seen[0][3]) - self._span
+        if overtime >= 0 and min(sent) >= ENOUGH and max(sent) >= 3 * ENOUGH:
+            return True
+        return overtime >= LOOK_FOR_STRAGGLERS and max(sent) >= least
+
+    def survey(self) -> Survey:
+        by_shape, survey = defaultdict(list), Survey(whole=False)
+        for shape, *sample in self.seen:
+            by_shape[shape].append(sample)
+        for shape, samples in by_shape.items():
+            values, stamps, received = zip(*samples, strict=True)
+            survey.add(shape, np.array(stamps), np.array(received), np.array(values, float))
+        return survey
+
+
+class LateLook:
+    """Starts a look at each topic that sends numbers which `layout` has not seen."""
+
+    def __init__(self, layout: Layout, seconds: float) -> None:
+        self._layout, self._seconds = layout, seconds
+        self._known = layout.known_fields
+        self._unknown: dict[Shape, list[int]] = {}
+        self._look, self._sent = Look(seconds), Counter[str]()
+
+    def add(self, sample: Sample) -> None:
+        shape, values = sample[:2]
+        if (unknown := self._unknown.get(shape)) is None:
+            unknown = [i for i, field in enumerate(shape.fields) if field.name not in self._known]
+            self._unknown[shape] = unknown
+        if shape.topic in self._sent or (
+            unknown and any(math.isfinite(values[i]) for i in unknown)
+        ):
+            self._sent[shape.topic] += 1
+            self._look.add(sample)
+
+    def take(self, now: int, notices: Notices) -> tuple[Layout, list[Sample]] | None:
+        """If a look is over, return the layout with what it found, and the messages that it saw."""
+        look = self._look
+        if not look.is_over(now, list(self._sent.values()), least=1):
+            return None
+        self._look, self._sent = Look(self._seconds), Counter()
+        return extend_layout(self._layout, look.survey(), notices), look.seen
