@@ -19,14 +19,19 @@ Sample = tuple[Shape, Values, int, int]  # With its stamp and its receive time.
 
 
 class Look:
-    """The messages of `seconds`, counted from the first."""
+    """Lasts `seconds` from the first message of the topic that comes last."""
 
     def __init__(self, seconds: float) -> None:
         self.seen: list[Sample] = []
         self._span, self._values_seen = seconds * SECOND, 0
+        self._topics: set[str] = set()
+        self._began = 0
 
     def add(self, sample: Sample) -> None:
         self.seen.append(sample)
+        if sample[0].topic not in self._topics:
+            self._topics.add(sample[0].topic)
+            self._began = sample[3]
         self._values_seen += len(sample[1])
 
     def is_over(self, now: int, sent: list[int], least: int) -> bool:
@@ -35,7 +40,7 @@ class Look:
             return False
         if len(self.seen) >= 5 * TIMES_KEPT or self._values_seen >= MOST_VALUES_SEEN:
             return True
-        overtime = abs(now - self.seen[0][3]) - self._span
+        overtime = abs(now - self._began) - self._span
         if overtime >= 0 and min(sent) >= ENOUGH and max(sent) >= 3 * ENOUGH:
             return True
         return overtime >= LOOK_FOR_STRAGGLERS and max(sent) >= least
