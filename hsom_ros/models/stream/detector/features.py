@@ -48,13 +48,18 @@ def _note_step(filters: Any, value: float, learning: bool) -> None:
 
 
 @kernel(inline=True)
+def _held_ticks(filters: Any) -> int:
+    return 2 * int(filters["usual_gap"] + 0.25)
+
+
+@kernel(inline=True)
 def push_sample(filters: Any, value: float, frame_ticks: int, learning: bool) -> None:
     """Take one raw sample.
 
     A channel that usually comes with gaps is held through them. Any other gap of up to a frame is
     bridged by a straight line once it ends, and a longer one is a seam.
     """
-    steps, held = 1 + filters["gap"], 2 * int(filters["usual_gap"] + 0.25)
+    steps, held = 1 + filters["gap"], _held_ticks(filters)
     if value == value:
         filters["samples"] += 1
         filters["repeats"] = filters["repeats"] + 1 if value == filters["raw"] else 0
@@ -126,8 +131,9 @@ def relative_roughness(filters: Any) -> float:
 @kernel(inline=True)
 def write_features(filters: Any, frame_ticks: int, features: Array) -> None:
     """End a frame, and fill the channel's features: NaN until they have settled."""
-    behind = max(0, filters["gap"] - 2 * int(filters["usual_gap"] + 0.25))
-    settled = filters["since_seam"] >= tuned.SETTLE * frame_ticks and behind < frame_ticks
+    # The level is carried on along its slope, which holds for half a frame.
+    behind = max(0, filters["gap"] - _held_ticks(filters))
+    settled = filters["since_seam"] >= tuned.SETTLE * frame_ticks and 2 * behind <= frame_ticks
     unknown = 0.0 if settled else math.nan
     features[LEVEL] = unknown + filters["level"] + behind * filters["slope"]
     features[VIBRATION] = unknown + 0.5 * math.log(relative_roughness(filters))
