@@ -3,7 +3,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from contextlib import closing
+from contextlib import closing, nullcontext
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -69,7 +69,12 @@ def data():
 
 
 @pytest.fixture
-def start_hsom(tmp_path):
+def wall_clock():
+    """Keeps `bench` on real time, which is the only time that another process shares."""
+
+
+@pytest.fixture
+def start_hsom(tmp_path, wall_clock):
     """Start the real command in a process of its own. What is left at the end is killed."""
     started = []
 
@@ -88,12 +93,14 @@ def start_hsom(tmp_path):
 
 
 @pytest.fixture
-def bench(tmp_path, monkeypatch):
-    """A real ROS context, in a namespace of its own."""
+def bench(request, tmp_path, monkeypatch):
+    """A real ROS context, in a namespace of its own, and on a stepped clock if it can be."""
     monkeypatch.chdir(tmp_path)  # Tests name their files by relative paths.
     from ros_bench import Bench
+    from stepped_time import stepped_clock
 
     from hsom_ros.ros.context import ros_context
 
-    with ros_context(), closing(Bench()) as bench:
+    timing = nullcontext() if "wall_clock" in request.fixturenames else stepped_clock()
+    with ros_context(), timing as clock, closing(Bench(clock)) as bench:
         yield bench

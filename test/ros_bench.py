@@ -2,11 +2,13 @@
 
 import itertools
 import time
+from concurrent.futures import wait
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
+from stepped_time import SteppedExecutor
 
 from hsom_ros.ros.executor import TickExecutor
 
@@ -14,11 +16,15 @@ NAMESPACES = (f"/test_{number}" for number in itertools.count())
 
 
 class Bench:
-    def __init__(self):
-        self.namespace = next(NAMESPACES)
-        self.executor = TickExecutor()
+    """With a `SteppedClock` the nodes go by it, and otherwise by the wall clock."""
+
+    def __init__(self, clock=None):
+        self.namespace, self.clock = next(NAMESPACES), clock
+        self.executor = SteppedExecutor(clock) if clock else TickExecutor()
         self.nodes = []
         self.user = self.add(rclpy.create_node("user", namespace=self.namespace))
+        if clock:
+            clock.drive(self.user.get_clock())
         self.user.create_timer(0.02, lambda: None)
         self.diagnostics = {}
         self.user.create_subscription(DiagnosticArray, "/diagnostics", self._note_status, 50)
@@ -35,6 +41,8 @@ class Bench:
         while not condition():
             assert time.monotonic() < deadline, f"Timed out. Diagnostics: {self.diagnostics}"
             self.executor.turn()
+            if self.clock:
+                self._let_the_disk_finish()
 
     def spin(self, seconds):
         end = time.monotonic() + seconds
@@ -51,6 +59,8 @@ class Bench:
         answer = client.call_async(kind.Request(**fields))
         self.until(answer.done)
         self.user.destroy_client(client)
+        if self.clock and not getattr(answer.result(), "success", True):
+            self.spin(0.1)  # Or a test that asks until it is granted would ask a thousand times.
         return answer.result()
 
     def transition(self, node, name):
@@ -68,6 +78,13 @@ class Bench:
         self.executor.shutdown()
         for node in self.nodes:
             node.destroy_node()
+
+    def _let_the_disk_finish(self):
+        """A checkpoint is written in a thread, which the stepped clock would outrun."""
+        for node in self.nodes:
+            keeper = getattr(getattr(node, "stage", None), "keeper", None)
+            if keeper and keeper._writing:
+                wait([keeper._writing])
 
     def _note_status(self, report):
         for status in report.status:

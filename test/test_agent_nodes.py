@@ -93,17 +93,9 @@ def test_a_free_robot_gets_the_safe_action_and_then_nothing(bench, cause):
         bench.executor.remove_node(robot.node)
     else:
         assert bench.transition("robot" if cause == "deactivate" else "layer_2", "deactivate")
-    if cause in ("stale", "nan"):
-        robot.publish(observation=[float("nan")])  # Once it is refused, no sound one is unread.
-        bench.until(robot.node.complaint)
-        bench.until(lambda: robot.node.stage.stale)
-    if cause in ("stale", "nan", "layer"):  # The node's own timer has looked since then.
-        stage, polls = robot.node.stage, []
-        bench.until(lambda: cause != "layer" or stage.waiting_for() > 0.3)
-        robot.node.every(stage.poll_period, lambda: polls.append(None))
-        bench.until(lambda: len(polls) > 1)
+    bench.spin(0.35)  # Little more than stale_after, so a late stop fails too.
     sent = robot.all_actions()
-    bench.spin(0.2)
+    bench.spin(1)
     assert (robot.all_actions(), sent[-1]) == (sent, 2)
 
 
@@ -125,12 +117,16 @@ def test_a_simulator_gets_one_action_a_step_across_a_deactivation(bench, safe_ac
             steps.append(len(robot.actions))
             robot.publish(observation=[len(steps) % 3], reward=[0.0])
 
-    timer = bench.user.create_timer(0.005, step)
-    for _ in range(3):
+    def more_steps():
         goal = len(steps) + 10
-        bench.until(lambda goal=goal: len(steps) > goal)
+        bench.until(lambda: len(steps) > goal)
+
+    timer = bench.user.create_timer(0.005, step)
+    more_steps()
+    for _ in range(3):
         assert bench.transition("robot", "deactivate")
         assert bench.transition("robot", "activate")
+        more_steps()  # The safe action may be the answer to a step that is yet to come.
     timer.cancel()
     bench.until(lambda: len(robot.actions) >= len(steps))
     bench.spin(0.3)

@@ -163,7 +163,8 @@ def test_a_request_gathers_one_tick_from_all_nodes_even_once_they_are_inactive(b
     bench.until(lambda: robot.stage.finished)
     for name in reversed(MAZE):
         assert bench.transition(name, "deactivate")
-    bench.until(lambda: learned(load(tmp_path / "kept")) == learned_in_one_loop())
+    bench.until(lambda: not robot.stage.keeper.busy)
+    assert learned(load(tmp_path / "kept")) == learned_in_one_loop()
 
 
 def test_after_a_kill_a_pause_and_ctrl_c_a_run_still_ends_as_an_unbroken_one(start_hsom, tmp_path):

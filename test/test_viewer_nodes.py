@@ -124,7 +124,7 @@ def test_rviz_starts_in_the_graph_s_namespace_and_its_end_is_not_the_run_s(
     assert output.startswith("The feed_up agent")
 
 
-def test_attach_shows_its_view_and_writes_a_layout(bench, tmp_path):
+def test_attach_shows_its_view_and_writes_a_layout(bench, wall_clock, tmp_path):
     topic, ticks, wild = f"{bench.namespace}/arm", [], []
     publisher = bench.user.create_publisher(JointState, topic, 1000)
 

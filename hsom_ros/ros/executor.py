@@ -85,12 +85,17 @@ class TickExecutor(SingleThreadedExecutor):
             if wait_set.is_ready("subscription", place):
                 taken = subscription.handle.take_message(subscription.msg_type, subscription.raw)
                 if taken:
-                    wants_facts = getattr(subscription, "wants_facts", False)
-                    subscription.callback(*taken[: 1 + wants_facts])
+                    self._deliver(subscription, *taken)
                 if self._changed:
                     return
             else:
                 subscription.empty_at = began
+
+    def _deliver(self, subscription: Any, message: Any, facts: dict[str, Any]) -> None:
+        if getattr(subscription, "wants_facts", False):
+            subscription.callback(message, facts)
+        else:
+            subscription.callback(message)
 
     def _run_timers(self) -> None:
         for timer in self._timers:

@@ -30,6 +30,11 @@ def await_delivery(publisher: Any) -> None:
         publisher.wait_for_all_acked(Duration(seconds=1))
 
 
+def timer_clock() -> Clock:
+    """Simulated time can stop, and then only a steady clock keeps retries and reports going."""
+    return Clock(clock_type=ClockType.STEADY_TIME)
+
+
 class ManagedNode(LifecycleNode):
     """Undoes `setup` on cleanup, runs no callback while inactive, and reports in every state.
 
@@ -43,8 +48,7 @@ class ManagedNode(LifecycleNode):
         # rclpy's first log line would look up every module's file, and so delay a safe stop.
         inspect.getmodule(inspect.currentframe())
         self._undo = ExitStack()
-        # Simulated time can stop, and then only a steady clock keeps retries and reports going.
-        self._steady = Clock(clock_type=ClockType.STEADY_TIME)
+        self._steady = timer_clock()
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self.every(1.0, self.report)
         for service in self.services:
