@@ -192,39 +192,68 @@ def test_extreme_values_come_out_as_finite_numbers(bench, attach):
     assert np.isfinite([message.position for message in predictions]).all()
 
 
-@pytest.mark.parametrize("origin", [1000.0, None], ids=["stamped", "zero stamps"])
-def test_overload_is_counted_and_is_not_novelty(bench, attach, origin):
-    alarms = bench.collect(Bool, "alarm")
-    nodes = attach("wrench")
-    source = Source(bench, "wrench", WrenchStamped, force, rate=644, origin=origin)
-    more_ticks(bench, nodes, 600)
-    for _ in range(2):
-        # For a second the nodes get no turn, and more arrives than their queue holds.
-        for _ in range(644):
-            source.send()
-            time.sleep(1 / 644)
-        more_ticks(bench, nodes, 300)
-    assert nodes["sensor"].stage.counts()["dropped ticks"] > 600
-    assert nodes["monitor"].stage.counts() == nodes["sensor"].stage.counts()
-    assert not any(message.data for message in alarms)
+def as_cyclone_gives(facts):
+    """No sequence numbers, and the time of the take for that of arrival."""
+    return {"source_timestamp": facts["source_timestamp"], "received_timestamp": time.time_ns()}
 
 
-@pytest.mark.parametrize(("origin", "idle_publishers"), [(1000.0, 0), (None, 0), (None, 1)])
-def test_a_steady_overload_is_not_novelty_either(bench, attach, origin, idle_publishers):
-    for _ in range(idle_publishers):  # With two, the middleware's count of messages is of no use.
-        bench.user.create_publisher(WrenchStamped, "wrench", 10)
-    alarms = bench.collect(Bool, "alarm")
-    nodes = attach("wrench")
-    source = Source(bench, "wrench", WrenchStamped, force, rate=644, origin=origin)
-    more_ticks(bench, nodes, 600)
-    source.timer.cancel()
-    for _ in range(500):  # Three messages arrive in the time that the nodes take for one.
-        for _ in range(3):
-            source.send()
-            time.sleep(1 / 644)
-        bench.executor.turn()
-    assert nodes["sensor"].stage.counts()["dropped ticks"] > 300
-    assert not any(message.data for message in alarms)
+class Overloaded:
+    """A monitor that has learned a quick topic, and now gets only the turns that it is given."""
+
+    RATE, QUEUE = 644, 250
+
+    def __init__(self, bench, attach, origin, middleware):
+        if middleware == "Cyclone DDS":
+            bench.executor.rewrite_facts = as_cyclone_gives
+        elif middleware == "two publishers":  # Then the sequence numbers are of no use.
+            bench.user.create_publisher(WrenchStamped, "wrench", 10)
+        self.bench, self.alarms, self.nodes = bench, bench.collect(Bool, "alarm"), attach("wrench")
+        self.source = Source(bench, "wrench", WrenchStamped, force, rate=self.RATE, origin=origin)
+        more_ticks(bench, self.nodes, 600)
+
+    def fall_behind(self, turns, messages_a_turn):
+        """Return how many messages the queue has shed, once the nodes have caught up."""
+        counts = self.nodes["sensor"].stage.sampler.counts[f"{self.bench.namespace}/wrench"]
+        before, start = self.source.tick - counts.messages, self.bench.clock.ns
+        self.source.timer.cancel()
+        for sent in range(1, 1 + turns * messages_a_turn):
+            self.bench.clock.advance(sent / self.RATE - (self.bench.clock.ns - start) / 1e9)
+            self.source.send()
+            if sent % messages_a_turn == 0:
+                self.bench.executor.turn()
+        self.source.timer.reset()
+        more_ticks(self.bench, self.nodes, 2 * self.QUEUE)
+        return self.source.tick - counts.messages - before
+
+    def check(self, shed):
+        counts = self.nodes["sensor"].stage.counts()
+        assert counts["dropped ticks"] == pytest.approx(shed, rel=0.01)
+        assert self.nodes["monitor"].stage.counts() == counts
+        assert {message.data for message in self.alarms} == {False}
+        self.source.make = lambda tick: force(0)  # It was quiet because it is well, not deaf.
+        self.bench.until(lambda: self.alarms[-1].data, seconds=3)
+
+
+overloads = pytest.mark.parametrize("middleware", ["as it is", "two publishers", "Cyclone DDS"])
+stampings = pytest.mark.parametrize("origin", [1000.0, None], ids=["stamped", "zero stamps"])
+
+
+@overloads
+@stampings
+def test_overload_is_counted_and_is_not_novelty(bench, attach, origin, middleware):
+    run = Overloaded(bench, attach, origin, middleware)
+    shed = [run.fall_behind(turns=1, messages_a_turn=run.RATE) for _ in range(2)]
+    assert shed == pytest.approx([run.RATE - run.QUEUE] * 2, abs=2)
+    run.check(sum(shed))
+
+
+@overloads
+@stampings
+def test_a_steady_overload_is_not_novelty_either(bench, attach, origin, middleware):
+    run = Overloaded(bench, attach, origin, middleware)
+    shed = run.fall_behind(turns=500, messages_a_turn=3)
+    assert shed == pytest.approx(2 * 500 - run.QUEUE, abs=2)
+    run.check(shed)
 
 
 def test_a_sensor_that_keeps_cutting_out_is_not_taken_for_overload(bench, attach):
