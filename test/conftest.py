@@ -3,19 +3,29 @@ import signal
 import subprocess
 import sys
 import tempfile
-from contextlib import closing, nullcontext
+from contextlib import closing, nullcontext, suppress
 from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
 import pytest
+from filelock import FileLock, Timeout
+
+
+def claim_domain():
+    """Return a domain that no other run of the tests is using, and the lock that keeps it so."""
+    for offset in range(59):
+        domain = 43 + (os.getpid() + offset) % 59
+        lock = FileLock(Path(tempfile.gettempdir(), f"hsom_test_domain_{domain}.lock"))
+        with suppress(Timeout, PermissionError):
+            lock.acquire(timeout=0)
+            return str(domain), lock
+    raise RuntimeError("Other runs of the tests hold every ROS domain.")
+
 
 # Set before rclpy loads, and inherited by every process that a test starts.
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
-WORKER = os.environ.get("PYTEST_XDIST_WORKER")  # gw0, gw1...
-os.environ["ROS_DOMAIN_ID"] = str(
-    43 + (os.getppid() + int(WORKER[2:]) if WORKER else os.getpid()) % 59
-)
+os.environ["ROS_DOMAIN_ID"], DOMAIN_LOCK = claim_domain()
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
 os.environ.pop("ROS_STATIC_PEERS", None)
 if os.environ.get("ROS_DISTRO") == "humble":
