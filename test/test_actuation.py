@@ -58,6 +58,19 @@ def test_the_second_crawler_on_a_command_topic_refuses(bench, start_hsom, tmp_pa
     arm.check_limits()
 
 
+def test_a_crawler_that_is_slow_to_discover_the_robot_and_its_rival_sends_nothing(bench):
+    arm = StampedArm(bench)
+    bench.user.destroy_subscription(list(bench.user.subscriptions)[-1])
+    start_nodes(bench, **ARM)
+    bench.spin(3)
+    arm.commands = bench.collect(Float64MultiArray, "arm/commands")
+    bench.spin(0.3)
+    bench.user.create_publisher(Float64MultiArray, "arm/commands", 10)
+    with pytest.raises(RunFailed, match="arm/commands has another publisher"):
+        bench.spin(1)
+    assert not arm.commands
+
+
 def test_the_joints_get_nothing_while_a_later_publisher_is_there(bench):
     arm = Arm(bench)
     start_nodes(bench, **ARM)

@@ -36,15 +36,15 @@ class SolePublisher:
             return clash
         now = time.monotonic()
         # On a busy machine discovery is slow. Until it finds the robot, a rival may be unseen too.
-        if not self.publisher.get_subscription_count():
+        heard = self.publisher.get_subscription_count()
+        if not heard:
             self._unheard_at = now
-        self._claimed |= now - self._unheard_at >= _SECONDS_TO_DISCOVER / 2 and self._has_looked(
-            now
-        )
-        return "" if self._has_looked(now) else f"Looking for other publishers on {self._topic}."
-
-    def _has_looked(self, now: float) -> bool:
-        return now - self._made_at >= _SECONDS_TO_DISCOVER
+        looking = now - self._made_at < _SECONDS_TO_DISCOVER
+        if heard and not looking and now - self._unheard_at >= _SECONDS_TO_DISCOVER / 2:
+            self._claimed = True
+        if looking or (heard and not self._claimed):
+            return f"Looking for other publishers on {self._topic}."
+        return ""
 
     def _rivals(self) -> str:
         names = {
