@@ -270,6 +270,15 @@ def test_a_sensor_that_keeps_cutting_out_is_not_taken_for_overload(bench, attach
     assert model_of(nodes).alarms
 
 
+def test_a_stuck_sensor_is_caught_though_its_samples_are_averaged(bench, attach):
+    nodes = attach("wrench", sampler={"look": 0.2, "rate": 0.45 * RATE})
+    source = Source(bench, "wrench", WrenchStamped, lambda tick: force(tick / 10))
+    more_ticks(bench, nodes, 800)
+    assert not model_of(nodes).alarms
+    source.make = lambda tick: force(7)
+    bench.until(lambda: bench.says("monitor", "Alarm (stuck)"), seconds=3)
+
+
 def test_a_paused_simulation_is_not_a_dead_sensor(bench, attach):
     clock = bench.user.create_publisher(Clock, "/clock", 10)
 

@@ -149,5 +149,7 @@ class Lane:
         weight = np.array(weights) @ known
         weight[weight == 0] = np.nan
         mean = weights @ np.where(known, values, 0) / weight
+        # Rounding would make a stuck sensor seem to move.
+        mean = np.minimum(np.maximum(mean, np.fmin.reduce(values)), np.fmax.reduce(values))
         spread = np.sqrt(weights @ np.where(known, values - mean, 0) ** 2 / weight)
         return [*mean.tolist(), *spread[self._spread_of].tolist()]
