@@ -112,7 +112,8 @@ def test_the_same_command_carries_on_and_the_alarm_returns(
     pair, alarms, logs = Pair(bench), bench.collect(Bool, "alarm"), []
     for _ in range(2):
         alarms.clear()
-        options = ["--namespace", bench.namespace, "--warm-up=0", processes]
+        # On the wall clock, the rate that the topic shows depends on how busy the machine is.
+        options = ["--namespace", bench.namespace, "--warm-up=0", f"--rate={RATE}", processes]
         run = start_hsom("attach", pair.topic, *options)
         bench.until(lambda: len(alarms) > 4 * RATE or pair.stuck, seconds=200)
         pair.stuck = True
@@ -325,8 +326,9 @@ def test_an_agent_carries_on_until_it_is_started_fresh(bench, said, graph):
 
 def test_nodes_started_as_launch_does_find_what_the_command_left(bench, start_hsom, tmp_path):
     topic, alarms = Pair(bench).topic, bench.collect(Bool, "alarm")
-    folder = brief_run(bench, topics=[topic], **QUICK)
-    (tmp_path / "run.yaml").write_text(json.dumps(QUICK))
+    settings = QUICK | {"sampler": {"look": 0.2, "rate": RATE}}
+    folder = brief_run(bench, topics=[topic], **settings)
+    (tmp_path / "run.yaml").write_text(json.dumps(settings))
     names = AttachConfig().node_names()
     arguments = ["--ros-args", "-r", f"__ns:={bench.namespace}", "-p", f"topics:=[{topic}]"]
     bench.spin(0.2)
