@@ -1,13 +1,11 @@
 """The docs are true: their examples run, and their links, commands and reference are current."""
 
 import doctest
-import os
 import re
 import shlex
-import signal
 import subprocess
 import sys
-import threading
+import time
 from importlib import import_module
 from pathlib import Path
 
@@ -15,6 +13,7 @@ import click
 import pytest
 from messages import Sampled, make, steady
 from replay_helpers import hsom
+from rosbags.highlevel import AnyReader
 
 from docs.generate import commands, settings
 from hsom_ros.config_file import read_config
@@ -195,26 +194,52 @@ def test_the_tutorial_prints_what_it_shows(tutorial_folder):
         assert (folder / report).is_file()
 
 
+def recorded_joint_states(bag):
+    """Return each message, with its seconds from the bag's start."""
+    from rclpy.serialization import deserialize_message
+    from sensor_msgs.msg import JointState
+
+    with AnyReader([bag]) as reader:
+        return [
+            ((recorded - reader.start_time) / 1e9, deserialize_message(bytes(raw), JointState))
+            for connection, recorded, raw in reader.messages()
+            if connection.topic == "/joint_states"
+        ]
+
+
 @pytest.mark.ros
-def test_the_tutorials_monitor_names_the_elbow_of_a_live_robot(
-    tutorial_folder, start_hsom, tmp_path
-):
-    for made in tutorial_folder[0].iterdir():
-        (tmp_path / made.name).symlink_to(made)
-    (attach,), ((_, player, bag, _),) = tutorial("hsom", "attach"), tutorial("python")
-    monitor = start_hsom(*attach[1:], "--namespace", f"/tutorial_{os.getpid()}")
-    watchdog = threading.Timer(240, monitor.kill)
-    watchdog.daemon = True
-    watchdog.start()
-    subprocess.run(
-        [sys.executable, ROOT / player, bag, "40"], cwd=tmp_path, check=True, timeout=180
+def test_the_tutorials_player_publishes_the_bag(tutorial_folder, bench, wall_clock):
+    ((_, player, bag, _),) = tutorial("python")
+    recorded = [message for _, message in recorded_joint_states(tutorial_folder[0] / bag)]
+    heard = bench.collect(type(recorded[0]), "/joint_states")
+    command = [sys.executable, ROOT / player, bag, "40"]
+    subprocess.run(command, cwd=tutorial_folder[0], check=True, timeout=180)
+    bench.until(lambda: len(heard) >= 50)
+    remaining = iter(recorded)
+    assert all(message in remaining for message in heard)  # In order, though some may be lost.
+
+
+@pytest.mark.ros
+def test_the_tutorials_monitor_names_the_elbow_of_a_live_robot(tutorial_folder, bench, monkeypatch):
+    from hsom_ros.ros import starting
+    from hsom_ros.ros.spinning import make_nodes
+
+    def run_on_the_bench(config):
+        for node in make_nodes(config, config.stages()):
+            bench.add(node).start()
+
+    monkeypatch.chdir(tutorial_folder[0])
+    monkeypatch.setattr(starting, "run_nodes", run_on_the_bench)
+    (attach,), ((_, _, bag, speed),) = tutorial("hsom", "attach"), tutorial("python")
+    assert hsom(*attach[1:], "--namespace", bench.namespace).exit_code == 0
+    recorded = recorded_joint_states(Path(bag))
+    publisher = bench.user.create_publisher(type(recorded[0][1]), "/joint_states", 100)
+    bench.until(publisher.get_subscription_count)
+    started = time.monotonic()
+    for seconds, message in recorded:
+        bench.spin(started + seconds / float(speed) - time.monotonic())
+        publisher.publish(message)
+    assert re.match(
+        r"Alarm \((?!missing)\w+\): /joint_states.elbow", bench.diagnostics["monitor"].message
     )
-    log = ""
-    for line in monitor.stderr:  # The topic goes stale after the last message has been read.
-        log += line
-        if "Nothing publishes" in line and "channels" in log:
-            break
-    watchdog.cancel()
-    monitor.send_signal(signal.SIGINT)
-    monitor.communicate(timeout=60)
-    assert re.search(r"Alarm \((?!missing)\w+\): /joint_states.elbow", log), log
+    bench.until(lambda: bench.says("sensor", "/joint_states is stale"))
