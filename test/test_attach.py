@@ -450,11 +450,13 @@ def test_separate_processes_save_what_the_library_would_have_learned(bench, star
     last = load(tmp_path / "out")
     later = [message.data for message in inputs if model.ticks <= message.data[1] < last.ticks]
     assert len(later) == last.ticks - model.ticks >= 20
-    for _, _, flags, stamp in (data[:4] for data in later):
+    for _, _, flags, stamp, *vector in later:
         if int(flags) & RESET:
             model.reset()
         values = force(round((stamp - 1000) * 50)).wrench.force
-        model.step([getattr(values, name[-1]) if "force" in name else 0 for name in model.channels])
+        row = [getattr(values, name[-1]) if "force" in name else 0 for name in model.channels]
+        # If this process stalls, its topic falls silent, and those ticks are of missing values.
+        model.step(np.where(np.isnan(vector[-len(row) :]), np.nan, row))
     for name, array in model.arrays().items():
         assert array.tobytes() == last.arrays()[name].tobytes(), name
 
