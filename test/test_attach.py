@@ -1,5 +1,6 @@
 """Live topics through real nodes."""
 
+import itertools
 import math
 import shutil
 import signal
@@ -268,6 +269,32 @@ def test_a_sensor_that_keeps_cutting_out_is_not_taken_for_overload(bench, attach
             source.timer.reset()
             bench.spin(0.3)
     assert model_of(nodes).alarms
+
+
+@pytest.mark.parametrize(
+    "arrives", [lambda tick: tick % 50 >= 4, lambda tick: tick % 5 == 0], ids=["bursts", "20 Hz"]
+)
+def test_a_gross_fault_is_an_alarm_though_samples_are_lost(bench, attach, arrives):
+    def state(tick, offset=0.0):
+        return math.sin(tick * 0.04) + offset, math.cos(tick * 0.08)
+
+    def send():
+        tick = next(clock)
+        message = JointState(name=["hip", "knee"], position=state(tick, offset))
+        set_stamp(message.header.stamp, 1000 + tick / 100)
+        if tick < 500 or arrives(tick):
+            publisher.publish(message)
+
+    names = [f"{bench.namespace}/joints.{joint}.position" for joint in ("hip", "knee")]
+    StreamModel(2, rate=100, channels=names).fit(list(map(state, range(6000)))).save("model.npz")
+    alarms, clock, offset = bench.collect(Bool, "alarm"), itertools.count(), 0.0
+    publisher = bench.user.create_publisher(JointState, "joints", 100)
+    bench.user.create_timer(0.01, send)
+    attach("joints", model_file="model.npz", frozen=True, model={})
+    bench.spin(15)
+    assert {message.data for message in alarms} == {False}
+    offset = 10.0
+    bench.until(lambda: alarms[-1].data, seconds=3)
 
 
 def test_a_stuck_sensor_is_caught_though_its_samples_are_averaged(bench, attach):
