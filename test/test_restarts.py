@@ -6,6 +6,7 @@ import os
 import re
 import signal
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -302,6 +303,17 @@ def test_each_robot_has_one_folder_wherever_it_is_started(ros_home, tmp_path, mo
     assert folder_of(AttachConfig(topics=["/a"])).parent == tmp_path / ".ros/hsom"
 
 
+def test_robots_in_two_domains_have_a_model_each(monkeypatch):
+    def folders(**settings):
+        for domain in ("", "0", "5", "6"):
+            monkeypatch.setenv("ROS_DOMAIN_ID", domain)
+            yield folder_of(AttachConfig(topics=["/a"], **settings))
+
+    unset, *named = folders()
+    assert unset == named[0] and len(set(named)) == 3
+    assert len(set(folders(isolate=True))) == 1
+
+
 @pytest.mark.parametrize("graph", ["drive", "crawler"])
 def test_an_agent_carries_on_until_it_is_started_fresh(bench, said, graph):
     kind, settings = CrawlerConfig, ARM | {"single_process": True}
@@ -324,6 +336,22 @@ def test_an_agent_carries_on_until_it_is_started_fresh(bench, said, graph):
     assert said.text.count("Carrying on") == 1
 
 
+@pytest.mark.parametrize(("out", "kept"), [("hsom_crawler", [1, 2, 4, 5]), ("mine", range(1, 6))])
+def test_restarts_keep_the_last_plots_and_the_user_s_own(bench, tmp_path, monkeypatch, out, kept):
+    monkeypatch.setattr("hsom_ros.graphs.crawler.log.PLOTS_KEPT", 2)
+    Arm(bench)
+    plots = [tmp_path / out / f"pulses{ending}.png" for ending in ("", "_2", "_3", "_4", "_5")]
+    plots[0].parent.mkdir()
+    plots[0].write_text("Mine")
+    for _ in plots[1:]:
+        run = Run(bench, CrawlerConfig, **ARM | {"single_process": True, "out": out, "steps": 5})
+        bench.until(lambda run=run: run.source.stage.finished)
+        run.stop()
+        with plots[1].open("ab") as file:
+            file.write(b"Edited")
+    assert set(plots[0].parent.glob("*.png")) == {plots[number - 1] for number in kept}
+
+
 def test_nodes_started_as_launch_does_find_what_the_command_left(bench, start_hsom, tmp_path):
     topic, alarms = Pair(bench).topic, bench.collect(Bool, "alarm")
     settings = QUICK | {"sampler": {"look": 0.2, "rate": RATE}}
@@ -337,3 +365,59 @@ def test_nodes_started_as_launch_does_find_what_the_command_left(bench, start_hs
     bench.until(lambda: alarms or run.poll() is not None, seconds=200)
     run.send_signal(signal.SIGINT)
     assert f"Carrying on from {folder}" in run.communicate(timeout=60)[1]
+
+
+def started(bench, start_hsom, name, *options):
+    """Return `hsom drive` once its nodes are up. They wait, as there is no robot."""
+    namespace = f"{bench.namespace}/{name}"
+    run = start_hsom("drive", "--channels=1", "--actions=2", "--namespace", namespace, *options)
+    bench.until(lambda: bench.user.count_publishers(f"{namespace}/roster"), seconds=200)
+    return run
+
+
+def test_old_logs_go_unless_they_are_in_use_or_not_ours(bench, start_hsom, ros_home):
+    running, logs = started(bench, start_hsom, "first"), ros_home / "log"
+    (in_use,) = logs.glob(f"hsom_{running.pid}_*.log")
+    now = int(in_use.stem.rpartition("_")[2])
+    later = [logs / f"hsom_7_{now + count}.log" for count in range(1, 121)]
+    others = [logs / name for name in ("python3_7_1000.log", "hsom_notes.log", "hsom_7_1.log.bak")]
+    for path in later + others:
+        path.write_text("A line")
+    last = started(bench, start_hsom, "second")
+    assert [path.exists() for path in later] == [False] * 21 + [True] * 99
+    assert all(path.exists() for path in [in_use, *others])
+    last.send_signal(signal.SIGINT)
+    last.communicate(timeout=60)
+    assert [path.name[:4] for path in logs.glob(f"*_{last.pid}_*")] == ["hsom"]
+
+
+def test_a_start_frees_the_shared_memory_of_a_killed_run_and_no_other(bench, start_hsom):
+    def segments(run):
+        locks = (re.fullmatch(r"(/dev/shm/\w+_[0-9a-f]{16})_el", f.path) for f in run.open_files())
+        return [lock[1].removeprefix("/dev/shm/") for lock in locks if lock]
+
+    def files_of(segment):
+        return list(Path("/dev/shm").glob(f"*{segment}*"))
+
+    killed, running = (started(bench, start_hsom, name) for name in ("killed", "running"))
+    if not segments(killed):
+        pytest.skip("This middleware has no segments of Fast DDS")
+    (left,), (in_use,) = segments(killed), segments(running)
+    before = files_of(in_use)
+    killed.kill()
+    killed.communicate()
+    last = started(bench, start_hsom, "last")
+    assert not files_of(left) and files_of(in_use) == before
+    for run in running, last:
+        run.send_signal(signal.SIGINT)
+        run.communicate(timeout=60)
+    assert not files_of(in_use)
+
+
+def test_a_killed_command_leaves_no_temporary_file(bench, start_hsom, tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    run = started(bench, start_hsom, "killed", "--no-single-process")
+    nodes = run.children()
+    run.kill()
+    run.communicate(timeout=60)  # The nodes hold its pipes until they have ended too.
+    assert len(nodes) == 6 and not list(tmp_path.iterdir())

@@ -7,6 +7,7 @@ import numpy as np
 
 from hsom_ros import __version__
 from hsom_ros.models.stream.detector.alarms import Alarm
+from hsom_ros.models.stream.detector.constants import SHORT
 from hsom_ros.models.stream.detector.report import Status
 from hsom_ros.models.stream.model import StreamModel
 from hsom_ros.models.stream.monitor import Reading
@@ -41,6 +42,7 @@ class Tally:
         """Copy the model's alarms, as it keeps only the latest. With `readings`, only if due."""
         if readings is not None:
             self._unread_alarms += int(np.diff(readings.alarm, prepend=False).sum())
+            self._unread_alarms += int(readings.alarm.sum()) // SHORT  # Faults within an alarm.
             if self._unread_alarms <= model.config.alarms_kept // 4:
                 return
         self._unread_alarms = 0
@@ -54,8 +56,15 @@ class Tally:
         return self.alarm_ticks / max(1, self.ticks - self.warm_up_ticks)
 
     @property
+    def unjudged_share(self) -> float:
+        """The share of those ticks that were blind or unfamiliar."""
+        spans = (span for found in self.spans.found.values() for span in found)
+        unjudged = sum(span.end - span.start for span in spans)
+        return unjudged / max(1, self.ticks - self.warm_up_ticks)
+
+    @property
     def severity(self) -> float:
-        """That share, with each tick weighed by log2(1 + novelty), which is 1 at the threshold."""
+        """The share in alarm, each tick weighed by log2(1 + novelty), which is 1 at the limit."""
         return self._severity / max(1, self.ticks - self.warm_up_ticks)
 
 
@@ -126,6 +135,7 @@ def make_summary(
         "seams": recording.seams,
         "peak_novelty": tally.peak,
         "alarm_share": tally.alarm_share,
+        "unjudged_share": tally.unjudged_share,
         "severity": tally.severity,
         "alarms": alarms,
         "unfamiliar": unfamiliar,

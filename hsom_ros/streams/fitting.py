@@ -10,7 +10,7 @@ from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.fields import TABLE
 from hsom_ros.streams.layout import SECOND, Layout, Timing
 from hsom_ros.streams.notices import Notices, listed
-from hsom_ros.streams.survey import Survey
+from hsom_ros.streams.survey import Survey, shows_beat
 
 # A rate that differs by more than this factor is another robot's. A source with no even beat, such
 # as a joystick, varies more from one day to the next.
@@ -35,12 +35,12 @@ def refit_layout(saved: Layout, survey: Survey, config: SamplerConfig, notices: 
             "Leave the rate out, or start a new model."
         )
     timings, pace = measure_timings(survey, present, notices)
+    timings = tuple(_through_losses(timing, saved, survey) for timing in timings)
     _check_types(saved, timings)
     _check_channels(saved, survey)
     _check_units(saved, {name: found[name][0].unit for name in present})
     if not config.rate:
         _check_own_rate(saved, timings)
-    check_rate(saved.rate, timings[0])
     if absent := [channel.name for channel in saved.channels if channel.field not in present]:
         notices.say(f"The model's channels {listed(absent)} have no values, and count as missing.")
     awaited = tuple(
@@ -48,8 +48,23 @@ def refit_layout(saved: Layout, survey: Survey, config: SamplerConfig, notices: 
         for timing in saved.timings
         if (fields := tuple(name for name in timing.fields if name not in present))
     )
+    timings = _keep_leader(saved, timings + awaited, survey.whole)
+    check_rate(saved.rate, timings[0])
     config = dataclasses.replace(saved.config, stale=config.stale, longest_gap=config.longest_gap)
-    return dataclasses.replace(saved, config=config, timings=timings + awaited, pace=pace)
+    return dataclasses.replace(saved, config=config, timings=timings, pace=pace)
+
+
+def _keep_leader(saved: Layout, timings: tuple[Timing, ...], whole: bool) -> tuple[Timing, ...]:
+    """Let the source that set the model's ticks set them again. Live, it may be yet to come."""
+    if not saved.timings:
+        return timings
+    old = saved.timings[0]
+    found = leader = next(timing for timing in timings if old.fields[0] in timing.fields)
+    if not found.period or found.messages < _ENOUGH_TO_TIME:
+        if whole or not old.period:
+            return timings
+        leader = dataclasses.replace(old, fields=found.fields, messages=found.messages)
+    return (leader, *(timing for timing in timings if timing is not found))
 
 
 def _check_types(saved: Layout, timings: tuple[Timing, ...]) -> None:
@@ -86,6 +101,17 @@ def _check_channels(saved: Layout, survey: Survey) -> None:
             f"This input lacks {len(absent)} of the model's {len(judged)} fields: "
             f"{listed(absent, 3)}. {_ADVICE}"
         )
+
+
+def _through_losses(timing: Timing, saved: Layout, survey: Survey) -> Timing:
+    """Keep the learned beat of a source that loses samples. Repeats would pass for jolts."""
+    old = next((old for old in saved.timings if timing.fields[0] in old.fields), None)
+    if not old or not 2 * old.jitter < old.period < timing.period / (1 + SAME_RATE):
+        return timing
+    times = survey.times(survey.fields()[timing.fields[0]][2])[:, 0 if timing.stamped else 1]
+    if not shows_beat(times, old.period):
+        return timing
+    return dataclasses.replace(timing, period=old.period, jitter=old.jitter, delay=old.delay)
 
 
 def _check_units(saved: Layout, units: dict[str, str]) -> None:
