@@ -4,6 +4,7 @@ The nodes, their timers and the middleware are real. Within a process, a message
 queue by the time that `publish` returns, so a turn that takes none means that the nodes are idle.
 """
 
+import sys
 import time
 from bisect import bisect
 from contextlib import contextmanager
@@ -16,7 +17,7 @@ from hsom_ros.ros import managed
 from hsom_ros.ros.executor import TickExecutor
 
 TURN_SECONDS = 1e-4  # Or a closed loop, which is never idle, would starve the timers.
-real_time_ns = time.time_ns
+real_time_ns, real_sleep = time.time_ns, time.sleep
 
 
 class SteppedClock:
@@ -53,12 +54,18 @@ class SteppedClock:
 @contextmanager
 def stepped_clock():
     clock = SteppedClock()
+
+    def sleep(seconds):
+        # A library waits for something real, such as a lock that another process holds.
+        ours = sys._getframe(1).f_globals["__name__"].startswith(("hsom_ros", "test_"))
+        (clock.advance if ours else real_sleep)(seconds)
+
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(time, "monotonic", lambda: clock.ns / 1e9)
         patch.setattr(time, "monotonic_ns", lambda: clock.ns)
         patch.setattr(time, "time", lambda: clock.date_ns() / 1e9)
         patch.setattr(time, "time_ns", clock.date_ns)
-        patch.setattr(time, "sleep", clock.advance)
+        patch.setattr(time, "sleep", sleep)
         patch.setattr(managed, "timer_clock", lambda: clock.ros_clock)
         yield clock
 
