@@ -3,19 +3,29 @@ import signal
 import subprocess
 import sys
 import tempfile
-from contextlib import closing
+from contextlib import closing, nullcontext, suppress
 from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
 import pytest
+from filelock import FileLock, Timeout
+
+
+def claim_domain():
+    """Return a domain that no other run of the tests is using, and the lock that keeps it so."""
+    for offset in range(59):
+        domain = 43 + (os.getpid() + offset) % 59
+        lock = FileLock(Path(tempfile.gettempdir(), f"hsom_test_domain_{domain}.lock"))
+        with suppress(Timeout, PermissionError):
+            lock.acquire(timeout=0)
+            return str(domain), lock
+    raise RuntimeError("Other runs of the tests hold every ROS domain.")
+
 
 # Set before rclpy loads, and inherited by every process that a test starts.
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
-WORKER = os.environ.get("PYTEST_XDIST_WORKER")  # gw0, gw1...
-os.environ["ROS_DOMAIN_ID"] = str(
-    43 + (os.getppid() + int(WORKER[2:]) if WORKER else os.getpid()) % 59
-)
+os.environ["ROS_DOMAIN_ID"], DOMAIN_LOCK = claim_domain()
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
 os.environ.pop("ROS_STATIC_PEERS", None)
 if os.environ.get("ROS_DISTRO") == "humble":
@@ -69,7 +79,12 @@ def data():
 
 
 @pytest.fixture
-def start_hsom(tmp_path):
+def wall_clock():
+    """Keeps `bench` on real time, which is the only time that another process shares."""
+
+
+@pytest.fixture
+def start_hsom(tmp_path, wall_clock):
     """Start the real command in a process of its own. What is left at the end is killed."""
     started = []
 
@@ -88,12 +103,14 @@ def start_hsom(tmp_path):
 
 
 @pytest.fixture
-def bench(tmp_path, monkeypatch):
-    """A real ROS context, in a namespace of its own."""
+def bench(request, tmp_path, monkeypatch):
+    """A real ROS context, in a namespace of its own, and on a stepped clock if it can be."""
     monkeypatch.chdir(tmp_path)  # Tests name their files by relative paths.
     from ros_bench import Bench
+    from stepped_time import stepped_clock
 
     from hsom_ros.ros.context import ros_context
 
-    with ros_context(), closing(Bench()) as bench:
+    timing = nullcontext() if "wall_clock" in request.fixturenames else stepped_clock()
+    with ros_context(), timing as clock, closing(Bench(clock)) as bench:
         yield bench

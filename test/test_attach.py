@@ -1,5 +1,6 @@
 """Live topics through real nodes."""
 
+import itertools
 import math
 import shutil
 import signal
@@ -192,39 +193,68 @@ def test_extreme_values_come_out_as_finite_numbers(bench, attach):
     assert np.isfinite([message.position for message in predictions]).all()
 
 
-@pytest.mark.parametrize("origin", [1000.0, None], ids=["stamped", "zero stamps"])
-def test_overload_is_counted_and_is_not_novelty(bench, attach, origin):
-    alarms = bench.collect(Bool, "alarm")
-    nodes = attach("wrench")
-    source = Source(bench, "wrench", WrenchStamped, force, rate=644, origin=origin)
-    more_ticks(bench, nodes, 600)
-    for _ in range(2):
-        # For a second the nodes get no turn, and more arrives than their queue holds.
-        for _ in range(644):
-            source.send()
-            time.sleep(1 / 644)
-        more_ticks(bench, nodes, 300)
-    assert nodes["sensor"].stage.counts()["dropped ticks"] > 600
-    assert nodes["monitor"].stage.counts() == nodes["sensor"].stage.counts()
-    assert not any(message.data for message in alarms)
+def as_cyclone_gives(facts):
+    """No sequence numbers, and the time of the take for that of arrival."""
+    return {"source_timestamp": facts["source_timestamp"], "received_timestamp": time.time_ns()}
 
 
-@pytest.mark.parametrize(("origin", "idle_publishers"), [(1000.0, 0), (None, 0), (None, 1)])
-def test_a_steady_overload_is_not_novelty_either(bench, attach, origin, idle_publishers):
-    for _ in range(idle_publishers):  # With two, the middleware's count of messages is of no use.
-        bench.user.create_publisher(WrenchStamped, "wrench", 10)
-    alarms = bench.collect(Bool, "alarm")
-    nodes = attach("wrench")
-    source = Source(bench, "wrench", WrenchStamped, force, rate=644, origin=origin)
-    more_ticks(bench, nodes, 600)
-    source.timer.cancel()
-    for _ in range(500):  # Three messages arrive in the time that the nodes take for one.
-        for _ in range(3):
-            source.send()
-            time.sleep(1 / 644)
-        bench.executor.turn()
-    assert nodes["sensor"].stage.counts()["dropped ticks"] > 300
-    assert not any(message.data for message in alarms)
+class Overloaded:
+    """A monitor that has learned a quick topic, and now gets only the turns that it is given."""
+
+    RATE, QUEUE = 644, 250
+
+    def __init__(self, bench, attach, origin, middleware):
+        if middleware == "Cyclone DDS":
+            bench.executor.rewrite_facts = as_cyclone_gives
+        elif middleware == "two publishers":  # Then the sequence numbers are of no use.
+            bench.user.create_publisher(WrenchStamped, "wrench", 10)
+        self.bench, self.alarms, self.nodes = bench, bench.collect(Bool, "alarm"), attach("wrench")
+        self.source = Source(bench, "wrench", WrenchStamped, force, rate=self.RATE, origin=origin)
+        more_ticks(bench, self.nodes, 600)
+
+    def fall_behind(self, turns, messages_a_turn):
+        """Return how many messages the queue has shed, once the nodes have caught up."""
+        counts = self.nodes["sensor"].stage.sampler.counts[f"{self.bench.namespace}/wrench"]
+        before, start = self.source.tick - counts.messages, self.bench.clock.ns
+        self.source.timer.cancel()
+        for sent in range(1, 1 + turns * messages_a_turn):
+            self.bench.clock.advance(sent / self.RATE - (self.bench.clock.ns - start) / 1e9)
+            self.source.send()
+            if sent % messages_a_turn == 0:
+                self.bench.executor.turn()
+        self.source.timer.reset()
+        more_ticks(self.bench, self.nodes, 2 * self.QUEUE)
+        return self.source.tick - counts.messages - before
+
+    def check(self, shed):
+        counts = self.nodes["sensor"].stage.counts()
+        assert counts["dropped ticks"] == pytest.approx(shed, rel=0.01)
+        assert self.nodes["monitor"].stage.counts() == counts
+        assert {message.data for message in self.alarms} == {False}
+        self.source.make = lambda tick: force(0)  # It was quiet because it is well, not deaf.
+        self.bench.until(lambda: self.alarms[-1].data, seconds=3)
+
+
+overloads = pytest.mark.parametrize("middleware", ["as it is", "two publishers", "Cyclone DDS"])
+stampings = pytest.mark.parametrize("origin", [1000.0, None], ids=["stamped", "zero stamps"])
+
+
+@overloads
+@stampings
+def test_overload_is_counted_and_is_not_novelty(bench, attach, origin, middleware):
+    run = Overloaded(bench, attach, origin, middleware)
+    shed = [run.fall_behind(turns=1, messages_a_turn=run.RATE) for _ in range(2)]
+    assert shed == pytest.approx([run.RATE - run.QUEUE] * 2, abs=2)
+    run.check(sum(shed))
+
+
+@overloads
+@stampings
+def test_a_steady_overload_is_not_novelty_either(bench, attach, origin, middleware):
+    run = Overloaded(bench, attach, origin, middleware)
+    shed = run.fall_behind(turns=500, messages_a_turn=3)
+    assert shed == pytest.approx(2 * 500 - run.QUEUE, abs=2)
+    run.check(shed)
 
 
 def test_a_sensor_that_keeps_cutting_out_is_not_taken_for_overload(bench, attach):
@@ -239,6 +269,41 @@ def test_a_sensor_that_keeps_cutting_out_is_not_taken_for_overload(bench, attach
             source.timer.reset()
             bench.spin(0.3)
     assert model_of(nodes).alarms
+
+
+@pytest.mark.parametrize(
+    "arrives", [lambda tick: tick % 50 >= 4, lambda tick: tick % 5 == 0], ids=["bursts", "20 Hz"]
+)
+def test_a_gross_fault_is_an_alarm_though_samples_are_lost(bench, attach, arrives):
+    def state(tick, offset=0.0):
+        return math.sin(tick * 0.04) + offset, math.cos(tick * 0.08)
+
+    def send():
+        tick = next(clock)
+        message = JointState(name=["hip", "knee"], position=state(tick, offset))
+        set_stamp(message.header.stamp, 1000 + tick / 100)
+        if tick < 500 or arrives(tick):
+            publisher.publish(message)
+
+    names = [f"{bench.namespace}/joints.{joint}.position" for joint in ("hip", "knee")]
+    StreamModel(2, rate=100, channels=names).fit(list(map(state, range(6000)))).save("model.npz")
+    alarms, clock, offset = bench.collect(Bool, "alarm"), itertools.count(), 0.0
+    publisher = bench.user.create_publisher(JointState, "joints", 100)
+    bench.user.create_timer(0.01, send)
+    attach("joints", model_file="model.npz", frozen=True, model={})
+    bench.spin(15)
+    assert {message.data for message in alarms} == {False}
+    offset = 10.0
+    bench.until(lambda: alarms[-1].data, seconds=3)
+
+
+def test_a_stuck_sensor_is_caught_though_its_samples_are_averaged(bench, attach):
+    nodes = attach("wrench", sampler={"look": 0.2, "rate": 0.45 * RATE})
+    source = Source(bench, "wrench", WrenchStamped, lambda tick: force(tick / 10))
+    more_ticks(bench, nodes, 800)
+    assert not model_of(nodes).alarms
+    source.make = lambda tick: force(7)
+    bench.until(lambda: bench.says("monitor", "Alarm (stuck)"), seconds=3)
 
 
 def test_a_paused_simulation_is_not_a_dead_sensor(bench, attach):
@@ -412,11 +477,13 @@ def test_separate_processes_save_what_the_library_would_have_learned(bench, star
     last = load(tmp_path / "out")
     later = [message.data for message in inputs if model.ticks <= message.data[1] < last.ticks]
     assert len(later) == last.ticks - model.ticks >= 20
-    for _, _, flags, stamp in (data[:4] for data in later):
+    for _, _, flags, stamp, *vector in later:
         if int(flags) & RESET:
             model.reset()
         values = force(round((stamp - 1000) * 50)).wrench.force
-        model.step([getattr(values, name[-1]) if "force" in name else 0 for name in model.channels])
+        row = [getattr(values, name[-1]) if "force" in name else 0 for name in model.channels]
+        # If this process stalls, its topic falls silent, and those ticks are of missing values.
+        model.step(np.where(np.isnan(vector[-len(row) :]), np.nan, row))
     for name, array in model.arrays().items():
         assert array.tobytes() == last.arrays()[name].tobytes(), name
 
