@@ -53,7 +53,7 @@ def checksum(*arrays) -> str:
 
 def file_checksum(path: Path) -> str:
     if path.suffix != ".npz":
-        return checksum(path.read_bytes().replace(os.getcwd().encode(), b""))
+        return checksum(path.read_bytes().replace(bytes(Path.cwd()), b""))
     with np.load(path) as saved:
         return checksum(*(saved[name] for name in saved if name not in ("header", "checksum")))
 

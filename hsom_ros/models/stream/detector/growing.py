@@ -26,7 +26,7 @@ def grow_detector(larger: Detector, smaller: Detector) -> None:
     new.queue[:, FEATURES * count :] = new.shown[:, count:] = 0
     new.queue[:, new.scratch_frame.size :][:, :count] = old.queue[:, -count:]
     new.shown[:, -1] = old.shown[:, -1]
-    added["joined"] = old.counters["frames"]
+    added["joined"], added["days_missed"] = old.counters["frames"], old.counters["days"]
     new.context.scales[FEATURES * count : FEATURES * new.channels.size] = LEAST_WEIGHT
     # Counted as young, the local models are solved often while the added channels are new to them.
     new.models.frames[:, :, 0], new.models.frames[:, :, 1] = old.models.frames[:, :1, 0] > 0, 0

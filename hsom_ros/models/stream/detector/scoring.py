@@ -13,17 +13,23 @@ from hsom_ros.models.stream.detector.state import DetectorState
 
 
 @kernel(inline=True)
+def _days_known(detector: DetectorState, index: int) -> int:
+    return detector.counters[0]["days"] - detector.channels[index]["days_missed"]
+
+
+@kernel(inline=True)
 def _day_limit(detector: DetectorState, index: int, kind: int, floor: float) -> float:
     """Return the limit of an average that today's own level is not taken out of."""
     counters, statistics = detector.counters[0], detector.statistics[index]
     drifting = 1 + 3 * tuned.DRIFT_PENALTY * drift_share(detector.filters[index])
     limit = statistics[kind]["margin"] * limit_of(statistics[kind], floor, drifting)
-    if 2 * counters["frames_today"] >= counters["frames"]:  # The model is mostly of today.
+    frames = counters["frames"] - detector.channels[index]["joined"]
+    if 2 * counters["frames_today"] >= frames:  # What is known of it is mostly of today.
         return limit * _youth(statistics[kind], tuned.LONG)
     # What the record has beyond chance, which the same signal's changes show, is due to the day.
     chance = record_of(statistics[kind - kinds.DAYS + kinds.CHANGES])
     between = math.sqrt(max(0.0, record_of(statistics[kind]) ** 2 - chance**2 / 4))
-    spread = tuned.DAY_SPREAD / max(1, counters["days"])
+    spread = tuned.DAY_SPREAD / max(1, _days_known(detector, index))
     # The level of a channel that never moves, such as a temperature, is all up to the day.
     still = 1 + 4 / (1 + detector.channels[index]["motion"] / tuned.SHORT) * (
         kind <= kinds.DAYS + 1
@@ -38,7 +44,7 @@ def _change_limit(detector: DetectorState, index: int, kind: int, floor: float) 
     statistics, brief = detector.statistics[index], kind <= kinds.BURST
     limit = statistics[kind]["margin"] * limit_of(statistics[kind], floor, tuned.MARGIN)
     of_level = kinds.CAUSE_OF[kind] not in (kinds.VIBRATION, kinds.OUT_OF_STEP)
-    if of_level and detector.counters[0]["days"] > 1:
+    if of_level and _days_known(detector, index) > 1:
         limit = math.sqrt(limit**2 + (tuned.REZERO * record_of(statistics[kinds.DAYS])) ** 2)
     drifting = 1 + tuned.DRIFT_PENALTY * drift_share(detector.filters[index])
     return limit * drifting * _youth(statistics[kind], tuned.SHORT if brief else tuned.LONG)

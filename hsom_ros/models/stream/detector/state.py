@@ -62,6 +62,7 @@ def new_detector(
         cause=ranged(0, 0, len(CAUSES) - 1),
         **dict.fromkeys(["command", "warm_up", "age", "motion", "robot_motion"], 0),
         joined=0,  # The frames that had been learned without it.
+        days_missed=0,
         **dict.fromkeys(["longest_gap", "most_repeats", "blamed", "relearning", "unjudged"], 0),
         # In an alarm: its novelty of late, and whether an earlier fault names or explains it.
         recent=0.0,
