@@ -266,3 +266,15 @@ def test_the_arms_other_joints_are_unfamiliar_when_they_first_move(data, tmp_pat
     _, summary = replay(bag, out=tmp_path, picture=False)
     assert summary["alarms"] == []
     assert any(102 < span["start"] < 104 for span in summary["unfamiliar"])
+
+
+@pytest.mark.parametrize("start", [500, 5000])
+@pytest.mark.parametrize(("size", "length"), [(65535, 5), (65535, 500), (1e9, 50)])
+def test_a_burst_of_garbage_hides_no_later_onset(start, size, length):
+    ticks = np.arange(10_100)
+    rows = np.c_[np.sin(ticks * 0.1), np.cos(ticks * 0.1)]
+    rows += np.random.default_rng(length).normal(0, 0.01, rows.shape)
+    rows[start : start + length, 0] = size
+    rows[10_000:, 0] += 0.5
+    onset = StreamModel(2, rate=100).run(rows).onset
+    assert not onset[7000:10_000].any() and onset[10_000:].max() > 2

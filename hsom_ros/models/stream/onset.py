@@ -22,6 +22,8 @@ _REACH = 3.0  # Ranges: the most that one sample counts for, so that a glitch hi
 _QUIET = 4  # Memories without onsets, at the start and after each one: an event is told once.
 _ESCALATION = 3.0  # Times the last onset: one so much stronger is a new event, even in that spell.
 _MOST = 1e6  # Bounds ratios, whose squares must fit float32, and the ticks that a range recalls.
+_BURST = 10.0  # Times the range: a leap that widens it so much, and then ends, was garbage.
+_REAL = 30  # Memories spent so far out, in one leap or in several, that make it real movement.
 
 
 class Maps(NamedTuple):
@@ -51,9 +53,13 @@ def _new_maps(channels: int, entries: int, nodes: int) -> Maps:
 
 
 def new_onsets(channels: int, memory: int) -> Onsets:
-    """A channel's `quiet` is the ticks left of its quiet spell, which an onset of `peak` began."""
-    counts = dict.fromkeys(("age", "since_seam", "quiet"), ranged(0))
-    raw = ("mean", "low", "high", "extent", "last", "resolution", "centre", "unit")
+    """A channel's `quiet` is the ticks left of its quiet spell, which an onset of `peak` began.
+
+    For `doubt` more ticks, a leap may be a burst. The `old_` figures are from before it.
+    """
+    counts = dict.fromkeys(("age", "since_seam", "quiet", "doubt", "away"), ranged(0))
+    raw: tuple[str, ...] = ("mean", "low", "high", "extent", "last", "resolution", "centre", "unit")
+    raw += ("old_mean", "old_low", "old_high", "old_extent")
     values, courses = _new_maps(channels, 1, 64), _new_maps(channels, 3, 256)
     state = records(channels, **counts, **dict.fromkeys(raw, 0.0), peak=0.0)
     return Onsets(values, courses, np.zeros((channels, 3)), state, memory)
@@ -93,12 +99,39 @@ def _fit_unit(onsets: Onsets, index: int, channel: Any) -> None:
 
 
 @kernel(inline=True)
+def _follow_leap(channel: Any, value: float, memory: int) -> None:
+    """Take back the range that a burst has added, or it would hide every later onset."""
+    if not channel["doubt"]:
+        if channel["age"] < _QUIET * memory:  # It has no range to go back to yet.
+            return
+        channel["old_low"], channel["old_high"] = channel["low"], channel["high"]
+        channel["old_mean"], channel["old_extent"] = channel["mean"], channel["extent"]
+    if abs(value - channel["old_mean"]) > _REACH * channel["old_extent"]:
+        channel["away"], channel["doubt"] = channel["away"] + 1, _QUIET * memory
+        if channel["away"] > _REAL * memory:
+            channel["away"] = channel["doubt"] = 0
+        return
+    channel["doubt"] -= 1
+    if channel["doubt"]:
+        return
+    channel["away"] -= channel["away"] % memory  # Brief leaps never add up.
+    growth = (channel["high"] - channel["low"]) / channel["old_extent"]
+    if growth > _BURST:
+        channel["low"], channel["high"] = channel["old_low"], channel["old_high"]
+        channel["mean"], channel["since_seam"] = channel["old_mean"], 0
+        channel["age"] *= growth < _NEW * _MOST  # In so wide a unit, float32 has blurred the maps.
+
+
+@kernel(inline=True)
 def _newness(onsets: Onsets, index: int, row: Array, learning: bool) -> float:
     """Take the channel's value. Return how new it or its course is, where 1 is an onset."""
     channel, averages, memory = onsets.channels[index], onsets.averages[index], onsets.memory
     value = row[index]
+    if learning and (channel["doubt"] or abs(value - channel["mean"]) > _REACH * channel["extent"]):
+        _follow_leap(channel, value, memory)
     if channel["age"] == 0:
         channel["mean"] = channel["low"] = channel["high"] = value
+        channel["doubt"] = channel["away"] = 0
         channel["resolution"] = 0.0  # One left by garbage could be too fine for the range to grow.
         onsets.values.counters[index, 0]["used"] = onsets.courses.counters[index, 0]["used"] = 0
     _fit_unit(onsets, index, channel)
