@@ -92,3 +92,19 @@ def test_a_grown_model_resumes_bit_for_bit(tmp_path):
     model.run(rows[JOIN:-500])
     model.save(tmp_path / "model.npz")
     assert_same_readings(load(tmp_path / "model.npz").run(rows[-500:]), model.run(rows[-500:]))
+
+
+@pytest.mark.parametrize("age", [4000, 7500, 12500])
+@pytest.mark.parametrize("others", [1, 4])
+def test_a_retired_channel_raises_no_alarm_and_the_others_stay_watched(age, others):
+    times = np.arange(age + 3000) / RATE
+    angle = 2 + np.sin(times)
+    rest = [np.cos(times), np.sin(2 * times + 1), np.sin(times) ** 3, np.sin(0.71 * times)]
+    rows = np.column_stack([angle, *rest[:others], np.sin(angle), np.cos(angle)])
+    rows += np.random.default_rng(age).normal(0, 0.003, rows.shape)
+    model = StreamModel(1 + others, rate=RATE)
+    model.run(rows[:age, :-2])
+    model, rows[age:, 0] = grown(model, 3 + others, ["channel_0"]), np.nan
+    readings = model.run(offset(rows, 1, age + 2800)[age:])
+    assert set(readings.status[:2800]) <= {Status.NORMAL, Status.UNFAMILIAR}
+    assert [alarm.channels[0] for alarm in model.alarms] == ["channel_1"]

@@ -22,7 +22,8 @@ def with_channels(
 
     The others are predicted at once, and judged after a warm-up of their own. Only the context
     layer reads them, so that spikes and states keep their meaning. With `new_layers`, the other
-    layers and the predictor start again on all channels.
+    layers and the predictor start again on all channels. An old channel that is newly among the
+    `commands` is retired: it may be missing from now on.
     """
     description = model.describe() | {
         "channels": list(channels),
@@ -35,8 +36,11 @@ def with_channels(
         description |= {"layer_inputs": len(channels), "state_names": {}}
     larger, known = StreamModel.from_description(description), model.arrays()
     detector = f"layer_{model.roles.index('context') + 1}."
+    # Without a channel, the same movement makes other shapes, whose order is not wrong.
+    retires = bool({*commands}.intersection(model.channels).difference(model.commands))
+    anew = (detector, "monitor.order.") if retires else (detector,)
     for name, array in larger.arrays().items():
-        if name.startswith(_APART_FROM_LAYERS) or not (new_layers or name.startswith(detector)):
+        if name.startswith(_APART_FROM_LAYERS) or not (new_layers or name.startswith(anew)):
             copy_overlap(array, known[name])
     grow_detector(larger.detector, model.detector)
     return larger

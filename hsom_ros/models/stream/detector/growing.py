@@ -16,6 +16,8 @@ def grow_detector(larger: Detector, smaller: Detector) -> None:
     added = new.channels[count:]
     slots = added["at"] // FEATURES
     caps = new.context.caps[np.sort(slots)]
+    retired = np.flatnonzero(new.channels["command"][:count] > old.channels["command"])
+    unseen = new.channels[retired]
     known = smaller.arrays()
     for name, array in larger.arrays().items():
         copy_overlap(array, known[name])
@@ -33,4 +35,7 @@ def grow_detector(larger: Detector, smaller: Detector) -> None:
     new.models.variances[:] = 0
     if old.counters["motion"] >= MATURE:  # It has stopped learning by itself.
         added["relearning"] = 5 * DAY
+    # The local models keep a retired channel, and so allow for what it no longer explains.
+    unseen["at"] = new.channels["at"][retired]
+    new.channels[retired], new.filters[retired] = unseen, 0
     larger.forget(np.arange(count, new.channels.size))
