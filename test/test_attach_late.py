@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import pytest
 
 pytest.importorskip("rclpy")
@@ -15,6 +16,8 @@ from test_attach import Source, attach, force, model_of, more_ticks  # noqa: F40
 from hsom_ros import load
 from hsom_ros.graphs.attach.config import AttachConfig
 from hsom_ros.ros.spinning import make_nodes
+from hsom_ros.streams.layout import Layout
+from hsom_ros.streams.sampler import Sampler
 
 pytestmark = pytest.mark.ros
 
@@ -77,6 +80,36 @@ def test_a_frozen_model_takes_no_channel_until_it_learns_again(bench, attach):  
     assert model_of(nodes).n_inputs == 1
     bench.call(Trigger, "unfreeze")
     bench.until(lambda: model_of(nodes).n_inputs == 2 and not bench.says("sensor", "frozen"))
+
+
+def test_a_joint_that_first_wraps_late_is_watched_by_its_sine_and_cosine(bench, attach):  # noqa: F811
+    def swing(reach):
+        def make(tick):
+            angle = math.remainder(2.9 + reach * math.sin(tick * 0.3), math.tau)
+            return JointState(name=["knee"], position=[angle])
+
+        return make
+
+    source = Source(bench, "joints", JointState, swing(0.2))
+    nodes = attach("joints", model={"warm_up": 3})
+    more_ticks(bench, nodes, 20)
+    source.make = swing(0.3)
+    bench.until(lambda: model_of(nodes).n_inputs == 3 and all_ok(bench))
+    model = model_of(nodes)
+    assert [name.split(".", 2)[2] for name in model.channels[1:]] == [
+        "position.sin",
+        "position.cos",
+    ]
+    assert model.commands == model.channels[:1] and not model.alarms
+
+    restarted = Sampler(saved=Layout.of_model(model), growing=True)
+    for tick in range(200):
+        now = 10**9 + tick * 10**9 // int(model.rate)
+        ticks = restarted.push(
+            restarted.topics[0], "sensor_msgs/msg/JointState", source.make(tick), now
+        )
+    ticks += restarted.finish()
+    assert np.isnan(ticks[-1].row).tolist() == [True, False, False]
 
 
 @pytest.mark.parametrize("warm_up", [0, 1000])

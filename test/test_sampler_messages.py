@@ -72,6 +72,34 @@ def test_a_joint_that_first_wraps_after_the_look_does_not_jump():
     assert np.abs(np.diff(got["/t.a.position"])).max() < 0.011
 
 
+@pytest.mark.parametrize(
+    ("low", "turn"), [(-math.pi, math.tau), (0, math.tau), (-180, 360), (0, 360)]
+)
+@pytest.mark.parametrize("way", [1, -1])
+def test_a_heading_that_first_wraps_late_becomes_sine_and_cosine_with_no_jump(low, turn, way):
+    sampler, rows = Sampler(["/t"], growing=True), []
+    for i in range(600):
+        heading = low + turn * ((0.5 + way * i / 500) % 1)
+        message = make("geometry_msgs/Pose2D", theta=heading)
+        rows += [tick.row for tick in sampler.push("/t", "my_msgs/Compass", message, ns(at(i)))]
+        if i % 10 == 0:
+            sampler.grow(ns(at(i)), lambda layout: True)
+    assert sampler.layout.names[2:] == ["/t.theta", "/t.theta.sin", "/t.theta.cos"]
+    assert np.abs(np.diff([row[2] for row in rows if len(row) == 3])).max() < turn / 400
+    angle = heading * math.tau / turn
+    assert np.allclose(rows[-1][2:], [NAN, math.sin(angle), math.cos(angle)], equal_nan=True)
+
+
+@pytest.mark.parametrize(("speed", "leap", "added"), [(1, 0, ["a.position.rate"]), (0, 10, [])])
+def test_a_joint_that_turns_out_to_grow_becomes_a_rate_but_not_one_that_leaps(speed, leap, added):
+    got = Sampler(["/t"], growing=True)
+    for i in range(800):
+        message = joints(at(i), "a", [speed * i / 100 + leap * (i > 300)])
+        got.push("/t", message.__msgtype__, message, ns(at(i)))
+        got.grow(ns(at(i)), lambda layout: True)
+    assert names(got) == ["a.position", *added]
+
+
 def test_an_angle_can_be_declared_circular():
     got = sampled(
         [make("std_msgs/Float64", data=a) for a in (0.5, 0.5 + math.tau)], circular="data"

@@ -8,7 +8,7 @@ from messages import EPOCH, Sampled, joints, make, ns, steady, wrench, write_bag
 
 from benchmarks.stress.stream_fuzz import TARGETS, is_text, try_case
 from benchmarks.stress.stream_limits import QUICK, gap, read
-from hsom_ros import InputError, StreamModel
+from hsom_ros import InputError, Status, StreamModel
 from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.layout import Layout
 from hsom_ros.streams.recording import open_recording
@@ -110,6 +110,39 @@ def test_another_rate_is_resampled_only_to_the_models_own(tmp_path):
     assert not carry_on(force(), force(rate=400), True, tmp_path, rate=100)
     with pytest.raises(InputError, match="cannot run at 10 Hz"):
         carry_on(force(), force(), True, tmp_path, rate=10)
+
+
+def swing(rate, seconds, fault=np.inf):
+    times = np.arange(seconds * rate) / rate
+    positions = np.c_[np.sin(3 * times) + (times > fault), np.cos(3 * times)]
+    positions += np.random.default_rng(rate).normal(0, 0.005, positions.shape)
+    return steady(
+        "/j", [joints(EPOCH + t, "ab", p) for t, p in zip(times, positions, strict=True)], rate
+    )
+
+
+@pytest.mark.parametrize("rate", [20, 33, 60, 80, 125])
+def test_a_source_at_another_rate_is_judged_and_raises_no_false_alarm(tmp_path, rate):
+    learned = Sampled(swing(100, 60))
+    model = StreamModel(2, rate=100).fit(learned.rows)
+    bag, layout = write_bag(tmp_path / "in", swing(rate, 30, fault=25)), learned.layout
+    for _ in range(2):  # A checkpoint holds the layout of its own run.
+        with open_recording(bag, (), SamplerConfig(rate=100), saved=layout) as recording:
+            rows = np.concatenate([block.rows for block in recording.blocks()])
+        layout = Layout.from_mapping(recording.layout.to_mapping())
+    assert abs(len(rows) - 3000) < 6
+    status = model.run(rows).status
+    assert set(status[:2490]) <= {Status.NORMAL, Status.UNFAMILIAR}
+    assert (status[2700:] == Status.ALARM).all()
+
+
+def test_a_model_that_learned_repeats_goes_on_getting_them(tmp_path):
+    learned = Sampled(swing(20, 5), rate=100)
+    with open_recording(
+        write_bag(tmp_path / "in", swing(20, 5)), saved=learned.layout
+    ) as recording:
+        rows = np.concatenate([block.rows for block in recording.blocks()])
+    assert np.isfinite(rows).all() and (rows == learned.rows).all()
 
 
 @pytest.mark.parametrize(

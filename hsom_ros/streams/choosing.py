@@ -78,6 +78,35 @@ def extend_layout(layout: Layout, survey: Survey, notices: Notices) -> Layout:
     )
 
 
+def replace_channels(layout: Layout, moves: Iterable[tuple[Field, Behaviour]]) -> Layout:
+    """Retire the channels of fields that turn out to wrap or to grow, and add better ones."""
+    added: list[Channel] = []
+    for field, moved in moves:
+        # A leap is a fault, and no travel.
+        travels = moved.longest_step < moved.span / 10 and _grows(field, moved, whole=True)
+        better = _circular(field, moved, layout.config) or ([_rate(field)] if travels else [])
+        added += [channel for channel in better if channel not in added]
+    if not added:
+        return layout
+    fields = {channel.field for channel in added}
+    old = [channel for channel in layout.channels if channel.field in fields]
+    spread = {channel.field for channel in old if channel.spread}
+    added += [_spread(channel) for channel in added if channel.field in spread]
+    kept = (dataclasses.replace(c, form="retired") if c in old else c for c in layout.channels)
+    channels = (*kept, *added)
+    _check_count(channels, layout.specs, True)
+    commanded = {channel.field for channel in old if channel.name in layout.commands}
+    unblamed = [*old, *(channel for channel in added if channel.field in commanded)]
+    commands = tuple(dict.fromkeys([*layout.commands, *(channel.name for channel in unblamed)]))
+    return dataclasses.replace(layout, channels=channels, commands=commands)
+
+
+def may_wrap(field: Field) -> bool:
+    return field.role == "joint" or (
+        field.role == "unknown" and bool(ANGLE_NAME.search(field.name))
+    )
+
+
 def is_command_topic(topic: str, config: SamplerConfig) -> bool:
     """Say whether all that a topic may send will be commands."""
     if config.command:
@@ -115,11 +144,11 @@ def _spreads(
     pooled = {
         f for t in timings if rate and 0 < t.period * POOLED < SECOND / rate for f in t.fields
     }
-    return [
-        dataclasses.replace(channel, name=f"{channel.name}.spread", spread=True)
-        for channel in channels
-        if channel.field in pooled
-    ]
+    return [_spread(channel) for channel in channels if channel.field in pooled]
+
+
+def _spread(channel: Channel) -> Channel:
+    return dataclasses.replace(channel, name=f"{channel.name}.spread", spread=True)
 
 
 def _choose_commands(
@@ -170,21 +199,32 @@ def _choose_forms(
     name, moved = field.name, behaviours[field.name]
     if not moved.samples:
         return NO_VALUES
-    may_wrap = field.role == "joint" or (field.role == "unknown" and ANGLE_NAME.search(name))
-    in_degrees = _wraps(moved, 360.0)
-    if _matches(name, config.circular) or (may_wrap and (in_degrees or _wraps(moved, math.tau))):
-        radians = math.tau / 360 if in_degrees or "deg" in name.lower() else 1.0
-        return [Channel(f"{name}.{form}", "", name, form, radians) for form in ("sin", "cos")]
+    if circular := _circular(field, moved, config):
+        return circular
     if _grows(field, moved, whole):
         speeds = [behaviours[s] for s in field.speeds if s in behaviours and behaviours[s].samples]
         if any(speed.low or speed.high for speed in speeds) or (speeds and not moved.span):
             return GROWS
-        return [Channel(f"{name}.rate", f"{field.unit}/s", name, "rate")]
+        return [_rate(field)]
     always_rises = whole and moved.rises >= max(20, 0.99 * (moved.samples - 1))
     counts = not moved.falls and (always_rises or (moved.rises > 10 and not moved.fractions))
     if field.role == "unknown" and counts:
         return COUNTS
-    return [Channel(name, field.unit, name, "angle" if field.role == "joint" else "value")]
+    return [Channel(name, field.unit, name, "angle" if may_wrap(field) else "value")]
+
+
+def _circular(field: Field, moved: Behaviour, config: SamplerConfig) -> list[Channel]:
+    """Return the sine and cosine of a field that wraps, or nothing."""
+    name, in_degrees = field.name, _wraps(moved, 360.0)
+    wraps = (in_degrees or _wraps(moved, math.tau)) and may_wrap(field)
+    if not wraps and not _matches(name, config.circular):
+        return []
+    radians = math.tau / 360 if in_degrees or "deg" in name.lower() else 1.0
+    return [Channel(f"{name}.{form}", "", name, form, radians) for form in ("sin", "cos")]
+
+
+def _rate(field: Field) -> Channel:
+    return Channel(f"{field.name}.rate", f"{field.unit}/s", field.name, "rate")
 
 
 def _wraps(moved: Behaviour, turn: float) -> bool:

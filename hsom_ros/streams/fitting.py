@@ -50,8 +50,10 @@ def refit_layout(saved: Layout, survey: Survey, config: SamplerConfig, notices: 
     )
     timings = _keep_leader(saved, timings + awaited, survey.whole)
     check_rate(saved.rate, timings[0])
+    timings = (timings[0], *(_on_every_tick(timing, saved) for timing in timings[1:]))
+    gaps = saved.gaps or not (saved.timings and _is_slower(saved.timings[0], saved.rate))
     config = dataclasses.replace(saved.config, stale=config.stale, longest_gap=config.longest_gap)
-    return dataclasses.replace(saved, config=config, timings=timings, pace=pace)
+    return dataclasses.replace(saved, config=config, timings=timings, pace=pace, gaps=gaps)
 
 
 def _keep_leader(saved: Layout, timings: tuple[Timing, ...], whole: bool) -> tuple[Timing, ...]:
@@ -112,6 +114,18 @@ def _through_losses(timing: Timing, saved: Layout, survey: Survey) -> Timing:
     if not shows_beat(times, old.period):
         return timing
     return dataclasses.replace(timing, period=old.period, jitter=old.jitter, delay=old.delay)
+
+
+def _on_every_tick(timing: Timing, saved: Layout) -> Timing:
+    """Go on expecting a sample on each tick from a source that gave one, so that none is held."""
+    old = next((old for old in saved.timings if timing.fields[0] in old.fields), None)
+    if old and old.period and _is_slower(timing, saved.rate) and not _is_slower(old, saved.rate):
+        return dataclasses.replace(timing, period=old.period)
+    return timing
+
+
+def _is_slower(timing: Timing, rate: float | None) -> bool:
+    return timing.period * (rate or 0) > (1 + SAME_RATE) * SECOND
 
 
 def _check_units(saved: Layout, units: dict[str, str]) -> None:

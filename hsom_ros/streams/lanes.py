@@ -27,14 +27,7 @@ class Lane:
     def __init__(self, timing: Timing, layout: Layout, counts: TopicCounts) -> None:
         self.timing = timing
         self.counts = counts
-        fields = set(timing.fields)
-        self.channels = [c for c in layout.channels if c.field in fields and not c.spread]
-        self._spreads = [c for c in layout.channels if c.field in fields and c.spread]
-        self.outputs: list[Channel] = self.channels + self._spreads
-        sources = [(channel.field, channel.form) for channel in self.channels]
-        self._spread_of = [sources.index((c.field, c.form)) for c in self._spreads]
-        self._derived = [(i, c) for i, c in enumerate(self.channels) if c.form in DERIVED]
-        self._angles = [i for i, c in enumerate(self.channels) if c.form == "angle"]
+        self._find_channels(layout)
 
         period = timing.period
         share = SECOND / layout.rate / period if layout.rate and period else 1.0
@@ -50,8 +43,6 @@ class Lane:
         even = judged and timing.jitter < period / 2
         self._hold = 1.2 * period + timing.delay + layout.timings[0].delay if even else math.inf
 
-        self.missing: Values = (math.nan,) * len(self.channels)
-        self._blank: Values = (math.nan,) * len(self.outputs)
         self.queue: deque[tuple[int, Values]] = deque(maxlen=LONGEST_QUEUE)
         self.stale = False
         self.fresh = False  # Whether it has given a sample since the last jump in time.
@@ -61,6 +52,33 @@ class Lane:
         self._before: Values = self.missing
         self._before_time = 0
         self._before_angles: Values = self.missing
+
+    def _find_channels(self, layout: Layout) -> None:
+        fields = set(self.timing.fields)
+        own = [c for c in layout.channels if c.field in fields and c.form != "retired"]
+        self.channels = [c for c in own if not c.spread]
+        self._spreads = [c for c in own if c.spread]
+        self.outputs: list[Channel] = self.channels + self._spreads
+        sources = [(channel.field, channel.form) for channel in self.channels]
+        self._spread_of = [sources.index((c.field, c.form)) for c in self._spreads]
+        self._derived = [(i, c) for i, c in enumerate(self.channels) if c.form in DERIVED]
+        self._angles = [i for i, c in enumerate(self.channels) if c.form == "angle"]
+        self.missing: Values = (math.nan,) * len(self.channels)
+        self._blank: Values = (math.nan,) * len(self.outputs)
+
+    def follow(self, layout: Layout) -> None:
+        """Go on with `layout`, in which some fields may have other channels."""
+        places = {channel: i for i, channel in enumerate(self.outputs)}
+        self._find_channels(layout)
+
+        def moved(values: Values, channels: list[Channel]) -> Values:
+            return [values[places[c]] if c in places else math.nan for c in channels]
+
+        waiting = [(received, moved(values, self.channels)) for received, values in self.queue]
+        self.queue = deque(waiting, LONGEST_QUEUE)
+        self._held = moved(self._held, self.outputs)
+        self._before = moved(self._before, self.channels)
+        self._before_angles = moved(self._before_angles, self.channels)
 
     def restart(self) -> None:
         self.queue.clear()
@@ -80,13 +98,19 @@ class Lane:
         return self._derive(sample, time) if self._derived else sample
 
     def _unwrapped(self, sample: Values) -> Values:
-        """Let a joint that hovers at half a turn pass it by a quarter turn before it wraps."""
+        """Let an angle pass where it wraps by a quarter turn, until its sine and cosine join."""
         values = list(sample)
         for i in self._angles:
-            before = self._before_angles[i]
-            jumped = abs(values[i] - before) > HALF_TURN_STEP
-            if jumped and abs(values[i]) < math.pi + 0.01 and abs(before) < 1.5 * math.pi:
-                values[i] += math.copysign(math.tau, before)
+            step = values[i] - self._before_angles[i]
+            if abs(step) > HALF_TURN_STEP:
+                turn = math.tau if abs(step) < 2 * math.tau else 360.0
+                carried = values[i] - math.copysign(turn, step)
+                # It runs from minus half a turn, or from zero.
+                middle = turn / 2 if min(values[i], carried) > -turn / 4 else 0.0
+                inside = abs(values[i] - middle) < 0.502 * turn
+                wrapped = inside and abs(abs(step) - turn) < turn / 8
+                if wrapped and abs(carried - middle) < 0.75 * turn:
+                    values[i] = carried
         return values
 
     def _derive(self, sample: Values, time: int) -> Values:

@@ -10,8 +10,9 @@ from hsom_ros.streams.config import SamplerConfig
 
 SECOND = 10**9
 
-# "angle" is a joint's position as it is, but carried smoothly across the seam at half a turn.
-Form = Literal["value", "angle", "sin", "cos", "rate"]
+# "angle" is an angle as it is, but carried smoothly a little way past where it wraps.
+# "retired" is always missing, as later channels have taken its place.
+Form = Literal["value", "angle", "sin", "cos", "rate", "retired"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,7 +52,8 @@ class Layout:
     rate: float | None  # None when the input tells no time.
     pace: float = 1.0  # Stamp seconds in a second of receive time: not 1 in a simulator.
     left_out: tuple[str, ...] = ()  # Fields that were seen and passed over on purpose.
-    commands: tuple[str, ...] = ()  # The names of the channels that are context only.
+    commands: tuple[str, ...] = ()  # The names of the channels that are never blamed.
+    gaps: bool = False  # Whether the ticks that a slow leader cannot fill are missing, not repeats.
 
     @property
     def names(self) -> list[str]:
@@ -83,7 +85,7 @@ class Layout:
         command_topics = self.command_topics
         for topic in self.topics:
             fields = {f for timing in self.timings if timing.topic == topic for f in timing.fields}
-            own = [channel.name for channel in self.channels if channel.field in fields]
+            own = [c.name for c in self.channels if c.field in fields and c.form != "retired"]
             whole = topic in command_topics
             marked = set() if whole else {*self.commands}
             names = [n.removeprefix(f"{topic}.") + " (command)" * (n in marked) for n in own]
@@ -105,6 +107,7 @@ class Layout:
             saved["pace"],
             tuple(saved["left_out"]),
             tuple(saved.get("commands", ())),
+            bool(saved.get("gaps")),
         )
 
     def save_in(self, model: Any) -> None:

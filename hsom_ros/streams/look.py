@@ -5,15 +5,17 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from hsom_ros.streams.choosing import extend_layout
+from hsom_ros.streams.choosing import extend_layout, may_wrap, replace_channels
 from hsom_ros.streams.fields import Shape, Values
 from hsom_ros.streams.layout import SECOND, Layout
 from hsom_ros.streams.notices import Notices
-from hsom_ros.streams.survey import TIMES_KEPT, Survey
+from hsom_ros.streams.survey import TIMES_KEPT, ShapeSurvey, Survey
 
 LOOK_FOR_STRAGGLERS = 3 * SECOND  # Added to the look while some topic has sent too little.
 MOST_VALUES_SEEN = 2**22  # More end the look early.
 ENOUGH = 3  # Messages that show a rhythm.
+SURVEY_PERIOD = SECOND // 20  # In this time, no angle gets far past where it wraps.
+MOST_WAITING = 1000  # Messages of one shape, should nobody ask.
 
 Sample = tuple[Shape, Values, int, int]  # With its stamp and its receive time.
 
@@ -82,3 +84,44 @@ class LateLook:
             return None
         self._look, self._sent = Look(self._seconds), Counter()
         return extend_layout(self._layout, look.survey(), notices), look.seen
+
+
+class LongLook:
+    """Goes on surveying angles and positions, since few wrap or travel within the first look."""
+
+    def __init__(self) -> None:
+        self._columns: dict[Shape, list[int]] = {}
+        self._waiting: dict[Shape, list[Values]] = {}
+        self._surveys: dict[Shape, ShapeSurvey] = {}
+        self._surveyed_at = 0
+
+    def add(self, shape: Shape, values: Values) -> None:
+        if (columns := self._columns.get(shape)) is None:
+            columns = [i for i, f in enumerate(shape.fields) if may_wrap(f) or f.role == "place"]
+            self._columns[shape] = columns
+        if columns:
+            waiting = self._waiting.setdefault(shape, [])
+            waiting.append(values)
+            if len(waiting) > MOST_WAITING:
+                self._survey(shape)
+
+    def take(self, now: int, layout: Layout) -> Layout:
+        """Return `layout`, with other channels for the fields that have outgrown theirs."""
+        if abs(now - self._surveyed_at) < SURVEY_PERIOD:
+            return layout
+        self._surveyed_at = now
+        raw = {channel.field for channel in layout.channels if channel.form in ("value", "angle")}
+        moves = []
+        for shape in list(self._waiting):
+            survey = self._survey(shape)
+            for place, column in enumerate(self._columns[shape]):
+                if shape.fields[column].name in raw:
+                    moves.append((shape.fields[column], survey.behaviour(place)))
+        return replace_channels(layout, moves)
+
+    def _survey(self, shape: Shape) -> ShapeSurvey:
+        values = np.array(self._waiting.pop(shape), float)[:, self._columns[shape]]
+        if shape not in self._surveys:
+            self._surveys[shape] = ShapeSurvey(values.shape[1])
+        self._surveys[shape].add_values(values)
+        return self._surveys[shape]

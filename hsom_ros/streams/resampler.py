@@ -65,10 +65,12 @@ class Resampler:
         self._one_to_one = self._leader.share == 1 and not self._leader.pooled
         self._leader.pooled = self._leader.pooled or self._leader.share > 1
         self._least_step = max(1000, int(period * min(self._leader.share, 1) / 100))
+        self._sparse = layout.gaps and self._leader.share < 1 and not self._leader.pooled
         if self._leader.share < 1:
+            fate = "the other ticks are missing" if self._sparse else "its samples are repeated"
             notices.say(
                 f"{self._leader.timing.topic} comes at {SECOND / period:.3g} Hz, below the tick "
-                f"rate of {layout.rate:g} Hz, so its samples are repeated."
+                f"rate of {layout.rate:g} Hz, so {fate}."
             )
 
         self._started = False
@@ -88,14 +90,17 @@ class Resampler:
         return sorted({lane.timing.topic for lane in lanes})
 
     def extend(self, layout: Layout, seen: Iterable[tuple[Shape, Values, int, int]] = ()) -> None:
-        """Go on with `layout`, which adds timings and channels. No tick may be waiting.
+        """Go on with `layout`, which adds timings or channels. No tick may be waiting.
 
         The new lanes start from the latest of the messages `seen`, since a command stands.
         """
+        for lane in self._lanes:
+            lane.follow(layout)
         added = [Lane(t, layout, self._counts[t.topic]) for t in layout.timings[len(self._lanes) :]]
         self.layout, self._lanes = layout, self._lanes + added
         self._leader, *self._followers = self._lanes
         self._routes: dict[Shape, Route] = {}
+        self._previous: Values = ()  # The leader's last sample.
         made = [channel for lane in self._lanes for channel in lane.outputs]
         self._absent = (math.nan,) * (len(layout.channels) - len(made))
         places = {channel: i for i, channel in enumerate(made)}
@@ -190,7 +195,7 @@ class Resampler:
 
     def on_jump(self, time: float) -> None:
         self.on_skip()
-        self._settling_until = time + SECOND
+        self._settling_until, self._previous = time + SECOND, ()
         self._credit = min(0.0, 1 - 1 / self._leader.share)
         for lane in self._lanes:
             lane.restart()
@@ -206,12 +211,23 @@ class Resampler:
 
     def _resample(self, sample: Values, time: int, received: int, arrived_by: float) -> None:
         leader = self._leader
-        leader.queue.append((received, sample))
+        if not self._sparse:
+            leader.queue.append((received, sample))
         self._credit += 1 / leader.share
         while self._credit > 1 - 1e-9:
             self._credit -= 1
             tick_time = time - int(self._credit * leader.share * self._beat.period)
-            self._emit(leader.take(tick_time, math.inf), tick_time, received, arrived_by)
+            values = self._between(sample) if self._sparse else leader.take(tick_time, math.inf)
+            self._emit(values, tick_time, received, arrived_by)
+        self._previous = sample
+
+    def _between(self, sample: Values) -> Values:
+        """Interpolate a sample to the last tick before it. Off its time, it would seem noisy."""
+        if self._credit > 1 - 1e-9:
+            return self._leader.missing
+        back = self._credit * self._leader.share
+        pairs = zip(sample, self._previous or sample, strict=True)
+        return [now + back * (before - now) if before == before else now for now, before in pairs]
 
     def _emit(self, leading: Values, time: int, received: int, arrived_by: float) -> None:
         stamp = received if (offset := self._beat.offset) is None else time - offset

@@ -11,7 +11,7 @@ from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.fitting import refit_layout
 from hsom_ros.streams.layout import Layout
 from hsom_ros.streams.limits import TooLarge
-from hsom_ros.streams.look import ENOUGH, LateLook, Look
+from hsom_ros.streams.look import ENOUGH, LateLook, LongLook, Look
 from hsom_ros.streams.notices import Notices, TopicCounts, listed
 from hsom_ros.streams.resampler import Resampler, Tick
 from hsom_ros.streams.topics import UNREADABLE, TopicReader, parse_specs, topic_name
@@ -34,7 +34,8 @@ class Sampler:
             has no stamps or falls silent.
         saved: A model's layout (`Layout.of_model`). Its channels and rate are kept, and the look
             measures only how the topics arrive this time.
-        growing: Whether topics and fields may come late, and be added by `grow`.
+        growing: Whether topics and fields may come late, or first wrap late, and be added by
+            `grow`.
 
     Attributes:
         topics: The topics to subscribe to.
@@ -70,6 +71,7 @@ class Sampler:
         self._keep_look = keep_look
         self._look, self._growing = Look(self.config.look), growing
         self._late: LateLook | None = None
+        self._long = LongLook()
         self.sensors = [topic for topic in self.topics if not is_command_topic(topic, reading)]
         learned = [topic for topic in self.topics if saved and topic in saved.topics]
         self._starters = (growing and (learned or self.sensors)) or self.topics
@@ -109,6 +111,7 @@ class Sampler:
             return self.advance(received)
         if self._late:
             self._late.add((plan.shape, values, stamp, received))
+            self._long.add(plan.shape, values)
         resampler.feed(plan.shape, values, stamp, received)
         return resampler.take_ticks()
 
@@ -127,9 +130,21 @@ class Sampler:
         """Add the late fields that have been looked at, if there are any and the caller `agrees`.
 
         Their channels come after the others. Fields that are turned down are offered again.
+        A field that turns out to wrap or to grow gets new channels too, and its old one retires.
         """
-        found = self._late and self._late.take(now, self.notices)
-        if not found or not self._resampler or found[0] == self.layout:
+        if not self._late or not self._resampler:
+            return
+        before = self._resampler.layout
+        if (layout := self._long.take(now, before)) is not before and agrees(layout):
+            self._resampler.extend(layout)
+            self._late = LateLook(layout, self.config.look)
+            added = layout.channels[len(before.channels) :]
+            self.notices.say(
+                f"{listed(list(dict.fromkeys(c.field for c in added)))} turned out to wrap or to "
+                f"grow without end. Going on with {listed([c.name for c in added])} instead."
+            )
+        found = self._late.take(now, self.notices)
+        if not found or found[0] == self.layout:
             return
         layout = dataclasses.replace(
             found[0], specs=tuple(dict.fromkeys(found[0].specs + self.specs))
@@ -175,6 +190,8 @@ class Sampler:
         if self._growing:
             self._late = LateLook(layout, self.config.look)
             self._resampler.reports_unplanned = False
+            for shape, values, _, _ in look.seen:
+                self._long.add(shape, values)
         for sample in look.seen:
             self._resampler.feed(*sample)
         if not self._keep_look:

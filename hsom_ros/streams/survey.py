@@ -50,6 +50,14 @@ class ShapeSurvey:
         self._last = np.full((1, width), np.nan)
 
     def add(self, stamps: np.ndarray, received: np.ndarray, values: np.ndarray) -> None:
+        steps = self.add_values(values)
+        if len(self.times) < TIMES_KEPT:
+            repeats = (np.diff(stamps, prepend=-1) == 0) & ~steps.any(1)
+            fresh = np.column_stack([stamps, received, repeats])
+            self.times = np.concatenate([self.times, fresh])[:TIMES_KEPT]
+
+    def add_values(self, values: np.ndarray) -> np.ndarray:
+        """Take the values alone, and return their steps."""
         known = np.abs(values) < 1e30
         values = np.where(known, values, np.nan)
         steps = np.diff(values, axis=0, prepend=self._last)
@@ -67,10 +75,7 @@ class ShapeSurvey:
         fractions += (values > np.floor(values)).sum(0)
         self._last = values[-1:].copy()
         self.messages += len(values)
-        if len(self.times) < TIMES_KEPT:
-            repeats = (np.diff(stamps, prepend=-1) == 0) & ~steps.any(1)
-            fresh = np.column_stack([stamps, received, repeats])
-            self.times = np.concatenate([self.times, fresh])[:TIMES_KEPT]
+        return steps
 
     def behaviour(self, column: int) -> Behaviour:
         return Behaviour(*self._figures[:, column].tolist())

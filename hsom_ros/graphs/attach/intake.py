@@ -81,8 +81,10 @@ class Intake:
 
     def _add_channels(self, layout: Layout) -> bool:
         if self._stage.frozen:
-            late = listed(layout.names[self._stage.model.n_inputs :])
-            self.turned_down = f"Not watched, as the model is frozen without them: {late}."
+            old = self._stage.model.n_inputs
+            watched = {channel.field for channel in layout.channels[:old]}
+            if late := listed([c.name for c in layout.channels[old:] if c.field not in watched]):
+                self.turned_down = f"Not watched, as the model is frozen without them: {late}."
             return False
         self._stage.grow(layout)
         self.turned_down = ""
