@@ -40,7 +40,7 @@ def refit_layout(saved: Layout, survey: Survey, config: SamplerConfig, notices: 
     _check_channels(saved, survey)
     _check_units(saved, {name: found[name][0].unit for name in present})
     if not config.rate:
-        _check_own_rate(saved, timings)
+        _check_own_rate(saved, timings, survey.whole)
     if absent := [channel.name for channel in saved.channels if channel.field not in present]:
         notices.say(f"The model's channels {listed(absent)} have no values, and count as missing.")
     awaited = tuple(
@@ -142,7 +142,7 @@ def _check_units(saved: Layout, units: dict[str, str]) -> None:
             )
 
 
-def _check_own_rate(saved: Layout, timings: tuple[Timing, ...]) -> None:
+def _check_own_rate(saved: Layout, timings: tuple[Timing, ...], whole: bool) -> None:
     """Compare the source that set the model's ticks. Resampling would change its noise."""
     if not saved.rate:
         return
@@ -150,6 +150,8 @@ def _check_own_rate(saved: Layout, timings: tuple[Timing, ...]) -> None:
     new = next((t for t in timings if not old or {*t.fields} & {*old.fields}), None)
     period = old.period if old else SECOND / saved.rate
     if not new or not new.period or not period or new.messages < _ENOUGH_TO_TIME:
+        return
+    if new.period > period and not whole:  # A live driver may have slowed down just for now.
         return
     even = all(timing.jitter < 3 * timing.period for timing in (new, old or new))
     if max(new.period / period, period / new.period) > (
