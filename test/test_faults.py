@@ -177,7 +177,11 @@ def test_after_a_kill_a_pause_and_ctrl_c_a_run_still_ends_as_an_unbroken_one(sta
     ]
     for victim, fault, status, words in faults:
         run = start_hsom("tiger", "--ros", "--config=run.yaml", "--rate=80", "--timeout=5")
-        assert any("right turns" in line for line in run.stderr)
+        said = ""
+        while "right turns" not in said:
+            line = run.stderr.readline()
+            assert line, said
+            said += line
         nodes = run.children()
         next((node for node in nodes if victim in node.cmdline()), run).send_signal(fault)
         errors = run.communicate(timeout=60)[1]

@@ -25,6 +25,16 @@ def test_it_judges_through_lost_samples_and_a_lower_rate(model, trouble, size):
     assert alarms[0].channels[0] == "/arm.near.position"
 
 
+@pytest.mark.parametrize("trouble", ["slower", "stall"])
+@pytest.mark.parametrize("topic", ["/arm", "/wrist"])
+def test_trouble_during_a_restart_is_not_taken_for_the_topic_s_beat(model, trouble, topic):
+    spells = [Spell(trouble, topic, 4.5, 6 if trouble == "stall" else 9, 0.3)]
+    spells += [Spell("restart", topic, 5, 5, 0), Spell("bursts", "/wrist", 10, 15, 0.15)]
+    statuses, alarms = play(model, spells, 0, ("/wrist", 17))
+    assert all(status != Status.ALARM for time, status in statuses if time < 17)
+    assert alarms[0].channels[0] == "/wrist.near.position"
+
+
 @pytest.mark.parametrize(("trouble", "topic"), [("overload", "/arm"), ("slower", "/wrist")])
 def test_what_it_cannot_judge_through_is_blindness_until_it_is_over(model, trouble, topic):
     statuses, alarms = play(model, [Spell(trouble, topic, 3, 12, 0.9)], 0, None)

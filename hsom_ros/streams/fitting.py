@@ -50,7 +50,7 @@ def refit_layout(saved: Layout, survey: Survey, config: SamplerConfig, notices: 
     )
     timings = _keep_leader(saved, timings + awaited, survey.whole)
     check_rate(saved.rate, timings[0])
-    timings = (timings[0], *(_on_every_tick(timing, saved) for timing in timings[1:]))
+    timings = (timings[0], *(_held_as_learned(timing, timings[0], saved) for timing in timings[1:]))
     gaps = saved.gaps or not (saved.timings and _is_slower(saved.timings[0], saved.rate))
     config = dataclasses.replace(saved.config, stale=config.stale, longest_gap=config.longest_gap)
     return dataclasses.replace(saved, config=config, timings=timings, pace=pace, gaps=gaps)
@@ -62,7 +62,9 @@ def _keep_leader(saved: Layout, timings: tuple[Timing, ...], whole: bool) -> tup
         return timings
     old = saved.timings[0]
     found = leader = next(timing for timing in timings if old.fields[0] in timing.fields)
-    if not found.period or found.messages < _ENOUGH_TO_TIME:
+    # A live one that has slowed down may recover, so its ticks go on and count as lost samples.
+    slowed = not whole and 2 * old.jitter < old.period < found.period / _OTHER_RATE
+    if slowed or not found.period or found.messages < _ENOUGH_TO_TIME:
         if whole or not old.period:
             return timings
         leader = dataclasses.replace(old, fields=found.fields, messages=found.messages)
@@ -116,11 +118,11 @@ def _through_losses(timing: Timing, saved: Layout, survey: Survey) -> Timing:
     return dataclasses.replace(timing, period=old.period, jitter=old.jitter, delay=old.delay)
 
 
-def _on_every_tick(timing: Timing, saved: Layout) -> Timing:
-    """Go on expecting a sample on each tick from a source that gave one, so that none is held."""
+def _held_as_learned(timing: Timing, leader: Timing, saved: Layout) -> Timing:
+    """Hold a sample no longer than the model is used to. The steps would pass for jolts."""
     old = next((old for old in saved.timings if timing.fields[0] in old.fields), None)
-    if old and old.period and _is_slower(timing, saved.rate) and not _is_slower(old, saved.rate):
-        return dataclasses.replace(timing, period=old.period)
+    if old and timing.hold(leader) > _OTHER_RATE * (learned := old.hold(saved.timings[0])):
+        return dataclasses.replace(timing, learned_hold=round(learned))
     return timing
 
 
@@ -151,7 +153,7 @@ def _check_own_rate(saved: Layout, timings: tuple[Timing, ...], whole: bool) -> 
     period = old.period if old else SECOND / saved.rate
     if not new or not new.period or not period or new.messages < _ENOUGH_TO_TIME:
         return
-    if new.period > period and not whole:  # A live driver may have slowed down just for now.
+    if new.period > period and not whole:
         return
     even = all(timing.jitter < 3 * timing.period for timing in (new, old or new))
     if max(new.period / period, period / new.period) > (

@@ -40,8 +40,7 @@ class Lane:
 
         # A sensor with an even beat has lost a sample well before it is stale. A command stands.
         judged = any(channel.name not in layout.commands for channel in self.channels)
-        even = judged and timing.jitter < period / 2
-        self._hold = 1.2 * period + timing.delay + layout.timings[0].delay if even else math.inf
+        self._hold = timing.hold(layout.timings[0]) if judged else math.inf
 
         self.queue: deque[tuple[int, Values]] = deque(maxlen=LONGEST_QUEUE)
         self.stale = False

@@ -1,6 +1,7 @@
 """The channels of a stream and their timing: all that is fixed before the first tick."""
 
 import dataclasses
+import math
 from collections.abc import Mapping
 from typing import Any, Literal
 
@@ -39,6 +40,13 @@ class Timing:
     delay: int  # The same, for its arrival.
     stamped: bool  # Whether its header stamps can be trusted.
     type: str = ""  # Of its messages, as `sensor_msgs/Imu`.
+    learned_hold: int = 0  # If a model learned it at a quicker or steadier beat, its `hold` then.
+
+    def hold(self, leader: "Timing") -> float:
+        """Return how long a sample stands for its sensor. With an even beat, the next is due."""
+        if self.learned_hold or self.jitter >= self.period / 2:
+            return self.learned_hold or math.inf
+        return 1.2 * self.period + self.delay + leader.delay
 
 
 @dataclasses.dataclass(frozen=True)
