@@ -72,7 +72,7 @@ def models(rows: np.ndarray):
     holed = np.where(np.random.default_rng(0).random(rows.shape) < 0.05, np.nan, rows)
     yield "StreamModel", hsom_ros.StreamModel(rows.shape[1], horizon=5).run(holed)
     cases, labels = rows.reshape(60, 100, -1), np.arange(60) % 3
-    classifier = hsom_ros.SequenceClassifier().fit(cases, labels)
+    classifier = hsom_ros.SequenceClassifier(random_state=0).fit(cases, labels)
     yield "SequenceClassifier", [classifier.predict_proba(cases)]
     for task in "Acrobot-v1", "FrozenLake-v1":
         env = gymnasium.make(task)
