@@ -8,7 +8,7 @@ import pytest
 PACKAGE = Path(__file__).parents[1] / "hsom_ros"
 # A part may import only itself and those before it.
 ORDER = [
-    *("core", "config_file", "progress", "pulses", "streams", "chain", "envs", "models"),
+    *("_jit", "core", "config_file", "progress", "pulses", "streams", "chain", "envs", "models"),
     *("report", "labelling", "replay", "fleet", "experiments", "viewing"),
     *("graphs", "ros", "cli", "__main__"),
 ]

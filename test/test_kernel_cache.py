@@ -7,13 +7,13 @@ import sys
 import pytest
 
 CALLEE = """
-from hsom_ros.core.compiling import kernel
+from hsom_ros._jit.compiling import kernel
 @kernel(inline=True)
 def inner(): return {}
 """
 CALLER = """
-from hsom_ros.core.compiling import kernel
-from hsom_ros.core.lanes import load, sum_of
+from hsom_ros._jit.compiling import kernel
+from hsom_ros._jit.simd import load, sum_of
 from toy.callee import inner
 @kernel
 def outer(): return inner()

@@ -16,7 +16,7 @@ from benchmarks.stress.stream_ordeals import (
     undergo,
 )
 from hsom_ros import StreamModel
-from hsom_ros.models.stream.denormals import FLUSHES
+from hsom_ros._jit.denormals import FLUSHES
 
 QUICK = {
     name: ORDEALS[name]

@@ -6,8 +6,8 @@ from functools import lru_cache
 
 import numpy as np
 
+from hsom_ros._jit.compiling import kernel
 from hsom_ros.core.arrays import Array
-from hsom_ros.core.compiling import kernel
 from hsom_ros.core.config import LayerConfig
 from hsom_ros.core.errors import InputError
 from hsom_ros.core.flags import QUIET, SILENCE

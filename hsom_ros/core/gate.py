@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hsom_ros._jit.compiling import kernel
 from hsom_ros.core.arrays import MOST_COUNTED, Array, ranged, registers, within
-from hsom_ros.core.compiling import kernel
 from hsom_ros.core.flags import SILENCE
 
 _LONG_AGO = MOST_COUNTED

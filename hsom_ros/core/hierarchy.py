@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from hsom_ros._jit.borrowing import Borrower, Loan, bound
 from hsom_ros.core.arrays import Array
-from hsom_ros.core.borrowing import Borrower, Loan, bound
 from hsom_ros.core.config import MAX_CHANNELS, MAX_LAYERS, MAX_SEED, PRESETS, LayerConfig
 from hsom_ros.core.decoding import TopDown, reconstruct
 from hsom_ros.core.errors import InputError, brief, suggest

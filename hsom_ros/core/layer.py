@@ -6,10 +6,10 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
+from hsom_ros._jit.borrowing import Part, bound, unborrow
+from hsom_ros._jit.compiling import kernel
 from hsom_ros.core.arrays import Array
-from hsom_ros.core.borrowing import Part, bound, unborrow
 from hsom_ros.core.columns import Columns
-from hsom_ros.core.compiling import kernel
 from hsom_ros.core.config import MAX_CHANNELS, MAX_MAGNITUDE, LayerConfig
 from hsom_ros.core.errors import InputError
 from hsom_ros.core.flags import FROZEN, RESET, SILENCE, SKIP

@@ -8,10 +8,10 @@ that shares its pass with the next tick's match.
 
 import numpy as np
 
+from hsom_ros._jit.compiling import kernel
+from hsom_ros._jit.simd import LANES, load, store
 from hsom_ros.core.arrays import Array, aligned_zeros
-from hsom_ros.core.compiling import kernel
 from hsom_ros.core.flags import FROZEN, QUIET, RESET, SKIP
-from hsom_ros.core.lanes import LANES, load, store
 from hsom_ros.core.som import add_term
 from hsom_ros.core.tick import LayerState
 

@@ -12,9 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from hsom_ros.core.arrays import Array, aligned_zeros, ranged, registers, within
-from hsom_ros.core.compiling import kernel
-from hsom_ros.core.lanes import (
+from hsom_ros._jit.compiling import kernel
+from hsom_ros._jit.simd import (
     LANES,
     first_equal,
     load,
@@ -25,6 +24,7 @@ from hsom_ros.core.lanes import (
     store,
     where_above,
 )
+from hsom_ros.core.arrays import Array, aligned_zeros, ranged, registers, within
 from hsom_ros.core.query import Query
 
 INITIAL_WEIGHT = 0.1

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from hsom_ros._jit.compiling import kernel
+from hsom_ros._jit.simd import padded
 from hsom_ros.core.arrays import Array, ranged, registers
-from hsom_ros.core.compiling import kernel
 from hsom_ros.core.config import MAX_WEIGHTS, LayerConfig
 from hsom_ros.core.errors import InputError
 from hsom_ros.core.flags import FROZEN, QUIET, RESET, SILENCE, SKIP
 from hsom_ros.core.gate import Gate, clear_gate, new_gate, pass_gate
-from hsom_ros.core.lanes import padded
 from hsom_ros.core.query import Query, new_query
 from hsom_ros.core.schedule import Schedule, new_schedule, width_and_rate
 from hsom_ros.core.som import Map, learn, match, new_map, note_win, recruit

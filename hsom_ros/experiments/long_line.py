@@ -6,10 +6,10 @@ that a pulse can have reached are moved. That is several times faster than a lay
 
 import numpy as np
 
+from hsom_ros._jit.compiling import kernel
+from hsom_ros._jit.simd import LANES
 from hsom_ros.core.arrays import Array
-from hsom_ros.core.compiling import kernel
 from hsom_ros.core.flags import SILENCE
-from hsom_ros.core.lanes import LANES
 from hsom_ros.core.wave import Wave, clear_wave, new_wave, push_wave
 
 # What runs further than this ahead of the first pulse is below float32's precision.

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from hsom_ros._jit.compiling import kernel
 from hsom_ros.core.arrays import Array
-from hsom_ros.core.compiling import kernel
 from hsom_ros.core.errors import InputError
 from hsom_ros.core.inputs import as_row, as_rows
 from hsom_ros.pulses.ranges import checked_range

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from hsom_ros._jit.compiling import kernel
 from hsom_ros.core.arrays import Array
-from hsom_ros.core.compiling import kernel
 
 
 @kernel

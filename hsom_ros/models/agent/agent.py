@@ -7,8 +7,8 @@ import gymnasium
 import numpy as np
 
 from hsom_ros import load
+from hsom_ros._jit.borrowing import Part
 from hsom_ros.core.arrays import Array
-from hsom_ros.core.borrowing import Part
 from hsom_ros.core.config import MAX_SEED
 from hsom_ros.core.errors import InputError, brief
 from hsom_ros.core.flags import EPISODE_END, FROZEN, RESET, TRUNCATED

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from joblib import effective_n_jobs
 
+from hsom_ros._jit.simd import LANES
 from hsom_ros.core.arrays import Array, within
 from hsom_ros.core.bank import Bank, new_bank, settle_bank
 from hsom_ros.core.errors import InputError
-from hsom_ros.core.lanes import LANES
 from hsom_ros.core.modelfile import fill_arrays, prefixed, saved_array
 from hsom_ros.core.query import new_query
 from hsom_ros.models.classifier.cases import Cases

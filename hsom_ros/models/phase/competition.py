@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array, aligned_zeros, within
-from hsom_ros.core.compiling import kernel
-from hsom_ros.core.lanes import (
+from hsom_ros._jit.compiling import kernel
+from hsom_ros._jit.simd import (
     LANES,
     first_equal,
     load,
@@ -20,6 +19,7 @@ from hsom_ros.core.lanes import (
     store,
     where_above,
 )
+from hsom_ros.core.arrays import Array, aligned_zeros, within
 from hsom_ros.models.phase.config import PAPER_SIDE, CompetitionConfig
 
 SIDE = PAPER_SIDE

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import overload
 
+from hsom_ros._jit.borrowing import Part, bound, unborrow
+from hsom_ros._jit.compiling import kernel
 from hsom_ros.core.arrays import Array, ranged, registers
-from hsom_ros.core.borrowing import Part, bound, unborrow
 from hsom_ros.core.columns import Columns
-from hsom_ros.core.compiling import kernel
 from hsom_ros.core.errors import InputError, brief
 from hsom_ros.core.flags import FROZEN, RESET, SILENCE, SKIP
 from hsom_ros.core.inputs import as_row, as_rows, whole_number

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hsom_ros._jit.compiling import kernel
 from hsom_ros.core.arrays import Array, ranged, registers
-from hsom_ros.core.compiling import kernel
 from hsom_ros.core.config import MAX_WEIGHTS, LayerConfig
 from hsom_ros.core.errors import InputError
 from hsom_ros.core.flags import FROZEN, RESET

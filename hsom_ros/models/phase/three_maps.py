@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hsom_ros._jit.compiling import kernel
+from hsom_ros._jit.simd import LANES, load, multiply_add, store, where_above
 from hsom_ros.core.arrays import Array, ranged, registers
-from hsom_ros.core.compiling import kernel
 from hsom_ros.core.flags import FROZEN, RESET
-from hsom_ros.core.lanes import LANES, load, multiply_add, store, where_above
 from hsom_ros.models.phase.competition import (
     EDGE,
     MARGIN,

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hsom_ros._jit.borrowing import Part, borrow_item, bound
+from hsom_ros._jit.compiling import kernel
+from hsom_ros._jit.denormals import flush_denormals, restore_mode
 from hsom_ros.core.arrays import Array
-from hsom_ros.core.borrowing import Part, borrow_item, bound
-from hsom_ros.core.compiling import kernel
 from hsom_ros.core.flags import RESET, SILENCE
-from hsom_ros.models.stream.denormals import flush_denormals, restore_mode
 from hsom_ros.models.stream.detector.judging import CALIBRATING, detector_step
 from hsom_ros.models.stream.detector.report import is_sound_verdict
 from hsom_ros.models.stream.detector.state import DetectorState

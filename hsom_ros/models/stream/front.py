@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hsom_ros._jit.compiling import kernel
 from hsom_ros.core.arrays import Array, registers
-from hsom_ros.core.compiling import kernel
 from hsom_ros.core.flags import FROZEN, RESET, SKIP
 from hsom_ros.core.inputs import as_row
 from hsom_ros.models.stream.config import Spans

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hsom_ros._jit.compiling import kernel
 from hsom_ros.core.arrays import Array, registers
-from hsom_ros.core.compiling import kernel
 from hsom_ros.core.errors import InputError
 from hsom_ros.core.flags import ACCEPT, FROZEN, NEW_RUN, RESET
 from hsom_ros.core.inputs import as_row

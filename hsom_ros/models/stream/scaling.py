@@ -8,8 +8,8 @@ downstream is exact only while they stand still. Raw values are never squared, s
 import math
 from typing import Any
 
+from hsom_ros._jit.compiling import kernel
 from hsom_ros.core.arrays import Array
-from hsom_ros.core.compiling import kernel
 from hsom_ros.models.stream.parts import records
 
 LARGEST = 1e304

@@ -7,8 +7,8 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from hsom_ros._jit.borrowing import Borrower, bound
 from hsom_ros.core.arrays import Array
-from hsom_ros.core.borrowing import Borrower, bound
 from hsom_ros.core.config import MAX_CHANNELS, MAX_SEED
 from hsom_ros.core.errors import InputError, brief, suggest
 from hsom_ros.core.flags import FROZEN

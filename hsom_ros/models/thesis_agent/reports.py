@@ -14,9 +14,9 @@ from typing import Any
 
 import numpy as np
 
+from hsom_ros._jit.borrowing import unborrow
+from hsom_ros._jit.compiling import kernel
 from hsom_ros.core.arrays import Array
-from hsom_ros.core.borrowing import unborrow
-from hsom_ros.core.compiling import kernel
 
 USED, RECRUITED, HEAD = 0, 1, 2
 

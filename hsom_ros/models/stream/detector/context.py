@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hsom_ros._jit.borrowing import unborrow
+from hsom_ros._jit.compiling import kernel
+from hsom_ros._jit.simd import LANES, load, store, where_above
 from hsom_ros.core.arrays import Array, aligned_zeros, ranged, registers
-from hsom_ros.core.borrowing import unborrow
-from hsom_ros.core.compiling import kernel
 from hsom_ros.core.flags import SILENCE
-from hsom_ros.core.lanes import LANES, load, store, where_above
 from hsom_ros.core.som import recruit
 from hsom_ros.core.tape import list_tape
 from hsom_ros.core.tick import LayerState, layer_step

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from hsom_ros.core.compiling import kernel
+from hsom_ros._jit.compiling import kernel
 from hsom_ros.models.stream.detector import constants as tuned
 from hsom_ros.models.stream.detector.context import gap_of
 from hsom_ros.models.stream.detector.features import (

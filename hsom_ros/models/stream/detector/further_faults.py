@@ -6,7 +6,7 @@ when it ends. So only the channel that leaps furthest counts, and only if it is 
 
 from typing import Any
 
-from hsom_ros.core.compiling import kernel
+from hsom_ros._jit.compiling import kernel
 from hsom_ros.models.stream.detector import constants as tuned
 from hsom_ros.models.stream.detector.state import DetectorState
 from hsom_ros.models.stream.detector.statistics import MISSING, STUCK

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from hsom_ros._jit.borrowing import Part
+from hsom_ros._jit.compiling import kernel
 from hsom_ros.core.arrays import Array
-from hsom_ros.core.borrowing import Part
-from hsom_ros.core.compiling import kernel
 from hsom_ros.core.flags import ACCEPT, FROZEN, NEW_RUN, RESET
 from hsom_ros.core.inputs import as_row
 from hsom_ros.core.modelfile import prefixed

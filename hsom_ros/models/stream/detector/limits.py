@@ -7,8 +7,8 @@ limit stand above the record, the more so the less time has been seen.
 import math
 from typing import Any
 
+from hsom_ros._jit.compiling import kernel
 from hsom_ros.core.arrays import Array
-from hsom_ros.core.compiling import kernel
 from hsom_ros.models.stream.detector import constants as tuned
 from hsom_ros.models.stream.parts import records
 

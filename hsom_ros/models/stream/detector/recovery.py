@@ -4,8 +4,8 @@ A fault may show in only some of the robot's work. So it counts as gone only whe
 small in the same nodes in which they were large.
 """
 
+from hsom_ros._jit.compiling import kernel
 from hsom_ros.core.arrays import Array
-from hsom_ros.core.compiling import kernel
 from hsom_ros.models.stream.detector.constants import MISMATCH, SETTLE, SHORT
 from hsom_ros.models.stream.detector.state import DetectorState
 from hsom_ros.models.stream.detector.statistics import RHYTHM

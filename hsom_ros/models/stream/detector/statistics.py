@@ -9,8 +9,8 @@ The rhythm is how far the channel's slope is from that of the nearest node, and 
 import math
 from typing import Any
 
+from hsom_ros._jit.compiling import kernel
 from hsom_ros.core.arrays import Array
-from hsom_ros.core.compiling import kernel
 from hsom_ros.models.stream.detector import constants as tuned
 from hsom_ros.models.stream.detector.features import deviation, is_lost, relative_roughness
 from hsom_ros.models.stream.parts import records

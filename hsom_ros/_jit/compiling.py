@@ -16,7 +16,7 @@ from filelock import FileLock
 from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
 from numba.core.compiler_lock import global_compiler_lock
 
-from hsom_ros.core.linking import LinkingCompiler
+from hsom_ros._jit.linking import LinkingCompiler
 
 # After this many seconds, a process stops waiting for another that compiles the same kernel.
 _PATIENCE = 60

@@ -1,0 +1,1 @@
+"""Every use of numba's and LLVM's internals."""
