@@ -1,8 +1,10 @@
-"""Compiles a tree of kernels once, at its root.
+"""Optimises a tree of kernels once, at its root.
 
 numba optimises each kernel together with all that it calls, and turns the lot into machine code.
-So a kernel five calls deep is compiled six times. Here a kernel that only other kernels call stops
-at LLVM's unoptimised form, and is finished as part of the kernel that Python calls.
+So a kernel five calls deep is compiled six times. Here a kernel that only other kernels call stays
+unoptimised LLVM IR, and is finished as part of the kernel that Python calls.
+
+Import this only if `hooks.LINKING`.
 """
 
 from collections.abc import Callable
@@ -12,9 +14,9 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
 
-class _Branch(JITCodeLibrary):
+class _UnoptimisedLibrary(JITCodeLibrary):
     def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
+        module.data_layout = str(self.codegen.target_data)
 
     def _optimize_final_module(self) -> None:
         pass
@@ -23,21 +25,12 @@ class _Branch(JITCodeLibrary):
         self._finalized = True
 
 
-class _Root(JITCodeLibrary):
-    def _optimize_final_module(self) -> None:
-        # numba makes a first round of passes to prune reference counts, and kernels have none.
-        passes, builder = self._codegen._module_pass_manager()
-        passes.run(self._final_module, builder)
+class CalleeCompiler(Compiler):
+    """Compiles a kernel as far as IR, for its callers to link in. Python cannot call the result."""
 
-
-class LinkingCompiler(Compiler):
     def compile_extra(self, function: Callable[..., Any]) -> Any:
         state = self.state
-        if not state.flags.no_cpython_wrapper:
-            state.library = _Root(state.targetctx.codegen(), function.__qualname__)
-            state.library.enable_object_caching()
-            return super().compile_extra(function)
-        state.library = _Branch(state.targetctx.codegen(), function.__qualname__)
+        state.library = _UnoptimisedLibrary(state.targetctx.codegen(), function.__qualname__)
         state.flags.no_compile = True
         result = super().compile_extra(function)
         # Callers find a kernel by its entry point, which may be any built-in that is its alone.
