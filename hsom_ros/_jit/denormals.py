@@ -1,4 +1,4 @@
-"""Has the processor round denormal numbers to zero while a kernel runs.
+"""Sets x86's flush-to-zero and denormals-are-zero modes while a kernel runs.
 
 The averages of a channel at rest sink below 1e-308 and stay there, and many x86 processors take
 a hundred times as long over such numbers. Other processors do not, and are left as they are.
@@ -8,7 +8,7 @@ import platform
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba import types
 from numba.extending import intrinsic
 
 FLUSHES = platform.machine().lower() in ("x86_64", "amd64")
@@ -17,17 +17,20 @@ _FLUSH_RESULTS_AND_OPERANDS = 0x8040
 
 
 def _move_mode(builder: Any, instruction: str, mode: Any) -> Any:
-    slot = cgutils.alloca_once_value(builder, mode)
+    """Run `instruction` on a stack slot that holds `mode`, and return what the slot then holds."""
+    with builder.goto_entry_block():
+        slot = builder.alloca(_MODE)
+    builder.store(mode, slot)
     if FLUSHES:
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t])
-        move = cgutils.get_or_insert_function(builder.module, kind, f"llvm.x86.sse.{instruction}")
-        builder.call(move, [builder.bitcast(slot, cgutils.voidptr_t)])
+        kind = ir.FunctionType(ir.VoidType(), [slot.type])
+        move = builder.module.declare_intrinsic(f"llvm.x86.sse.{instruction}", fnty=kind)
+        builder.call(move, [slot])
     return builder.load(slot)
 
 
 @intrinsic
 def flush_denormals(typing: Any) -> Any:
-    """Return the thread's former mode, which must go to `restore_mode`."""
+    """Start flushing in this thread. Return its former mode, which must go to `restore_mode`."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         mode = _move_mode(builder, "stmxcsr", _MODE(0))
@@ -39,6 +42,8 @@ def flush_denormals(typing: Any) -> Any:
 
 @intrinsic
 def restore_mode(typing: Any, mode: Any) -> Any:
+    """Put back the mode that `flush_denormals` returned."""
+
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return _move_mode(builder, "ldmxcsr", values[0])
 

@@ -1,8 +1,8 @@
-"""Sixteen numbers at a time, for kernels: one lane for each node or channel.
+"""SIMD vectors of 16 floats for kernels, with one lane for each node or channel.
 
 numba's own vectoriser gives up on short loops, and most maps are small. These operations become
-the widest instructions that the processor has. Lanes never mix in a sum, so a result does not
-depend on that width. A plain number used with lanes stands for that number in every lane.
+the widest instructions that the processor has, and their results do not depend on that width.
+A plain number used with a vector is broadcast to every lane.
 """
 
 import operator
@@ -10,8 +10,11 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba import config, types
+from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
+
+from hsom_ros._jit import hooks
 
 LANES = 16
 
@@ -35,23 +38,32 @@ class _Lanes(types.Type):
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: _Lanes) -> None:
-        element = manager.lookup(kind.dtype).get_value_type()
+        element = ir.FloatType() if kind.dtype == types.float32 else ir.DoubleType()
         super().__init__(manager, kind, ir.VectorType(element, LANES))
+
+
+def _index_type(index: Any) -> Any:
+    """Return the type that numba must cast an index to."""
+    is_tuple = isinstance(index, types.BaseTuple)
+    return types.UniTuple(types.intp, len(index)) if is_tuple else types.intp
 
 
 def _address(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
     """Point at `array[index]` and the lanes after it, for arguments (array, index, ...)."""
-    array = context.make_array(kinds[0])(context, builder, values[0])
-    if isinstance(kinds[1], types.BaseTuple):
-        parts = zip(cgutils.unpack_tuple(builder, values[1]), kinds[1], strict=True)
-    else:
-        parts = zip([values[1]], [kinds[1]], strict=True)
-    index = [context.cast(builder, value, kind, types.intp) for value, kind in parts]
-    if checked := bool(context.enable_boundscheck):
-        last = [*index[:-1], builder.add(index[-1], index[-1].type(LANES - 1))]
-        cgutils.get_item_pointer(context, builder, kinds[0], array, last, boundscheck=True)
-    first = cgutils.get_item_pointer(context, builder, kinds[0], array, index, boundscheck=checked)
-    return builder.bitcast(first, context.get_value_type(_Lanes(kinds[0].dtype)).as_pointer())
+    array = cgutils.create_struct_proxy(kinds[0])(context, builder, value=values[0])
+    axes = range(kinds[0].ndim)
+    shape = [builder.extract_value(array.shape, axis) for axis in axes]
+    is_tuple = isinstance(kinds[1], types.BaseTuple)
+    index = [builder.extract_value(values[1], axis) for axis in axes] if is_tuple else [values[1]]
+    if config.BOUNDSCHECK and hooks.LANE_BOUNDS:
+        last = builder.add(index[-1], index[-1].type(LANES - 1))
+        for at, length in zip([*index, last], [*shape, shape[-1]], strict=True):
+            cgutils.do_boundscheck(context, builder, at, length)
+    offset = index[0]
+    for at, length in zip(index[1:], shape[1:], strict=True):
+        offset = builder.add(builder.mul(offset, length), at)
+    vector = context.get_value_type(_Lanes(kinds[0].dtype))
+    return builder.bitcast(builder.gep(array.data, [offset]), vector.as_pointer())
 
 
 @intrinsic
@@ -61,7 +73,7 @@ def load(typing: Any, array: Any, index: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(_address(context, builder, signature.args, values), align=4)
 
-    return (_Lanes(array.dtype)(array, index), build) if array.layout == "C" else None
+    return (_Lanes(array.dtype)(array, _index_type(index)), build) if array.layout == "C" else None
 
 
 @intrinsic
@@ -69,37 +81,41 @@ def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
     """Write the lanes that start at `array[index]`. The array must be C-contiguous."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        lanes = _spread(context, builder, values[2], value, _Lanes(array.dtype))
+        lanes = _broadcast(builder, values[2])
         builder.store(lanes, _address(context, builder, signature.args, values), align=4)
 
-    return (types.none(array, index, value), build) if array.layout == "C" else None
+    operand = _operand_type(value, _Lanes(array.dtype))
+    return (types.none(array, _index_type(index), operand), build) if array.layout == "C" else None
 
 
-def _spread(context: Any, builder: Any, value: Any, kind: Any, wanted: _Lanes) -> Any:
-    if kind == wanted:
+def _operand_type(kind: Any, lanes: _Lanes) -> Any:
+    """Return the type that numba must cast an operand to."""
+    return lanes if isinstance(kind, _Lanes) else lanes.dtype
+
+
+def _broadcast(builder: Any, value: Any) -> Any:
+    if isinstance(value.type, ir.VectorType):
         return value
-    vector = context.get_value_type(wanted)(ir.Undefined)
-    number = context.cast(builder, value, kind, wanted.dtype)
-    first = builder.insert_element(vector, number, ir.IntType(32)(0))
+    vector = ir.VectorType(value.type, LANES)(ir.Undefined)
+    first = builder.insert_element(vector, value, ir.IntType(32)(0))
     return builder.shuffle_vector(first, vector, ir.VectorType(ir.IntType(32), LANES)(None))
 
 
 def _operation(emit: Callable[..., Any], *kinds: Any, result: Any = None) -> Any:
     """Type an operation whose operands are lanes or numbers, at least one of them lanes."""
-    wanted = next(kind for kind in kinds if isinstance(kind, _Lanes))
+    lanes = next(kind for kind in kinds if isinstance(kind, _Lanes))
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pairs = zip(values, kinds, strict=True)
-        return emit(builder, *(_spread(context, builder, *pair, wanted) for pair in pairs))
+        return emit(builder, *(_broadcast(builder, value) for value in values))
 
-    return (result or wanted)(*kinds), build
+    return (result or lanes)(*(_operand_type(kind, lanes) for kind in kinds)), build
 
 
 def _call(builder: Any, name: str, returns: Any, *vectors: Any) -> Any:
-    suffix = f"v{LANES}{vectors[0].type.element.intrinsic_name}"
+    """Call one of LLVM's intrinsics on vectors."""
+    name = f"llvm.{name}.v{LANES}{vectors[0].type.element.intrinsic_name}"
     kind = ir.FunctionType(returns, [vector.type for vector in vectors])
-    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.{suffix}")
-    return builder.call(function, vectors)
+    return builder.call(builder.module.declare_intrinsic(name, fnty=kind), vectors)
 
 
 def _define_operator(python_operator: Any, instruction: str) -> None:
