@@ -3,6 +3,7 @@
 import re
 from functools import partial
 
+import numba
 import numpy as np
 
 from benchmarks.speed.row import Row, cpu_seconds
@@ -54,8 +55,7 @@ def per_second(work, size):
 
 def vector_share(som, query):
     """Count the fused multiply-adds in the machine code: on whole registers, and all."""
-    fresh = kernel(matches.py_func)
-    fresh._cache.disable()  # Code from the cache cannot be listed.
+    fresh = numba.njit(matches.py_func, error_model="numpy")  # Cached code cannot be listed.
     fresh(som, query, 1)
     fused = re.findall(r"^\s*v?fm(?:add|la).*", fresh.inspect_asm(fresh.signatures[0]), re.M)
     return sum(bool(re.search(r"ps\s.*[yz]mm|\.4s", line)) for line in fused), len(fused)

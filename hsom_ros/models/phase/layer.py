@@ -5,10 +5,9 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import overload
 
 from hsom_ros._jit.borrowing import Part, bound, unborrow
-from hsom_ros._jit.compiling import kernel
+from hsom_ros._jit.compiling import inline_overload, kernel
 from hsom_ros.core.arrays import Array, ranged, registers
 from hsom_ros.core.columns import Columns
 from hsom_ros.core.errors import InputError, brief
@@ -170,7 +169,7 @@ def _locate(maps: Any, reading: Array, present: int, pace: float, flags: int) ->
     """In a kernel, step whichever method `maps` belongs to. Only that one is compiled."""
 
 
-@overload(_locate, jit_options={"forceinline": True, "_nrt": False})
+@inline_overload(_locate)
 def _choose_method(maps, reading, present, pace, flags):  # type: ignore[no-untyped-def]
     step = merge_step if maps.instance_class is MergeMap else three_maps_step
     return lambda maps, reading, present, pace, flags: step(maps, reading, present, pace, flags)
