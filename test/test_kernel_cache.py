@@ -23,6 +23,7 @@ def _peek(values, at, lanes): return sum_of(load(values, at)) if lanes else valu
 def peek(values, at, lanes): return _peek(values, at, lanes)
 """
 REPORT = "from toy.caller import outer; print(outer(), bool(outer.stats.cache_hits))"
+TALK = "import logging; logging.basicConfig(level=logging.INFO); "
 PEEK = """
 import numpy as np
 from toy.caller import peek
@@ -42,7 +43,8 @@ def toy(tmp_path):
 
 
 def start(toy, script=REPORT, **variables):
-    kept = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
+    ours = "NUMBA_", "HSOM_PUBLIC_API"
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     command = [sys.executable, "-c", script]
     return subprocess.Popen(command, cwd=toy.parent, env=kept | variables, **pipes)
@@ -58,19 +60,26 @@ def test_processes_that_start_together_compile_once_between_them(toy):
     assert answers == ["1 False\n", *["1 True\n"] * 7]
 
 
-def test_a_changed_callee_is_compiled_again_whatever_became_of_the_cache(toy):
-    assert run(toy) == "1 False"
-    (code,) = toy.rglob("*.nbc")
-    older = code.read_bytes()
+@pytest.mark.parametrize("public", ["0", "1"])
+def test_a_changed_callee_is_compiled_again(toy, public):
+    assert [run(toy, HSOM_PUBLIC_API=public) for _ in range(2)] == ["1 False", "1 True"]
     (toy / "callee.py").write_text(CALLEE.format(22))
-    assert run(toy) == "22 False"
+    assert run(toy, HSOM_PUBLIC_API=public) == "22 False"
 
-    code.write_bytes(older)  # As a kill leaves it, between numba's writing of index and code.
-    assert run(toy) == "22 False"
 
-    (index,) = toy.rglob("*.nbi")
-    index.write_bytes(index.read_bytes()[:-20])
-    assert [run(toy), run(toy)] == ["22 False", "22 True"]
+def test_a_damaged_cache_is_made_again_and_says_so(toy):
+    assert run(toy) == "1 False"
+    for pattern in "*.nbi", "*.nbc":
+        (path,) = toy.rglob(pattern)
+        path.write_bytes(path.read_bytes()[:-20])
+        assert run(toy, TALK + REPORT).endswith("Later runs skip this.\n1 False")
+        assert run(toy, TALK + REPORT) == "1 True"
+
+
+def test_a_full_disk_costs_only_the_cache(toy):
+    full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000)); "
+    assert run(toy, full + REPORT, PYTHONDONTWRITEBYTECODE="1") == "1 False"
+    assert [run(toy), run(toy)] == ["1 False", "1 True"]
 
 
 def test_a_read_only_install_uses_the_user_s_cache_or_says_that_it_has_none(toy, tmp_path):
