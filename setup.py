@@ -47,7 +47,7 @@ setup(
         "joblib>=1.3",
         "lz4>=4",
         "matplotlib>=3.6",
-        "numba>=0.62,<0.69",  # _jit/compiling.py and its neighbours use private parts.
+        "numba>=0.62",
         "numpy>=1.26",
         "orjson>=3.9",
         "pandas>=2.1",
