@@ -5,12 +5,11 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import overload
 
+from hsom_ros._jit.borrowing import Part, bound, unborrow
+from hsom_ros._jit.compiling import inline_overload, kernel
 from hsom_ros.core.arrays import Array, ranged, registers
-from hsom_ros.core.borrowing import Part, bound, unborrow
 from hsom_ros.core.columns import Columns
-from hsom_ros.core.compiling import kernel
 from hsom_ros.core.errors import InputError, brief
 from hsom_ros.core.flags import FROZEN, RESET, SILENCE, SKIP
 from hsom_ros.core.inputs import as_row, as_rows, whole_number
@@ -170,7 +169,7 @@ def _locate(maps: Any, reading: Array, present: int, pace: float, flags: int) ->
     """In a kernel, step whichever method `maps` belongs to. Only that one is compiled."""
 
 
-@overload(_locate, jit_options={"forceinline": True, "_nrt": False})
+@inline_overload(_locate)
 def _choose_method(maps, reading, present, pace, flags):  # type: ignore[no-untyped-def]
     step = merge_step if maps.instance_class is MergeMap else three_maps_step
     return lambda maps, reading, present, pace, flags: step(maps, reading, present, pace, flags)

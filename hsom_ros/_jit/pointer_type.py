@@ -1,19 +1,16 @@
-"""Lets kernels take a large state as one pointer.
+"""The numba type of a state pointer. Import this only if `hooks.STATE_POINTER`.
 
-numba passes a NamedTuple field by field. With dozens of arrays, that takes longer to run and to
-compile than a tick's arithmetic.
-A `Loan` lists a state's numbers and its arrays' addresses in one table, which kernels read with
-the state's own attribute names.
+The pointer is to a table of 64-bit words: each number in the state, and each array's address and
+shape. Kernels read it with the state's own attribute names.
 """
 
 from collections.abc import Iterator
-from functools import cached_property, partial
 from typing import Any
 
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba import types
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import (
     NativeValue,
@@ -22,6 +19,7 @@ from numba.extending import (
     lower_getattr_generic,
     models,
     register_model,
+    typeof_impl,
     unbox,
 )
 
@@ -29,8 +27,8 @@ _WORD = ir.IntType(64)
 _TYPES: dict[Any, Any] = {}
 
 
-class Loan:
-    """A tree of tuples, numbers and C-contiguous arrays, as an argument for kernels."""
+class StateTable:
+    """The table for one state. It keeps the state's arrays alive."""
 
     def __init__(self, state: Any) -> None:
         self._state = state
@@ -38,37 +36,9 @@ class Loan:
         self.address = self._table.ctypes.data
         # numba takes as long to type a state as a small network takes for 500 ticks.
         if (form := _form(state)) not in _TYPES:
-            _TYPES[form] = _Borrowed(numba.typeof(state))
+            _TYPES[form] = _PointerType(numba.typeof(state))
+        # numba's dispatcher reads this name from C. If it stops, it will ask `_typeof`.
         self._numba_type_ = _TYPES[form]
-
-
-class Borrower:
-    """An object that can be copied and pickled, though its cached properties hold addresses."""
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {
-            name: value
-            for name, value in vars(self).items()
-            if not isinstance(getattr(type(self), name, None), cached_property)
-        }
-
-
-class Part(Borrower):
-    """An object whose `state` is a tree of NamedTuples that kernels change in place."""
-
-    state: Any
-
-    @cached_property
-    def loan(self) -> Loan:
-        return Loan(self.state)
-
-
-def bound(function: Any, loan: Loan, *examples: Any) -> Any:
-    """Tie a kernel to a loan and to one signature: choosing that costs more than a small tick.
-
-    Nothing checks later arguments, so each must be of exactly its example's type and layout.
-    """
-    return partial(function.compile(tuple(map(numba.typeof, (loan, *examples)))), loan)
 
 
 def _form(value: Any) -> Any:
@@ -92,7 +62,7 @@ def _words(value: Any) -> Iterator[int]:
 
 
 def _whole(value: Any) -> int:
-    assert isinstance(value, (int, np.integer, np.bool_)), "A loan's real numbers are float64."
+    assert isinstance(value, (int, np.integer, np.bool_)), "A state's real numbers are float64."
     return int(value)
 
 
@@ -104,10 +74,10 @@ def _width(*kinds: Any) -> int:
     )
 
 
-class _Borrowed(types.Type):
+class _PointerType(types.Type):
     def __init__(self, target: Any) -> None:
         self.target = target
-        super().__init__(f"borrowed({target})")
+        super().__init__(f"pointer({target})")
 
     @property
     def key(self) -> Any:
@@ -116,18 +86,23 @@ class _Borrowed(types.Type):
 
     @property
     def mangling_args(self) -> tuple[str, tuple[Any, ...]]:
-        return "borrowed", (self.target,)
+        return "pointer", (self.target,)
 
 
-@register_model(_Borrowed)
-class _BorrowedModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: _Borrowed) -> None:
+@typeof_impl.register(StateTable)
+def _typeof(table: StateTable, c: Any) -> Any:
+    return table._numba_type_
+
+
+@register_model(_PointerType)
+class _PointerModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: _PointerType) -> None:
         super().__init__(manager, kind, _WORD.as_pointer())
 
 
-@unbox(_Borrowed)
-def _unbox(kind: _Borrowed, loan: Any, c: Any) -> NativeValue:
-    address = c.pyapi.object_getattr_string(loan, "address")
+@unbox(_PointerType)
+def _unbox(kind: _PointerType, table: Any, c: Any) -> NativeValue:
+    address = c.pyapi.object_getattr_string(table, "address")
     pointer = c.builder.bitcast(c.pyapi.long_as_voidptr(address), _WORD.as_pointer())
     c.pyapi.decref(address)
     return NativeValue(pointer)
@@ -160,38 +135,38 @@ def _read(context: Any, builder: Any, kind: Any, table: Any, first: int) -> Any:
 
 @infer_getattr
 class _Fields(AttributeTemplate):
-    key = _Borrowed
+    key = _PointerType
 
-    def generic_resolve(self, kind: _Borrowed, name: str) -> Any:
+    def generic_resolve(self, kind: _PointerType, name: str) -> Any:
         field = dict(zip(kind.target.fields, kind.target, strict=True)).get(name)
-        return _Borrowed(field) if isinstance(field, types.BaseTuple) else field
+        return _PointerType(field) if isinstance(field, types.BaseTuple) else field
 
 
-@lower_getattr_generic(_Borrowed)
-def _get_field(context: Any, builder: Any, kind: _Borrowed, table: Any, name: str) -> Any:
+@lower_getattr_generic(_PointerType)
+def _get_field(context: Any, builder: Any, kind: _PointerType, table: Any, name: str) -> Any:
     index = kind.target.fields.index(name)
     field, first = kind.target[index], _width(*kind.target.types[:index])
     if isinstance(field, types.BaseTuple):
-        return cgutils.gep_inbounds(builder, table, first)
+        return builder.gep(table, [_WORD(first)], inbounds=True)
     return _read(context, builder, field, table, first)
 
 
 @intrinsic
 def borrow_item(typing: Any, items: Any, index: Any) -> Any:
-    """Point at one item of a borrowed tuple whose items are all of one type."""
+    """Return a pointer to one item of a tuple whose items are all of one type."""
     item = items.target.dtype
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.gep(values[0], [builder.mul(values[1], _WORD(_width(item)))])
 
-    return _Borrowed(item)(items, types.int64), build
+    return _PointerType(item)(items, types.int64), build
 
 
 @intrinsic
-def unborrow(typing: Any, borrowed: Any) -> Any:
-    """Return the tuple itself, for a kernel that is compiled for it already."""
+def unborrow(typing: Any, pointer: Any) -> Any:
+    """Return the tuple that `pointer` stands for, for a kernel that takes the tuple itself."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _read(context, builder, borrowed.target, values[0], 0)
+        return _read(context, builder, pointer.target, values[0], 0)
 
-    return borrowed.target(borrowed), build
+    return pointer.target(pointer), build
