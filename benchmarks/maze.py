@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from hsom_ros import ThesisAgent
-from hsom_ros.config_file import read_config
+from hsom_ros.common.config_file import read_config
 from hsom_ros.envs.maze_score import MazeScore
 from hsom_ros.envs.tiger_maze import TigerMaze
 from hsom_ros.graphs.tiger.config import TigerConfig

@@ -5,14 +5,14 @@ from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
-from hsom_ros.core.errors import InputError, brief
+from hsom_ros.common.errors import InputError, brief
 
 __version__ = "0.1.0"
 
 # Each name is imported on first use: numba and scikit-learn would slow every command's start.
 _HOMES = {
     "Agent": "models.agent.agent",
-    "Checkpoints": "core.checkpoints",
+    "Checkpoints": "storage.checkpoints",
     "Hierarchy": "core.hierarchy",
     "Layer": "core.layer",
     "LayerConfig": "core.config",
@@ -47,8 +47,8 @@ def __dir__() -> list[str]:
 
 def load(path: str | os.PathLike[str]) -> Any:
     """Open a file that any model's `save` wrote, or the newest whole checkpoint in a folder."""
-    from hsom_ros.core.checkpoints import model_file_at
-    from hsom_ros.core.modelfile import read_model
+    from hsom_ros.storage.checkpoints import model_file_at
+    from hsom_ros.storage.model_file import read_model
 
     path = model_file_at(path)
     saved = read_model(path)

@@ -15,8 +15,8 @@ import numpy as np
 from specimens import samples
 
 from hsom_ros import StreamConfig, StreamModel, load
-from hsom_ros.core.modelfile import FORMAT_VERSION
 from hsom_ros.models.phase.config import PhaseLayerConfig
+from hsom_ros.storage.model_file import FORMAT_VERSION
 
 FOLDER = Path(__file__).with_name("saved_models") / "format_1"
 CHANNELS, UNITS, RATE = ["hip", "knee"], ["rad", "m"], 20

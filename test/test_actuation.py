@@ -13,7 +13,7 @@ from std_msgs.msg import Float64MultiArray, Int32
 from test_agent_nodes import Robot
 from test_crawler_nodes import ARM, START, Arm, start_nodes
 
-from hsom_ros.core.errors import RunFailed
+from hsom_ros.common.errors import RunFailed
 from hsom_ros.ros.codec import set_stamp
 
 pytestmark = pytest.mark.ros

@@ -11,11 +11,11 @@ from sensor_msgs.msg import Joy
 from std_msgs.msg import Float64MultiArray, Int32
 
 from hsom_ros import Agent, load
-from hsom_ros.chain.loop import run_loop
 from hsom_ros.envs.tiger_maze import TigerMaze
 from hsom_ros.graphs.drive.config import DriveConfig
 from hsom_ros.graphs.tiger.config import TigerConfig
-from hsom_ros.ros.spinning import make_nodes
+from hsom_ros.ros.runner import make_nodes
+from hsom_ros.runtime.local_runner import run_loop
 
 pytestmark = pytest.mark.ros
 

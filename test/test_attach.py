@@ -24,7 +24,7 @@ from hsom_ros import Status, StreamModel, load
 from hsom_ros.core.flags import RESET
 from hsom_ros.graphs.attach.config import AttachConfig
 from hsom_ros.ros.codec import STREAM, set_stamp
-from hsom_ros.ros.spinning import make_nodes
+from hsom_ros.ros.runner import make_nodes
 
 pytestmark = pytest.mark.ros
 

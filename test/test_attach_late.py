@@ -15,7 +15,7 @@ from test_attach import Source, attach, force, model_of, more_ticks  # noqa: F40
 
 from hsom_ros import load
 from hsom_ros.graphs.attach.config import AttachConfig
-from hsom_ros.ros.spinning import make_nodes
+from hsom_ros.ros.runner import make_nodes
 from hsom_ros.streams.layout import Layout
 from hsom_ros.streams.sampler import Sampler
 

@@ -16,7 +16,7 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from zstandard import compress
 
 from benchmarks.stress.stream_limits import CDR, channel, chunk, mcap, message, record, texts
-from hsom_ros.core.errors import InputError
+from hsom_ros.common.errors import InputError
 from hsom_ros.streams.bags.bag import Bag
 from hsom_ros.streams.recording import open_recording
 from hsom_ros.streams.sampler import Sampler

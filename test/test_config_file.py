@@ -1,6 +1,6 @@
 import pytest
 
-from hsom_ros.config_file import read_config
+from hsom_ros.common.config_file import read_config
 from hsom_ros.graphs.tiger.config import TigerConfig
 
 CLEAN = "stem: 10\njson: true\nthesis:\n  temperature: 0.001\n  frames:\n    rows: 5\n"

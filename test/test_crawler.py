@@ -9,11 +9,11 @@ from gymnasium.utils.env_checker import check_env
 from PIL import Image
 
 from hsom_ros import Agent, InputError
-from hsom_ros.chain.loop import run_loop
 from hsom_ros.cli.main import main
 from hsom_ros.envs.crawler import Crawler, gait_speed
 from hsom_ros.envs.crawler_config import BEST_GAITS
 from hsom_ros.graphs.crawler.config import CrawlerConfig
+from hsom_ros.runtime.local_runner import run_loop
 
 BEST_GAIT = BEST_GAITS["none"]
 HAND_GAIT = (3, 3, 2, 2, 0, 0, 1, 1)

@@ -12,7 +12,7 @@ from std_msgs.msg import Float64, Float64MultiArray
 
 from hsom_ros.graphs.crawler.config import CrawlerConfig
 from hsom_ros.graphs.crawler.trial import run_trial
-from hsom_ros.ros.spinning import make_nodes
+from hsom_ros.ros.runner import make_nodes
 
 pytestmark = pytest.mark.ros
 

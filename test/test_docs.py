@@ -16,8 +16,8 @@ from replay_helpers import hsom
 from rosbags.highlevel import AnyReader
 
 from docs.generate import commands, settings
-from hsom_ros.config_file import read_config
-from hsom_ros.core.settings import Settings
+from hsom_ros.common.config_file import read_config
+from hsom_ros.common.settings import Settings
 from hsom_ros.replay.example import write_example
 from hsom_ros.streams import meanings
 
@@ -221,15 +221,15 @@ def test_the_tutorials_player_publishes_the_bag(tutorial_folder, bench, wall_clo
 
 @pytest.mark.ros
 def test_the_tutorials_monitor_names_the_elbow_of_a_live_robot(tutorial_folder, bench, monkeypatch):
-    from hsom_ros.ros import starting
-    from hsom_ros.ros.spinning import make_nodes
+    from hsom_ros.ros import processes
+    from hsom_ros.ros.runner import make_nodes
 
     def run_on_the_bench(config):
         for node in make_nodes(config, config.stages()):
             bench.add(node).start()
 
     monkeypatch.chdir(tutorial_folder[0])
-    monkeypatch.setattr(starting, "run_nodes", run_on_the_bench)
+    monkeypatch.setattr(processes, "run_nodes", run_on_the_bench)
     (attach,), ((_, _, bag, speed),) = tutorial("hsom", "attach"), tutorial("python")
     assert hsom(*attach[1:], "--namespace", bench.namespace).exit_code == 0
     recorded = recorded_joint_states(Path(bag))

@@ -14,12 +14,12 @@ from std_msgs.msg import String, UInt8MultiArray
 from std_srvs.srv import Trigger
 
 from hsom_ros import load
-from hsom_ros.chain.loop import run_loop
-from hsom_ros.chain.packet import Packet
-from hsom_ros.core.errors import RunFailed
+from hsom_ros.common.errors import RunFailed
 from hsom_ros.graphs.tiger.config import TigerConfig
 from hsom_ros.ros import codec
-from hsom_ros.ros.spinning import make_nodes, named_stages
+from hsom_ros.ros.runner import make_nodes, named_stages
+from hsom_ros.runtime.local_runner import run_loop
+from hsom_ros.runtime.packet import Packet
 
 pytestmark = pytest.mark.ros
 

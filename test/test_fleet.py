@@ -75,7 +75,7 @@ def test_a_worker_that_counted_its_progress_leaves_no_warning_behind_it():
     script = """
 from functools import partial
 from hsom_ros.fleet.workers import open_workers
-job = "from hsom_ros.progress import Progress; Progress(100, 'percent').close()"
+job = "from hsom_ros.common.progress import Progress; Progress(100, 'percent').close()"
 with open_workers(None, 1) as workers:
     print(workers.outcomes([partial(exec, job, {})], "jobs"))
 """

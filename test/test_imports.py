@@ -8,9 +8,8 @@ import pytest
 PACKAGE = Path(__file__).parents[1] / "hsom_ros"
 # A part may import only itself and those before it.
 ORDER = [
-    *("_jit", "core", "config_file", "progress", "pulses", "streams", "chain", "envs", "models"),
-    *("report", "labelling", "replay", "fleet", "experiments", "viewing"),
-    *("graphs", "ros", "cli", "__main__"),
+    *("_jit", "common", "storage", "core", "pulses", "streams", "runtime", "envs", "models"),
+    *("views", "labelling", "replay", "fleet", "experiments", "graphs", "ros", "cli", "__main__"),
 ]
 ROS_MODULES = ("rclpy", "launch", "launch_ros", "ament_index_python", "rcl_interfaces", "std_srvs")
 PARTS = sorted(

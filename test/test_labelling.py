@@ -71,7 +71,7 @@ def test_a_live_topic_is_labelled(bench, tmp_path):
     from test_attach import Source
 
     from hsom_ros.graphs.attach.config import AttachConfig
-    from hsom_ros.ros.spinning import make_nodes
+    from hsom_ros.ros.runner import make_nodes
 
     bag = gait_bag(tmp_path / "lesson", ["walk", "run"], 0, f"{bench.namespace}/wrench")
     (tmp_path / "spans.csv").write_text("0,10,walk\n10,20,run\n")
@@ -103,7 +103,7 @@ def test_a_bag_played_into_nodes_publishes_the_labels_of_replay(bench, classifie
     from std_msgs.msg import String
 
     from hsom_ros.graphs.replay.config import ReplayGraphConfig
-    from hsom_ros.ros.spinning import make_nodes
+    from hsom_ros.ros.runner import make_nodes
 
     bag, out = gait_bag(tmp_path / "bag", ["run"], seed=3), tmp_path / "nodes"
     heard = bench.collect(String, "label")

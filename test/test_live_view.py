@@ -8,15 +8,15 @@ import pytest
 from pty_bench import Terminal
 from rich.cells import cell_len
 
-from hsom_ros.chain.loop import run_loop
 from hsom_ros.graphs.tiger.config import TigerConfig
-from hsom_ros.viewing.panels import draw_view
-from hsom_ros.viewing.screen import LINES_HELD
+from hsom_ros.runtime.local_runner import run_loop
+from hsom_ros.views.panels import draw_view
+from hsom_ros.views.screen import LINES_HELD
 
 TIGER = ("-m", "hsom_ros", "tiger", "--watch")
 PROGRAM = """
 import os, pathlib, subprocess
-from hsom_ros.viewing.terminal import live_view, show
+from hsom_ros.views.terminal import live_view, show
 with live_view():
     show("sensor", topics=[["/imu", 100, 0]], others=0, trouble="")
 """

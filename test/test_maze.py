@@ -9,7 +9,7 @@ from gymnasium.utils.env_checker import check_env
 
 from hsom_ros import ThesisAgent, load
 from hsom_ros.cli.main import main
-from hsom_ros.config_file import read_config
+from hsom_ros.common.config_file import read_config
 from hsom_ros.envs.maze_score import MazeScore
 from hsom_ros.graphs.tiger.config import TigerConfig
 from hsom_ros.models.thesis_agent.config import ThesisConfig

@@ -11,12 +11,12 @@ from rclpy.serialization import deserialize_message, serialize_message
 from sensor_msgs.msg import Joy
 from std_msgs.msg import Float64MultiArray
 
-from hsom_ros.chain.loop import run_loop
-from hsom_ros.chain.packet import Packet
-from hsom_ros.core.errors import RunFailed
+from hsom_ros.common.errors import RunFailed
 from hsom_ros.graphs.tiger.config import TigerConfig
 from hsom_ros.ros import codec
 from hsom_ros.ros.stage_node import StageNode
+from hsom_ros.runtime.local_runner import run_loop
+from hsom_ros.runtime.packet import Packet
 
 pytestmark = pytest.mark.ros
 

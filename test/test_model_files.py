@@ -9,8 +9,8 @@ import pytest
 from specimens import grown
 
 from hsom_ros import Hierarchy, InputError, load
-from hsom_ros.core import modelfile
-from hsom_ros.core.modelfile import read_model, write_model
+from hsom_ros.storage import model_file
+from hsom_ros.storage.model_file import read_model, write_model
 
 
 @pytest.fixture
@@ -147,12 +147,12 @@ def test_a_small_file_cannot_ask_for_much_memory(saved):
 
 def test_the_limits_on_a_file_and_its_header(saved, monkeypatch):
     net = load(saved)
-    monkeypatch.setattr(modelfile, "MAX_HEADER_BYTES", 10)
+    monkeypatch.setattr(model_file, "MAX_HEADER_BYTES", 10)
     with pytest.raises(InputError, match="header of more than"):
         load(saved)
     with pytest.raises(InputError, match="Cannot save"):
         net.save(saved)
-    monkeypatch.setattr(modelfile, "MAX_FILE_BYTES", 1000)
+    monkeypatch.setattr(model_file, "MAX_FILE_BYTES", 1000)
     with pytest.raises(InputError, match="the limit for a model file"):
         load(saved)
 

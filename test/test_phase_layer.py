@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from hsom_ros import InputError, StreamConfig, StreamModel, load
-from hsom_ros.config_file import read_config
+from hsom_ros.common.config_file import read_config
 from hsom_ros.experiments.phase_tasks import circle, phase_score
 from hsom_ros.replay.config import ReplayConfig
 from hsom_ros.replay.run import replay

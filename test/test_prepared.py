@@ -8,10 +8,10 @@ from contextlib import contextmanager
 import numpy as np
 from numba.core.dispatcher import Dispatcher
 
-from hsom_ros.chain.loop import run_loop
 from hsom_ros.graphs.crawler.config import CrawlerConfig
 from hsom_ros.graphs.replay.config import ReplayGraphConfig
 from hsom_ros.graphs.tiger.config import TigerConfig
+from hsom_ros.runtime.local_runner import run_loop
 
 
 def kernels_loaded():

@@ -3,16 +3,16 @@
 import numpy as np
 import pytest
 
-from hsom_ros.chain.join import Join
-from hsom_ros.chain.loop import run_loop
-from hsom_ros.chain.packet import Packet
-from hsom_ros.chain.parts import Part, pack_part, unpack_part
-from hsom_ros.chain.roster import ACTIVE, WAITING, Heartbeat
-from hsom_ros.chain.watchdog import Watchdog
-from hsom_ros.core.errors import RunFailed
+from hsom_ros.common.errors import RunFailed
 from hsom_ros.core.flags import RESET
 from hsom_ros.graphs.crawler.config import CrawlerConfig
 from hsom_ros.graphs.tiger.config import TigerConfig
+from hsom_ros.runtime.local_runner import run_loop
+from hsom_ros.runtime.membership import ACTIVE, WAITING, Heartbeat
+from hsom_ros.runtime.packet import Packet
+from hsom_ros.runtime.shards import Part, pack_part, unpack_part
+from hsom_ros.runtime.synchronizer import Join
+from hsom_ros.runtime.watchdog import Watchdog
 
 
 def packet(tick, run=1, size=1):

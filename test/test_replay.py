@@ -12,7 +12,7 @@ from replay_helpers import gait, hsom, page_data, replay, write_csv
 from rosbags.highlevel import AnyReader
 
 import hsom_ros
-from hsom_ros.core.checkpoints import Checkpoints
+from hsom_ros.storage.checkpoints import Checkpoints
 
 
 def test_replay_gives_the_librarys_answers_and_names_the_fault(tmp_path):

@@ -15,7 +15,7 @@ from std_srvs.srv import Trigger
 from hsom_ros import load
 from hsom_ros.graphs.replay.config import ReplayGraphConfig
 from hsom_ros.replay.run import replay
-from hsom_ros.ros.spinning import make_nodes
+from hsom_ros.ros.runner import make_nodes
 
 pytestmark = pytest.mark.ros
 

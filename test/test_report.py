@@ -10,9 +10,9 @@ from replay_helpers import gait, hsom, page_data, replay, write_csv
 from rosbags.highlevel import AnyReader
 
 import hsom_ros
-from hsom_ros.report.digest import make_digest
-from hsom_ros.report.page import write_page
-from hsom_ros.report.trace import Trace
+from hsom_ros.views.report.digest import make_digest
+from hsom_ros.views.report.page import write_page
+from hsom_ros.views.report.trace import Trace
 
 NAMES = ("</script><img src=x onerror='alert(1)'>\u202e$^$", "<a href='#'>knee</a>")
 LABELS = ("<b>walking</b>", "=limping")

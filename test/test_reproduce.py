@@ -10,7 +10,7 @@ from sklearn import datasets
 
 from hsom_ros import Layer, LayerConfig
 from hsom_ros.cli.main import main
-from hsom_ros.config_file import read_config
+from hsom_ros.common.config_file import read_config
 from hsom_ros.core.flags import QUIET, RESET
 from hsom_ros.experiments import experiment_6
 from hsom_ros.experiments.long_line import final_positions

@@ -22,7 +22,7 @@ from hsom_ros import InputError, StreamModel, load
 from hsom_ros.graphs.attach.config import AttachConfig
 from hsom_ros.graphs.crawler.config import CrawlerConfig
 from hsom_ros.graphs.drive.config import DriveConfig
-from hsom_ros.ros.spinning import make_nodes
+from hsom_ros.ros.runner import make_nodes
 
 pytestmark = pytest.mark.ros
 

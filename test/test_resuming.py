@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from hsom_ros import InputError, load
-from hsom_ros.chain.loop import run_loop
-from hsom_ros.core.errors import RunFailed
+from hsom_ros.common.errors import RunFailed
 from hsom_ros.graphs.crawler.config import CrawlerConfig
 from hsom_ros.graphs.tiger.config import TigerConfig
+from hsom_ros.runtime.local_runner import run_loop
 
 EARLY = {"thesis": {"random_steps": 50}}
 RUNS = {

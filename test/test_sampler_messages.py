@@ -8,7 +8,7 @@ import pytest
 from messages import EPOCH, Sampled, joints, make, ns, steady, wrench
 from PIL import Image
 
-from hsom_ros.core.errors import InputError
+from hsom_ros.common.errors import InputError
 from hsom_ros.streams.sampler import Sampler
 
 NAN, INF = math.nan, math.inf

@@ -10,8 +10,8 @@ from replay_helpers import hsom, replay
 from stream_signals import assert_same_readings
 
 from hsom_ros import InputError, Status, load
-from hsom_ros.core.modelfile import read_model, write_model
 from hsom_ros.replay.example import FAULT_AT, crawl
+from hsom_ros.storage.model_file import read_model, write_model
 
 SMALL = ["seasoned", "alarmed", "young"]
 frozen_or_not = pytest.mark.parametrize("learning", [False, True], ids=["frozen", "learning"])

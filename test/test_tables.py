@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from hsom_ros.core.errors import InputError
+from hsom_ros.common.errors import InputError
 from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.recording import open_recording
 

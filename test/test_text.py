@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hsom_ros.core.text import printable, printable_lines, spreadsheet_text
+from hsom_ros.common.text import printable, printable_lines, spreadsheet_text
 
 
 @pytest.mark.parametrize("name", ["/imu.x", "Drehzahl (°/s)", "関節\u30001", "می\u200cرود", "a-b"])

@@ -16,13 +16,13 @@ from sensor_msgs.msg import JointState
 from visualization_msgs.msg import Marker, MarkerArray
 
 from hsom_ros import StreamConfig, StreamModel
-from hsom_ros.chain.loop import run_loop
-from hsom_ros.core.errors import InputError
+from hsom_ros.common.errors import InputError
 from hsom_ros.graphs.crawler.config import CrawlerConfig
 from hsom_ros.graphs.tiger.config import TigerConfig
-from hsom_ros.ros.robot_node import FRAME_RATE
+from hsom_ros.ros.nodes.tiger import FRAME_RATE
+from hsom_ros.ros.runner import make_nodes
 from hsom_ros.ros.rviz import RVIZ_CONFIG, rviz_command
-from hsom_ros.ros.spinning import make_nodes
+from hsom_ros.runtime.local_runner import run_loop
 
 pytestmark = pytest.mark.ros
 

@@ -6,16 +6,16 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
+from hsom_ros.common.errors import InputError
 from hsom_ros.core.config import LayerConfig
-from hsom_ros.core.errors import InputError
 from hsom_ros.envs.maze_layout import drawn_layout, t_layout
 from hsom_ros.graphs.crawler.config import CrawlerConfig
-from hsom_ros.viewing.activity import Activity
-from hsom_ros.viewing.maze_window import MazeState, maze_window, page
-from hsom_ros.viewing.pace import Pace
-from hsom_ros.viewing.plotjuggler import LAYOUT, write_layout
-from hsom_ros.viewing.scenes import crawler_shapes, map_shapes, maze_shapes
-from hsom_ros.viewing.shapes import GREEN, ORANGE
+from hsom_ros.views.activity import Activity
+from hsom_ros.views.maze_window import MazeState, maze_window, page
+from hsom_ros.views.pace import Pace
+from hsom_ros.views.plotjuggler import LAYOUT, write_layout
+from hsom_ros.views.scenes import crawler_shapes, map_shapes, maze_shapes
+from hsom_ros.views.shapes import GREEN, ORANGE
 
 FIELD = ["S" + "." * 99, *["." * 100] * 98, "W" + "." * 98 + "E"]
 

@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.speed.row import Row, cpu_seconds
 from hsom_ros._jit.compiling import kernel
 from hsom_ros._jit.simd import LANES, load, multiply_add, padded, sum_of
-from hsom_ros.core.arrays import aligned_zeros
+from hsom_ros.common.arrays import aligned_zeros
 from hsom_ros.core.query import new_query
 from hsom_ros.core.som import match, new_map, write_weights
 

@@ -3,7 +3,7 @@
     NUMBA_BOUNDSCHECK=1 python -m benchmarks.stress.forged_models [KIND...]
 
 Each file must be refused, or run without a crash, a hang or an index out of bounds. A field that
-is named here needs a range: see `within` and `ranged` in hsom_ros/core/arrays.py.
+is named here needs a range: see `within` and `ranged` in hsom_ros/common/arrays.py.
 """
 
 import copy
@@ -19,7 +19,7 @@ import numpy as np
 
 from benchmarks.stress.capped import capped
 from hsom_ros import InputError, load
-from hsom_ros.core.modelfile import read_model, write_model
+from hsom_ros.storage.model_file import read_model, write_model
 
 sys.path.append(str(Path(__file__).parents[2] / "test"))
 from specimens import SPECIMENS, grown

@@ -20,12 +20,12 @@ from pathlib import Path
 from benchmarks.isolated import running
 
 # isort: split
-import hsom_ros.ros.spinning  # noqa: F401  Loaded once, before the forks.
+import hsom_ros.ros.runner  # noqa: F401  Loaded once, before the forks.
 from hsom_ros import load
-from hsom_ros.chain.loop import run_loop
 from hsom_ros.cli.main import main as hsom
-from hsom_ros.core.modelfile import read_model
 from hsom_ros.graphs.config import graph_config
+from hsom_ros.runtime.local_runner import run_loop
+from hsom_ros.storage.model_file import read_model
 
 RUNS = {
     "tiger": {"stem": 2, "thesis": {"random_steps": 200}},

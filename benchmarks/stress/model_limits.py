@@ -15,7 +15,7 @@ import numpy as np
 from benchmarks.speed.row import cpu_seconds
 from benchmarks.stress.capped import capped
 from hsom_ros import Hierarchy, LayerConfig, PhaseConfig, PhaseMap, load
-from hsom_ros.config_file import read_config
+from hsom_ros.common.config_file import read_config
 from hsom_ros.graphs.attach.config import AttachConfig
 
 MOST_GROWTH = 20

@@ -17,8 +17,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from hsom_ros import load
-from hsom_ros.chain.loop import run_loop
 from hsom_ros.graphs.tiger.config import TigerConfig
+from hsom_ros.runtime.local_runner import run_loop
 
 PARTITION_SECONDS = 5
 # Shared memory would carry the messages past the network.

@@ -19,10 +19,10 @@ from pathlib import Path
 import numpy as np
 
 from hsom_ros import Hierarchy, InputError, LayerConfig
-from hsom_ros.config_file import read_config
-from hsom_ros.core.modelfile import read_model
+from hsom_ros.common.config_file import read_config
 from hsom_ros.graphs.attach.config import AttachConfig
 from hsom_ros.graphs.tiger.config import TigerConfig
+from hsom_ros.storage.model_file import read_model
 
 CONFIGS = [path.read_bytes() for path in sorted(Path(__file__).parents[2].glob("config/*.yaml"))]
 YAML_WORDS = (

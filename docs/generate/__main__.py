@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from docs.generate import commands, settings
-from hsom_ros.ros.starting import require_ros
+from hsom_ros.ros.processes import require_ros
 
 FOLDER = Path(__file__).parents[1]
 

@@ -8,7 +8,7 @@ import click
 from docs.generate.markdown import codes, joined, plain, table
 from docs.generate.settings import declared_by, graphs, link, reachable
 from hsom_ros.cli.main import main
-from hsom_ros.core.settings import definitions
+from hsom_ros.common.settings import definitions
 
 INTRODUCTION = """\
 `hsom COMMAND --help` prints the same. `python -m hsom_ros` works in place of `hsom`. A flag

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from docs.generate.markdown import codes, joined, plain, table
-from hsom_ros.core.settings import Definition, Settings, definitions
+from hsom_ros.common.settings import Definition, Settings, definitions
 from hsom_ros.experiments.config import ReproduceConfig
 from hsom_ros.graphs.config import GraphConfig, graph_config
 from hsom_ros.labelling.config import TeachConfig

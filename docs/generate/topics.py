@@ -18,7 +18,7 @@ from hsom_ros.labelling.teaching import teach
 from hsom_ros.replay.example import write_example
 from hsom_ros.ros.context import ros_context
 from hsom_ros.ros.isolation import isolating_environment
-from hsom_ros.ros.spinning import make_nodes
+from hsom_ros.ros.runner import make_nodes
 
 INTRODUCTION = """\
 Names are under the graph's namespace, `/hsom` by default, unless they begin with `/`. A dash

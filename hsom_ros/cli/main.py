@@ -10,8 +10,8 @@ import click
 
 from hsom_ros import __version__
 from hsom_ros.cli import commands
-from hsom_ros.core.errors import InputError, RunFailed
-from hsom_ros.core.text import printable, printable_lines
+from hsom_ros.common.errors import InputError, RunFailed
+from hsom_ros.common.text import printable, printable_lines
 
 INTERRUPTED = 130
 

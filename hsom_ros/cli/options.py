@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from hsom_ros.core.settings import Definition, Settings, definition_at, definitions
+from hsom_ros.common.settings import Definition, Settings, definition_at, definitions
 
 Command = Callable[..., Any]
 
@@ -22,7 +22,7 @@ def settings_options(kind: type[Settings], *names: str) -> Callable[[Command], C
     def decorate(command: Command) -> Command:
         @wraps(command)
         def with_settings(config: str | None, **arguments: Any) -> Any:
-            from hsom_ros.config_file import read_config
+            from hsom_ros.common.config_file import read_config
 
             given = {path: arguments.pop(path.rpartition(".")[2]) for path in paths}
             overrides = {path: value for path, value in given.items() if value not in (None, ())}

@@ -10,7 +10,7 @@ import numpy as np
 
 from hsom_ros._jit.compiling import kernel
 from hsom_ros._jit.simd import load, multiply_add, smallest, where_above
-from hsom_ros.core.arrays import Array, aligned_zeros
+from hsom_ros.common.arrays import Array, aligned_zeros
 from hsom_ros.core.som import Map, add_term, new_map
 
 # The norm of a lane that holds no node, so that it never wins.

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from hsom_ros.core.errors import InputError
-from hsom_ros.core.settings import Settings, setting
+from hsom_ros.common.errors import InputError
+from hsom_ros.common.settings import Settings, setting
 
 SCHEDULES = ("lifelong", "thesis", "mean", "manual")
 

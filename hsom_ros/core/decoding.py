@@ -7,9 +7,9 @@ from functools import lru_cache
 import numpy as np
 
 from hsom_ros._jit.compiling import kernel
-from hsom_ros.core.arrays import Array
+from hsom_ros.common.arrays import Array
+from hsom_ros.common.errors import InputError
 from hsom_ros.core.config import LayerConfig
-from hsom_ros.core.errors import InputError
 from hsom_ros.core.flags import QUIET, SILENCE
 from hsom_ros.core.layer import Layer
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hsom_ros._jit.compiling import kernel
-from hsom_ros.core.arrays import MOST_COUNTED, Array, ranged, registers, within
+from hsom_ros.common.arrays import MOST_COUNTED, Array, ranged, registers, within
 from hsom_ros.core.flags import SILENCE
 
 _LONG_AGO = MOST_COUNTED

@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 
 from hsom_ros._jit.borrowing import Borrower, Loan, bound
-from hsom_ros.core.arrays import Array
+from hsom_ros.common.arrays import Array
+from hsom_ros.common.errors import InputError, brief, suggest
+from hsom_ros.common.inputs import as_numbers, as_row, as_rows, whole_number
+from hsom_ros.common.locking import in_turn
 from hsom_ros.core.config import MAX_CHANNELS, MAX_LAYERS, MAX_SEED, PRESETS, LayerConfig
 from hsom_ros.core.decoding import TopDown, reconstruct
-from hsom_ros.core.errors import InputError, brief, suggest
 from hsom_ros.core.flags import FROZEN, SILENCE
-from hsom_ros.core.inputs import as_numbers, as_row, as_rows, whole_number
 from hsom_ros.core.layer import Layer, LayerRun
-from hsom_ros.core.locking import in_turn
-from hsom_ros.core.modelfile import Model, prefixed
 from hsom_ros.core.phase_table import as_input, expect, new_phase_table, observe, observe_run
 from hsom_ros.core.tick import check_size
+from hsom_ros.storage.model_file import Model, prefixed
 
 MAX_PREDICTED_VALUES = 10**7
 PREDICTION_METHODS = ("table", "top_down")

@@ -8,12 +8,12 @@ import numpy as np
 
 from hsom_ros._jit.borrowing import Part, bound, unborrow
 from hsom_ros._jit.compiling import kernel
-from hsom_ros.core.arrays import Array
-from hsom_ros.core.columns import Columns
+from hsom_ros.common.arrays import Array
+from hsom_ros.common.columns import Columns
+from hsom_ros.common.errors import InputError
+from hsom_ros.common.inputs import as_numbers, as_row, as_rows, whole_number
 from hsom_ros.core.config import MAX_CHANNELS, MAX_MAGNITUDE, LayerConfig
-from hsom_ros.core.errors import InputError
 from hsom_ros.core.flags import FROZEN, RESET, SILENCE, SKIP
-from hsom_ros.core.inputs import as_numbers, as_row, as_rows, whole_number
 from hsom_ros.core.pairing import foresee, match_pair, new_pairing, use_later
 from hsom_ros.core.som import INITIAL_WEIGHT, read_weights, write_weights
 from hsom_ros.core.tape import read_tape

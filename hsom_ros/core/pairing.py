@@ -10,7 +10,7 @@ import numpy as np
 
 from hsom_ros._jit.compiling import kernel
 from hsom_ros._jit.simd import LANES, load, store
-from hsom_ros.core.arrays import Array, aligned_zeros
+from hsom_ros.common.arrays import Array, aligned_zeros
 from hsom_ros.core.flags import FROZEN, QUIET, RESET, SKIP
 from hsom_ros.core.som import add_term
 from hsom_ros.core.tick import LayerState

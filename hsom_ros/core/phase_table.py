@@ -15,7 +15,7 @@ import numpy as np
 
 from hsom_ros._jit.borrowing import unborrow
 from hsom_ros._jit.compiling import kernel
-from hsom_ros.core.arrays import Array, ranged, registers, within
+from hsom_ros.common.arrays import Array, ranged, registers, within
 from hsom_ros.core.config import LayerConfig
 from hsom_ros.core.flags import SILENCE
 

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from hsom_ros._jit.compiling import kernel
-from hsom_ros.core.arrays import Array, ranged, registers
+from hsom_ros.common.arrays import Array, ranged, registers
 from hsom_ros.core.config import SCHEDULES, LayerConfig
 
 _LIFELONG, _THESIS, _MEAN = (SCHEDULES.index(name) for name in ("lifelong", "thesis", "mean"))

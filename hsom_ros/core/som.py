@@ -24,7 +24,7 @@ from hsom_ros._jit.simd import (
     store,
     where_above,
 )
-from hsom_ros.core.arrays import Array, aligned_zeros, ranged, registers, within
+from hsom_ros.common.arrays import Array, aligned_zeros, ranged, registers, within
 from hsom_ros.core.query import Query
 
 INITIAL_WEIGHT = 0.1

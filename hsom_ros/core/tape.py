@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from hsom_ros._jit.compiling import kernel
-from hsom_ros.core.arrays import Array, within
+from hsom_ros.common.arrays import Array, within
 from hsom_ros.core.flags import SILENCE
 from hsom_ros.core.query import Query, list_present
 

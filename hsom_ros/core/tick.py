@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from hsom_ros._jit.compiling import kernel
 from hsom_ros._jit.simd import padded
-from hsom_ros.core.arrays import Array, ranged, registers
+from hsom_ros.common.arrays import Array, ranged, registers
+from hsom_ros.common.errors import InputError
 from hsom_ros.core.config import MAX_WEIGHTS, LayerConfig
-from hsom_ros.core.errors import InputError
 from hsom_ros.core.flags import FROZEN, QUIET, RESET, SILENCE, SKIP
 from hsom_ros.core.gate import Gate, clear_gate, new_gate, pass_gate
 from hsom_ros.core.query import Query, new_query

@@ -7,7 +7,7 @@ from numpy.typing import DTypeLike
 
 from hsom_ros._jit.compiling import kernel
 from hsom_ros._jit.simd import LANES, load, multiply_add, padded, row_width, store, where_above
-from hsom_ros.core.arrays import Array, aligned_zeros
+from hsom_ros.common.arrays import Array, aligned_zeros
 from hsom_ros.core.flags import SILENCE
 from hsom_ros.core.query import Query
 

@@ -3,7 +3,7 @@
 import operator
 from typing import Any
 
-from hsom_ros.core.errors import InputError, brief
+from hsom_ros.common.errors import InputError, brief
 
 
 def one_of_four(action: Any) -> int:

@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from hsom_ros.core.arrays import Array
+from hsom_ros.common.arrays import Array
 from hsom_ros.envs.checks import checked_render_mode, one_of_four
 from hsom_ros.envs.crawler_config import EPISODE_STEPS, RATE, BodyConfig
 from hsom_ros.envs.crawler_robot import CrawlerRobot

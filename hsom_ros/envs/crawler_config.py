@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from hsom_ros.core.settings import Settings, setting
+from hsom_ros.common.settings import Settings, setting
 
 RATE = 10.0
 EPISODE_STEPS = 500

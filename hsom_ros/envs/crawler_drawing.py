@@ -5,7 +5,7 @@ import math
 
 from PIL import Image, ImageDraw, ImageFont
 
-from hsom_ros.core.arrays import Array
+from hsom_ros.common.arrays import Array
 from hsom_ros.envs.crawler_physics import HALF_HEIGHT, HALF_LENGTH, arm_points
 
 WIDTH, HEIGHT = 640, 150

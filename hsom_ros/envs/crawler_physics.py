@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 
 from hsom_ros._jit.compiling import kernel
-from hsom_ros.core.arrays import Array
+from hsom_ros.common.arrays import Array
 
 # The entries of a state. The first five are the pose.
 X, Z, PITCH, SHOULDER, ELBOW, X_SPEED, Z_SPEED, PITCH_SPEED = range(8)

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array
-from hsom_ros.core.errors import InputError, brief, suggest
+from hsom_ros.common.arrays import Array
+from hsom_ros.common.errors import InputError, brief, suggest
 from hsom_ros.envs.crawler_config import CRAWLER_JOINTS, RATE, REWARDS, BodyConfig, Joints
 from hsom_ros.envs.crawler_physics import ELBOW, HALF_HEIGHT, PITCH_SPEED, SHOULDER, X, Z, simulate
 from hsom_ros.pulses import PulseDecoder

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from textwrap import dedent
 from typing import NamedTuple
 
-from hsom_ros.core.errors import InputError, brief
+from hsom_ros.common.errors import InputError, brief
 
 MOVES = ((0, -1), (1, 0), (0, 1), (-1, 0))
 MAX_CELLS = 1_000_000

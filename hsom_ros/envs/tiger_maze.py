@@ -8,9 +8,9 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from hsom_ros.core.arrays import Array
-from hsom_ros.core.errors import InputError, brief
-from hsom_ros.core.inputs import whole_number
+from hsom_ros.common.arrays import Array
+from hsom_ros.common.errors import InputError, brief
+from hsom_ros.common.inputs import whole_number
 from hsom_ros.envs.checks import checked_render_mode, one_of_four
 from hsom_ros.envs.maze_layout import MAX_CELLS, MOVES, drawn_layout, t_layout
 

@@ -8,7 +8,7 @@ import pkgutil
 from importlib import import_module
 from types import ModuleType
 
-from hsom_ros.core.errors import InputError, brief, suggest
+from hsom_ros.common.errors import InputError, brief, suggest
 
 _PREFIX = "experiment_"
 

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array
+from hsom_ros.common.arrays import Array
 from hsom_ros.core.config import LayerConfig
 from hsom_ros.core.decoding import TopDown
 from hsom_ros.core.hierarchy import Hierarchy

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array
+from hsom_ros.common.arrays import Array
 from hsom_ros.core.config import LayerConfig
 from hsom_ros.experiments.measures import (
     TEST_TICKS,

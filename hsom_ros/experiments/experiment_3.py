@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array
+from hsom_ros.common.arrays import Array
 from hsom_ros.core.config import LayerConfig
 from hsom_ros.core.layer import Layer
 from hsom_ros.experiments.measures import (

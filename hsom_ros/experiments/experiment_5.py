@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array
+from hsom_ros.common.arrays import Array
 from hsom_ros.core.config import LayerConfig
 from hsom_ros.core.hierarchy import Hierarchy
 from hsom_ros.experiments.long_line import final_positions

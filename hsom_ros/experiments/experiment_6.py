@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array
+from hsom_ros.common.arrays import Array
 from hsom_ros.core.config import LayerConfig
 from hsom_ros.envs.maze_score import MazeScore
 from hsom_ros.envs.tiger_maze import TigerMaze

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array
+from hsom_ros.common.arrays import Array
 from hsom_ros.experiments.phase_tasks import SAMPLES, circle, phase_score
 from hsom_ros.experiments.plots import CONTROL, band
 from hsom_ros.experiments.session import Finding, Session, count, series, spread
 from hsom_ros.models.phase.config import PhaseConfig
 from hsom_ros.models.phase.model import PhaseMap
-from hsom_ros.report.phase_path import draw_path, draw_signal_and_path
+from hsom_ros.views.report.phase_path import draw_path, draw_signal_and_path
 
 TITLE = "The hidden phase of an ambiguous signal"
 

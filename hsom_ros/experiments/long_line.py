@@ -8,7 +8,7 @@ import numpy as np
 
 from hsom_ros._jit.compiling import kernel
 from hsom_ros._jit.simd import LANES
-from hsom_ros.core.arrays import Array
+from hsom_ros.common.arrays import Array
 from hsom_ros.core.flags import SILENCE
 from hsom_ros.core.wave import Wave, clear_wave, new_wave, push_wave
 

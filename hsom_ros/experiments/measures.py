@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array
+from hsom_ros.common.arrays import Array
 from hsom_ros.core.config import PRESETS, LayerConfig
 from hsom_ros.core.hierarchy import Hierarchy
 from hsom_ros.core.layer import LayerRun

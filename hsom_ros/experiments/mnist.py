@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array
-from hsom_ros.core.errors import InputError
+from hsom_ros.common.arrays import Array
+from hsom_ros.common.errors import InputError
 
 SIDE = 28
 _TRAINING_DIGITS = 60_000

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array
+from hsom_ros.common.arrays import Array
 
 SAMPLES = 6000
 _NOISE = 0.05

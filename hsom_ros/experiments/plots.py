@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hsom_ros.core.arrays import Array
+from hsom_ros.common.arrays import Array
 
 CONTROL: dict[str, Any] = {"color": "0.45", "linestyle": "--"}
 

@@ -13,9 +13,9 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 from tqdm import tqdm
 
-from hsom_ros.core.arrays import Array
-from hsom_ros.core.ledger import Ledger
+from hsom_ros.common.arrays import Array
 from hsom_ros.experiments.config import ReproduceConfig
+from hsom_ros.storage.manifest import Ledger
 
 T = TypeVar("T")
 

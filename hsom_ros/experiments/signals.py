@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array
+from hsom_ros.common.arrays import Array
 from hsom_ros.pulses import PulseEncoder
 
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import yaml
 
-from hsom_ros.core.errors import InputError, brief, suggest
-from hsom_ros.core.settings import Settings, SettingsT, definitions
-from hsom_ros.core.text import printable
+from hsom_ros.common.errors import InputError, brief, suggest
+from hsom_ros.common.settings import Settings, SettingsT, definitions
+from hsom_ros.common.text import printable
 
 MOST_RUNS = 10_000
 Grid = Mapping[str, Sequence[Any]]

@@ -10,8 +10,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hsom_ros.core.errors import InputError, RunFailed
-from hsom_ros.core.text import printable
+from hsom_ros.common.errors import InputError, RunFailed
+from hsom_ros.common.text import printable
 from hsom_ros.fleet.reference import learn_reference
 from hsom_ros.fleet.scoring import Scorer
 from hsom_ros.fleet.table import write_table

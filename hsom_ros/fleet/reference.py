@@ -9,7 +9,7 @@ from functools import partial
 from itertools import permutations
 from pathlib import Path
 
-from hsom_ros.core.errors import InputError
+from hsom_ros.common.errors import InputError
 from hsom_ros.fleet.scoring import Scorer
 from hsom_ros.fleet.workers import Workers
 

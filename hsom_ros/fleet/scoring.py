@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hsom_ros.core.errors import InputError
+from hsom_ros.common.errors import InputError
 from hsom_ros.fleet.workers import require_shared
 from hsom_ros.replay.config import ReplayConfig
 from hsom_ros.replay.folder import MODEL

@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hsom_ros.core.errors import InputError, suggest
-from hsom_ros.core.settings import Settings
+from hsom_ros.common.errors import InputError, suggest
+from hsom_ros.common.settings import Settings
 from hsom_ros.fleet import trials
 from hsom_ros.fleet.grid import Grid, expand, write_config
 from hsom_ros.fleet.table import write_table

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from hsom_ros.core.text import spreadsheet_text
+from hsom_ros.common.text import spreadsheet_text
 
 
 def write_table(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:

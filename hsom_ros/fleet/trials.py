@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array
-from hsom_ros.core.errors import InputError
+from hsom_ros.common.arrays import Array
+from hsom_ros.common.errors import InputError
 from hsom_ros.fleet.workers import require_shared
 from hsom_ros.models.agent.config import TrainConfig
 from hsom_ros.models.stream.model import StreamModel

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from hsom_ros.core.text import printable_lines
+from hsom_ros.common.text import printable_lines
 from hsom_ros.fleet.ranking import MOSTLY, RANKING, Ranking, Row
 from hsom_ros.replay.folder import MODEL, REPORT
 from hsom_ros.replay.wording import aligned, counted

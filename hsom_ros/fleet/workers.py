@@ -18,8 +18,8 @@ from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
-from hsom_ros.core.errors import InputError, RunFailed, brief
-from hsom_ros.progress import Progress
+from hsom_ros.common.errors import InputError, RunFailed, brief
+from hsom_ros.common.progress import Progress
 
 logger = logging.getLogger(__name__)
 Job = Callable[[], Any]

@@ -10,12 +10,12 @@ from functools import partial
 
 import numpy as np
 
-from hsom_ros.chain.join import Join
-from hsom_ros.chain.packet import Packet, Replies
-from hsom_ros.chain.stage import Stage
 from hsom_ros.models.agent.agent import Agent
 from hsom_ros.models.agent.config import LAYER_NAMES
 from hsom_ros.models.agent.step import POLICY
+from hsom_ros.runtime.packet import Packet, Replies
+from hsom_ros.runtime.stage import Stage
+from hsom_ros.runtime.synchronizer import Join
 
 ACTION_SIZE = 1 + len(LAYER_NAMES)
 

@@ -9,12 +9,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from hsom_ros import graphs, load
-from hsom_ros.core.errors import InputError, brief, suggest
-from hsom_ros.core.settings import Settings, setting
+from hsom_ros.common.errors import InputError, brief, suggest
+from hsom_ros.common.settings import Settings, setting
 
 if TYPE_CHECKING:
-    from hsom_ros.chain.stage import Stage
     from hsom_ros.graphs.resuming import Start
+    from hsom_ros.runtime.stage import Stage
 
 ISOLATE = "Keep the nodes on this machine and, unless ROS_DOMAIN_ID is set, in their own domain."
 SINGLE_PROCESS = "Run all nodes in one process, not one each."
@@ -111,8 +111,8 @@ class GraphConfig(Settings):
     @cached_property
     def agreed(self) -> dict[str, Any]:
         """What every node of a run must have in common."""
-        from hsom_ros.chain.watchdog import STARTING_MODEL
         from hsom_ros.graphs.resuming import defining_settings
+        from hsom_ros.runtime.watchdog import STARTING_MODEL
 
         return defining_settings(self) | {STARTING_MODEL: self.start and self.start.digest}
 

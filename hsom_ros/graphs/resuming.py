@@ -9,16 +9,15 @@ from operator import getitem
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from hsom_ros.chain.earlier import next_earlier
-from hsom_ros.chain.keeper import Keeper
-from hsom_ros.chain.roster import first_difference
-from hsom_ros.chain.source import Source
-from hsom_ros.chain.stage import Stage
-from hsom_ros.chain.store import Store
-from hsom_ros.core.checkpoints import checkpoints_in, model_file_at, newest_checkpoint
-from hsom_ros.core.errors import InputError, brief
-from hsom_ros.core.modelfile import read_model
+from hsom_ros.common.errors import InputError, brief
 from hsom_ros.graphs.home import home_folder
+from hsom_ros.runtime.coordinator import Keeper
+from hsom_ros.runtime.membership import first_difference
+from hsom_ros.runtime.source import Source
+from hsom_ros.runtime.stage import Stage
+from hsom_ros.storage.checkpoints import checkpoints_in, model_file_at, newest_checkpoint
+from hsom_ros.storage.model_file import read_model
+from hsom_ros.storage.run_directory import Store, next_earlier
 
 if TYPE_CHECKING:
     from hsom_ros.graphs.config import GraphConfig

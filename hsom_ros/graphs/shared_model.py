@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from hsom_ros.chain.packet import Packet, Replies
-from hsom_ros.chain.stage import Stage
-from hsom_ros.core.errors import InputError, RunFailed
+from hsom_ros.common.errors import InputError, RunFailed
 from hsom_ros.models.stream.growing import with_channels
 from hsom_ros.models.stream.model import StreamModel
+from hsom_ros.runtime.packet import Packet, Replies
+from hsom_ros.runtime.stage import Stage
 from hsom_ros.streams.layout import Layout
 
 

@@ -4,13 +4,13 @@ import time
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from hsom_ros.chain.driver import Driver
-from hsom_ros.chain.packet import Packet, Replies
 from hsom_ros.graphs.simulation_config import SimulationConfig
-from hsom_ros.viewing import terminal
-from hsom_ros.viewing.activity import Activity
-from hsom_ros.viewing.pace import Pace
-from hsom_ros.viewing.shapes import Shape
+from hsom_ros.runtime.lockstep_source import Driver
+from hsom_ros.runtime.packet import Packet, Replies
+from hsom_ros.views import terminal
+from hsom_ros.views.activity import Activity
+from hsom_ros.views.pace import Pace
+from hsom_ros.views.shapes import Shape
 
 _TERMINAL_FRAME_SECONDS = 0.09
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from hsom_ros.core.settings import setting
+from hsom_ros.common.settings import setting
 from hsom_ros.graphs.config import GraphConfig
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from hsom_ros.core.errors import InputError
-from hsom_ros.core.settings import setting
+from hsom_ros.common.errors import InputError
+from hsom_ros.common.settings import setting
 from hsom_ros.graphs.config import SINGLE_PROCESS, GraphConfig
 from hsom_ros.models.stream.config import StreamConfig
 from hsom_ros.replay.config import ReplayConfig
@@ -98,8 +98,8 @@ class StreamGraphConfig(GraphConfig, ReplayConfig):
         return ["sensor", *(f"layer_{number}" for number in layers), "monitor"]
 
     def node_class(self, name: str) -> str:
-        special = {"sensor": self.sensor_node, "monitor": "hsom_ros.ros.monitor_node:MonitorNode"}
-        return special.get(name, "hsom_ros.ros.stream_node:StreamNode")
+        special = {"sensor": self.sensor_node, "monitor": "hsom_ros.ros.nodes.monitor:MonitorNode"}
+        return special.get(name, "hsom_ros.ros.nodes.stream:StreamNode")
 
 
 def _listed(text: str) -> list[str]:

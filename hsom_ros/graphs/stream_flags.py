@@ -3,8 +3,8 @@
 So every tick's flags also count the accepts so far, and a stage that missed one acts on the next.
 """
 
-from hsom_ros.chain.packet import Packet
 from hsom_ros.core.flags import ACCEPT, NEW_RUN
+from hsom_ros.runtime.packet import Packet
 
 _COUNT_UNIT, _COUNTS = 2**20, 2**10  # The count takes bits 20 to 29.
 

@@ -6,9 +6,7 @@ from itertools import compress
 
 import numpy as np
 
-from hsom_ros.chain.join import Join
-from hsom_ros.chain.packet import NO_VALUES, Packet, Replies
-from hsom_ros.core.arrays import Array
+from hsom_ros.common.arrays import Array
 from hsom_ros.core.flags import RESET, SILENCE
 from hsom_ros.graphs.attach.coverage import Coverage
 from hsom_ros.graphs.shared_model import ModelStage, SharedModel
@@ -16,6 +14,8 @@ from hsom_ros.graphs.stream_config import StreamGraphConfig
 from hsom_ros.graphs.stream_flags import flags_since
 from hsom_ros.models.stream.model import StreamModel
 from hsom_ros.models.stream.monitor import Reading
+from hsom_ros.runtime.packet import NO_VALUES, Packet, Replies
+from hsom_ros.runtime.synchronizer import Join
 
 
 class LayerStage(ModelStage):

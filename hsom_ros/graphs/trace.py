@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
-from hsom_ros.core.errors import InputError
-from hsom_ros.core.text import spreadsheet_text
+from hsom_ros.common.errors import InputError
+from hsom_ros.common.text import spreadsheet_text
 
 
 class Trace:

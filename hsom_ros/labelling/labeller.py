@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array
-from hsom_ros.core.errors import InputError
-from hsom_ros.core.modelfile import PathLike, read_model, write_model
+from hsom_ros.common.arrays import Array
+from hsom_ros.common.errors import InputError
 from hsom_ros.labelling.timeline import Labels
 from hsom_ros.models.classifier.estimator import SequenceClassifier
+from hsom_ros.storage.model_file import PathLike, read_model, write_model
 from hsom_ros.streams.choosing import SAME_RATE
 from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.layout import Layout

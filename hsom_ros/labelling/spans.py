@@ -11,7 +11,7 @@ from typing import NamedTuple
 import charset_normalizer
 import pandas as pd
 
-from hsom_ros.core.errors import InputError, brief
+from hsom_ros.common.errors import InputError, brief
 from hsom_ros.streams.limits import MIB
 from hsom_ros.streams.tables.cells import MOMENT, decimal_mark, read_number
 from hsom_ros.streams.tables.outline import ENCODINGS

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array
+from hsom_ros.common.arrays import Array
 
 
 class Labels(NamedTuple):

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from hsom_ros._jit.compiling import kernel
-from hsom_ros.core.arrays import Array
-from hsom_ros.core.errors import InputError, brief
-from hsom_ros.core.inputs import as_row, as_rows
+from hsom_ros.common.arrays import Array
+from hsom_ros.common.errors import InputError, brief
+from hsom_ros.common.inputs import as_row, as_rows
 from hsom_ros.pulses.ranges import checked_range, positive
 
 

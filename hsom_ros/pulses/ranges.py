@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array
-from hsom_ros.core.errors import InputError, brief
-from hsom_ros.core.inputs import as_numbers
+from hsom_ros.common.arrays import Array
+from hsom_ros.common.errors import InputError, brief
+from hsom_ros.common.inputs import as_numbers
 
 _LARGEST = 1e100
 

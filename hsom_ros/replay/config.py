@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from hsom_ros.common.settings import Settings, setting
 from hsom_ros.core.config import MAX_SEED
-from hsom_ros.core.settings import Settings, setting
 from hsom_ros.models.stream.config import StreamConfig
 from hsom_ros.streams.config import SamplerConfig
 

@@ -7,12 +7,12 @@ import numpy as np
 from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 
-from hsom_ros.core.arrays import Array
-from hsom_ros.core.ledger import not_ours
-from hsom_ros.core.modelfile import PathLike
+from hsom_ros.common.arrays import Array
 from hsom_ros.envs.crawler_config import CRAWLER_JOINTS, RATE, BodyConfig
 from hsom_ros.envs.crawler_robot import CrawlerRobot
 from hsom_ros.replay.folder import Written, check_folder, drafting
+from hsom_ros.storage.manifest import not_ours
+from hsom_ros.storage.model_file import PathLike
 
 SECONDS, FAULT_AT = 180, 150
 _WRITTEN = Written("example", ("crawler.mcap", "metadata.yaml"))

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
-from hsom_ros.core.errors import InputError
-from hsom_ros.core.ledger import Ledger
+from hsom_ros.common.errors import InputError
+from hsom_ros.storage.manifest import Ledger
 
 RESULTS, SUMMARY, MODEL = "results.csv", "summary.json", "model.npz"
 REPORT, PICTURE, BAG = "report.html", "overview.png", "outputs"

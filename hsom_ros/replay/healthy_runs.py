@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array
-from hsom_ros.core.errors import InputError
-from hsom_ros.core.text import printable_lines
+from hsom_ros.common.arrays import Array
+from hsom_ros.common.errors import InputError
+from hsom_ros.common.text import printable_lines
 from hsom_ros.models.stream.detector.constants import SETTLE
 from hsom_ros.models.stream.model import StreamModel
 from hsom_ros.replay.config import ReplayConfig

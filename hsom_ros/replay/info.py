@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import hsom_ros
-from hsom_ros.core.errors import InputError
+from hsom_ros.common.errors import InputError
 from hsom_ros.replay.folder import MODEL
 from hsom_ros.replay.wording import aligned, describe_input
 from hsom_ros.streams.bags.bag import Bag

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from hsom_ros import __version__
-from hsom_ros.core.errors import InputError
-from hsom_ros.core.modelfile import PathLike
+from hsom_ros.common.errors import InputError
 from hsom_ros.models.stream.detector.fitting import Training
 from hsom_ros.models.stream.model import StreamModel
 from hsom_ros.models.stream.training import describe_training
@@ -23,6 +22,7 @@ from hsom_ros.replay.folder import (
     plain_name,
 )
 from hsom_ros.replay.healthy_runs import Run, read_runs
+from hsom_ros.storage.model_file import PathLike
 
 _WRITTEN = Written("learn", (MODEL, SUMMARY))
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 import hsom_ros
-from hsom_ros.core.errors import InputError
+from hsom_ros.common.errors import InputError
 from hsom_ros.models.stream.model import StreamModel
 from hsom_ros.models.stream.monitor import Reading
 from hsom_ros.replay.config import ReplayConfig

@@ -11,11 +11,11 @@ from hsom_ros.models.stream.monitor import Reading
 from hsom_ros.replay.folder import BAG, MODEL, PICTURE, REPORT, RESULTS, SUMMARY
 from hsom_ros.replay.results import ResultsFile
 from hsom_ros.replay.summary import Tally, make_summary
-from hsom_ros.report.digest import make_digest
-from hsom_ros.report.page import write_page
-from hsom_ros.report.trace import Trace
 from hsom_ros.streams.recording import Recording
 from hsom_ros.streams.resampler import Block
+from hsom_ros.views.report.digest import make_digest
+from hsom_ros.views.report.page import write_page
+from hsom_ros.views.report.trace import Trace
 
 
 class Outputs(ExitStack):
@@ -59,7 +59,7 @@ class Outputs(ExitStack):
         model.save(self._folder / MODEL)
         write_page(self._folder / REPORT, summary, digest, self._trace, model)
         if picture:
-            from hsom_ros.report.picture import write_picture
+            from hsom_ros.views.report.picture import write_picture
 
             write_picture(self._folder / PICTURE, summary, digest)
         (self._folder / SUMMARY).write_text(json.dumps(summary, indent=1) + "\n")

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import orjson
 
-from hsom_ros.core.text import spreadsheet_text
+from hsom_ros.common.text import spreadsheet_text
 from hsom_ros.labelling.timeline import Labels
 from hsom_ros.models.stream.detector.report import Status
 from hsom_ros.models.stream.monitor import Reading

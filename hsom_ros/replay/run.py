@@ -5,12 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from hsom_ros.core.errors import InputError
-from hsom_ros.core.modelfile import PathLike
+from hsom_ros.common.errors import InputError
 from hsom_ros.models.stream.monitor import Reading
 from hsom_ros.replay.config import ReplayConfig
 from hsom_ros.replay.models import load_labeller, load_model, run_block
 from hsom_ros.replay.session import Session, open_session
+from hsom_ros.storage.model_file import PathLike
 from hsom_ros.streams.resampler import Block
 
 

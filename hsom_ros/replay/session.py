@@ -10,12 +10,11 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hsom_ros.core.modelfile import PathLike
-from hsom_ros.core.text import printable_lines
+from hsom_ros.common.progress import Percent
+from hsom_ros.common.text import printable_lines
 from hsom_ros.labelling.timeline import Labels
 from hsom_ros.models.stream.model import StreamModel
 from hsom_ros.models.stream.monitor import Reading
-from hsom_ros.progress import Percent
 from hsom_ros.replay.config import ReplayConfig
 from hsom_ros.replay.folder import choose_folder, drafting
 from hsom_ros.replay.joining import follows_on, joined, note_ending
@@ -23,6 +22,7 @@ from hsom_ros.replay.models import kept_layout, new_model
 from hsom_ros.replay.outputs import Outputs
 from hsom_ros.replay.unfinished import Unfinished
 from hsom_ros.replay.wording import describe_input
+from hsom_ros.storage.model_file import PathLike
 from hsom_ros.streams.layout import Layout
 from hsom_ros.streams.recording import Recording, open_recording
 from hsom_ros.streams.resampler import Block

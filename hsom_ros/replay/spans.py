@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array
+from hsom_ros.common.arrays import Array
 from hsom_ros.models.stream.detector.constants import SHARE_OF_BLAME
 from hsom_ros.models.stream.detector.report import Status
 from hsom_ros.models.stream.monitor import Reading

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hsom_ros.core.text import printable, printable_lines
+from hsom_ros.common.text import printable, printable_lines
 from hsom_ros.replay.folder import REPORT
 from hsom_ros.streams.notices import listed
 

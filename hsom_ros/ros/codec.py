@@ -10,10 +10,10 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import Joy
 from std_msgs.msg import Float64MultiArray, String
 
-from hsom_ros.chain.packet import NO_VALUES, Packet, carries_spikes
-from hsom_ros.chain.roster import Heartbeat, Roster
-from hsom_ros.core.errors import InputError
+from hsom_ros.common.errors import InputError
 from hsom_ros.core.flags import SILENCE
+from hsom_ros.runtime.membership import Heartbeat, Roster
+from hsom_ros.runtime.packet import NO_VALUES, Packet, carries_spikes
 
 FORMAT_VERSION = 1
 _PREFIX = 4

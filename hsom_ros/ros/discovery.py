@@ -12,7 +12,7 @@ from rclpy.exceptions import InvalidTopicNameException
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.validate_full_topic_name import validate_full_topic_name
 
-from hsom_ros.core.errors import InputError, brief
+from hsom_ros.common.errors import InputError, brief
 from hsom_ros.graphs.attach.overload import Delivery
 from hsom_ros.ros.stage_node import StageNode
 

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from std_msgs.msg import String, UInt8MultiArray
 
-from hsom_ros.chain.packet import new_run_id
-from hsom_ros.chain.parts import Part, pack_part
-from hsom_ros.chain.roster import (
+from hsom_ros.common.errors import RunFailed
+from hsom_ros.ros import codec
+from hsom_ros.runtime.membership import (
     ACTIVE,
     ENDED,
     FAILED,
@@ -22,8 +22,8 @@ from hsom_ros.chain.roster import (
     Roster,
     Silence,
 )
-from hsom_ros.core.errors import RunFailed
-from hsom_ros.ros import codec
+from hsom_ros.runtime.packet import new_run_id
+from hsom_ros.runtime.shards import Part, pack_part
 
 if TYPE_CHECKING:
     from hsom_ros.ros.stage_node import StageNode

@@ -16,9 +16,9 @@ from launch.substitutions import TextSubstitution
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from hsom_ros.config_file import read_config
-from hsom_ros.core.errors import InputError, suggest
-from hsom_ros.core.settings import definition_at, definitions
+from hsom_ros.common.config_file import read_config
+from hsom_ros.common.errors import InputError, suggest
+from hsom_ros.common.settings import definition_at, definitions
 from hsom_ros.graphs.config import GraphConfig, graph_config
 from hsom_ros.ros.isolation import announce, isolating_environment
 from hsom_ros.ros.rviz import rviz_command

@@ -8,8 +8,9 @@ from rclpy.task import Future
 from std_msgs.msg import String, UInt8MultiArray
 from std_srvs.srv import Trigger
 
-from hsom_ros.chain.parts import unpack_part
-from hsom_ros.chain.roster import (
+from hsom_ros.common.errors import InputError, RunFailed
+from hsom_ros.ros import codec
+from hsom_ros.runtime.membership import (
     ACTIVE,
     ENDED,
     FAILED,
@@ -19,10 +20,9 @@ from hsom_ros.chain.roster import (
     Heartbeat,
     Roster,
 )
-from hsom_ros.chain.source import Outcome, Source
-from hsom_ros.chain.watchdog import Watchdog
-from hsom_ros.core.errors import InputError, RunFailed
-from hsom_ros.ros import codec
+from hsom_ros.runtime.shards import unpack_part
+from hsom_ros.runtime.source import Outcome, Source
+from hsom_ros.runtime.watchdog import Watchdog
 
 if TYPE_CHECKING:
     from hsom_ros.ros.stage_node import StageNode

@@ -13,7 +13,7 @@ from rclpy.duration import Duration
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 from rclpy.qos import QoSProfile
 
-from hsom_ros.core.errors import RunFailed
+from hsom_ros.common.errors import RunFailed
 
 _SUCCESS = TransitionCallbackReturn.SUCCESS
 

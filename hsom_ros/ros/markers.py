@@ -7,7 +7,7 @@ from geometry_msgs.msg import Point
 from std_msgs.msg import ColorRGBA
 from visualization_msgs.msg import Marker, MarkerArray
 
-from hsom_ros.viewing.shapes import DISCS, LINES, SQUARES, TEXT, Colour, Shape
+from hsom_ros.views.shapes import DISCS, LINES, SQUARES, TEXT, Colour, Shape
 
 FRAME = "hsom"
 """Also RViz's fixed frame, and a frame needs no transform into itself."""

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from hsom_ros import viewing
-from hsom_ros.core.errors import InputError
+from hsom_ros import views
+from hsom_ros.common.errors import InputError
 from hsom_ros.graphs.config import GraphConfig
 from hsom_ros.graphs.simulation_config import SimulationConfig
 
-RVIZ_CONFIG = Path(viewing.__file__).with_name("hsom.rviz")
+RVIZ_CONFIG = Path(views.__file__).with_name("hsom.rviz")
 _SECONDS_TO_CLOSE = 3.0
 
 

@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from hsom_ros.core.errors import RunFailed
+from hsom_ros.common.errors import RunFailed
 from hsom_ros.ros.managed import ManagedNode
 
 # Discovery announces a new process five times in its first half second.

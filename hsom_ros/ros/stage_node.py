@@ -11,17 +11,17 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.qos import QoSProfile
 
-from hsom_ros.chain.packet import Packet, Replies
-from hsom_ros.chain.source import Source
-from hsom_ros.chain.stage import Stage
-from hsom_ros.core.errors import InputError
-from hsom_ros.core.settings import definitions
-from hsom_ros.core.text import printable
+from hsom_ros.common.errors import InputError
+from hsom_ros.common.settings import definitions
+from hsom_ros.common.text import printable
 from hsom_ros.graphs.config import GraphConfig
 from hsom_ros.ros import codec
 from hsom_ros.ros.follower import Follower
 from hsom_ros.ros.leader import Leader
 from hsom_ros.ros.managed import Health, ManagedNode
+from hsom_ros.runtime.packet import Packet, Replies
+from hsom_ros.runtime.source import Source
+from hsom_ros.runtime.stage import Stage
 
 # How long a refusal shows on /diagnostics, and the least time between two in the log.
 _COMPLAINT_SECONDS = 5.0

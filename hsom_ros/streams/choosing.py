@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 
-from hsom_ros.core.errors import InputError
+from hsom_ros.common.errors import InputError
 from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.fields import NO_STAMP, TABLE, Field, Shape
 from hsom_ros.streams.layout import SECOND, Channel, Layout, Timing

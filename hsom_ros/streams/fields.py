@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from hsom_ros.core.errors import InputError
+from hsom_ros.common.errors import InputError
 from hsom_ros.streams.limits import DEEPEST, LATEST, LONGEST_ARRAY, MOST_FIELDS, TooLarge
 
 _STEP = r"[A-Za-z]\w*(\[(0|[1-9]\d{0,8})\])?"

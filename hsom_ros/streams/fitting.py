@@ -4,7 +4,7 @@ import dataclasses
 import re
 import unicodedata
 
-from hsom_ros.core.errors import InputError
+from hsom_ros.common.errors import InputError
 from hsom_ros.streams.choosing import SAME_RATE, check_rate, measure_timings
 from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.fields import TABLE

@@ -5,8 +5,8 @@ import math
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from hsom_ros.core.errors import InputError
-from hsom_ros.core.text import printable
+from hsom_ros.common.errors import InputError
+from hsom_ros.common.text import printable
 from hsom_ros.streams.config import SamplerConfig
 
 SECOND = 10**9

@@ -1,6 +1,6 @@
 """How large an input may be. Each limit is set well above real use."""
 
-from hsom_ros.core.errors import InputError
+from hsom_ros.common.errors import InputError
 
 MIB = 2**20
 LATEST = 2**62  # A time in ns, in the year 2116. Two such times still add up within 64 bits.

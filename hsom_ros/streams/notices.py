@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from hsom_ros.core.text import printable
+from hsom_ros.common.text import printable
 
 MOST_NOTICES = 500  # A topic whose names keep changing would otherwise bring one with each message.
 LONGEST_NAME = 200

@@ -10,7 +10,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from hsom_ros.core.errors import InputError
+from hsom_ros.common.errors import InputError
 from hsom_ros.streams.bags.parts import is_bag
 from hsom_ros.streams.choosing import choose_layout
 from hsom_ros.streams.config import SamplerConfig

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hsom_ros.core.errors import InputError
+from hsom_ros.common.errors import InputError
 from hsom_ros.streams.beat import DAY, Beat
 from hsom_ros.streams.fields import Shape, Values
 from hsom_ros.streams.lanes import Lane

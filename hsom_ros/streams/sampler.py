@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from hsom_ros.core.errors import InputError
+from hsom_ros.common.errors import InputError
 from hsom_ros.streams.choosing import choose_layout, is_command_topic
 from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.fitting import refit_layout

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from numbers import Integral
 from typing import Any, NamedTuple
 
-from hsom_ros.core.errors import InputError, suggest
+from hsom_ros.common.errors import InputError, suggest
 from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.fields import (
     PATH,

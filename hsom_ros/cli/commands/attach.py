@@ -28,8 +28,8 @@ def command(
     --model, the topics are by default that model's. It saves every minute and at Ctrl-C, and the
     same command carries on from there.
     """
-    from hsom_ros.ros.starting import run_nodes
-    from hsom_ros.viewing.terminal import live_view
+    from hsom_ros.ros.processes import run_nodes
+    from hsom_ros.views.terminal import live_view
 
     given = {"topics": topics, "model_file": model_file}
     with live_view(watch):

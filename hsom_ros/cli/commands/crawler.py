@@ -14,11 +14,11 @@ def command(settings: CrawlerConfig, ros: bool) -> None:
     for caveat in settings.caveats():
         click.echo(caveat, err=True)
     if ros or settings.rviz or not settings.simulate:
-        from hsom_ros.ros.starting import run_nodes
+        from hsom_ros.ros.processes import run_nodes
 
         run_nodes(settings)
     elif settings.rate or settings.checkpoints:
-        from hsom_ros.chain.loop import run_loop
+        from hsom_ros.runtime.local_runner import run_loop
 
         run_loop(settings.stages())
     else:

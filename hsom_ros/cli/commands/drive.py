@@ -15,6 +15,6 @@ def command(settings: DriveConfig) -> None:
     on /hsom/robot/action. While it learns, the agent tries every action in every state. The
     same command carries on with what it has learned.
     """
-    from hsom_ros.ros.starting import run_nodes
+    from hsom_ros.ros.processes import run_nodes
 
     run_nodes(settings)

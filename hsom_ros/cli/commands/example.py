@@ -4,7 +4,7 @@ import shlex
 
 import click
 
-from hsom_ros.core.text import printable_lines
+from hsom_ros.common.text import printable_lines
 from hsom_ros.envs.crawler_config import CRAWLER_JOINTS
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from hsom_ros.cli.commands.replay import msg_path_option
-from hsom_ros.core.text import printable_lines
+from hsom_ros.common.text import printable_lines
 
 
 @click.command("info", epilog="Example: hsom info my_bag")

@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
-from hsom_ros.chain.stopping import stopping_once
 from hsom_ros.cli.commands.replay import CHANNEL_FLAGS, msg_path_option, topic_option
 from hsom_ros.cli.options import settings_options
+from hsom_ros.common.signals import stopping_once
 from hsom_ros.replay.config import ReplayConfig
 
 FLAGS = (*CHANNEL_FLAGS, "model.false_alarms_per_hour", "model.memory", "horizon", "seed")

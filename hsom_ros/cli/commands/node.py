@@ -26,10 +26,10 @@ def command(graph: str, arguments: tuple[str, ...], config: str | None, parent: 
         signal.signal(number, lambda number, _: os._exit(_status(number)))
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
 
-    from hsom_ros.config_file import read_config
+    from hsom_ros.common.config_file import read_config
     from hsom_ros.graphs.config import graph_config
     from hsom_ros.ros.isolation import suit_lossy_network
-    from hsom_ros.ros.starting import require_ros
+    from hsom_ros.ros.processes import require_ros
 
     kind = graph_config(graph)
     names = arguments[: arguments.index("--ros-args")] if "--ros-args" in arguments else arguments
@@ -40,7 +40,7 @@ def command(graph: str, arguments: tuple[str, ...], config: str | None, parent: 
         suit_lossy_network()
 
     from hsom_ros.ros.context import given_parameters, ros_context
-    from hsom_ros.ros.spinning import named_stages, spin_nodes
+    from hsom_ros.ros.runner import named_stages, spin_nodes
 
     with ros_context(arguments[len(names) :]):
         namespace, parameters = given_parameters(names[0], kind)

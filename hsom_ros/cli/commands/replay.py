@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
-from hsom_ros.chain.stopping import stopping_once
 from hsom_ros.cli.options import settings_options
+from hsom_ros.common.signals import stopping_once
 from hsom_ros.replay.config import ReplayConfig
 
 CHANNEL_FLAGS = (

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from hsom_ros.cli.options import settings_options
-from hsom_ros.core.errors import InputError
+from hsom_ros.common.errors import InputError
 from hsom_ros.experiments import experiment_names, find_experiment
 from hsom_ros.experiments.config import ReproduceConfig
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
-from hsom_ros.chain.stopping import stopping_once
 from hsom_ros.cli.commands.replay import cluster_option, jobs_option, msg_path_option
-from hsom_ros.core.errors import InputError
+from hsom_ros.common.errors import InputError
+from hsom_ros.common.signals import stopping_once
 
 FOR_RECORDINGS = {
     "topics": "--topic",
@@ -57,7 +57,7 @@ def command(
     Each setting learns, is frozen, and is judged on ticks or episodes that it has not seen. It
     writes sweep.csv, and best.yaml for the --config of hsom replay, attach or train.
     """
-    from hsom_ros.config_file import read_config
+    from hsom_ros.common.config_file import read_config
     from hsom_ros.fleet.grid import read_grid
     from hsom_ros.fleet.sweep import sweep_environment, sweep_recording
     from hsom_ros.fleet.wording import describe_sweep

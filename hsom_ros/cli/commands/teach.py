@@ -7,8 +7,8 @@ import click
 
 from hsom_ros.cli.commands.replay import msg_path_option
 from hsom_ros.cli.options import settings_options
-from hsom_ros.core.errors import InputError
-from hsom_ros.core.text import printable
+from hsom_ros.common.errors import InputError
+from hsom_ros.common.text import printable
 from hsom_ros.labelling.config import TeachConfig
 
 FLAGS = (
@@ -58,9 +58,9 @@ def command(
             f"{out} exists. Choose another --out, or add --overwrite if it is no input."
         )
 
-    from hsom_ros.core.ledger import not_ours
     from hsom_ros.labelling.labeller import Labeller
     from hsom_ros.labelling.teaching import teach
+    from hsom_ros.storage.manifest import not_ours
 
     if target.exists():
         try:

@@ -12,9 +12,9 @@ from hsom_ros.graphs.tiger.config import TigerConfig
 @settings_options(TigerConfig)
 def command(settings: TigerConfig, ros: bool, watch: bool) -> None:
     """Learn a T-maze, where a cue at the start says which way to turn at the end."""
-    from hsom_ros.chain.loop import run_loop
-    from hsom_ros.ros.starting import run_nodes
-    from hsom_ros.viewing.terminal import has_terminal, live_view
+    from hsom_ros.ros.processes import run_nodes
+    from hsom_ros.runtime.local_runner import run_loop
+    from hsom_ros.views.terminal import has_terminal, live_view
 
     for caveat in settings.caveats():
         click.echo(caveat, err=True)

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from hsom_ros.core.errors import InputError
-from hsom_ros.core.settings import setting
+from hsom_ros.common.errors import InputError
+from hsom_ros.common.settings import setting
 from hsom_ros.graphs.config import ISOLATE
 from hsom_ros.graphs.stream_config import StreamGraphConfig
 
 if TYPE_CHECKING:
-    from hsom_ros.chain.stage import Stage
+    from hsom_ros.runtime.stage import Stage
 
 _SHAPING = ("rate", "ignore", "circular", "command", "sectors", "thumbnail")
 
@@ -19,7 +19,7 @@ class AttachConfig(StreamGraphConfig):
     """Learn live topics."""
 
     graph: ClassVar[str] = "attach"
-    sensor_node: ClassVar[str] = "hsom_ros.ros.sensor_node:SensorNode"
+    sensor_node: ClassVar[str] = "hsom_ros.ros.nodes.attach:SensorNode"
 
     isolate: bool = setting(False, ISOLATE)
     use_sim_time: bool = setting(False, "Tell time by /clock, so that a pause is not a silence.")

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from hsom_ros.chain.packet import Packet
 from hsom_ros.core.flags import BLIND, RESET
 from hsom_ros.models.stream.detector.constants import SETTLE, SHORT
 from hsom_ros.models.stream.detector.report import Status
 from hsom_ros.models.stream.model import StreamModel
 from hsom_ros.models.stream.monitor import Reading
+from hsom_ros.runtime.packet import Packet
 from hsom_ros.streams.notices import listed
 
 

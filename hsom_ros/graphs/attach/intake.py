@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from typing import Any
 
-from hsom_ros.core.errors import InputError
+from hsom_ros.common.errors import InputError
 from hsom_ros.graphs.attach.overload import Backlog, Delivery
 from hsom_ros.graphs.attach.stages import SensorStage
 from hsom_ros.streams.layout import SECOND, Layout

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from hsom_ros.chain.packet import Packet, Replies
-from hsom_ros.chain.source import Source
-from hsom_ros.core.arrays import Array
+from hsom_ros.common.arrays import Array
 from hsom_ros.core.flags import ACCEPT, BLIND, CHECKPOINT, FROZEN, NEW_RUN, RESET
 from hsom_ros.graphs.shared_model import Growth, ModelStage, SharedModel
 from hsom_ros.graphs.stream_flags import counting_accepts
+from hsom_ros.runtime.packet import Packet, Replies
+from hsom_ros.runtime.source import Source
 from hsom_ros.streams.layout import Layout
 from hsom_ros.streams.sampler import Sampler
 

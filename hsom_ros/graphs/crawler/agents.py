@@ -5,16 +5,16 @@ from typing import Protocol
 import numpy as np
 from gymnasium import spaces
 
-from hsom_ros.chain.bookmark import Bookmark
-from hsom_ros.chain.join import Join
-from hsom_ros.chain.packet import Packet, Replies
-from hsom_ros.chain.stage import Stage
-from hsom_ros.core.arrays import Array
+from hsom_ros.common.arrays import Array
 from hsom_ros.core.flags import EPISODE_END, FROZEN, QUIET, RESET
 from hsom_ros.graphs.agent_stages import agent_stages
 from hsom_ros.graphs.crawler.config import CrawlerConfig
 from hsom_ros.models.agent.agent import Agent
 from hsom_ros.models.thesis_agent.agent import ThesisAgent
+from hsom_ros.runtime.packet import Packet, Replies
+from hsom_ros.runtime.simulator_state import Bookmark
+from hsom_ros.runtime.stage import Stage
+from hsom_ros.runtime.synchronizer import Join
 
 
 class PulseAgent(Protocol):

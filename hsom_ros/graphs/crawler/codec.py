@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array
-from hsom_ros.core.errors import InputError
+from hsom_ros.common.arrays import Array
+from hsom_ros.common.errors import InputError
 from hsom_ros.core.flags import RESET
 from hsom_ros.graphs.crawler.config import CrawlerConfig
 from hsom_ros.pulses import PulseDecoder, PulseEncoder

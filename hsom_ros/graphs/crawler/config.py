@@ -5,16 +5,16 @@ import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
+from hsom_ros.common.errors import InputError, brief
+from hsom_ros.common.settings import setting
 from hsom_ros.core.config import MAX_SEED
-from hsom_ros.core.errors import InputError, brief
-from hsom_ros.core.settings import setting
 from hsom_ros.envs.crawler_config import CHANGES, CRAWLER_JOINTS, RATE, REWARDS, BodyConfig, Joints
 from hsom_ros.graphs.simulation_config import SimulationConfig
 from hsom_ros.models.agent.config import LAYER_NAMES, AgentConfig
 from hsom_ros.models.thesis_agent.config import RULES
 
 if TYPE_CHECKING:
-    from hsom_ros.chain.stage import Stage
+    from hsom_ros.runtime.stage import Stage
 
 MAX_JOINTS = 10
 """The policy chooses among all 2 ** joints combinations of pulses."""
@@ -142,8 +142,8 @@ class CrawlerConfig(SimulationConfig):
             return super().node_class(name)
         if self.simulate:
             kind = "CrawlerNode" if name == "robot" else "LockstepNode"
-            return f"hsom_ros.ros.lockstep_joints:{kind}"
-        return f"hsom_ros.ros.free_joints:{name.title()}Node"
+            return f"hsom_ros.ros.nodes.crawler:{kind}"
+        return f"hsom_ros.ros.nodes.free_joints:{name.title()}Node"
 
     def caveats(self) -> list[str]:
         if self.simulate or not self.isolate or os.environ.get("ROS_DOMAIN_ID"):

@@ -11,18 +11,18 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hsom_ros.chain.driver import Driver
-from hsom_ros.chain.join import Join
-from hsom_ros.chain.packet import NO_VALUES, Packet, Replies
-from hsom_ros.chain.stage import Stage
-from hsom_ros.core.arrays import Array
-from hsom_ros.core.errors import InputError
+from hsom_ros.common.arrays import Array
+from hsom_ros.common.errors import InputError
 from hsom_ros.core.flags import RESET
 from hsom_ros.graphs.crawler.agents import PulseAgent, deciding_stages, new_agent
 from hsom_ros.graphs.crawler.codec import JointCodec
 from hsom_ros.graphs.crawler.config import CrawlerConfig
 from hsom_ros.graphs.crawler.log import CrawlerLog
 from hsom_ros.graphs.crawler.readings import JointReadings
+from hsom_ros.runtime.lockstep_source import Driver
+from hsom_ros.runtime.packet import NO_VALUES, Packet, Replies
+from hsom_ros.runtime.stage import Stage
+from hsom_ros.runtime.synchronizer import Join
 
 _POLLS_A_TICK = 10
 _LARGEST_REWARD = 1e50

@@ -5,10 +5,6 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from hsom_ros.chain.bookmark import Bookmark
-from hsom_ros.chain.join import Join
-from hsom_ros.chain.packet import Packet, Replies
-from hsom_ros.chain.stage import Stage
 from hsom_ros.envs.crawler_config import EPISODE_STEPS, RATE
 from hsom_ros.graphs.crawler.agents import PulseAgent, deciding_stages, new_agent
 from hsom_ros.graphs.crawler.codec import JointCodec
@@ -16,8 +12,12 @@ from hsom_ros.graphs.crawler.config import CrawlerConfig
 from hsom_ros.graphs.crawler.trial import Trial
 from hsom_ros.graphs.simulated_robot import SimulatedRobot
 from hsom_ros.models.agent.agent import Agent
-from hsom_ros.viewing.scenes import crawler_shapes
-from hsom_ros.viewing.shapes import Shape
+from hsom_ros.runtime.packet import Packet, Replies
+from hsom_ros.runtime.simulator_state import Bookmark
+from hsom_ros.runtime.stage import Stage
+from hsom_ros.runtime.synchronizer import Join
+from hsom_ros.views.scenes import crawler_shapes
+from hsom_ros.views.shapes import Shape
 
 STATES, COMMANDS = "joint_states", "commands"
 _JOINTS = 2

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array
-from hsom_ros.core.ledger import Ledger
+from hsom_ros.common.arrays import Array
+from hsom_ros.common.progress import Progress
 from hsom_ros.envs.crawler import Crawler, gait_speed
 from hsom_ros.envs.crawler_config import (
     BEST_GAITS,
@@ -22,9 +22,9 @@ from hsom_ros.envs.crawler_config import (
 )
 from hsom_ros.graphs.crawler.config import CrawlerConfig
 from hsom_ros.graphs.trace import Trace
-from hsom_ros.progress import Progress
 from hsom_ros.pulses.decoder import pulse_table
-from hsom_ros.report.gait import Stretch, write_animation, write_plot
+from hsom_ros.storage.manifest import Ledger
+from hsom_ros.views.report.gait import Stretch, write_animation, write_plot
 
 PLOTS_KEPT = 10
 _Step = tuple[Array, int, Array, Array, float]

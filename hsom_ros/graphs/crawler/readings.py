@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array
-from hsom_ros.core.errors import brief
+from hsom_ros.common.arrays import Array
+from hsom_ros.common.errors import brief
 from hsom_ros.graphs.crawler.config import CrawlerConfig
 
 

@@ -2,8 +2,7 @@
 
 from contextlib import closing
 
-from hsom_ros.chain.packet import NO_VALUES
-from hsom_ros.core.arrays import Array
+from hsom_ros.common.arrays import Array
 from hsom_ros.core.flags import EPISODE_END, FROZEN, RESET
 from hsom_ros.envs.crawler_config import CHANGES, EPISODE_STEPS, RATE, BodyConfig
 from hsom_ros.envs.crawler_robot import CrawlerRobot
@@ -12,6 +11,7 @@ from hsom_ros.graphs.crawler.codec import JointCodec
 from hsom_ros.graphs.crawler.config import CrawlerConfig
 from hsom_ros.graphs.crawler.log import CrawlerLog
 from hsom_ros.models.agent.agent import Agent, end_flags
+from hsom_ros.runtime.packet import NO_VALUES
 
 
 class Trial:

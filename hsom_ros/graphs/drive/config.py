@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
+from hsom_ros.common.settings import setting
 from hsom_ros.core.config import MAX_SEED
-from hsom_ros.core.settings import setting
 from hsom_ros.graphs.config import ISOLATE, SINGLE_PROCESS, GraphConfig
 from hsom_ros.models.agent.config import LAYER_NAMES, MAX_ACTIONS, MAX_CHANNELS, AgentConfig
 
 if TYPE_CHECKING:
-    from hsom_ros.chain.stage import Stage
+    from hsom_ros.runtime.stage import Stage
 
 
 @dataclass(frozen=True)
@@ -82,5 +82,5 @@ class DriveConfig(GraphConfig):
 
     def node_class(self, name: str) -> str:
         if name == "robot":
-            return "hsom_ros.ros.drive_node:DriveNode"
+            return "hsom_ros.ros.nodes.drive:DriveNode"
         return super().node_class(name)

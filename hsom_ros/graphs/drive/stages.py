@@ -9,16 +9,16 @@ from typing import NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from hsom_ros.chain.driver import Driver
-from hsom_ros.chain.packet import Packet, Replies
-from hsom_ros.chain.stage import Stage
-from hsom_ros.core.arrays import Array
-from hsom_ros.core.errors import InputError, brief
+from hsom_ros.common.arrays import Array
+from hsom_ros.common.errors import InputError, brief
 from hsom_ros.core.flags import EPISODE_END, FROZEN, RESET
 from hsom_ros.graphs.agent_stages import ACTION_SIZE, agent_stages
 from hsom_ros.graphs.drive.config import DriveConfig
 from hsom_ros.models.agent.agent import Agent, end_flags
 from hsom_ros.models.agent.step import CHECK, LARGEST
+from hsom_ros.runtime.lockstep_source import Driver
+from hsom_ros.runtime.packet import Packet, Replies
+from hsom_ros.runtime.stage import Stage
 
 _MOST_WAITING = 100
 

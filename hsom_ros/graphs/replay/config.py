@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
-from hsom_ros.core.errors import InputError
-from hsom_ros.core.settings import setting
+from hsom_ros.common.errors import InputError
+from hsom_ros.common.settings import setting
 from hsom_ros.graphs.stream_config import StreamGraphConfig
 
 if TYPE_CHECKING:
-    from hsom_ros.chain.stage import Stage
+    from hsom_ros.runtime.stage import Stage
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class ReplayGraphConfig(StreamGraphConfig):
     """Play a bag or a CSV file into the nodes."""
 
     graph: ClassVar[str] = "replay"
-    sensor_node: ClassVar[str] = "hsom_ros.ros.player_node:PlayerNode"
+    sensor_node: ClassVar[str] = "hsom_ros.ros.nodes.replay:PlayerNode"
 
     bag: str = setting("", "The bag or CSV file to play.")
     out: str = setting("", "The folder to write in. By default, a new one.")
@@ -38,7 +38,7 @@ class ReplayGraphConfig(StreamGraphConfig):
         return super().node_names()
 
     def new_stages(self) -> list["Stage"]:
-        from hsom_ros.graphs.replay.player import Player
+        from hsom_ros.graphs.replay.stages import Player
         from hsom_ros.graphs.stream_stages import StreamStages
 
         rest = StreamStages(self, lossless=True)

@@ -5,17 +5,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from hsom_ros.common.errors import InputError, brief
+from hsom_ros.common.settings import setting
 from hsom_ros.core.config import MAX_SEED
-from hsom_ros.core.errors import InputError, brief
-from hsom_ros.core.settings import setting
 from hsom_ros.graphs.simulation_config import SimulationConfig
 from hsom_ros.models.agent.config import LAYER_NAMES, AgentConfig
 from hsom_ros.models.phase.config import PhaseAgentConfig
 from hsom_ros.models.thesis_agent.config import RULES, ThesisConfig
 
 if TYPE_CHECKING:
-    from hsom_ros.chain.stage import Stage
     from hsom_ros.envs.tiger_maze import TigerMaze
+    from hsom_ros.runtime.stage import Stage
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class TigerConfig(SimulationConfig):
         return thesis_stages(self) if self.agent in RULES else event_stages(self)
 
     def node_class(self, name: str) -> str:
-        return "hsom_ros.ros.robot_node:RobotNode" if name == "robot" else super().node_class(name)
+        return "hsom_ros.ros.nodes.tiger:RobotNode" if name == "robot" else super().node_class(name)
 
     def caveats(self) -> list[str]:
         slots, stem = self.thesis.sequences.length, self.longest_stem or self.stem

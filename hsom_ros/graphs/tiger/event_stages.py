@@ -4,9 +4,6 @@ import time
 
 import numpy as np
 
-from hsom_ros.chain.bookmark import Bookmark
-from hsom_ros.chain.packet import Packet, Replies
-from hsom_ros.chain.stage import Stage
 from hsom_ros.core.flags import EPISODE_END, RESET
 from hsom_ros.graphs.agent_stages import agent_stages
 from hsom_ros.graphs.tiger.config import TigerConfig
@@ -14,6 +11,9 @@ from hsom_ros.graphs.tiger.robot import MazeRobot
 from hsom_ros.graphs.tiger.world import BOOKMARKED, World
 from hsom_ros.models.agent.agent import Agent, end_flags
 from hsom_ros.models.phase.agent import PhaseAgent
+from hsom_ros.runtime.packet import Packet, Replies
+from hsom_ros.runtime.simulator_state import Bookmark
+from hsom_ros.runtime.stage import Stage
 
 
 def event_stages(config: TigerConfig) -> list[Stage]:

@@ -2,10 +2,10 @@
 
 import json
 
+from hsom_ros.common.progress import Progress
 from hsom_ros.envs.maze_score import RECENT_EPISODES, MazeScore
 from hsom_ros.graphs.tiger.config import TigerConfig
 from hsom_ros.graphs.trace import Trace
-from hsom_ros.progress import Progress
 
 _SHOW_EVERY = 50
 

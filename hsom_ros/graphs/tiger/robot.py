@@ -6,10 +6,10 @@ from typing import Any
 from hsom_ros.graphs.simulated_robot import SimulatedRobot
 from hsom_ros.graphs.tiger.config import TigerConfig
 from hsom_ros.graphs.tiger.world import World
-from hsom_ros.viewing import terminal
-from hsom_ros.viewing.maze_window import describe_place, maze_window
-from hsom_ros.viewing.scenes import maze_shapes
-from hsom_ros.viewing.shapes import Shape
+from hsom_ros.views import terminal
+from hsom_ros.views.maze_window import describe_place, maze_window
+from hsom_ros.views.scenes import maze_shapes
+from hsom_ros.views.shapes import Shape
 
 _TERMINAL_COLUMNS, _TERMINAL_ROWS = 33, 11
 

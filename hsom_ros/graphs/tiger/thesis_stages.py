@@ -4,16 +4,16 @@ import time
 
 import numpy as np
 
-from hsom_ros.chain.bookmark import Bookmark
-from hsom_ros.chain.join import Join
-from hsom_ros.chain.packet import Packet, Replies
-from hsom_ros.chain.stage import Stage
-from hsom_ros.core.errors import InputError
+from hsom_ros.common.errors import InputError
 from hsom_ros.graphs.tiger.config import TigerConfig
 from hsom_ros.graphs.tiger.robot import MazeRobot
 from hsom_ros.graphs.tiger.world import BOOKMARKED, World
 from hsom_ros.models.thesis_agent.agent import ThesisAgent
 from hsom_ros.models.thesis_agent.episodes import BLANK_STEPS, Episodes
+from hsom_ros.runtime.packet import Packet, Replies
+from hsom_ros.runtime.simulator_state import Bookmark
+from hsom_ros.runtime.stage import Stage
+from hsom_ros.runtime.synchronizer import Join
 
 _ACTIONS, _OBSERVATIONS = 4, 6
 

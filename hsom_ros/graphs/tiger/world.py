@@ -3,7 +3,7 @@
 from hsom_ros.envs.maze_layout import t_layout
 from hsom_ros.graphs.tiger.config import TigerConfig
 from hsom_ros.graphs.tiger.log import MazeLog
-from hsom_ros.viewing.maze_window import MazeState
+from hsom_ros.views.maze_window import MazeState
 
 _MAZE = ("stem", "maze.position", "maze._goal", "maze.np_random", "log.trace.mark")
 _SCORE = ("steps", "episodes", "learned_at", "_last_episodes", "_recent_turns")

@@ -8,13 +8,12 @@ import numpy as np
 
 from hsom_ros import load
 from hsom_ros._jit.borrowing import Part
-from hsom_ros.core.arrays import Array
+from hsom_ros.common.arrays import Array
+from hsom_ros.common.errors import InputError, brief
+from hsom_ros.common.inputs import whole_number
+from hsom_ros.common.settings import Settings
 from hsom_ros.core.config import MAX_SEED
-from hsom_ros.core.errors import InputError, brief
 from hsom_ros.core.flags import EPISODE_END, FROZEN, RESET, TRUNCATED
-from hsom_ros.core.inputs import whole_number
-from hsom_ros.core.modelfile import Model, PathLike, prefixed
-from hsom_ros.core.settings import Settings
 from hsom_ros.models.agent.config import LAYER_NAMES, AgentConfig
 from hsom_ros.models.agent.policy_state import new_policy
 from hsom_ros.models.agent.senses import new_sense, sense_arrays
@@ -28,6 +27,7 @@ from hsom_ros.models.agent.spaces import (
     wanted_number,
 )
 from hsom_ros.models.agent.step import CHECK, LARGEST, REFUSED, WHOLE, AgentState, agent_step
+from hsom_ros.storage.model_file import Model, PathLike, prefixed
 
 
 def end_flags(terminated: Any, truncated: Any) -> int:

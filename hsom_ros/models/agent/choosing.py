@@ -1,7 +1,7 @@
 """When the agent plays something other than the action that its contexts value most."""
 
 from hsom_ros._jit.compiling import kernel
-from hsom_ros.core.arrays import Array
+from hsom_ros.common.arrays import Array
 from hsom_ros.models.agent.loops import is_late
 from hsom_ros.models.agent.markov import markov_action
 from hsom_ros.models.agent.policy_state import Policy

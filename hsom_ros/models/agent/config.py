@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from hsom_ros.common.settings import Settings, setting
 from hsom_ros.core.config import MAX_SEED
-from hsom_ros.core.settings import Settings, setting
 
 LAYER_NAMES = ("layer_1", "layer_2", "layer_3", "layer_4")
 MAX_CHANNELS = 16_384

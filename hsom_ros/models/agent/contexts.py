@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hsom_ros._jit.compiling import kernel
-from hsom_ros.core.arrays import Array, within
+from hsom_ros.common.arrays import Array, within
 from hsom_ros.core.flags import SILENCE
 from hsom_ros.models.agent.table import ABSENT, Table, mix, visit
 from hsom_ros.models.agent.tapes import LAGS, Tapes, level

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array
+from hsom_ros.common.arrays import Array
 
 _POINTS = 100
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hsom_ros._jit.compiling import kernel
-from hsom_ros.core.arrays import Array, ranged, registers, within
+from hsom_ros.common.arrays import Array, ranged, registers, within
 from hsom_ros.models.agent.tapes import NONE
 
 _MOST_MOVES = 2**15

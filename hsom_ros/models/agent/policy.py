@@ -5,7 +5,7 @@ cells is then 14 decisions, and rewards are discounted by decision.
 """
 
 from hsom_ros._jit.compiling import kernel
-from hsom_ros.core.arrays import Array
+from hsom_ros.common.arrays import Array
 from hsom_ros.core.flags import EPISODE_END, FROZEN, RESET, TRUNCATED
 from hsom_ros.models.agent.choosing import break_loop, explore, modelled_action, note_outcome
 from hsom_ros.models.agent.contexts import activate, list_past, list_present

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array, ranged, registers
+from hsom_ros.common.arrays import Array, ranged, registers
 from hsom_ros.models.agent.config import AgentConfig
 from hsom_ros.models.agent.contexts import Patterns, new_patterns
 from hsom_ros.models.agent.loops import Loops, new_loops

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hsom_ros._jit.compiling import kernel
-from hsom_ros.core.arrays import Array, ranged, registers
+from hsom_ros.common.arrays import Array, ranged, registers
 
 # It is a search once repeats would have paid this often, were they as good as first uses.
 _MISSED_PAYMENTS = 100

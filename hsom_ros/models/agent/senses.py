@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hsom_ros._jit.compiling import kernel
-from hsom_ros.core.arrays import Array, ranged, registers, within
+from hsom_ros.common.arrays import Array, ranged, registers, within
 from hsom_ros.core.config import LayerConfig
 from hsom_ros.core.flags import FROZEN, RESET, SILENCE
 from hsom_ros.core.layer import Layer

@@ -8,12 +8,12 @@ from typing import Any
 
 import gymnasium
 
-from hsom_ros.core.checkpoints import Checkpoints, model_file_at
-from hsom_ros.core.errors import InputError
-from hsom_ros.core.modelfile import read_model, write_model
+from hsom_ros.common.errors import InputError
+from hsom_ros.common.progress import Progress
 from hsom_ros.models.agent.agent import Agent, load_agent
 from hsom_ros.models.agent.curve import Curve
-from hsom_ros.progress import Progress
+from hsom_ros.storage.checkpoints import Checkpoints, model_file_at
+from hsom_ros.storage.model_file import read_model, write_model
 
 RUN = "training"  # In a checkpoint's description.
 _LEG_STEPS = 1000

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from hsom_ros.core.arrays import Array
-from hsom_ros.core.errors import InputError, brief
-from hsom_ros.core.missing import unmasked
+from hsom_ros.common.arrays import Array
+from hsom_ros.common.errors import InputError, brief
+from hsom_ros.common.missing import unmasked
 from hsom_ros.models.agent.config import MAX_ACTIONS, MAX_CHANNELS, MAX_NESTING
 from hsom_ros.models.agent.step import LARGEST
 

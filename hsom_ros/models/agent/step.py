@@ -7,7 +7,7 @@ import numpy as np
 
 from hsom_ros._jit.borrowing import borrow_item, unborrow
 from hsom_ros._jit.compiling import kernel
-from hsom_ros.core.arrays import Array
+from hsom_ros.common.arrays import Array
 from hsom_ros.core.flags import SILENCE
 from hsom_ros.models.agent.policy import policy_step
 from hsom_ros.models.agent.policy_state import Policy

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hsom_ros._jit.compiling import kernel
-from hsom_ros.core.arrays import Array, aligned_zeros, within
+from hsom_ros.common.arrays import Array, aligned_zeros, within
 
 ABSENT = -1
 _SHELF = 8

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hsom_ros._jit.compiling import kernel
-from hsom_ros.core.arrays import Array, ranged, registers
+from hsom_ros.common.arrays import Array, ranged, registers
 
 NONE = -1
 LAGS = 64

@@ -12,14 +12,14 @@ from typing import Any, NamedTuple
 import gymnasium
 import yaml
 
-from hsom_ros.chain.stopping import stop_signals
-from hsom_ros.core.checkpoints import CommandCheckpoints
-from hsom_ros.core.errors import InputError, brief
-from hsom_ros.core.ledger import Ledger
+from hsom_ros.common.errors import InputError, brief
+from hsom_ros.common.signals import stop_signals
 from hsom_ros.models.agent.agent import Agent, load_agent
 from hsom_ros.models.agent.config import TrainConfig
 from hsom_ros.models.agent.curve import Curve
 from hsom_ros.models.agent.session import RUN, Session
+from hsom_ros.storage.checkpoints import CommandCheckpoints
+from hsom_ros.storage.manifest import Ledger
 
 MODEL, PICTURE, TABLE = "agent.npz", "learning_curve.png", "learning_curve.csv"
 CHECKPOINTS = "checkpoints"

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from hsom_ros.core.arrays import Array
-from hsom_ros.core.columns import Columns, column_labels
+from hsom_ros.common.arrays import Array
+from hsom_ros.common.columns import Columns, column_labels
+from hsom_ros.common.errors import InputError, brief
+from hsom_ros.common.inputs import as_numbers
+from hsom_ros.common.missing import with_nan
 from hsom_ros.core.config import MAX_CHANNELS
-from hsom_ros.core.errors import InputError, brief
-from hsom_ros.core.inputs import as_numbers
-from hsom_ros.core.missing import with_nan
 
 _LARGEST = 1e100
 _SHAPES = "an array of (cases, time, channels) or (cases, time), or a list of cases"

@@ -8,10 +8,9 @@ import numpy as np
 from joblib import effective_n_jobs
 
 from hsom_ros._jit.simd import LANES
-from hsom_ros.core.arrays import Array, within
+from hsom_ros.common.arrays import Array, within
+from hsom_ros.common.errors import InputError
 from hsom_ros.core.bank import Bank, new_bank, settle_bank
-from hsom_ros.core.errors import InputError
-from hsom_ros.core.modelfile import fill_arrays, prefixed, saved_array
 from hsom_ros.core.query import new_query
 from hsom_ros.models.classifier.cases import Cases
 from hsom_ros.models.classifier.config import ClassifierConfig
@@ -24,6 +23,7 @@ from hsom_ros.models.classifier.windows import (
     tally_cases,
     teach_maps,
 )
+from hsom_ros.storage.model_file import fill_arrays, prefixed, saved_array
 
 _LESSONS_AT_ONCE = 4096
 _TICKS_A_PIECE = 2048

@@ -11,17 +11,17 @@ from sklearn.utils import check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_is_fitted
 
-from hsom_ros.core.arrays import Array, within
+from hsom_ros.common.arrays import Array, within
+from hsom_ros.common.errors import InputError
+from hsom_ros.common.inputs import whole_number
+from hsom_ros.common.locking import in_turn
+from hsom_ros.common.settings import definitions
 from hsom_ros.core.config import MAX_SEED
-from hsom_ros.core.errors import InputError
-from hsom_ros.core.inputs import whole_number
-from hsom_ros.core.locking import in_turn
-from hsom_ros.core.modelfile import ModelFile, Savable, prefixed, saved_array
-from hsom_ros.core.settings import definitions
 from hsom_ros.models.classifier.cases import Cases, Names, as_cases
 from hsom_ros.models.classifier.config import ClassifierConfig
 from hsom_ros.models.classifier.encoder import Encoder
 from hsom_ros.models.classifier.readout import KEPT_CASES, Readout, Solution, upper_limit
+from hsom_ros.storage.model_file import ModelFile, Savable, prefixed, saved_array
 
 MAX_CLASSES = 1000
 # The most numbers that are converted at once, or kept so that the maps can be drawn again.

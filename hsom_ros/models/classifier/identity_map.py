@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array
+from hsom_ros.common.arrays import Array
+from hsom_ros.common.errors import InputError
+from hsom_ros.common.inputs import as_numbers, as_rows, whole_number
 from hsom_ros.core.config import MAX_CHANNELS, LayerConfig
-from hsom_ros.core.errors import InputError
 from hsom_ros.core.flags import FROZEN
-from hsom_ros.core.inputs import as_numbers, as_rows, whole_number
 from hsom_ros.core.layer import Layer
 
 UNKNOWN = -1

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import linalg, special
 
-from hsom_ros.core.arrays import Array, within
-from hsom_ros.core.errors import InputError
-from hsom_ros.core.modelfile import saved_array
+from hsom_ros.common.arrays import Array, within
+from hsom_ros.common.errors import InputError
+from hsom_ros.storage.model_file import saved_array
 
 KEPT_CASES = 2048
 """So many of the latest cases are kept whole. Earlier ones live on in sums of their products."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array, within
+from hsom_ros.common.arrays import Array, within
 from hsom_ros.models.classifier.config import ClassifierConfig
 
 MAPS_PER_VIEW = 2

@@ -7,7 +7,7 @@ import numpy as np
 
 from hsom_ros._jit.compiling import kernel
 from hsom_ros._jit.simd import LANES, load, multiply_add, store, where_above
-from hsom_ros.core.arrays import Array
+from hsom_ros.common.arrays import Array
 from hsom_ros.core.bank import Bank, Windows, bank_map, tally
 from hsom_ros.core.query import Query
 from hsom_ros.core.som import learn, match

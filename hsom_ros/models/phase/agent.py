@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array, aligned_zeros, ranged, registers, within
-from hsom_ros.core.errors import InputError, brief
+from hsom_ros.common.arrays import Array, aligned_zeros, ranged, registers, within
+from hsom_ros.common.errors import InputError, brief
 from hsom_ros.core.flags import EPISODE_END, FROZEN, RESET, SILENCE, SKIP, TRUNCATED
-from hsom_ros.core.modelfile import prefixed
 from hsom_ros.models.agent.agent import Agent
 from hsom_ros.models.agent.spaces import build_space
 from hsom_ros.models.agent.step import LARGEST, POLICY, WHOLE
 from hsom_ros.models.phase.config import PhaseAgentConfig
 from hsom_ros.models.phase.layer import PhaseLayer
+from hsom_ros.storage.model_file import prefixed
 
 _RECONSIDER = 0.2  # The chance of a new decision on a silent tick.
 _LARGEST_VALUE = float(np.finfo(float).max)

@@ -19,7 +19,7 @@ from hsom_ros._jit.simd import (
     store,
     where_above,
 )
-from hsom_ros.core.arrays import Array, aligned_zeros, within
+from hsom_ros.common.arrays import Array, aligned_zeros, within
 from hsom_ros.models.phase.config import PAPER_SIDE, CompetitionConfig
 
 SIDE = PAPER_SIDE

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from hsom_ros.core.settings import Settings, setting
+from hsom_ros.common.settings import Settings, setting
 
 METHODS = ("merge", "three_maps")
 MAX_INPUTS = 4096

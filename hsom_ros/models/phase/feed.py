@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array
-from hsom_ros.core.errors import InputError, brief
+from hsom_ros.common.arrays import Array
+from hsom_ros.common.errors import InputError, brief
+from hsom_ros.common.inputs import as_row
 from hsom_ros.core.flags import FROZEN, RESET
-from hsom_ros.core.inputs import as_row
 from hsom_ros.models.phase.config import PhaseLayerConfig
 from hsom_ros.models.phase.layer import PhaseLayer, PhaseRun
 

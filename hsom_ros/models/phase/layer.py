@@ -8,12 +8,11 @@ import numpy as np
 
 from hsom_ros._jit.borrowing import Part, bound, unborrow
 from hsom_ros._jit.compiling import inline_overload, kernel
-from hsom_ros.core.arrays import Array, ranged, registers
-from hsom_ros.core.columns import Columns
-from hsom_ros.core.errors import InputError, brief
+from hsom_ros.common.arrays import Array, ranged, registers
+from hsom_ros.common.columns import Columns
+from hsom_ros.common.errors import InputError, brief
+from hsom_ros.common.inputs import as_row, as_rows, whole_number
 from hsom_ros.core.flags import FROZEN, RESET, SILENCE, SKIP
-from hsom_ros.core.inputs import as_row, as_rows, whole_number
-from hsom_ros.core.modelfile import prefixed
 from hsom_ros.models.phase.config import MAX_INPUTS, PhaseConfig
 from hsom_ros.models.phase.merge import (
     MergeMap,
@@ -29,6 +28,7 @@ from hsom_ros.models.phase.three_maps import (
     three_maps_prototypes,
     three_maps_step,
 )
+from hsom_ros.storage.model_file import prefixed
 
 _REFUSED = -2
 

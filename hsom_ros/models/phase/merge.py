@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hsom_ros._jit.compiling import kernel
-from hsom_ros.core.arrays import Array, ranged, registers
+from hsom_ros.common.arrays import Array, ranged, registers
+from hsom_ros.common.errors import InputError
 from hsom_ros.core.config import MAX_WEIGHTS, LayerConfig
-from hsom_ros.core.errors import InputError
 from hsom_ros.core.flags import FROZEN, RESET
 from hsom_ros.core.query import Query, list_present, new_query
 from hsom_ros.core.schedule import Schedule, new_schedule, width_and_rate

@@ -3,14 +3,14 @@
 from dataclasses import replace
 from typing import Any
 
-from hsom_ros.core.arrays import Array
+from hsom_ros.common.arrays import Array
+from hsom_ros.common.errors import InputError, brief
+from hsom_ros.common.inputs import whole_number
+from hsom_ros.common.locking import in_turn
 from hsom_ros.core.config import MAX_SEED
-from hsom_ros.core.errors import InputError, brief
-from hsom_ros.core.inputs import whole_number
-from hsom_ros.core.locking import in_turn
-from hsom_ros.core.modelfile import Model
 from hsom_ros.models.phase.config import PhaseConfig
 from hsom_ros.models.phase.layer import PhaseLayer
+from hsom_ros.storage.model_file import Model
 
 
 class PhaseMap(Model):

@@ -11,7 +11,7 @@ import numpy as np
 
 from hsom_ros._jit.compiling import kernel
 from hsom_ros._jit.simd import LANES, load, multiply_add, smallest, store, where_above
-from hsom_ros.core.arrays import Array, aligned_zeros
+from hsom_ros.common.arrays import Array, aligned_zeros
 from hsom_ros.models.phase.competition import SIDE, WIDTH, Bump, disc_sheet, new_sheets
 
 REACH = 2

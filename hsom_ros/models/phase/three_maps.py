@@ -11,7 +11,7 @@ import numpy as np
 
 from hsom_ros._jit.compiling import kernel
 from hsom_ros._jit.simd import LANES, load, multiply_add, store, where_above
-from hsom_ros.core.arrays import Array, ranged, registers
+from hsom_ros.common.arrays import Array, ranged, registers
 from hsom_ros.core.flags import FROZEN, RESET
 from hsom_ros.models.phase.competition import (
     EDGE,

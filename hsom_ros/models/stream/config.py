@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from hsom_ros.core.errors import InputError
-from hsom_ros.core.settings import Settings, setting
+from hsom_ros.common.errors import InputError
+from hsom_ros.common.settings import Settings, setting
 from hsom_ros.models.phase.config import PhaseLayerConfig
 
 MAX_INPUTS = 4096

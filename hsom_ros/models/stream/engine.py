@@ -12,7 +12,7 @@ import numpy as np
 from hsom_ros._jit.borrowing import Part, borrow_item, bound
 from hsom_ros._jit.compiling import kernel
 from hsom_ros._jit.denormals import flush_denormals, restore_mode
-from hsom_ros.core.arrays import Array
+from hsom_ros.common.arrays import Array
 from hsom_ros.core.flags import RESET, SILENCE
 from hsom_ros.models.stream.detector.judging import CALIBRATING, detector_step
 from hsom_ros.models.stream.detector.report import is_sound_verdict

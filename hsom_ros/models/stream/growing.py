@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hsom_ros.core.arrays import copy_overlap
+from hsom_ros.common.arrays import copy_overlap
 from hsom_ros.models.stream.detector.growing import grow_detector
 from hsom_ros.models.stream.detector.local_models import usual_group_size
 from hsom_ros.models.stream.model import StreamModel

@@ -12,11 +12,11 @@ import numpy as np
 
 from hsom_ros._jit.borrowing import unborrow
 from hsom_ros._jit.compiling import kernel
-from hsom_ros.core.arrays import Array, registers
+from hsom_ros.common.arrays import Array, registers
+from hsom_ros.common.errors import InputError
+from hsom_ros.common.inputs import as_row
 from hsom_ros.core.config import LayerConfig
-from hsom_ros.core.errors import InputError
 from hsom_ros.core.flags import FROZEN, QUIET, RESET, SILENCE, SKIP
-from hsom_ros.core.inputs import as_row
 from hsom_ros.core.layer import Layer
 from hsom_ros.core.tick import LayerState, layer_step
 from hsom_ros.models.stream.config import Spans, StreamConfig

@@ -9,14 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array
-from hsom_ros.core.columns import Columns
+from hsom_ros.common.arrays import Array
+from hsom_ros.common.columns import Columns
+from hsom_ros.common.errors import InputError, brief
+from hsom_ros.common.inputs import as_row, as_rows, whole_number
+from hsom_ros.common.locking import in_turn
 from hsom_ros.core.config import MAX_SEED
-from hsom_ros.core.errors import InputError, brief
 from hsom_ros.core.flags import FROZEN, RESET
-from hsom_ros.core.inputs import as_row, as_rows, whole_number
-from hsom_ros.core.locking import in_turn
-from hsom_ros.core.modelfile import Model, ModelFile, prefixed
 from hsom_ros.models.phase.feed import PhaseFeed
 from hsom_ros.models.stream.config import (
     MAX_HORIZON,
@@ -39,6 +38,7 @@ from hsom_ros.models.stream.monitor import PER_SAMPLE, Monitor, Reading, new_rea
 from hsom_ros.models.stream.parts import REFUSED, WHOLE, named_arrays, refuse_infinity
 from hsom_ros.models.stream.scaling import LARGEST
 from hsom_ros.models.stream.training import as_runs, check_runs, describe_training
+from hsom_ros.storage.model_file import Model, ModelFile, prefixed
 
 _NO_VERDICTS = np.zeros(0)
 _BLOCK = 2**20  # The values that `fit` runs at once.

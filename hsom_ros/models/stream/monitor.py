@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hsom_ros._jit.compiling import kernel
-from hsom_ros.core.arrays import Array, registers
-from hsom_ros.core.errors import InputError
+from hsom_ros.common.arrays import Array, registers
+from hsom_ros.common.errors import InputError
+from hsom_ros.common.inputs import as_row
 from hsom_ros.core.flags import ACCEPT, FROZEN, NEW_RUN, RESET
-from hsom_ros.core.inputs import as_row
 from hsom_ros.models.stream.config import Spans, StreamConfig
 from hsom_ros.models.stream.detector.alarms import (
     Alarm,

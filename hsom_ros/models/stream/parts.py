@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array, registers
-from hsom_ros.core.errors import InputError
-from hsom_ros.core.modelfile import prefixed
+from hsom_ros.common.arrays import Array, registers
+from hsom_ros.common.errors import InputError
+from hsom_ros.storage.model_file import prefixed
 
 if TYPE_CHECKING:
     from hsom_ros.models.stream.engine import Engine

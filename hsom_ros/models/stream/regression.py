@@ -7,7 +7,7 @@ import numpy as np
 
 from hsom_ros._jit.compiling import kernel
 from hsom_ros._jit.simd import LANES, load, multiply_add, store, sum_of
-from hsom_ros.core.arrays import Array, aligned_zeros
+from hsom_ros.common.arrays import Array, aligned_zeros
 
 _FORGET_EVERY = 16
 

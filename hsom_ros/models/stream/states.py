@@ -7,7 +7,7 @@ the phases of a slow movement. Time is counted in the layer's matches, ten to a 
 from typing import NamedTuple
 
 from hsom_ros._jit.compiling import kernel
-from hsom_ros.core.arrays import Array, registers
+from hsom_ros.common.arrays import Array, registers
 from hsom_ros.models.stream.layers import RECRUITED, WINNER
 from hsom_ros.models.stream.parts import records
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array
-from hsom_ros.core.columns import Columns
-from hsom_ros.core.errors import InputError
-from hsom_ros.core.inputs import as_rows
-from hsom_ros.core.text import printable
+from hsom_ros.common.arrays import Array
+from hsom_ros.common.columns import Columns
+from hsom_ros.common.errors import InputError
+from hsom_ros.common.inputs import as_rows
+from hsom_ros.common.text import printable
 from hsom_ros.models.stream.config import StreamConfig
 from hsom_ros.models.stream.detector.constants import SETTLE, SHORT
 from hsom_ros.models.stream.detector.fitting import FOLDS, Training

@@ -10,7 +10,7 @@ import numpy as np
 
 from hsom_ros._jit.compiling import kernel
 from hsom_ros._jit.simd import LANES, load, multiply_add, store
-from hsom_ros.core.arrays import Array, aligned_zeros, registers
+from hsom_ros.common.arrays import Array, aligned_zeros, registers
 from hsom_ros.models.stream.scaling import bounded, new_scales, push_scale
 
 TAPS = 12

@@ -8,17 +8,17 @@ import gymnasium
 import numpy as np
 
 from hsom_ros._jit.borrowing import Borrower, bound
-from hsom_ros.core.arrays import Array
+from hsom_ros.common.arrays import Array
+from hsom_ros.common.errors import InputError, brief, suggest
+from hsom_ros.common.inputs import as_row, whole_number
 from hsom_ros.core.config import MAX_CHANNELS, MAX_SEED
-from hsom_ros.core.errors import InputError, brief, suggest
 from hsom_ros.core.flags import FROZEN
 from hsom_ros.core.hierarchy import Hierarchy
-from hsom_ros.core.inputs import as_row, whole_number
-from hsom_ros.core.modelfile import Model, prefixed
 from hsom_ros.models.thesis_agent.config import RULES, ThesisConfig
 from hsom_ros.models.thesis_agent.episodes import Episodes
 from hsom_ros.models.thesis_agent.policy import Policy
 from hsom_ros.models.thesis_agent.reports import HEAD, USED, report_frames, report_sequences
+from hsom_ros.storage.model_file import Model, prefixed
 
 
 class ThesisAgent(Model, Borrower):

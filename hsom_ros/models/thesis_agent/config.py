@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from hsom_ros.common.errors import InputError
+from hsom_ros.common.settings import Settings, setting
 from hsom_ros.core.config import LayerConfig
-from hsom_ros.core.errors import InputError
-from hsom_ros.core.settings import Settings, setting
 
 RULES = ("feed_up", "temporal")
 

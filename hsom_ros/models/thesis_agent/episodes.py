@@ -5,9 +5,9 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from hsom_ros.core.arrays import Array
+from hsom_ros.common.arrays import Array
+from hsom_ros.common.missing import unmasked
 from hsom_ros.core.flags import EPISODE_END, NO_ACTION, QUIET
-from hsom_ros.core.missing import unmasked
 
 BLANK_STEPS = 4
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from hsom_ros._jit.borrowing import Borrower
 from hsom_ros._jit.compiling import kernel
-from hsom_ros.core.arrays import Array, ranged, registers
+from hsom_ros.common.arrays import Array, ranged, registers
 from hsom_ros.core.flags import EPISODE_END, FROZEN, NO_ACTION, SILENCE
 from hsom_ros.models.thesis_agent.config import ThesisConfig
 from hsom_ros.models.thesis_agent.reports import HEAD, RECRUITED, USED

@@ -16,7 +16,7 @@ import numpy as np
 
 from hsom_ros._jit.borrowing import unborrow
 from hsom_ros._jit.compiling import kernel
-from hsom_ros.core.arrays import Array
+from hsom_ros.common.arrays import Array
 
 USED, RECRUITED, HEAD = 0, 1, 2
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import zstandard
 
-from hsom_ros.core.errors import InputError
+from hsom_ros.common.errors import InputError
 from hsom_ros.streams.bags.decoding import Decoder, Undecodable
 from hsom_ros.streams.bags.parts import find_parts, open_part
 from hsom_ros.streams.bags.storage import Connection, Record

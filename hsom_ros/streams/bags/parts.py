@@ -10,7 +10,7 @@ from pathlib import Path
 import yaml
 import zstandard
 
-from hsom_ros.core.errors import InputError
+from hsom_ros.common.errors import InputError
 from hsom_ros.streams.bags import mcap, ros1, sqlite
 from hsom_ros.streams.bags.storage import Storage
 from hsom_ros.streams.bags.unpacking import ZSTD_MAGIC, Unpacker

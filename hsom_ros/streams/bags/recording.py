@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from hsom_ros.core.errors import InputError
+from hsom_ros.common.errors import InputError
 from hsom_ros.streams.bags.bag import Bag
 from hsom_ros.streams.bags.samples import choose_topics, no_numbers, read_samples
 from hsom_ros.streams.config import SamplerConfig

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import BinaryIO
 
-from hsom_ros.core.errors import InputError
+from hsom_ros.common.errors import InputError
 from hsom_ros.streams.bags.storage import DAMAGE, Connection, Listed, RecordFile, Span, read_record
 
 MAGIC = b"#ROSBAG V"

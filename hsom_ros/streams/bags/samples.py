@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from hsom_ros.core.errors import InputError, suggest
+from hsom_ros.common.errors import InputError, suggest
 from hsom_ros.streams.bags.bag import Bag, Topic
 from hsom_ros.streams.bags.shortcuts import Shortcut, make_shortcut
 from hsom_ros.streams.bags.storage import Connection

@@ -10,8 +10,8 @@ from typing import Any, BinaryIO, NamedTuple
 
 import zstandard
 
-from hsom_ros.core.errors import InputError
-from hsom_ros.core.text import printable
+from hsom_ros.common.errors import InputError
+from hsom_ros.common.text import printable
 from hsom_ros.streams.bags.unpacking import OPENERS, Unpacker, too_large
 from hsom_ros.streams.limits import LARGEST_CHUNK, LATEST, MIB
 

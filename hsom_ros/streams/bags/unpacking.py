@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 import lz4.frame
 import zstandard
 
-from hsom_ros.core.errors import InputError
+from hsom_ros.common.errors import InputError
 from hsom_ros.streams.limits import LARGEST_CHUNK, LEAST_UNPACKED, MIB, MOST_EXPANSION
 
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"

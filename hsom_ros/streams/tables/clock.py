@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from hsom_ros.core.errors import InputError, suggest
+from hsom_ros.common.errors import InputError, suggest
 from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.layout import SECOND
 from hsom_ros.streams.limits import LATEST

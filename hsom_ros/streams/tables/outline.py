@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import charset_normalizer
 
-from hsom_ros.core.errors import InputError
+from hsom_ros.common.errors import InputError
 from hsom_ros.streams.limits import LONGEST_LINE, MOST_COLUMNS
 from hsom_ros.streams.tables.cells import Kind, decimal_mark, kind_of, without
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from hsom_ros.core.errors import InputError, suggest
+from hsom_ros.common.errors import InputError, suggest
 from hsom_ros.streams.choosing import SAME_RATE
 from hsom_ros.streams.fields import NO_STAMP, TABLE, Field, Role, Shape, name_order
 from hsom_ros.streams.lanes import LARGEST

@@ -13,7 +13,7 @@ from typing import TextIO
 import numpy as np
 import pandas as pd
 
-from hsom_ros.core.errors import InputError
+from hsom_ros.common.errors import InputError
 from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.limits import LONGEST_LINE
 from hsom_ros.streams.notices import Notices

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hsom_ros._jit.compiling import kernel
-from hsom_ros.core.arrays import Array, ranged, registers
+from hsom_ros.common.arrays import Array, ranged, registers
 from hsom_ros.models.stream.detector.constants import SHARE_OF_BLAME
 from hsom_ros.models.stream.detector.report import PROVEN
 from hsom_ros.models.stream.detector.statistics import CAUSES

@@ -7,7 +7,7 @@ import numpy as np
 from hsom_ros._jit.borrowing import unborrow
 from hsom_ros._jit.compiling import kernel
 from hsom_ros._jit.simd import LANES, load, store, where_above
-from hsom_ros.core.arrays import Array, aligned_zeros, ranged, registers
+from hsom_ros.common.arrays import Array, aligned_zeros, ranged, registers
 from hsom_ros.core.flags import SILENCE
 from hsom_ros.core.som import recruit
 from hsom_ros.core.tape import list_tape

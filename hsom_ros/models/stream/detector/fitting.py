@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hsom_ros._jit.compiling import kernel
-from hsom_ros.core.arrays import Array
+from hsom_ros.common.arrays import Array
 from hsom_ros.core.flags import FROZEN
 from hsom_ros.models.stream.detector.constants import CLIP, LASTING_FLOOR, LEAST_MOTION, QUIET_SHARE
 from hsom_ros.models.stream.detector.features import ROUNDING, SLOPE, quantum

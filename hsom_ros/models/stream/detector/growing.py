@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hsom_ros.core.arrays import copy_overlap
+from hsom_ros.common.arrays import copy_overlap
 from hsom_ros.models.stream.detector.constants import DAY, MATURE
 from hsom_ros.models.stream.detector.familiarity import LEAST_WEIGHT
 from hsom_ros.models.stream.detector.features import FEATURES

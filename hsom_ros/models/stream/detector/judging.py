@@ -3,7 +3,7 @@
 import math
 
 from hsom_ros._jit.compiling import kernel
-from hsom_ros.core.arrays import Array
+from hsom_ros.common.arrays import Array
 from hsom_ros.core.flags import FROZEN, RESET, SILENCE
 from hsom_ros.models.stream.detector import constants as tuned
 from hsom_ros.models.stream.detector.context import gap_of, match_frame

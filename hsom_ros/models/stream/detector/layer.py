@@ -7,10 +7,9 @@ import numpy as np
 
 from hsom_ros._jit.borrowing import Part
 from hsom_ros._jit.compiling import kernel
-from hsom_ros.core.arrays import Array
+from hsom_ros.common.arrays import Array
+from hsom_ros.common.inputs import as_row
 from hsom_ros.core.flags import ACCEPT, FROZEN, NEW_RUN, RESET
-from hsom_ros.core.inputs import as_row
-from hsom_ros.core.modelfile import prefixed
 from hsom_ros.models.stream.config import Spans
 from hsom_ros.models.stream.detector.constants import DAY, LONG, SHARE_OF_BLAME
 from hsom_ros.models.stream.detector.learning import convert_channel
@@ -19,6 +18,7 @@ from hsom_ros.models.stream.detector.report import PER_CHANNEL
 from hsom_ros.models.stream.detector.state import DetectorState, new_detector
 from hsom_ros.models.stream.detector.statistics import DAYS
 from hsom_ros.models.stream.parts import DETECTOR, REFUSED, Stepped, named_arrays, refuse_foreign
+from hsom_ros.storage.model_file import prefixed
 
 
 class Detector(Part, Stepped):

@@ -8,7 +8,7 @@ import math
 from typing import Any
 
 from hsom_ros._jit.compiling import kernel
-from hsom_ros.core.arrays import Array
+from hsom_ros.common.arrays import Array
 from hsom_ros.models.stream.detector import constants as tuned
 from hsom_ros.models.stream.detector import features
 from hsom_ros.models.stream.detector.context import clear_map, grow_map, move_feature, share_frame

@@ -11,7 +11,7 @@ import numpy as np
 
 from hsom_ros._jit.compiling import kernel
 from hsom_ros._jit.simd import LANES, load, multiply_add, padded, store, sum_of
-from hsom_ros.core.arrays import Array, aligned_zeros
+from hsom_ros.common.arrays import Array, aligned_zeros
 from hsom_ros.models.stream.detector.constants import POOLED_SHARE, SHRINKAGE, SLOPE_ERROR
 from hsom_ros.models.stream.detector.features import FEATURES
 

@@ -5,7 +5,7 @@ small in the same nodes in which they were large.
 """
 
 from hsom_ros._jit.compiling import kernel
-from hsom_ros.core.arrays import Array
+from hsom_ros.common.arrays import Array
 from hsom_ros.models.stream.detector.constants import MISMATCH, SETTLE, SHORT
 from hsom_ros.models.stream.detector.state import DetectorState
 from hsom_ros.models.stream.detector.statistics import RHYTHM

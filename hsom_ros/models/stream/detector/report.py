@@ -3,7 +3,7 @@
 from enum import IntEnum
 
 from hsom_ros._jit.compiling import kernel
-from hsom_ros.core.arrays import Array
+from hsom_ros.common.arrays import Array
 from hsom_ros.models.stream.detector import constants as tuned
 from hsom_ros.models.stream.detector.features import deviation
 from hsom_ros.models.stream.detector.further_faults import is_proven

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hsom_ros._jit.compiling import kernel
-from hsom_ros.core.arrays import Array, registers
+from hsom_ros.common.arrays import Array, registers
 from hsom_ros.models.stream.config import Spans
 from hsom_ros.models.stream.detector.constants import RELEASE
 from hsom_ros.models.stream.detector.limits import (

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array, ranged, registers
+from hsom_ros.common.arrays import Array, ranged, registers
 from hsom_ros.core.config import LayerConfig
 from hsom_ros.core.layer import Layer
 from hsom_ros.models.stream.config import Spans

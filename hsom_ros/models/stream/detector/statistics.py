@@ -10,7 +10,7 @@ import math
 from typing import Any
 
 from hsom_ros._jit.compiling import kernel
-from hsom_ros.core.arrays import Array
+from hsom_ros.common.arrays import Array
 from hsom_ros.models.stream.detector import constants as tuned
 from hsom_ros.models.stream.detector.features import deviation, is_lost, relative_roughness
 from hsom_ros.models.stream.parts import records

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array
-from hsom_ros.core.errors import InputError
-from hsom_ros.core.modelfile import fill_arrays, saved_array
+from hsom_ros.common.arrays import Array
+from hsom_ros.common.errors import InputError
 from hsom_ros.models.stream.detector.constants import SHARE_OF_BLAME, SHORT
 from hsom_ros.models.stream.detector.statistics import SEQUENCE
 from hsom_ros.models.stream.layers import NEW_SEQUENCE
 from hsom_ros.models.stream.migration.onsets import migrate_onsets
 from hsom_ros.models.stream.migration.seeding import seed_detector
+from hsom_ros.storage.model_file import fill_arrays, saved_array
 
 if TYPE_CHECKING:
     from hsom_ros.models.stream.model import StreamModel

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array, ranged, registers, within
-from hsom_ros.core.modelfile import saved_array
+from hsom_ros.common.arrays import Array, ranged, registers, within
 from hsom_ros.models.stream.onset import Onsets
 from hsom_ros.models.stream.scaling import NO_VALUE, SMALLEST
+from hsom_ros.storage.model_file import saved_array
 
 _RAW, _SIZE, _COUNT = ranged(0.0, -NO_VALUE, NO_VALUE), ranged(0.0, 0, NO_VALUE), ranged(0)
 _CHANNEL = registers(

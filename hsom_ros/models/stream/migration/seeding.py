@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hsom_ros.core.arrays import Array
+from hsom_ros.common.arrays import Array
 from hsom_ros.models.stream.detector.constants import CLIP, LEAST_MOTION, LONG, SHRINKAGE
 from hsom_ros.models.stream.detector.features import FEATURES, ROUNDING, SIGN, SLOPE
 from hsom_ros.models.stream.detector.local_models import TARGETS

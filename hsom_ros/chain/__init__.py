@@ -1,1 +1,0 @@
-"""Stages and the tick protocol between them, with no ROS."""

@@ -1,0 +1,1 @@
+"""Errors, settings, and checks of users' input, which every other package needs."""

@@ -1,0 +1,94 @@
+"""Starting a graph's nodes where there is no launch."""
+
+import json
+import logging
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from importlib.util import find_spec
+
+from hsom_ros.common.errors import InputError, RunFailed
+from hsom_ros.common.signals import stop_signals
+from hsom_ros.graphs.config import GraphConfig
+from hsom_ros.ros.isolation import announce, isolating_environment
+from hsom_ros.ros.rviz import rviz_beside
+
+_SECONDS_TO_STOP = 10.0
+
+
+def require_ros() -> None:
+    if find_spec("rclpy") is None:
+        raise InputError(
+            "This needs ROS 2. Source your ROS setup file or, on Linux x86_64, run this in the "
+            "project's folder: pip install '.[ros]'"
+        )
+
+
+def run_nodes(config: GraphConfig) -> None:
+    """Run the graph to its end. A stop by signal raises KeyboardInterrupt, once all have ended."""
+    require_ros()
+    stages = config.stages()  # A mistake in the settings is named before anything starts.
+    environment = isolating_environment(config)
+    os.environ.update(environment)
+    with rviz_beside(config):
+        logging.getLogger("hsom_ros").info(announce(config, environment))
+        if config.single_process:
+            from hsom_ros.ros.context import ros_context
+            from hsom_ros.ros.runner import spin_nodes
+
+            with ros_context():
+                if spin_nodes(config, stages):
+                    raise KeyboardInterrupt
+        else:
+            # Compiled here once, and not by every process at the same time.
+            for stage in stages:
+                stage.prepare()
+            _supervise(config)
+
+
+def _supervise(config: GraphConfig) -> None:
+    with ExitStack() as undo:
+        stop = undo.enter_context(stop_signals(ctrl_z=config.moves_robot))
+        settings = json.dumps(config.to_mapping(), ensure_ascii=False).encode()
+        processes: dict[str, subprocess.Popen[bytes]] = {}
+        undo.callback(_stop, processes)
+        # With -m, Python would also import from whatever folder the user is in.
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "PYTHONSAFEPATH": "1"}
+        for name in config.node_names():
+            command = [sys.executable, "-m", "hsom_ros", "node", config.graph, name]
+            with tempfile.TemporaryFile() as file:  # It has no name, so a kill leaves nothing.
+                file.write(settings)
+                file.seek(0)
+                command += ["--config", f"/dev/fd/{file.fileno()}", "--parent", str(os.getpid())]
+                # In its own session, a node hears of Ctrl-C only from us, and in a known order.
+                processes[name] = subprocess.Popen(
+                    command, env=environment, start_new_session=True, pass_fds=[file.fileno()]
+                )
+        source = processes[config.node_names()[0]]
+        # The others end well as soon as the source tells them to, which may be before it does.
+        while source.poll() is None and not any(each.poll() for each in processes.values()):
+            if stop:
+                raise KeyboardInterrupt
+            time.sleep(0.02)
+        for name, process in processes.items():
+            if process.returncode:
+                raise RunFailed(
+                    f"{name} exited with status {process.returncode}, so the run stopped."
+                )
+
+
+def _stop(processes: dict[str, subprocess.Popen[bytes]]) -> None:
+    for process in processes.values():
+        process.terminate()
+        process.send_signal(signal.SIGCONT)  # One that was paused could not hear it.
+    deadline = time.monotonic() + _SECONDS_TO_STOP
+    for process in processes.values():
+        try:
+            process.wait(max(0.0, deadline - time.monotonic()))
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()

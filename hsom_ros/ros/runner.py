@@ -1,0 +1,99 @@
+"""Running nodes in this process until they finish or are told to stop."""
+
+import itertools
+import os
+import pkgutil
+import signal
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+from hsom_ros.common.errors import InputError, RunFailed, brief, suggest
+from hsom_ros.common.signals import stop_signals
+from hsom_ros.graphs.config import GraphConfig
+from hsom_ros.ros.executor import TickExecutor
+from hsom_ros.ros.stage_node import StageNode
+from hsom_ros.runtime.coordinator import NOT_SAVED
+from hsom_ros.runtime.source import Source
+from hsom_ros.runtime.stage import Stage
+
+# Launch and `hsom` kill a process ten seconds after they ask it to end.
+_SECONDS_TO_WIND_DOWN = 5.0
+
+
+def make_nodes(config: GraphConfig, stages: Sequence[Stage]) -> list[StageNode]:
+    """Return an unconfigured node for each of the stages that run in this process."""
+    source = stages[0] if isinstance(stages[0], Source) else None
+    if source:
+        source.elsewhere = frozenset(config.node_names()) - {stage.name for stage in stages}
+    nodes = [
+        pkgutil.resolve_name(config.node_class(stage.name))(
+            stage, config, beside_source=source is not None
+        )
+        for stage in stages
+    ]
+    if config.hands_over:
+        # Forward only. A closed loop's way back stays a topic, which lets the executor turn.
+        for node, other in itertools.combinations(nodes, 2):
+            node.hand_over_to(other)
+    return nodes
+
+
+def spin_nodes(config: GraphConfig, stages: Sequence[Stage], *, parent: int | None = None) -> int:
+    """Run stages as nodes. Return the signal that stopped them, or 0 if the run ended.
+
+    With `parent`, they also stop when that process is no longer this one's parent.
+    """
+    for stage in stages:
+        stage.prepare()
+    with stop_signals(ctrl_z=config.moves_robot) as stop, ExitStack() as undo:
+        executor = TickExecutor()
+        undo.callback(executor.shutdown)
+        nodes = make_nodes(config, stages)
+        for node in nodes:
+            undo.callback(node.destroy_node)
+        for node in nodes:
+            undo.callback(node.finish)
+            executor.add_node(node)
+        crew, failure = nodes[0].crew, ""
+        try:
+            for node in nodes if config.autostart else ():
+                node.start()
+            while not (stop or crew.over):
+                if parent not in (None, os.getppid()):
+                    stop.append(signal.SIGHUP)
+                executor.turn()
+        except Exception as error:
+            failure = str(error) or type(error).__name__
+            raise
+        finally:
+            _wind_down(executor, nodes, failure, asked=bool(stop))
+    # Under a parent, the source alone says why the run failed.
+    if crew.failure and not stop and (parent is None or isinstance(stages[0], Source)):
+        raise RunFailed(crew.failure)
+    if crew.unsaved and not stop:
+        raise RunFailed(NOT_SAVED)
+    return stop[0] if stop else 0
+
+
+def _wind_down(
+    executor: TickExecutor, nodes: Sequence[StageNode], failure: str, *, asked: bool
+) -> None:
+    """Stop what moves, and stay for the last checkpoint. `asked` says that the stop is no fault."""
+    for node in nodes:
+        node.crew.stop(failure, asked=asked)
+    for node in nodes:
+        node.halt()
+    deadline = time.monotonic() + _SECONDS_TO_WIND_DOWN
+    while nodes[0].crew.winding_down() and time.monotonic() < deadline:
+        executor.turn()
+
+
+def named_stages(config: GraphConfig, names: Sequence[str]) -> list[Stage]:
+    known = config.node_names()
+    for name in names:
+        if name not in known:
+            raise InputError(f"{config.graph} has no node {brief(name)}. {suggest(name, known)}")
+    if config.hands_over and set(names) != set(known):
+        raise InputError("single_process is set, so name every node, or set it to false.")
+    return [stage for stage in config.stages() if stage.name in names]

@@ -1,0 +1,60 @@
+"""The first stage of a graph. It owns the run id, and starts the ticks."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from hsom_ros.runtime.packet import new_run_id
+from hsom_ros.runtime.stage import Stage
+from hsom_ros.runtime.synchronizer import Join
+
+if TYPE_CHECKING:
+    from hsom_ros.runtime.coordinator import Keeper
+
+
+class Outcome(NamedTuple):
+    saved: bool
+    message: str
+
+
+class Source(Stage):
+    frozen = False
+
+    changes_while_frozen = False
+    """A frozen monitor still keeps its alarms, and learns what is accepted."""
+
+    paused = False
+    """Start no tick: the other stages are not ready yet, or the run is ending."""
+
+    keeper: "Keeper | None" = None
+
+    elsewhere: frozenset[str] = frozenset()
+    """The stages in other processes. Their parts of a checkpoint come through `on_part`."""
+
+    def __init__(
+        self, name: str, joins: Sequence[Join], outputs: Sequence[str], prepare: Callable[[], None]
+    ) -> None:
+        super().__init__(name, joins, outputs, prepare)
+        self.run = new_run_id()
+        self.join_run(self.run)
+
+    @property
+    def finished(self) -> bool:
+        """Whether the run has done all that it was asked to."""
+        return False
+
+    def save(self, on_outcome: Callable[[Outcome], object]) -> None:
+        """Make a checkpoint soon, and say how that went."""
+        if not self.keeper:
+            on_outcome(Outcome(False, "Not saved: this run has no folder. Set checkpoints to one."))
+        elif not self.ready():
+            on_outcome(Outcome(False, "Not saved: nothing has been learned yet."))
+        else:
+            self.keeper.request(on_outcome)
+
+    def briefing(self) -> dict[str, Any]:
+        """Return, as data that JSON can hold, what the other stages' `brief` takes."""
+        return {}
+
+    def waiting_for(self) -> float:
+        """Return the seconds for which the open tick has had no answer, or 0 if none is open."""
+        return 0.0

@@ -1,0 +1,104 @@
+"""A stage: one named part of a graph, which takes packets and answers with packets."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from hsom_ros.core.flags import CHECKPOINT
+from hsom_ros.runtime.packet import Packet, Replies
+from hsom_ros.runtime.shards import Part
+from hsom_ros.runtime.simulator_state import Bookmark
+from hsom_ros.runtime.synchronizer import Join
+
+
+class Stage:
+    """Answers through its joins. `prepare` compiles what they need, before the first tick."""
+
+    poll_period: float | None = None
+    """Seconds between calls of `poll`, for a stage that starts ticks."""
+
+    model: Any = None
+    """Each process builds the whole model. A stage changes only the arrays that it `owns`."""
+
+    bookmark: Bookmark | None = None
+    """What else a resumed run needs of this stage."""
+
+    alarmed = False
+    """Whether this stage keeps the alarms, and one stands."""
+
+    def __init__(
+        self,
+        name: str,
+        joins: Sequence[Join],
+        outputs: Sequence[str],
+        prepare: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.name = name
+        self.owns = f"{name}."  # How the names of its arrays begin.
+        self.joins = list(joins)
+        self.inputs = list(dict.fromkeys(topic for join in joins for topic in join.inputs))
+        self.lossless = any(join.lossless for join in joins)
+        self.outputs = list(outputs)
+        self.prepare = prepare
+        self.on_part: Callable[[Part], None] = lambda part: None
+
+    @property
+    def next_tick(self) -> int:
+        return min(join.next_tick for join in self.joins)
+
+    @property
+    def has_part(self) -> bool:
+        return bool(self.model or self.bookmark)
+
+    @property
+    def warming_up(self) -> bool:
+        return False
+
+    @property
+    def revision(self) -> int:
+        """Rises with each new briefing that the stage has taken."""
+        return 0
+
+    def receive(self, topic: str, packet: Packet) -> Replies:
+        """Raises InputError, and learns nothing, if the packet is refused."""
+        saving = packet.flags & CHECKPOINT and self.next_tick <= packet.tick
+        replies: Replies = []
+        for join in self.joins:
+            if topic in join.inputs:
+                replies += join.receive(topic, packet)
+        if saving and self.next_tick > packet.tick:
+            self.on_part(self.part(self.next_tick))
+        return replies
+
+    def poll(self) -> Replies:
+        return []
+
+    def part(self, wanted_at: int) -> Part:
+        """Return a copy of this stage's share of the checkpoint that is wanted at that tick."""
+        description, arrays = None, {}
+        if self.model:
+            description, every = self.model.describe(), self.model.arrays()
+            arrays = {name: every[name].copy() for name in every if name.startswith(self.owns)}
+        place = self.bookmark.read() if self.bookmark else None
+        return Part(self.name, wanted_at, self.next_tick, description, place, arrays)
+
+    def join_run(self, run: int) -> None:
+        """Refuse the packets of any other run from now on."""
+        for join in self.joins:
+            join.run = run
+
+    def brief(self, briefing: dict[str, Any]) -> None:
+        """Take what the source has found out, which a stage may need to be `ready`."""
+
+    def ready(self) -> bool:
+        """Return whether the stage has all that it needs to take a tick."""
+        return True
+
+    def counts(self) -> dict[str, int]:
+        """Return what /diagnostics shows of this stage."""
+        return {
+            "ticks": min((join.computed for join in self.joins), default=0),
+            "dropped ticks": max((join.dropped for join in self.joins), default=0),
+        }
+
+    def close(self) -> None:
+        """Finish any files, however the run ended."""

@@ -1,0 +1,1 @@
+"""Model files, checkpoints, and writing files without losing the user's."""
