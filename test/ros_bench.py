@@ -82,9 +82,9 @@ class Bench:
     def _let_the_disk_finish(self):
         """A checkpoint is written in a thread, which the stepped clock would outrun."""
         for node in self.nodes:
-            keeper = getattr(getattr(node, "stage", None), "keeper", None)
-            if keeper and keeper._writing:
-                wait([keeper._writing])
+            coordinator = getattr(getattr(node, "stage", None), "keeper", None)
+            if coordinator and coordinator._writing:
+                wait([coordinator._writing])
 
     def _note_status(self, report):
         for status in report.status:

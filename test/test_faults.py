@@ -163,7 +163,7 @@ def test_a_request_gathers_one_tick_from_all_nodes_even_once_they_are_inactive(b
     bench.until(lambda: robot.stage.finished)
     for name in reversed(MAZE):
         assert bench.transition(name, "deactivate")
-    bench.until(lambda: not robot.stage.keeper.busy)
+    bench.until(lambda: not robot.stage.coordinator.busy)
     assert learned(load(tmp_path / "kept")) == learned_in_one_loop()
 
 
@@ -209,7 +209,7 @@ def test_nodes_that_cannot_save_their_last_checkpoint_fail(start_hsom, tmp_path)
 def test_a_loop_carries_on_past_tick_two_to_the_31(bench):
     robot = start(bench)
     for node in bench.nodes[1:]:
-        for join in node.stage.joins:
+        for join in node.stage.synchronizers:
             join.next_tick = 2**31 - 100
     assert_unharmed(bench, robot)
     assert robot.stage.next_tick == 2**31 + 200

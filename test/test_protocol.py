@@ -10,8 +10,8 @@ from hsom_ros.graphs.tiger.config import TigerConfig
 from hsom_ros.runtime.local_runner import run_loop
 from hsom_ros.runtime.membership import ACTIVE, WAITING, Heartbeat
 from hsom_ros.runtime.packet import Packet
-from hsom_ros.runtime.shards import Part, pack_part, unpack_part
-from hsom_ros.runtime.synchronizer import Join
+from hsom_ros.runtime.shards import Shard, pack_shard, unpack_shard
+from hsom_ros.runtime.synchronizer import Synchronizer
 from hsom_ros.runtime.watchdog import Watchdog
 
 
@@ -26,7 +26,7 @@ def recording_join(topics, lossless):
         computed.append((packets[0].tick, packets[0].flags))
         return [("out", packets[0])]
 
-    return Join(dict.fromkeys(topics, 1), compute, lossless=lossless), computed
+    return Synchronizer(dict.fromkeys(topics, 1), compute, lossless=lossless), computed
 
 
 GRAPHS = [
@@ -87,8 +87,8 @@ def test_a_part_survives_the_wire_and_a_damaged_one_is_refused(seed):
         "weights": rng.normal(size=rng.integers(1, 9, 2)).astype(np.float32),
         "counters": np.array([(2**40, np.nan)], [("ticks", "i8"), ("level", "f8")]),
     }
-    packed = pack_part(Part("layer_1", 5, 6, {"name": "é\n"}, None, arrays), run=7)
-    found = unpack_part(packed, 7, arrays)
+    packed = pack_shard(Shard("layer_1", 5, 6, {"name": "é\n"}, None, arrays), run=7)
+    found = unpack_shard(packed, 7, arrays)
     assert found[:-1] == ("layer_1", 5, 6, {"name": "é\n"}, None)
     assert all(found.arrays[name].tobytes() == arrays[name].tobytes() for name in arrays)
     smaller = arrays | {"weights": arrays["weights"][:0]}
@@ -98,7 +98,7 @@ def test_a_part_survives_the_wire_and_a_damaged_one_is_refused(seed):
         (packed, 7, smaller),
     ]:
         with pytest.raises(ValueError, match="not from this run"):
-            unpack_part(*damaged)
+            unpack_shard(*damaged)
 
 
 def test_a_repeat_is_answered_from_the_last_reply_and_an_older_tick_is_ignored():

@@ -12,7 +12,7 @@ from rosbags.highlevel import AnyReader
 import hsom_ros
 from hsom_ros.views.report.digest import make_digest
 from hsom_ros.views.report.page import write_page
-from hsom_ros.views.report.trace import Trace
+from hsom_ros.views.report.tick_cache import TickCache
 
 NAMES = ("</script><img src=x onerror='alert(1)'>\u202e$^$", "<a href='#'>knee</a>")
 LABELS = ("<b>walking</b>", "=limping")
@@ -132,7 +132,7 @@ def test_it_stays_under_10_mb_with_many_channels_or_alarms(tmp_path):
         "cause": "jolt",
         "standing": False,
     }
-    with closing(Trace(tmp_path, 600, len(model.layers))) as trace:
+    with closing(TickCache(tmp_path, 600, len(model.layers))) as trace:
         for lap in range(25):
             trace.add(times + 4 * lap, rows, readings, None)
         for count in (0, 100_000):

@@ -55,7 +55,7 @@ class Run:
         self.bench, config = bench, kind(namespace=bench.namespace, **settings)
         self.nodes = {node.stage.name: node for node in make_nodes(config, config.stages())}
         self.source = next(iter(self.nodes.values()))
-        self.folder = self.source.stage.keeper.store.folder
+        self.folder = self.source.stage.coordinator.store.folder
         self._seen = checkpoints(self.folder)
         bench.diagnostics.clear()
         for node in self.nodes.values():
@@ -63,8 +63,8 @@ class Run:
 
     def stop(self, *, save=True):
         if save:
-            self.source.crew.stop("", asked=True)
-            self.bench.until(lambda: not self.source.crew.winding_down())
+            self.source.role.stop("", asked=True)
+            self.bench.until(lambda: not self.source.role.winding_down())
         for node in self.nodes.values():
             node.finish()
             self.bench.executor.remove_node(node)
@@ -72,10 +72,10 @@ class Run:
             node.destroy_node()
 
     def until_saved(self, condition):
-        keeper = self.source.stage.keeper
+        coordinator = self.source.stage.coordinator
         while True:
-            self.bench.until(lambda: keeper.busy or checkpoints(self.folder) != self._seen)
-            self.bench.until(lambda: not keeper.busy)
+            self.bench.until(lambda: coordinator.busy or checkpoints(self.folder) != self._seen)
+            self.bench.until(lambda: not coordinator.busy)
             self._seen = checkpoints(self.folder)
             if condition(load(self.folder)):
                 return
@@ -97,7 +97,7 @@ def contents(folder):
 
 
 def folder_of(config):
-    return config.stages()[0].keeper.store.folder
+    return config.stages()[0].coordinator.store.folder
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from jobs import SEEDS, print_row, readings, spread
 
 from hsom_ros import StreamConfig, StreamModel
 
-PARTS = {"all": slice(None), "tuned on": slice(0, None, 2), "held out": slice(1, None, 2)}
+SHARDS = {"all": slice(None), "tuned on": slice(0, None, 2), "held out": slice(1, None, 2)}
 # The last two would end during the default warm-up, or just after it.
 BAGS = {
     "ros1_wx200_joint_states.bag": None,
@@ -33,19 +33,19 @@ def tree_alarms(rows, learned, calibrated):
 
 
 def nab():
-    print_row("NAB", *PARTS)
+    print_row("NAB", *SHARDS)
     ours = [
-        recordings.nab_scores(lambda x, s=seed: readings(x[:, None], s).onset, PARTS.values())
+        recordings.nab_scores(lambda x, s=seed: readings(x[:, None], s).onset, SHARDS.values())
         for seed in SEEDS
     ]
     print_row("StreamModel", *(spread(scores, ".1f") for scores in zip(*ours, strict=True)))
-    trees = recordings.nab_scores(lambda x: peers.half_space_trees(x[:, None], 0), PARTS.values())
+    trees = recordings.nab_scores(lambda x: peers.half_space_trees(x[:, None], 0), SHARDS.values())
     print_row("HalfSpaceTrees", *(f"{score:.1f}" for score in trees))
 
 
 def skab():
     print_row("SKAB", "F1", "false alarms, %")
-    for name, part in PARTS.items():
+    for name, part in SHARDS.items():
         scores = [jobs.skab_score(partial(jobs.skab_alarms, seed=seed), part) for seed in SEEDS]
         f1, false = zip(*scores, strict=True)
         print_row(f"StreamModel, {name}", spread(f1), spread(false))

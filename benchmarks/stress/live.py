@@ -15,7 +15,7 @@ from benchmarks.isolated import cpu_of
 from benchmarks.live_robot import JointState, Robot, attached
 
 RATE, CHANNELS = 1000, 6
-PARTS = 6
+SHARDS = 6
 
 
 def long(options):
@@ -23,8 +23,8 @@ def long(options):
     rows = []
     with attached(CHANNELS, RATE) as (robot, graph):
         robot.judge_predictions()
-        seconds = 60 * options.minutes / PARTS
-        for part in range(1, PARTS + 1):
+        seconds = 60 * options.minutes / SHARDS
+        for part in range(1, SHARDS + 1):
             cpu, steps = cpu_of(graph), []
             for _ in range(round(seconds)):
                 robot.play(1)

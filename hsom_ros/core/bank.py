@@ -17,7 +17,7 @@ from hsom_ros.core.som import Map, add_term, new_map
 _NO_NODE = 1e30
 
 
-class Bank(NamedTuple):
+class MapBank(NamedTuple):
     weights: Array  # (maps, entries, lanes)
     norms: Array  # (maps, lanes): each node's squared length, as of the last `settle_bank`.
     shared: Map  # All but the weights: one map learns at a time.
@@ -32,21 +32,21 @@ class Windows(NamedTuple):
     lengths: Array  # Each window's squared length.
 
 
-def new_bank(maps: int, side: int, entries: int) -> Bank:
+def new_bank(maps: int, side: int, entries: int) -> MapBank:
     """Return square maps of zero weights. `side` is at most 4."""
     shared = new_map(side, side, entries, np.float32)
     weights = aligned_zeros((maps, *shared.weights.shape), np.float32)
-    return Bank(weights, aligned_zeros((maps, weights.shape[2]), np.float32), shared)
+    return MapBank(weights, aligned_zeros((maps, weights.shape[2]), np.float32), shared)
 
 
-def settle_bank(bank: Bank) -> None:
+def settle_bank(bank: MapBank) -> None:
     """Make the maps ready for `tally`, after their weights have changed."""
     np.einsum("men,men->mn", bank.weights, bank.weights, out=bank.norms)
     bank.norms[:, bank.shared.lessons.size :] = _NO_NODE
 
 
 @kernel(inline=True)
-def bank_map(bank: Bank, index: int) -> Map:
+def bank_map(bank: MapBank, index: int) -> Map:
     """Return one map, for `match` and `learn`."""
     som = bank.shared
     return Map(
@@ -92,7 +92,7 @@ def _add_window(
 
 @kernel(inline=True)
 def tally(
-    bank: Bank, index: int, windows: Windows, entries: int, ticks: int, stride: int, winners: int
+    bank: MapBank, index: int, windows: Windows, entries: int, ticks: int, stride: int, winners: int
 ) -> Any:
     """Match one map against the window at every `stride`-th of `ticks`.
 

@@ -12,7 +12,7 @@ MAX_CELLS = 1_000_000
 Cell = tuple[int, int]
 
 
-class Layout(NamedTuple):
+class MazeLayout(NamedTuple):
     is_open: Callable[[int, int], bool]
     start: Cell
     cue: Cell
@@ -22,15 +22,17 @@ class Layout(NamedTuple):
     shortest: int  # Moves to the further end, by way of the cue.
 
 
-def t_layout(stem: int, arm: int) -> Layout:
+def t_layout(stem: int, arm: int) -> MazeLayout:
     def is_open(x: int, y: int) -> bool:
         return abs(x) <= arm if y == stem else x == 0 and 0 <= y < stem
 
     ends = (-arm, stem), (arm, stem)
-    return Layout(is_open, (0, 0), (0, 0), ends, range(-arm, arm + 1), range(stem + 1), stem + arm)
+    return MazeLayout(
+        is_open, (0, 0), (0, 0), ends, range(-arm, arm + 1), range(stem + 1), stem + arm
+    )
 
 
-def drawn_layout(drawing: str | Sequence[str]) -> Layout:
+def drawn_layout(drawing: str | Sequence[str]) -> MazeLayout:
     """Read rows of # or space (wall), . (floor), S (start), W and E (ends), and perhaps C (cue)."""
     if not isinstance(drawing, str):
         if not isinstance(drawing, Sequence) or not all(isinstance(row, str) for row in drawing):
@@ -61,7 +63,7 @@ def drawn_layout(drawing: str | Sequence[str]) -> Layout:
             raise InputError(f"The layout has no way from {floor[cue]} to {floor[cell]}.")
     shortest = moves[start] + max(moves[end] for end in ends)
     size = range(max(map(len, rows))), range(len(rows))
-    return Layout(lambda x, y: (x, y) in floor, start, cue, ends, *size, shortest)
+    return MazeLayout(lambda x, y: (x, y) in floor, start, cue, ends, *size, shortest)
 
 
 def _moves_from(origin: Cell, floor: dict[Cell, str], ends: Sequence[Cell]) -> dict[Cell, int]:

@@ -11,7 +11,7 @@ from hsom_ros.core.decoding import TopDown
 from hsom_ros.core.hierarchy import Hierarchy
 from hsom_ros.experiments.measures import TEST_TICKS, guesses, mismatch, trained, untrained
 from hsom_ros.experiments.plots import CONTROL, band, raster
-from hsom_ros.experiments.session import Finding, Session, count, series, spread
+from hsom_ros.experiments.session import ExperimentSession, Finding, count, series, spread
 from hsom_ros.experiments.signals import spike_train
 
 TITLE = "A repeating spike"
@@ -36,13 +36,13 @@ def _f1(guessed: Array, bits: Array) -> Array:
     return 2 * (guessed & bits).sum(axis=1) / (guessed.sum(axis=1) + bits.sum())
 
 
-def run(session: Session) -> Iterator[Finding]:
+def run(session: ExperimentSession) -> Iterator[Finding]:
     yield from _prediction(session)
     yield from _period_sweep(session)
     yield from _convergence(session)
 
 
-def _prediction(session: Session) -> Iterator[Finding]:
+def _prediction(session: ExperimentSession) -> Iterator[Finding]:
     def scores(period: int, seed: int) -> Array:
         bits, test = np.split(spike_train(period, _TICKS + session.pick(TEST_TICKS, 240)), [_TICKS])
         net = trained(_layers(), bits, seed)
@@ -75,7 +75,7 @@ def _prediction(session: Session) -> Iterator[Finding]:
     )
 
 
-def _period_sweep(session: Session) -> Iterator[Finding]:
+def _period_sweep(session: ExperimentSession) -> Iterator[Finding]:
     every = [*range(2, 20), *range(20, 37, 2), 40, 44, 48]
     periods = np.array(session.pick(every, [2, 4, 6, 8, 12, 16, 20, 24, 32, 48]))
 
@@ -130,7 +130,7 @@ def _period_sweep(session: Session) -> Iterator[Finding]:
     )
 
 
-def _convergence(session: Session) -> Iterator[Finding]:
+def _convergence(session: ExperimentSession) -> Iterator[Finding]:
     bits = spike_train(_PERIODS[0], _TICKS + 130)
     starts = np.arange(0, _TICKS, _WINDOW)
 

@@ -15,7 +15,7 @@ from hsom_ros.experiments.measures import (
     untrained,
 )
 from hsom_ros.experiments.plots import CONTROL, band
-from hsom_ros.experiments.session import Finding, Session, series, spread
+from hsom_ros.experiments.session import ExperimentSession, Finding, series, spread
 from hsom_ros.experiments.signals import repeated
 
 TITLE = "Random bits"
@@ -59,7 +59,7 @@ def _noise_and_cycle(seed: int) -> tuple[float, float]:
     return _next_bit(bits, seed), _next_bit(repeated(bits[:12], len(bits)), seed)
 
 
-def run(session: Session) -> Iterator[Finding]:
+def run(session: ExperimentSession) -> Iterator[Finding]:
     results = session.each(_sizes, session.seeds(), "map sizes")
     ours, control = np.transpose(results, (2, 3, 0, 1))  # Each is (panels, seeds, sizes).
     with session.figure("2_sizes", 1, 4, 2.6) as panels:

@@ -20,7 +20,7 @@ from hsom_ros.experiments.measures import (
     untrained,
 )
 from hsom_ros.experiments.plots import band, raster
-from hsom_ros.experiments.session import Finding, Session, count, series, spread
+from hsom_ros.experiments.session import ExperimentSession, Finding, count, series, spread
 from hsom_ros.experiments.signals import delta_sigma, repeated
 
 TITLE = "A coded sine"
@@ -37,7 +37,7 @@ _STACK = (
 )
 
 
-def run(session: Session) -> Iterator[Finding]:
+def run(session: ExperimentSession) -> Iterator[Finding]:
     _draw_example(session)
     yield from _one_period(session)
     yield from _spectrograms(session)
@@ -55,7 +55,7 @@ def _locked(spikes: Array, period: int) -> Array:
     return (settled[lag:] == settled[:-lag]).all(axis=0)
 
 
-def _draw_example(session: Session) -> None:
+def _draw_example(session: ExperimentSession) -> None:
     bits, test = _signal(_PERIOD)
     net, shown = trained(REFERENCE, bits, seed=0), 3 * _PERIOD
     spikes = net.run(test)
@@ -86,7 +86,7 @@ def _scores(layers: Sequence[LayerConfig], bits: Array, period: int, seed: int) 
     return [all(_locked(spikes, period)), *rebuilt, next_bit_accuracy(net, test[TEST_TICKS:])]
 
 
-def _one_period(session: Session) -> Iterator[Finding]:
+def _one_period(session: ExperimentSession) -> Iterator[Finding]:
     def scores(period: int, seed: int) -> list[list[float]]:
         bits = _signal(period)[0]
         shuffled = np.random.default_rng(seed).permutation(bits)
@@ -149,7 +149,7 @@ def _sweep(periods: Array, seed: int) -> tuple[Array, Array, Array]:
     return intervals, locked, control
 
 
-def _spectrograms(session: Session) -> Iterator[Finding]:
+def _spectrograms(session: ExperimentSession) -> Iterator[Finding]:
     periods, seeds = np.arange(4, 65, session.pick(1, 3)), session.seeds()
     sweeps = session.each(partial(_sweep, periods), seeds, "spectrograms")
     intervals, locked, control = (np.sum(part, axis=0) for part in zip(*sweeps, strict=True))
@@ -188,7 +188,7 @@ def _learning_curves(length: int, seed: int) -> Array:
     return distances
 
 
-def _convergence(session: Session) -> Iterator[Finding]:
+def _convergence(session: ExperimentSession) -> Iterator[Finding]:
     seeds, part = session.seeds(quick=2), "convergence against length"
     curves = np.array(
         session.each(lambda seed: [_learning_curves(n, seed) for n in _CYCLE_LENGTHS], seeds, part)

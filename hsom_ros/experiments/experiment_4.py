@@ -13,7 +13,7 @@ from hsom_ros.experiments.measures import (
     trained,
 )
 from hsom_ros.experiments.plots import band
-from hsom_ros.experiments.session import Finding, Session, count, series, spread
+from hsom_ros.experiments.session import ExperimentSession, Finding, count, series, spread
 from hsom_ros.experiments.signals import delta_sigma, flipped, jittered, repeated
 
 TITLE = "Noise and jitter"
@@ -25,7 +25,7 @@ _PERIODS = tuple(range(40, 61))
 _LEAD_IN = 100
 
 
-def run(session: Session) -> Iterator[Finding]:
+def run(session: ExperimentSession) -> Iterator[Finding]:
     yield from _spatial(session)
     yield from _temporal(session)
 
@@ -39,7 +39,9 @@ def _distances(training: Array, tests: list[Array], seed: int) -> list[list[floa
     return distances
 
 
-def _draw(session: Session, name: str, x: Array, label: str, panels: dict[str, Array]) -> None:
+def _draw(
+    session: ExperimentSession, name: str, x: Array, label: str, panels: dict[str, Array]
+) -> None:
     with session.figure(name, 1, len(panels), 2.8, sharey=True) as row:
         for axes, (title, distances) in zip(row, panels.items(), strict=True):
             for level in range(len(REFERENCE)):
@@ -56,7 +58,7 @@ def _with_flips(seed: int) -> list[list[list[float]]]:
     return [_distances(flipped(bits, chance, random), tests, seed) for chance in (0, 0.05, 0.5)]
 
 
-def _spatial(session: Session) -> Iterator[Finding]:
+def _spatial(session: ExperimentSession) -> Iterator[Finding]:
     results = session.each(_with_flips, session.seeds(), "flipped bits")
     clean, noisy, control = np.moveaxis(np.array(results), 1, 0)  # Each is (seeds, tests, layers).
     panels = {"Trained clean": clean, "Trained on 5% flips": noisy, "Trained on noise": control}
@@ -90,7 +92,7 @@ def _with_jitter(seed: int) -> list[list[list[float]]]:
     return [_distances(training, tests, seed) for training in trainings]
 
 
-def _temporal(session: Session) -> Iterator[Finding]:
+def _temporal(session: ExperimentSession) -> Iterator[Finding]:
     results = session.each(_with_jitter, session.seeds(), "jitter")
     clean, shaken, control = np.moveaxis(np.array(results), 1, 0)
     panels = {"Trained clean": clean, "Trained on 2% jitter": shaken, "Trained on noise": control}

@@ -13,7 +13,7 @@ from hsom_ros.experiments.long_line import final_positions
 from hsom_ros.experiments.measures import untrained
 from hsom_ros.experiments.mnist import SIDE, Digits, load_mnist
 from hsom_ros.experiments.plots import CONTROL, band
-from hsom_ros.experiments.session import Finding, Session, spread
+from hsom_ros.experiments.session import ExperimentSession, Finding, spread
 from hsom_ros.models.classifier.estimator import SequenceClassifier
 from hsom_ros.models.classifier.identity_map import UNKNOWN, IdentityMap
 
@@ -96,7 +96,7 @@ def _classifier_run(
     return classifier.score(cases[1], test.labels)
 
 
-def run(session: Session) -> Iterator[Finding]:
+def run(session: ExperimentSession) -> Iterator[Finding]:
     training, test = load_mnist(session.config.mnist)
     if session.config.quick:
         training, test = training.take(slice(2000)), test.take(slice(500))
@@ -104,11 +104,11 @@ def run(session: Session) -> Iterator[Finding]:
     yield from _classifier(session, training, test)
 
 
-def _verdict(session: Session, holds: Any) -> bool | None:
+def _verdict(session: ExperimentSession, holds: Any) -> bool | None:
     return None if session.config.quick else bool(holds)
 
 
-def _thesis(session: Session, training: Digits, test: Digits) -> Iterator[Finding]:
+def _thesis(session: ExperimentSession, training: Digits, test: Digits) -> Iterator[Finding]:
     runs = [(seed, learns) for learns in (True, False) for seed in session.seeds(3, 1)]
     part = "the thesis's network, trained and untrained"
     results = session.each(lambda run: _thesis_run(training, test, *run), runs, part)
@@ -151,7 +151,7 @@ def _draw_classes(axes: Any, classes: Array) -> None:
     axes.axis("off")
 
 
-def _classifier(session: Session, training: Digits, test: Digits) -> Iterator[Finding]:
+def _classifier(session: ExperimentSession, training: Digits, test: Digits) -> Iterator[Finding]:
     few = training.take(slice(2000))
     shuffled = Digits(few.images, np.random.default_rng(0).permutation(few.labels))
     set_ups: list[tuple[str, int, dict[str, Any], float]] = [

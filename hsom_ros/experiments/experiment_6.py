@@ -11,7 +11,7 @@ from hsom_ros.common.arrays import Array
 from hsom_ros.core.config import LayerConfig
 from hsom_ros.envs.maze_score import MazeScore
 from hsom_ros.envs.tiger_maze import TigerMaze
-from hsom_ros.experiments.session import Finding, Session, count, series
+from hsom_ros.experiments.session import ExperimentSession, Finding, count, series
 from hsom_ros.models.thesis_agent.agent import ThesisAgent
 from hsom_ros.models.thesis_agent.config import ThesisConfig
 from hsom_ros.models.thesis_agent.episodes import BLANK_STEPS
@@ -63,14 +63,14 @@ def _play(rule: str, config: ThesisConfig, maze: tuple[int, int], seed: int) -> 
 
 
 def _runs(
-    session: Session, rule: str, config: ThesisConfig, maze: tuple[int, int], remark: str
+    session: ExperimentSession, rule: str, config: ThesisConfig, maze: tuple[int, int], remark: str
 ) -> Runs:
     part = f"{_RULES[rule]} on {maze[0]}+{maze[1]}, {remark}"
     results = session.each(partial(_play, rule, config, maze), session.seeds(quick=2), part)
     return Runs(*map(np.array, zip(*results, strict=True)))
 
 
-def run(session: Session) -> Iterator[Finding]:
+def run(session: ExperimentSession) -> Iterator[Finding]:
     readings = {"4x4 maps": THESIS_4X4, "recruiting maps, one step ahead": _ONE_STEP}
     results = {
         (reading, maze, rule): _runs(session, rule, config, maze, reading)
@@ -117,7 +117,7 @@ def run(session: Session) -> Iterator[Finding]:
     yield _delayed_values(session, simplest)
 
 
-def _delayed_values(session: Session, prompt: Runs) -> Finding:
+def _delayed_values(session: ExperimentSession, prompt: Runs) -> Finding:
     delayed = [prompt]
     for delay in _DELAYS[1:]:
         config = replace(THESIS_4X4, value_period=delay)

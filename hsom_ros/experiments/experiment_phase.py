@@ -9,7 +9,7 @@ import numpy as np
 from hsom_ros.common.arrays import Array
 from hsom_ros.experiments.phase_tasks import SAMPLES, circle, phase_score
 from hsom_ros.experiments.plots import CONTROL, band
-from hsom_ros.experiments.session import Finding, Session, count, series, spread
+from hsom_ros.experiments.session import ExperimentSession, Finding, count, series, spread
 from hsom_ros.models.phase.config import PhaseConfig
 from hsom_ros.models.phase.model import PhaseMap
 from hsom_ros.views.report.phase_path import draw_path, draw_signal_and_path
@@ -67,7 +67,7 @@ def _roughness(prototypes: Array) -> float:
     return float(np.nanmean(np.abs(np.diff(prototypes))))
 
 
-def _draw_maps(session: Session, runs: dict[str, list[_Run]], stages: list[int]) -> None:
+def _draw_maps(session: ExperimentSession, runs: dict[str, list[_Run]], stages: list[int]) -> None:
     first = runs[UNORDERED][0]
     with session.figure("phase_learning", 1, len(stages), 2.5) as panels:
         for axes, end, prototypes in zip(panels, stages, first.prototypes, strict=True):
@@ -83,7 +83,7 @@ def _draw_maps(session: Session, runs: dict[str, list[_Run]], stages: list[int])
         rows[-1][0].set_xlabel("sample")
 
 
-def run(session: Session) -> Iterator[Finding]:
+def run(session: ExperimentSession) -> Iterator[Finding]:
     stages = [*_EARLY_STAGES, session.pick(SAMPLES, SAMPLES // 2)]
     runs = {
         name: session.each(partial(_learn, name, stages=stages), session.seeds(10, 2), name)

@@ -15,7 +15,7 @@ from tqdm import tqdm
 
 from hsom_ros.common.arrays import Array
 from hsom_ros.experiments.config import ReproduceConfig
-from hsom_ros.storage.manifest import Ledger
+from hsom_ros.storage.manifest import Manifest
 
 T = TypeVar("T")
 
@@ -37,10 +37,10 @@ class Finding(NamedTuple):
     holds: bool | None  # None if this run is too small to tell.
 
 
-class Session:
+class ExperimentSession:
     def __init__(self, config: ReproduceConfig) -> None:
         self.config = config
-        self.ledger = Ledger(Path(config.out), "reproduce")
+        self.manifest = Manifest(Path(config.out), "reproduce")
         self.figures: list[Path] = []
 
     def pick(self, full: T, quick: T) -> T:
@@ -73,7 +73,7 @@ class Session:
             figure = Figure(figsize=(9, height), layout="constrained")
             yield figure.subplots(rows, columns, **options)
             self.figures.append(Path(self.config.out) / f"{name}.png")
-            with self.ledger.writing(self.figures[-1].name) as path:
+            with self.manifest.writing(self.figures[-1].name) as path:
                 figure.savefig(path, dpi=90)
 
 

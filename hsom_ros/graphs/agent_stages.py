@@ -15,7 +15,7 @@ from hsom_ros.models.agent.config import LAYER_NAMES
 from hsom_ros.models.agent.step import POLICY
 from hsom_ros.runtime.packet import Packet, Replies
 from hsom_ros.runtime.stage import Stage
-from hsom_ros.runtime.synchronizer import Join
+from hsom_ros.runtime.synchronizer import Synchronizer
 
 ACTION_SIZE = 1 + len(LAYER_NAMES)
 
@@ -39,10 +39,10 @@ def agent_stages(agent: Agent) -> list[Stage]:
 
     stages = []
     for index, (name, topic) in enumerate(zip(LAYER_NAMES, spikes, strict=False)):
-        join = Join({"input": size}, partial(fire, index, topic), lossless=True)
-        stages.append(Stage(name, [join], [topic], agent.prepare))
-    join = Join({"input": size, **spikes}, choose, lossless=True)
-    stages.append(Stage("policy", [join], ["action"], agent.prepare))
+        synchronizer = Synchronizer({"input": size}, partial(fire, index, topic), lossless=True)
+        stages.append(Stage(name, [synchronizer], [topic], agent.prepare))
+    synchronizer = Synchronizer({"input": size, **spikes}, choose, lossless=True)
+    stages.append(Stage("policy", [synchronizer], ["action"], agent.prepare))
     for stage in stages:
         stage.model = agent
     return stages

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hsom_ros.common.errors import InputError, brief
 from hsom_ros.graphs.home import home_folder
-from hsom_ros.runtime.coordinator import Keeper
+from hsom_ros.runtime.coordinator import CheckpointCoordinator
 from hsom_ros.runtime.membership import first_difference
 from hsom_ros.runtime.source import Source
 from hsom_ros.runtime.stage import Stage
 from hsom_ros.storage.checkpoints import checkpoints_in, model_file_at, newest_checkpoint
 from hsom_ros.storage.model_file import read_model
-from hsom_ros.storage.run_directory import Store, next_earlier
+from hsom_ros.storage.run_directory import RunDirectory, next_earlier
 
 if TYPE_CHECKING:
     from hsom_ros.graphs.config import GraphConfig
@@ -73,17 +73,19 @@ def carry_on(config: "GraphConfig", stages: Sequence[Stage]) -> None:
     source, resumed = stages[0], config.start if config.resumed else None
     assert isinstance(source, Source)
     for stage in stages:
-        if resumed and stage.bookmark:
+        if resumed and stage.simulator_state:
             try:
-                stage.bookmark.restore(resumed.description["places"][stage.name])
+                stage.simulator_state.restore(resumed.description["places"][stage.name])
             except (KeyError, TypeError, ValueError):
                 raise InputError(f"{resumed.path} does not say where {stage.name} stood.") from None
     if folder := _folder(config):
         origin = config.start.origin if config.start else ""
         notes = {"run": defining_settings(config), "origin": origin, **config.noted}
-        store = Store(folder, config.checkpoints_kept, notes, resumed=bool(resumed))
+        store = RunDirectory(folder, config.checkpoints_kept, notes, resumed=bool(resumed))
         opening = _opening(config, folder, source.frozen)
-        source.keeper = Keeper(source, stages[1:], store, config.checkpoint_period, opening)
+        source.coordinator = CheckpointCoordinator(
+            source, stages[1:], store, config.checkpoint_period, opening
+        )
 
 
 def _folder(config: "GraphConfig") -> Path | None:

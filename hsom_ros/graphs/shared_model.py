@@ -58,7 +58,7 @@ class ModelStage(Stage):
         return self.shared.model
 
     @property
-    def has_part(self) -> bool:
+    def has_shard(self) -> bool:
         return True
 
     @property
@@ -76,14 +76,14 @@ class ModelStage(Stage):
     def revision(self) -> int:
         return len(self.shared.layout.channels) if self.shared.layout else 0
 
-    def briefing(self) -> dict[str, Any]:
+    def metadata(self) -> dict[str, Any]:
         layout = self.shared.layout
         return {"layout": layout.to_mapping(), "growth": self.shared.growth} if layout else {}
 
-    def brief(self, briefing: dict[str, Any]) -> None:
+    def take_metadata(self, metadata: dict[str, Any]) -> None:
         try:
-            layout = Layout.from_mapping(briefing["layout"])
+            layout = Layout.from_mapping(metadata["layout"])
             self.shared.adopt(layout)
-            self.shared.grow(layout, Growth(*briefing["growth"]))
+            self.shared.grow(layout, Growth(*metadata["growth"]))
         except (KeyError, TypeError, ValueError) as error:
             raise RunFailed(f"{self.name} cannot take the sensor's channels: {error}") from None

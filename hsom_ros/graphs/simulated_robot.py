@@ -5,17 +5,17 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from hsom_ros.graphs.simulation_config import SimulationConfig
-from hsom_ros.runtime.lockstep_source import Driver
+from hsom_ros.runtime.lockstep_source import LockstepSource
 from hsom_ros.runtime.packet import Packet, Replies
 from hsom_ros.views import terminal
 from hsom_ros.views.activity import Activity
 from hsom_ros.views.pace import Pace
-from hsom_ros.views.shapes import Shape
+from hsom_ros.views.shapes import MarkerShape
 
 _TERMINAL_FRAME_SECONDS = 0.09
 
 
-class SimulatedRobot(Driver):
+class SimulatedRobot(LockstepSource):
     """Its last answer is `action`, whose values are the action and then each layer's spike."""
 
     scene_rate: float
@@ -49,7 +49,7 @@ class SimulatedRobot(Driver):
         """Act on the answers to the open tick."""
 
     @abstractmethod
-    def world_shapes(self) -> Iterable[Shape]: ...
+    def world_shapes(self) -> Iterable[MarkerShape]: ...
 
     def summary(self) -> list[tuple[str, str]]:
         """Return how the run is going, as names and values."""

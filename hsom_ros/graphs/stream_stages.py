@@ -15,7 +15,7 @@ from hsom_ros.graphs.stream_flags import flags_since
 from hsom_ros.models.stream.model import StreamModel
 from hsom_ros.models.stream.monitor import Reading
 from hsom_ros.runtime.packet import NO_VALUES, Packet, Replies
-from hsom_ros.runtime.synchronizer import Join
+from hsom_ros.runtime.synchronizer import Synchronizer
 
 
 class LayerStage(ModelStage):
@@ -29,8 +29,8 @@ class LayerStage(ModelStage):
     ) -> None:
         name = f"layer_{index + 1}"
         below = "input" if source < 0 else f"layer_{source + 1}/spikes"
-        join = Join({below: None}, self._step, lossless=lossless)
-        super().__init__(name, [join], [f"{name}/spikes", f"{name}/report"], prepare)
+        synchronizer = Synchronizer({below: None}, self._step, lossless=lossless)
+        super().__init__(name, [synchronizer], [f"{name}/spikes", f"{name}/report"], prepare)
         self.shared, self._index = shared, index
         self._last: Packet | None = None
 
@@ -74,8 +74,8 @@ class MonitorStage(ModelStage):
     ) -> None:
         numbers = range(1, layers + 1)
         topics = ["input", *(f"layer_{n}/{kind}" for kind in ("spikes", "report") for n in numbers)]
-        join = Join(dict.fromkeys(topics), self._step, lossless=lossless)
-        super().__init__("monitor", [join], ["reading"] if lossless else [], prepare)
+        synchronizer = Synchronizer(dict.fromkeys(topics), self._step, lossless=lossless)
+        super().__init__("monitor", [synchronizer], ["reading"] if lossless else [], prepare)
         self.shared, self._layers = shared, layers
         self.on_reading: Callable[[Packet, Reading], None] = lambda packet, reading: None
         self.coverage, self._lossless = Coverage(), lossless

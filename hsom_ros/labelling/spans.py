@@ -35,7 +35,7 @@ _UNIT = re.compile(r"[(\[]?(-|s|sec|seconds|ms|us|ns|min)[)\]]?", re.IGNORECASE)
 _FORM = "Each row is start,end,label, such as 12.5,20,grass."
 
 
-class Span(NamedTuple):
+class LabelledSpan(NamedTuple):
     """Times are seconds from the recording's start or, from `EPOCH_FROM` up, since 1970."""
 
     start: float
@@ -44,7 +44,7 @@ class Span(NamedTuple):
     line: int
 
 
-def read_spans(path: Path) -> list[Span]:
+def read_spans(path: Path) -> list[LabelledSpan]:
     """Return the file's spans in order of time. Case and a full stop do not part two labels."""
     lines = _lines(path)
     head = [line for line in lines if line.strip() and not _REMARK.match(line)][:200]
@@ -70,7 +70,7 @@ def read_spans(path: Path) -> list[Span]:
         if end <= start:
             raise InputError(f"Line {line} of {path} ends no later than it starts. {_FORM}")
         plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
-        spans.append(Span(start, end, spellings.setdefault(plain, label), line))
+        spans.append(LabelledSpan(start, end, spellings.setdefault(plain, label), line))
     return _merged(sorted(spans), path)
 
 
@@ -172,7 +172,7 @@ def _seconds(cell: str, unit: float = 1.0, point: str | None = None) -> float | 
     return value
 
 
-def _merged(spans: list[Span], path: Path) -> list[Span]:
+def _merged(spans: list[LabelledSpan], path: Path) -> list[LabelledSpan]:
     """Join spans of one label that overlap, and refuse those that contradict each other."""
     merged = spans[:1]
     for span in spans[1:]:

@@ -12,7 +12,7 @@ from hsom_ros.common.arrays import Array
 from hsom_ros.common.errors import InputError
 from hsom_ros.labelling.config import TeachConfig
 from hsom_ros.labelling.labeller import LOOKS_A_WINDOW, UNKNOWN, Labeller, well_filled
-from hsom_ros.labelling.spans import EPOCH_FROM, Span, read_spans
+from hsom_ros.labelling.spans import EPOCH_FROM, LabelledSpan, read_spans
 from hsom_ros.models.classifier.estimator import SequenceClassifier
 from hsom_ros.storage.model_file import PathLike
 from hsom_ros.streams.layout import SECOND, Layout
@@ -31,7 +31,7 @@ _MOST_WINDOWS = 1500
 _LEAST_STRETCHES = 3
 
 
-class Stretch(NamedTuple):
+class LabelledTicks(NamedTuple):
     """Unbroken ticks of one label."""
 
     label: str
@@ -87,7 +87,7 @@ def teach(
     return Labeller(classifier, layout, window, needed), summary
 
 
-def _cut(recording: Recording, spans: list[Span], path: PathLike) -> list[Stretch]:
+def _cut(recording: Recording, spans: list[LabelledSpan], path: PathLike) -> list[LabelledTicks]:
     """Return the recording's ticks in each span, parted at its seams."""
     dated = spans[-1].end >= EPOCH_FROM
     starts, ends = np.array([span[:2] for span in spans]).T
@@ -108,10 +108,12 @@ def _cut(recording: Recording, spans: list[Span], path: PathLike) -> list[Stretc
             f"Line {span.line} of {path} is from {span.start:.13g} to {span.end:.13g} s, where "
             f"{recording.path} has no sample. It runs from {first:.13g} to {last:.13g} s."
         )
-    return [Stretch(spans[place].label, np.vstack(rows)) for (place, _), rows in parts.items()]
+    return [
+        LabelledTicks(spans[place].label, np.vstack(rows)) for (place, _), rows in parts.items()
+    ]
 
 
-def _window(stretches: list[Stretch], layout: Layout, config: TeachConfig) -> int:
+def _window(stretches: list[LabelledTicks], layout: Layout, config: TeachConfig) -> int:
     lengths = defaultdict(list)
     for label, rows in stretches:
         lengths[label].append(len(rows))
@@ -133,14 +135,14 @@ def _window(stretches: list[Stretch], layout: Layout, config: TeachConfig) -> in
 
 
 def _windows(
-    stretches: list[Stretch], window: int, seed: int
+    stretches: list[LabelledTicks], window: int, seed: int
 ) -> tuple[list[Array], list[str], list[int]]:
     """Return cases, their labels, and which of them come from one piece of the recording."""
     counts, pieces = Counter(label for label, _ in stretches), []
     for label, rows in stretches:
         wanted = -(-_LEAST_STRETCHES // counts[label])
         split = np.array_split(rows, max(1, min(wanted, len(rows) // window)))
-        pieces += [Stretch(label, piece) for piece in split]
+        pieces += [LabelledTicks(label, piece) for piece in split]
     # Each label gets an equal share of the limit, so that a long one does not drown the others.
     room: Counter[str] = Counter()
     for label, rows in pieces:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from filelock import FileLock, Timeout
 
 from hsom_ros.common.errors import InputError
-from hsom_ros.storage.manifest import Ledger
+from hsom_ros.storage.manifest import Manifest
 
 RESULTS, SUMMARY, MODEL = "results.csv", "summary.json", "model.npz"
 REPORT, PICTURE, BAG = "report.html", "overview.png", "outputs"
@@ -61,7 +61,7 @@ def check_folder(out: Path, sources: Sequence[Path], written: Written, overwrite
         replaced |= any((place / name).is_relative_to(source) for name in outputs)
         if replaced:
             raise InputError(f"Results in {out} would change the input. Choose another --out.")
-    Ledger(out, written.command).refuse_others(written.files)
+    Manifest(out, written.command).refuse_others(written.files)
     if not overwrite and (earlier := [name for name in outputs if (out / name).exists()]):
         raise InputError(
             f"{out} already holds {earlier[0]}. Choose another --out, or add --overwrite."
@@ -91,7 +91,7 @@ def drafting(out: Path, written: Written = OF_REPLAY) -> Iterator[Path]:
             draft.mkdir()
             yield draft
             with ThreadPoolExecutor(1) as aside:  # Where Ctrl-C cannot stop it halfway.
-                aside.submit(Ledger(out, written.command).publish, draft, written.files).result()
+                aside.submit(Manifest(out, written.command).publish, draft, written.files).result()
         finally:
             shutil.rmtree(out / DRAFT, ignore_errors=True)
             if not was_there:

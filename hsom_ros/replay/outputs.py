@@ -15,7 +15,7 @@ from hsom_ros.streams.recording import Recording
 from hsom_ros.streams.resampler import Block
 from hsom_ros.views.report.digest import make_digest
 from hsom_ros.views.report.page import write_page
-from hsom_ros.views.report.trace import Trace
+from hsom_ros.views.report.tick_cache import TickCache
 
 
 class Outputs(ExitStack):
@@ -27,7 +27,7 @@ class Outputs(ExitStack):
         self.tally = Tally(model.ticks)
         self._timeline = Timeline() if labelled else None
         channels, layers = model.channels, len(model.layers)
-        self._trace = self.enter_context(closing(Trace(folder, len(channels), layers)))
+        self._trace = self.enter_context(closing(TickCache(folder, len(channels), layers)))
         self._files: list[Any] = []
         self._add(ResultsFile(folder / RESULTS, channels, layers, labelled))
         if bag:

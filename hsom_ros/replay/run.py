@@ -9,7 +9,7 @@ from hsom_ros.common.errors import InputError
 from hsom_ros.models.stream.monitor import Reading
 from hsom_ros.replay.config import ReplayConfig
 from hsom_ros.replay.models import load_labeller, load_model, run_block
-from hsom_ros.replay.session import Session, open_session
+from hsom_ros.replay.session import ReplaySession, open_session
 from hsom_ros.storage.model_file import PathLike
 from hsom_ros.streams.resampler import Block
 
@@ -52,7 +52,7 @@ def replay(
     return session.folder, summary
 
 
-def _run_blocks(session: Session) -> None:
+def _run_blocks(session: ReplaySession) -> None:
     """The model needs no GIL, so it steps one block on a second core while the last is written."""
 
     def step(block: Block) -> tuple[Block, Reading]:

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 
-class Session(ExitStack):
+class ReplaySession(ExitStack):
     """Take each of `blocks` through a model, then call `stepped` and `write`. End with `finish`.
 
     Attributes:
@@ -111,7 +111,7 @@ def open_session(
     overwrite: bool,
     msg_folders: Sequence[str],
     bag: bool = False,
-) -> Iterator[Session]:
+) -> Iterator[ReplaySession]:
     """Survey `source`. If the `with` block fails, what was learned is saved and nothing else."""
     folder = choose_folder(Path(source), Path(out) if out else None, overwrite)
     unfinished = Unfinished(folder, config.checkpoint_period)
@@ -123,7 +123,7 @@ def open_session(
             recording = survey(source, topics, config, layout, msg_folders)
             with recording:
                 model = saved or new_model(recording.layout, config)
-                with Session(
+                with ReplaySession(
                     draft, recording, model, labeller, unfinished, frozen=frozen, bag=bag
                 ) as session:
                     yield session

@@ -10,7 +10,7 @@ from hsom_ros.models.stream.detector.report import Status
 from hsom_ros.models.stream.monitor import Reading
 
 
-class Span(NamedTuple):
+class StatusSpan(NamedTuple):
     """`start` is its first tick and `end` the first after it, counted from the run's first."""
 
     start: int
@@ -23,7 +23,7 @@ class StatusSpans:
     """Takes a run a block at a time. A span may reach over many blocks."""
 
     def __init__(self) -> None:
-        self.found: dict[Status, list[Span]] = {Status.UNFAMILIAR: [], Status.BLIND: []}
+        self.found: dict[Status, list[StatusSpan]] = {Status.UNFAMILIAR: [], Status.BLIND: []}
         self._ticks = self._judged = 0
         self._errors: Array | float = 0.0
 
@@ -37,13 +37,13 @@ class StatusSpans:
                 if spans and spans[-1].end == start:
                     earlier = spans.pop()
                     start, peak, own = earlier.start, max(peak, earlier.peak), own + earlier.errors
-                spans.append(Span(start, self._ticks + last, peak, own))
+                spans.append(StatusSpan(start, self._ticks + last, peak, own))
         judged = ~(readings.warming_up | readings.alarm)
         self._errors += errors[judged].sum(axis=0)
         self._judged += int(judged.sum())
         self._ticks += len(rows)
 
-    def channels_of(self, span: Span) -> list[int]:
+    def channels_of(self, span: StatusSpan) -> list[int]:
         """Return those that were further from expected than is usual in the run, the worst first.
 
         Deviations cannot tell, since the detector discounts the very channels that are new to it.

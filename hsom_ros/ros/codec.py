@@ -12,23 +12,23 @@ from std_msgs.msg import Float64MultiArray, String
 
 from hsom_ros.common.errors import InputError
 from hsom_ros.core.flags import SILENCE
-from hsom_ros.runtime.membership import Heartbeat, Roster
+from hsom_ros.runtime.membership import Heartbeat, Membership
 from hsom_ros.runtime.packet import NO_VALUES, Packet, carries_spikes
 
 FORMAT_VERSION = 1
 _PREFIX = 4
 _WORD = 2**31
 _LAST_TICK = 2**53
-_MAX_NEWS_CHARACTERS = 2**22
+_MAX_STATUS_CHARACTERS = 2**22
 
 QUEUE_DEPTH = 100
 # A stream does not wait, so a reader that discovery finds late must still get its first ticks.
 STREAM = QoSProfile(depth=QUEUE_DEPTH, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 # A closed loop repeats its own ticks. DDS would hold them behind a lost one, for seconds.
-RESENT = NEWS = QoSProfile(depth=QUEUE_DEPTH, reliability=ReliabilityPolicy.BEST_EFFORT)
-PARTS = QoSProfile(depth=16)
+RESENT = STATUS = QoSProfile(depth=QUEUE_DEPTH, reliability=ReliabilityPolicy.BEST_EFFORT)
+SHARDS = QoSProfile(depth=16)
 
-News = TypeVar("News", Heartbeat, Roster)
+StatusT = TypeVar("StatusT", Heartbeat, Membership)
 
 
 def message_type(topic: str) -> Any:
@@ -69,17 +69,17 @@ def decode(topic: str, message: Any) -> Packet:
     )
 
 
-def encode_news(news: Heartbeat | Roster) -> Any:
-    return String(data=json.dumps(news._asdict()))
+def encode_status(status: Heartbeat | Membership) -> Any:
+    return String(data=json.dumps(status._asdict()))
 
 
-def decode_news(kind: type[News], message: Any) -> News:
-    """Raises InputError for a message that `encode_news` did not make."""
+def decode_status(kind: type[StatusT], message: Any) -> StatusT:
+    """Raises InputError for a message that `encode_status` did not make."""
     try:
-        news = kind(**json.loads(message.data[:_MAX_NEWS_CHARACTERS]))
+        status = kind(**json.loads(message.data[:_MAX_STATUS_CHARACTERS]))
         types = (get_origin(hint) or hint for hint in kind.__annotations__.values())
-        if all(type(value) is wanted for value, wanted in zip(news, types, strict=True)):
-            return news
+        if all(type(value) is wanted for value, wanted in zip(status, types, strict=True)):
+            return status
     except (RecursionError, TypeError, ValueError):
         pass
     raise InputError(f"{kind.__name__.lower()} carries a message that is not from hsom_ros.")

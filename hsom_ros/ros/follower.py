@@ -19,11 +19,11 @@ from hsom_ros.runtime.membership import (
     STOPPING,
     WAITING,
     Heartbeat,
-    Roster,
+    Membership,
     Silence,
 )
 from hsom_ros.runtime.packet import new_run_id
-from hsom_ros.runtime.shards import Part, pack_part
+from hsom_ros.runtime.shards import Shard, pack_shard
 
 if TYPE_CHECKING:
     from hsom_ros.ros.stage_node import StageNode
@@ -49,12 +49,12 @@ class Follower:
         self._asked_at = self._sent_for = -1
         self._asked_since = self._sent_at = 0.0
         self._beside_source = beside_source
-        self._heartbeat = node.create_publisher(String, "heartbeat", codec.NEWS)
-        node.listen_always(String, "roster", self._hear, codec.NEWS)
+        self._heartbeat = node.create_publisher(String, "heartbeat", codec.STATUS)
+        node.listen_always(String, "roster", self._hear, codec.STATUS)
         node.every(HEARTBEAT_PERIOD, self.beat)
         if not beside_source:
-            self._parts = node.create_publisher(UInt8MultiArray, "checkpoint_part", codec.PARTS)
-            self._stage.on_part = self._send_part
+            self._shards = node.create_publisher(UInt8MultiArray, "checkpoint_part", codec.SHARDS)
+            self._stage.on_shard = self._send_shard
 
     @property
     def admitted(self) -> bool:
@@ -81,7 +81,7 @@ class Follower:
             alarmed=self._stage.alarmed,
             revision=self._stage.revision,
         )
-        self._heartbeat.publish(codec.encode_news(beat))
+        self._heartbeat.publish(codec.encode_status(beat))
         if self.admitted and not stopping:
             self._watch_source()
 
@@ -107,29 +107,32 @@ class Follower:
         self._node.note_trouble(trouble or self._source_trouble, log=bool(trouble))
 
     def _hear(self, message: Any) -> None:
-        roster, now = codec.decode_news(Roster, message), time.monotonic()
+        membership, now = codec.decode_status(Membership, message), time.monotonic()
         before = self.not_ready, self._stage.revision
         if not self.admitted and self._stopping is None:
-            why = roster.refused.get(str(self._instance))
+            why = membership.refused.get(str(self._instance))
             if why and not self._beside_source:
                 raise RunFailed(str(why))
-            if roster.members.get(self._stage.name) == self._instance:
-                self._run = roster.run
-                self._stage.join_run(roster.run)
-        if not self.admitted or roster.run != self._run:
+            if membership.members.get(self._stage.name) == self._instance:
+                self._run = membership.run
+                self._stage.join_run(membership.run)
+        if not self.admitted or membership.run != self._run:
             return
         self._silence.hear(self._source_name, now)
-        if roster.briefing:
-            self._stage.brief(roster.briefing)
-        if roster.condition in (ENDED, FAILED):
-            self.over, self.failure = True, roster.trouble if roster.condition == FAILED else ""
+        if membership.metadata:
+            self._stage.take_metadata(membership.metadata)
+        if membership.condition in (ENDED, FAILED):
+            self.over, self.failure = (
+                True,
+                membership.trouble if membership.condition == FAILED else "",
+            )
         elif not self._beside_source:
-            self._answer(roster.asking_at, now)
+            self._answer(membership.asking_at, now)
         if (
             self.not_ready,
             self._stage.revision,
-        ) != before or roster.trouble != self._source_trouble:
-            self._source_trouble = roster.trouble
+        ) != before or membership.trouble != self._source_trouble:
+            self._source_trouble = membership.trouble
             self.beat()
 
     def _answer(self, asking_at: int, now: float) -> None:
@@ -139,8 +142,8 @@ class Follower:
         due = caught_up or now - self._asked_since > _SECONDS_TO_CATCH_UP
         on_its_way = asking_at == self._sent_for and now - self._sent_at < _SECONDS_TO_ARRIVE
         if asking_at >= 0 and due and not on_its_way and self._stage.ready():
-            self._send_part(self._stage.part(asking_at))
+            self._send_shard(self._stage.shard(asking_at))
 
-    def _send_part(self, part: Part) -> None:
-        self._parts.publish(UInt8MultiArray(data=array("B", pack_part(part, self._run))))
-        self._sent_for, self._sent_at = part.wanted_at, time.monotonic()
+    def _send_shard(self, shard: Shard) -> None:
+        self._shards.publish(UInt8MultiArray(data=array("B", pack_shard(shard, self._run))))
+        self._sent_for, self._sent_at = shard.wanted_at, time.monotonic()

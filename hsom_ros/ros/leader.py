@@ -18,10 +18,10 @@ from hsom_ros.runtime.membership import (
     INACTIVE,
     STOPPING,
     Heartbeat,
-    Roster,
+    Membership,
 )
-from hsom_ros.runtime.shards import unpack_part
-from hsom_ros.runtime.source import Outcome, Source
+from hsom_ros.runtime.shards import unpack_shard
+from hsom_ros.runtime.source import SaveResult, Source
 from hsom_ros.runtime.watchdog import Watchdog
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class Leader:
 
     def __init__(self, node: "StageNode", source: Source) -> None:
         self.failure = ""
-        self._node, self._source, self._keeper = node, source, source.keeper
+        self._node, self._source, self._coordinator = node, source, source.coordinator
         self._started = time.monotonic()
         self._stopping = False
         config = node.config
@@ -47,15 +47,15 @@ class Leader:
             config.node_names()[1:], source.run, config.agreed, config.timeout, self._started
         )
         source.paused = True
-        self._roster = node.create_publisher(String, "roster", codec.NEWS)
-        node.listen_always(String, "heartbeat", self._hear, codec.NEWS)
-        node.listen_always(String, "roster", self._hear_rival, codec.NEWS)
-        node.listen_always(UInt8MultiArray, "checkpoint_part", self._take_part, codec.PARTS)
+        self._membership = node.create_publisher(String, "roster", codec.STATUS)
+        node.listen_always(String, "heartbeat", self._hear, codec.STATUS)
+        node.listen_always(String, "roster", self._hear_rival, codec.STATUS)
+        node.listen_always(UInt8MultiArray, "checkpoint_part", self._take_shard, codec.SHARDS)
         node.every(HEARTBEAT_PERIOD, self.beat)
         # It waits for the file, so the node's other callbacks must go on meanwhile.
         node.create_service(Trigger, "save", self._save, callback_group=ReentrantCallbackGroup())
-        if self._keeper:
-            self._keeper.open()
+        if self._coordinator:
+            self._coordinator.open()
 
     @property
     def over(self) -> bool:
@@ -67,13 +67,13 @@ class Leader:
 
     @property
     def unsaved(self) -> str:
-        return self._keeper.trouble if self._keeper else ""
+        return self._coordinator.trouble if self._coordinator else ""
 
     def on_transition(self) -> None:
         if self._node.active:
             self.watchdog.restart(time.monotonic())
-        elif self._keeper:
-            self._keeper.request_if_unsaved()
+        elif self._coordinator:
+            self._coordinator.request_if_unsaved()
         self.beat()
 
     def beat(self) -> None:
@@ -84,7 +84,7 @@ class Leader:
         if trouble.startswith("Not started") and now - self._started < _ESTABLISHED_AFTER:
             trouble = ""
         self._node.note_trouble(trouble)
-        self._poll_keeper(now)
+        self._poll_coordinator(now)
         self._publish(STOPPING if self._stopping else ACTIVE if self._node.active else INACTIVE)
 
     def stop(self, failure: str, *, asked: bool) -> None:
@@ -93,41 +93,43 @@ class Leader:
         self.failure = failure or ("" if asked else self.failure)
         self._stopping = self._source.paused = True
         # A fault may have left a simulation halfway through a step.
-        if self._keeper and not (failure and self._source.bookmark):
-            self._keeper.request_if_unsaved()
+        if self._coordinator and not (failure and self._source.simulator_state):
+            self._coordinator.request_if_unsaved()
 
     def winding_down(self) -> bool:
-        asked_at = self._keeper and self._keeper.asking_at
-        self._poll_keeper(time.monotonic())
-        if self._keeper and self._keeper.asking_at != asked_at:
+        asked_at = self._coordinator and self._coordinator.asking_at
+        self._poll_coordinator(time.monotonic())
+        if self._coordinator and self._coordinator.asking_at != asked_at:
             self._publish(STOPPING)
-        return bool(self._keeper and self._keeper.busy)
+        return bool(self._coordinator and self._coordinator.busy)
 
     def close(self) -> None:
         for _ in range(_LAST_WORD_COPIES):
             self._publish(FAILED if self.failure else ENDED)
-        if self._keeper:
-            self._keeper.close()
+        if self._coordinator:
+            self._coordinator.close()
 
-    def _poll_keeper(self, now: float) -> None:
+    def _poll_coordinator(self, now: float) -> None:
         gone = self.watchdog.gone(now)
-        if self._keeper:
-            self._keeper.poll(self._source.elsewhere.intersection(gone if self._stopping else ()))
+        if self._coordinator:
+            self._coordinator.poll(
+                self._source.elsewhere.intersection(gone if self._stopping else ())
+            )
 
     def _publish(self, condition: str) -> None:
         watchdog, source = self.watchdog, self._source
-        asking_at = self._keeper.asking_at if self._keeper else None
-        roster = Roster(
+        asking_at = self._coordinator.asking_at if self._coordinator else None
+        membership = Membership(
             run=source.run,
             age=time.monotonic() - self._started,
             condition=condition,
             trouble=self.failure or self._node.trouble,
             members=watchdog.members,
             refused=watchdog.refused,
-            briefing=source.briefing() if source.paused else {},
+            metadata=source.metadata() if source.paused else {},
             asking_at=-1 if asking_at is None else asking_at,
         )
-        self._roster.publish(codec.encode_news(roster))
+        self._membership.publish(codec.encode_status(membership))
 
     def _hear(self, message: Any) -> None:
         watchdog, members, alarmed = (
@@ -135,10 +137,10 @@ class Leader:
             len(self.watchdog.members),
             self.watchdog.alarmed,
         )
-        if why := watchdog.hear(codec.decode_news(Heartbeat, message), time.monotonic()):
+        if why := watchdog.hear(codec.decode_status(Heartbeat, message), time.monotonic()):
             self._node.refuse(InputError(why))
-        if self._keeper and watchdog.alarmed and not alarmed:
-            self._keeper.note_alarm()
+        if self._coordinator and watchdog.alarmed and not alarmed:
+            self._coordinator.note_alarm()
         self.failure = self.failure or ("" if self._stopping else watchdog.stopped)
         if why or len(watchdog.members) > members:
             self.beat()
@@ -146,7 +148,7 @@ class Leader:
             self._source.paused = False
 
     def _hear_rival(self, message: Any) -> None:
-        rival, age = codec.decode_news(Roster, message), time.monotonic() - self._started
+        rival, age = codec.decode_status(Membership, message), time.monotonic() - self._started
         if rival.run == self._source.run or rival.condition != ACTIVE or self._stopping:
             return
         clash = f"Another graph runs in {self._node.config.namespace}. Give each its own namespace."
@@ -154,16 +156,16 @@ class Leader:
             raise RunFailed(clash)
         raise InputError(clash)
 
-    def _take_part(self, message: Any) -> None:
+    def _take_shard(self, message: Any) -> None:
         source = self._source
         if source.elsewhere and source.ready() and source.model:
-            source.on_part(unpack_part(bytes(message.data), source.run, source.model.arrays()))
+            source.on_shard(unpack_shard(bytes(message.data), source.run, source.model.arrays()))
 
     async def _save(self, request: Any, response: Any) -> Any:
         executor: Any = self._node.executor
         saved = Future(executor=executor)
 
-        def settle(outcome: Outcome) -> None:
+        def settle(outcome: SaveResult) -> None:
             saved.set_result(outcome)
             executor.resume_soon()
 

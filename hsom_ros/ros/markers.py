@@ -7,7 +7,7 @@ from geometry_msgs.msg import Point
 from std_msgs.msg import ColorRGBA
 from visualization_msgs.msg import Marker, MarkerArray
 
-from hsom_ros.views.shapes import DISCS, LINES, SQUARES, TEXT, Colour, Shape
+from hsom_ros.views.shapes import DISCS, LINES, SQUARES, TEXT, Colour, MarkerShape
 
 FRAME = "hsom"
 """Also RViz's fixed frame, and a frame needs no transform into itself."""
@@ -26,9 +26,9 @@ class MarkerEncoder:
     """Each message holds a whole picture. Only the shapes that changed are built again."""
 
     def __init__(self) -> None:
-        self._known: dict[tuple[str, str], tuple[Shape, Any]] = {}
+        self._known: dict[tuple[str, str], tuple[MarkerShape, Any]] = {}
 
-    def encode(self, shapes: Iterable[Shape]) -> Any:
+    def encode(self, shapes: Iterable[MarkerShape]) -> Any:
         markers = []
         for shape in shapes:
             before, marker = self._known.get((shape.group, shape.name), (None, None))
@@ -39,7 +39,7 @@ class MarkerEncoder:
         return MarkerArray(markers=markers)
 
 
-def _marker(shape: Shape, number: int) -> Any:
+def _marker(shape: MarkerShape, number: int) -> Any:
     # The stamp stays zero, which asks for no particular time. So clocks need not agree.
     marker = Marker(ns=shape.group, id=number, type=_TYPES[shape.kind], color=_rgba(shape.colour))
     marker.header.frame_id, marker.lifetime.sec = FRAME, LIFETIME_SECONDS

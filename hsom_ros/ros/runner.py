@@ -55,11 +55,11 @@ def spin_nodes(config: GraphConfig, stages: Sequence[Stage], *, parent: int | No
         for node in nodes:
             undo.callback(node.finish)
             executor.add_node(node)
-        crew, failure = nodes[0].crew, ""
+        role, failure = nodes[0].role, ""
         try:
             for node in nodes if config.autostart else ():
                 node.start()
-            while not (stop or crew.over):
+            while not (stop or role.over):
                 if parent not in (None, os.getppid()):
                     stop.append(signal.SIGHUP)
                 executor.turn()
@@ -69,9 +69,9 @@ def spin_nodes(config: GraphConfig, stages: Sequence[Stage], *, parent: int | No
         finally:
             _wind_down(executor, nodes, failure, asked=bool(stop))
     # Under a parent, the source alone says why the run failed.
-    if crew.failure and not stop and (parent is None or isinstance(stages[0], Source)):
-        raise RunFailed(crew.failure)
-    if crew.unsaved and not stop:
+    if role.failure and not stop and (parent is None or isinstance(stages[0], Source)):
+        raise RunFailed(role.failure)
+    if role.unsaved and not stop:
         raise RunFailed(NOT_SAVED)
     return stop[0] if stop else 0
 
@@ -81,11 +81,11 @@ def _wind_down(
 ) -> None:
     """Stop what moves, and stay for the last checkpoint. `asked` says that the stop is no fault."""
     for node in nodes:
-        node.crew.stop(failure, asked=asked)
+        node.role.stop(failure, asked=asked)
     for node in nodes:
         node.halt()
     deadline = time.monotonic() + _SECONDS_TO_WIND_DOWN
-    while nodes[0].crew.winding_down() and time.monotonic() < deadline:
+    while nodes[0].role.winding_down() and time.monotonic() < deadline:
         executor.turn()
 
 

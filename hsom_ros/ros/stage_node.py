@@ -40,7 +40,7 @@ class StageNode(ManagedNode):
         self._readers: dict[str, list[StageNode]] = {}
         self._handed: set[str] = set()
         self._show_settings()
-        self.crew = (
+        self.role = (
             Leader(self, stage)
             if isinstance(stage, Source)
             else Follower(self, beside_source=beside_source)
@@ -94,7 +94,7 @@ class StageNode(ManagedNode):
 
     def take(self, topic: str, packet: Packet) -> None:
         """Give the stage a packet, and send its replies."""
-        if not self.crew.admitted:
+        if not self.role.admitted:
             return
         started = time.perf_counter()
         try:
@@ -137,11 +137,11 @@ class StageNode(ManagedNode):
     def finish(self) -> None:
         """Called once as the process ends, however it ends."""
         with ExitStack() as steps:  # Each is done even if an earlier one fails.
-            for step in (self.stage.close, self.crew.close, self.halt):
+            for step in (self.stage.close, self.role.close, self.halt):
                 steps.callback(step)
 
     def on_transition(self) -> None:
-        self.crew.on_transition()
+        self.role.on_transition()
 
     def health(self) -> Health:
         counts = self.stage.counts()
@@ -154,12 +154,12 @@ class StageNode(ManagedNode):
         self.busy_seconds, self._ticks_reported = 0.0, counts["ticks"]
         dropped = counts["dropped ticks"] - self._drops_reported
         self._drops_reported += dropped
-        if faults := " ".join(filter(None, [self.trouble, self.complaint(), self.crew.unsaved])):
+        if faults := " ".join(filter(None, [self.trouble, self.complaint(), self.role.unsaved])):
             return Health(DiagnosticStatus.ERROR, faults, values)
         if dropped:
             return Health(DiagnosticStatus.WARN, f"Lost {dropped} ticks just now.", values)
-        if self.crew.not_ready:
-            return Health(DiagnosticStatus.WARN, self.crew.not_ready, values)
+        if self.role.not_ready:
+            return Health(DiagnosticStatus.WARN, self.role.not_ready, values)
         return Health(DiagnosticStatus.OK, "Running.", values)
 
     def _refusing(self, callback: Callable[[Any], None]) -> Callable[[Any], None]:

@@ -8,12 +8,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from hsom_ros.core.flags import ACCEPT, CHECKPOINT, FROZEN
-from hsom_ros.runtime.shards import Part
-from hsom_ros.runtime.source import Outcome, Source
+from hsom_ros.runtime.shards import Shard
+from hsom_ros.runtime.source import SaveResult, Source
 from hsom_ros.runtime.stage import Stage
 from hsom_ros.storage.checkpoints import why_not_saved
 from hsom_ros.storage.model_file import ModelFile
-from hsom_ros.storage.run_directory import Store
+from hsom_ros.storage.run_directory import RunDirectory
 
 NOT_SAVED = "The run finished, but its last checkpoint is not saved."
 _SECONDS_TO_GATHER = 20.0
@@ -23,7 +23,7 @@ _SECONDS_BETWEEN_ALARMS = 10.0  # So that one that comes and goes does not keep 
 logger = logging.getLogger("hsom_ros")
 
 
-class Keeper:
+class CheckpointCoordinator:
     """Flags a tick, so that every stage copies its part after the same one.
 
     When no tick comes, as at the end of a run, it asks for the parts as they stand. Files are
@@ -31,7 +31,12 @@ class Keeper:
     """
 
     def __init__(
-        self, source: Source, others: Sequence[Stage], store: Store, period: float, opening: str
+        self,
+        source: Source,
+        others: Sequence[Stage],
+        store: RunDirectory,
+        period: float,
+        opening: str,
     ) -> None:
         """`opening` tells the user where the run starts from."""
         self.store, self._opening = store, opening
@@ -39,15 +44,15 @@ class Keeper:
         """The tick at which the stages elsewhere are asked for their parts."""
         self.trouble = ""
         self._source, self._period = source, period
-        self._stages = {stage.name: stage for stage in (source, *others) if stage.has_part}
+        self._stages = {stage.name: stage for stage in (source, *others) if stage.has_shard}
         for stage in self._stages.values():
-            stage.on_part = self.take
+            stage.on_shard = self.take
         self._unsaved, self._frozen = False, source.frozen
         self._due_at = time.monotonic() + period
-        self._requests: list[Callable[[Outcome], object]] = []
-        self._served: list[Callable[[Outcome], object]] = []
+        self._requests: list[Callable[[SaveResult], object]] = []
+        self._served: list[Callable[[SaveResult], object]] = []
         self._wanted_at: int | None = None
-        self._parts: dict[str, Part] = {}
+        self._shards: dict[str, Shard] = {}
         self._began, self._alarm_saved_at = 0.0, -math.inf
         self._writer = ThreadPoolExecutor(1)
         self._writing: Future[Path] | None = None
@@ -66,14 +71,14 @@ class Keeper:
             self.store.open()
         except OSError as error:
             logger.info(self._opening)
-            self._settle(Outcome(False, why_not_saved(error)))
+            self._settle(SaveResult(False, why_not_saved(error)))
         else:
             logger.info(self._opening)
             idle = self._source.frozen and not self._source.changes_while_frozen
             when = "on request" if idle else f"every {self._period:g} s"
             logger.info(f"Checkpoints go to {self.store.folder}, {when}.")
 
-    def request(self, on_outcome: Callable[[Outcome], object] = lambda outcome: None) -> None:
+    def request(self, on_outcome: Callable[[SaveResult], object] = lambda outcome: None) -> None:
         if not self._requests:
             self._due_at = time.monotonic()
         self._requests.append(on_outcome)
@@ -92,7 +97,9 @@ class Keeper:
     def flag(self, tick: int, flags: int) -> int:
         """Return the flags for the tick that the source is about to start."""
         source = self._source
-        self._unsaved |= bool(source.bookmark) or source.changes_while_frozen or not flags & FROZEN
+        self._unsaved |= (
+            bool(source.simulator_state) or source.changes_while_frozen or not flags & FROZEN
+        )
         # What the user has ordered does not wait a period, in which the power may fail.
         self._notice_freeze()
         if flags & ACCEPT:
@@ -102,17 +109,17 @@ class Keeper:
             return flags | CHECKPOINT
         return flags
 
-    def take(self, part: Part) -> None:
-        if part.wanted_at != self._wanted_at or part.stage not in self._stages:
+    def take(self, shard: Shard) -> None:
+        if shard.wanted_at != self._wanted_at or shard.stage not in self._stages:
             return
         # A real robot moves on between runs, so only a simulation needs all parts of one tick.
-        if self._source.bookmark and part.made_at != part.wanted_at:
+        if self._source.simulator_state and shard.made_at != shard.wanted_at:
             self._requests, self._served = self._served + self._requests, []
             self._wanted_at = self.asking_at = None
             self._save_soon()
             return
-        self._parts[part.stage] = part
-        if len(self._parts) == len(self._stages):
+        self._shards[shard.stage] = shard
+        if len(self._shards) == len(self._stages):
             self._wanted_at = self.asking_at = None
             self._writing = self._writer.submit(self.store.write, self._assembled())
 
@@ -123,7 +130,7 @@ class Keeper:
         if self._writing and self._writing.done():
             self._finish_writing()
         mid_tick = source.waiting_for() > 0
-        must_wait = mid_tick and source.bookmark
+        must_wait = mid_tick and source.simulator_state
         idle = now - self._due_at > _IDLE_AFTER or (source.paused and not mid_tick)
         if idle and now >= self._due_at and self._may_begin():
             if must_wait:
@@ -134,7 +141,7 @@ class Keeper:
                 self._ask()
         elif self._wanted_at is not None and now - self._began > _IDLE_AFTER and not must_wait:
             self._ask()  # The flagged tick may have been lost, or have met an inactive stage.
-        lost = [name for name in gone if name in self._stages and name not in self._parts]
+        lost = [name for name in gone if name in self._stages and name not in self._shards]
         if self._wanted_at is not None and (lost or now - self._began > _SECONDS_TO_GATHER):
             self._give_up(lost)
 
@@ -160,25 +167,25 @@ class Keeper:
         return free and bool(self._unsaved or self._requests) and self._source.ready()
 
     def _begin(self, wanted_at: int) -> None:
-        self._wanted_at, self._parts, self._began = wanted_at, {}, time.monotonic()
+        self._wanted_at, self._shards, self._began = wanted_at, {}, time.monotonic()
         self._served, self._requests = self._requests, []
         self._unsaved, self._due_at = False, self._began + self._period
 
     def _ask(self) -> None:
         self.asking_at = wanted_at = self._wanted_at
         for name, stage in self._stages.items():
-            if wanted_at is not None and name not in self._parts.keys() | self._source.elsewhere:
-                self.take(stage.part(wanted_at))
+            if wanted_at is not None and name not in self._shards.keys() | self._source.elsewhere:
+                self.take(stage.shard(wanted_at))
 
     def _assembled(self) -> ModelFile:
-        parts, self._parts = [self._parts[name] for name in self._stages], {}
+        shards, self._shards = [self._shards[name] for name in self._stages], {}
         model = self._source.model
-        gathered = {name: array for part in parts for name, array in part.arrays.items()}
+        gathered = {name: array for shard in shards for name, array in shard.arrays.items()}
         # What no stage owns has not changed. The last stage's description has its random state.
         arrays = {name: gathered.get(name, array) for name, array in model.arrays().items()}
-        description = [part.description for part in parts if part.description][-1] | {
+        description = [shard.description for shard in shards if shard.description][-1] | {
             "learning": not self._source.frozen,
-            "places": {part.stage: part.place for part in parts if part.place},
+            "places": {shard.stage: shard.place for shard in shards if shard.place},
         }
         return ModelFile(type(model).__name__, description, arrays)
 
@@ -186,17 +193,17 @@ class Keeper:
         assert self._writing
         writing, self._writing = self._writing, None
         try:
-            self._settle(Outcome(True, f"Saved the model as {writing.result()}"))
+            self._settle(SaveResult(True, f"Saved the model as {writing.result()}"))
         except OSError as error:
-            self._settle(Outcome(False, why_not_saved(error)))
+            self._settle(SaveResult(False, why_not_saved(error)))
 
     def _give_up(self, lost: Sequence[str] = ()) -> None:
-        lacking = ", ".join(lost or (name for name in self._stages if name not in self._parts))
+        lacking = ", ".join(lost or (name for name in self._stages if name not in self._shards))
         self._wanted_at = self.asking_at = None
         message = f"Not saved: no part came from {lacking}. Earlier checkpoints are unharmed."
-        self._settle(Outcome(False, message))
+        self._settle(SaveResult(False, message))
 
-    def _settle(self, outcome: Outcome) -> None:
+    def _settle(self, outcome: SaveResult) -> None:
         if not outcome.saved:
             self._unsaved = True
             if self._served or outcome.message != self.trouble:

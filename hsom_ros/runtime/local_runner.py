@@ -17,7 +17,7 @@ def run_loop(stages: Sequence[Stage]) -> None:
     """Pass packets until the first stage is finished. A stop by signal raises KeyboardInterrupt."""
     source = stages[0]
     assert isinstance(source, Source)
-    keeper = source.keeper
+    coordinator = source.coordinator
     readers: dict[str, list[Stage]] = {topic: [] for stage in stages for topic in stage.outputs}
     for stage in stages:
         stage.prepare()
@@ -25,9 +25,9 @@ def run_loop(stages: Sequence[Stage]) -> None:
             readers[topic].append(stage)
     queue: deque[tuple[str, Packet]] = deque()
     with stop_signals() as stop, ExitStack() as undo:
-        if keeper:
-            keeper.open()
-            undo.callback(keeper.close)
+        if coordinator:
+            coordinator.open()
+            undo.callback(coordinator.close)
         for stage in stages:
             undo.callback(stage.close)
         while queue or not (source.finished or stop):
@@ -40,15 +40,15 @@ def run_loop(stages: Sequence[Stage]) -> None:
             topic, packet = queue.popleft()
             for stage in readers[topic]:
                 queue.extend(stage.receive(topic, packet))
-            if keeper and keeper.busy:
-                keeper.poll()
-        if keeper:
+            if coordinator and coordinator.busy:
+                coordinator.poll()
+        if coordinator:
             source.paused = True
-            keeper.request_if_unsaved()
-            while keeper.busy:
-                keeper.poll()
+            coordinator.request_if_unsaved()
+            while coordinator.busy:
+                coordinator.poll()
                 time.sleep(0.005)
     if not source.finished:
         raise KeyboardInterrupt
-    if keeper and keeper.trouble:
+    if coordinator and coordinator.trouble:
         raise RunFailed(NOT_SAVED)

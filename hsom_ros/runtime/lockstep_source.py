@@ -8,10 +8,10 @@ from hsom_ros.common.errors import InputError
 from hsom_ros.core.flags import CHECKPOINT
 from hsom_ros.runtime.packet import Packet, Replies
 from hsom_ros.runtime.source import Source
-from hsom_ros.runtime.synchronizer import Join
+from hsom_ros.runtime.synchronizer import Synchronizer
 
 
-class Driver(Source, ABC):
+class LockstepSource(Source, ABC):
     """Opens a tick, resends it until it is answered, and then opens the next, until `finished`."""
 
     def __init__(
@@ -25,8 +25,8 @@ class Driver(Source, ABC):
         resend: float,
     ) -> None:
         """A `rate` of 0 is as fast as it can."""
-        self._join = Join(answers, self._on_answer, lossless=True)
-        super().__init__(name, [self._join], outputs, prepare)
+        self._synchronizer = Synchronizer(answers, self._on_answer, lossless=True)
+        super().__init__(name, [self._synchronizer], outputs, prepare)
         self._resend = resend
         self.set_rate(rate)
         self._open: Replies = []
@@ -46,12 +46,12 @@ class Driver(Source, ABC):
         """Act on the answers to the open tick."""
 
     def receive(self, topic: str, packet: Packet) -> Replies:
-        if not self._open and packet.tick >= self._join.next_tick:
+        if not self._open and packet.tick >= self._synchronizer.next_tick:
             raise InputError(f"{topic} answers tick {packet.tick}, which has not started.")
         opened = self._open
-        self._join.receive(topic, packet)
+        self._synchronizer.receive(topic, packet)
         if opened and not self._open and opened[0][1].flags & CHECKPOINT:
-            self.on_part(self.part(self.next_tick))
+            self.on_shard(self.shard(self.next_tick))
         return self.poll()
 
     def poll(self) -> Replies:
@@ -62,7 +62,10 @@ class Driver(Source, ABC):
         elif self.finished or self.paused or now < self._next_due:
             return []
         else:
-            self._open, self._opened_at = self._flagged(self.open_tick(self._join.next_tick)), now
+            self._open, self._opened_at = (
+                self._flagged(self.open_tick(self._synchronizer.next_tick)),
+                now,
+            )
             # A late tick is made up for, but a stall is not followed by a burst.
             late = now - self._next_due > self._interval
             self._next_due = (now if late else self._next_due) + self._interval
@@ -73,9 +76,9 @@ class Driver(Source, ABC):
         return time.monotonic() - self._opened_at if self._open else 0.0
 
     def _flagged(self, opening: Replies) -> Replies:
-        if not self.keeper:
+        if not self.coordinator:
             return opening
-        flags = self.keeper.flag(self._join.next_tick, opening[0][1].flags)
+        flags = self.coordinator.flag(self._synchronizer.next_tick, opening[0][1].flags)
         return [(topic, packet._replace(flags=flags)) for topic, packet in opening]
 
     def _on_answer(self, *answers: Packet) -> Replies:

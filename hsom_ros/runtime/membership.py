@@ -26,7 +26,7 @@ class Heartbeat(NamedTuple):
     revision: int = 0  # Of the briefing that it has.
 
 
-class Roster(NamedTuple):
+class Membership(NamedTuple):
     """From the source."""
 
     run: int
@@ -35,7 +35,7 @@ class Roster(NamedTuple):
     trouble: str
     members: dict[str, Any]  # Each admitted name's instance.
     refused: dict[str, Any]  # The reason for each instance.
-    briefing: dict[str, Any]  # Empty once all are ready.
+    metadata: dict[str, Any]  # Empty once all are ready.
     asking_at: int  # The tick at which the parts of a checkpoint are wanted, or -1.
 
 

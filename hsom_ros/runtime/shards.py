@@ -13,7 +13,7 @@ from hsom_ros.common.errors import InputError
 _MAX_HEADER_BYTES = 2**24
 
 
-class Part(NamedTuple):
+class Shard(NamedTuple):
     stage: str
     wanted_at: int  # The tick before which the source wanted it made,
     made_at: int  # and the one before which it was.
@@ -22,13 +22,13 @@ class Part(NamedTuple):
     arrays: dict[str, Array]
 
 
-def pack_part(part: Part, run: int) -> bytes:
-    header = json.dumps([run, *part[:-1], list(part.arrays)]).encode()
-    content = b"".join([header, b"\n", *(array.tobytes() for array in part.arrays.values())])
+def pack_shard(shard: Shard, run: int) -> bytes:
+    header = json.dumps([run, *shard[:-1], list(shard.arrays)]).encode()
+    content = b"".join([header, b"\n", *(array.tobytes() for array in shard.arrays.values())])
     return zstandard.ZstdCompressor(level=1, write_checksum=True).compress(content)
 
 
-def unpack_part(packed: bytes, run: int, like: Mapping[str, Array]) -> Part:
+def unpack_shard(packed: bytes, run: int, like: Mapping[str, Array]) -> Shard:
     """Read a part whose arrays have the shapes and types of those in `like`."""
     limit = _MAX_HEADER_BYTES + sum(array.nbytes for array in like.values())
     try:
@@ -42,6 +42,6 @@ def unpack_part(packed: bytes, run: int, like: Mapping[str, Array]) -> Part:
             arrays[name], start = flat.reshape(like[name].shape), start + flat.nbytes
         if its_run != run or start != len(content):
             raise ValueError
-        return Part(str(stage), wanted_at, made_at, description, place, arrays)
+        return Shard(str(stage), wanted_at, made_at, description, place, arrays)
     except (zstandard.ZstdError, KeyError, RecursionError, TypeError, ValueError):
         raise InputError("A part of a checkpoint is not from this run.") from None

@@ -10,7 +10,7 @@ import numpy as np
 from hsom_ros.common.settings import Settings
 
 
-class Bookmark:
+class SimulatorState:
     """Reads and restores the attributes that dotted `paths` reach from `owner`."""
 
     def __init__(self, owner: object, *paths: str) -> None:

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hsom_ros.runtime.packet import new_run_id
 from hsom_ros.runtime.stage import Stage
-from hsom_ros.runtime.synchronizer import Join
+from hsom_ros.runtime.synchronizer import Synchronizer
 
 if TYPE_CHECKING:
-    from hsom_ros.runtime.coordinator import Keeper
+    pass
 
 
-class Outcome(NamedTuple):
+class SaveResult(NamedTuple):
     saved: bool
     message: str
 
@@ -25,15 +25,19 @@ class Source(Stage):
     paused = False
     """Start no tick: the other stages are not ready yet, or the run is ending."""
 
-    keeper: "Keeper | None" = None
+    coordinator: "Keeper | None" = None
 
     elsewhere: frozenset[str] = frozenset()
-    """The stages in other processes. Their parts of a checkpoint come through `on_part`."""
+    """The stages in other processes. Their parts of a checkpoint come through `on_shard`."""
 
     def __init__(
-        self, name: str, joins: Sequence[Join], outputs: Sequence[str], prepare: Callable[[], None]
+        self,
+        name: str,
+        synchronizers: Sequence[Synchronizer],
+        outputs: Sequence[str],
+        prepare: Callable[[], None],
     ) -> None:
-        super().__init__(name, joins, outputs, prepare)
+        super().__init__(name, synchronizers, outputs, prepare)
         self.run = new_run_id()
         self.join_run(self.run)
 
@@ -42,17 +46,19 @@ class Source(Stage):
         """Whether the run has done all that it was asked to."""
         return False
 
-    def save(self, on_outcome: Callable[[Outcome], object]) -> None:
+    def save(self, on_outcome: Callable[[SaveResult], object]) -> None:
         """Make a checkpoint soon, and say how that went."""
-        if not self.keeper:
-            on_outcome(Outcome(False, "Not saved: this run has no folder. Set checkpoints to one."))
+        if not self.coordinator:
+            on_outcome(
+                SaveResult(False, "Not saved: this run has no folder. Set checkpoints to one.")
+            )
         elif not self.ready():
-            on_outcome(Outcome(False, "Not saved: nothing has been learned yet."))
+            on_outcome(SaveResult(False, "Not saved: nothing has been learned yet."))
         else:
-            self.keeper.request(on_outcome)
+            self.coordinator.request(on_outcome)
 
-    def briefing(self) -> dict[str, Any]:
-        """Return, as data that JSON can hold, what the other stages' `brief` takes."""
+    def metadata(self) -> dict[str, Any]:
+        """Return, as data that JSON can hold, what the other stages' `take_metadata` takes."""
         return {}
 
     def waiting_for(self) -> float:

@@ -5,9 +5,9 @@ from typing import Any
 
 from hsom_ros.core.flags import CHECKPOINT
 from hsom_ros.runtime.packet import Packet, Replies
-from hsom_ros.runtime.shards import Part
-from hsom_ros.runtime.simulator_state import Bookmark
-from hsom_ros.runtime.synchronizer import Join
+from hsom_ros.runtime.shards import Shard
+from hsom_ros.runtime.simulator_state import SimulatorState
+from hsom_ros.runtime.synchronizer import Synchronizer
 
 
 class Stage:
@@ -19,7 +19,7 @@ class Stage:
     model: Any = None
     """Each process builds the whole model. A stage changes only the arrays that it `owns`."""
 
-    bookmark: Bookmark | None = None
+    simulator_state: SimulatorState | None = None
     """What else a resumed run needs of this stage."""
 
     alarmed = False
@@ -28,26 +28,28 @@ class Stage:
     def __init__(
         self,
         name: str,
-        joins: Sequence[Join],
+        synchronizers: Sequence[Synchronizer],
         outputs: Sequence[str],
         prepare: Callable[[], None] = lambda: None,
     ) -> None:
         self.name = name
         self.owns = f"{name}."  # How the names of its arrays begin.
-        self.joins = list(joins)
-        self.inputs = list(dict.fromkeys(topic for join in joins for topic in join.inputs))
-        self.lossless = any(join.lossless for join in joins)
+        self.synchronizers = list(synchronizers)
+        self.inputs = list(
+            dict.fromkeys(topic for synchronizer in synchronizers for topic in synchronizer.inputs)
+        )
+        self.lossless = any(synchronizer.lossless for synchronizer in synchronizers)
         self.outputs = list(outputs)
         self.prepare = prepare
-        self.on_part: Callable[[Part], None] = lambda part: None
+        self.on_shard: Callable[[Shard], None] = lambda shard: None
 
     @property
     def next_tick(self) -> int:
-        return min(join.next_tick for join in self.joins)
+        return min(synchronizer.next_tick for synchronizer in self.synchronizers)
 
     @property
-    def has_part(self) -> bool:
-        return bool(self.model or self.bookmark)
+    def has_shard(self) -> bool:
+        return bool(self.model or self.simulator_state)
 
     @property
     def warming_up(self) -> bool:
@@ -62,31 +64,31 @@ class Stage:
         """Raises InputError, and learns nothing, if the packet is refused."""
         saving = packet.flags & CHECKPOINT and self.next_tick <= packet.tick
         replies: Replies = []
-        for join in self.joins:
-            if topic in join.inputs:
-                replies += join.receive(topic, packet)
+        for synchronizer in self.synchronizers:
+            if topic in synchronizer.inputs:
+                replies += synchronizer.receive(topic, packet)
         if saving and self.next_tick > packet.tick:
-            self.on_part(self.part(self.next_tick))
+            self.on_shard(self.shard(self.next_tick))
         return replies
 
     def poll(self) -> Replies:
         return []
 
-    def part(self, wanted_at: int) -> Part:
+    def shard(self, wanted_at: int) -> Shard:
         """Return a copy of this stage's share of the checkpoint that is wanted at that tick."""
         description, arrays = None, {}
         if self.model:
             description, every = self.model.describe(), self.model.arrays()
             arrays = {name: every[name].copy() for name in every if name.startswith(self.owns)}
-        place = self.bookmark.read() if self.bookmark else None
-        return Part(self.name, wanted_at, self.next_tick, description, place, arrays)
+        place = self.simulator_state.read() if self.simulator_state else None
+        return Shard(self.name, wanted_at, self.next_tick, description, place, arrays)
 
     def join_run(self, run: int) -> None:
         """Refuse the packets of any other run from now on."""
-        for join in self.joins:
-            join.run = run
+        for synchronizer in self.synchronizers:
+            synchronizer.run = run
 
-    def brief(self, briefing: dict[str, Any]) -> None:
+    def take_metadata(self, metadata: dict[str, Any]) -> None:
         """Take what the source has found out, which a stage may need to be `ready`."""
 
     def ready(self) -> bool:
@@ -96,8 +98,10 @@ class Stage:
     def counts(self) -> dict[str, int]:
         """Return what /diagnostics shows of this stage."""
         return {
-            "ticks": min((join.computed for join in self.joins), default=0),
-            "dropped ticks": max((join.dropped for join in self.joins), default=0),
+            "ticks": min((synchronizer.computed for synchronizer in self.synchronizers), default=0),
+            "dropped ticks": max(
+                (synchronizer.dropped for synchronizer in self.synchronizers), default=0
+            ),
         }
 
     def close(self) -> None:

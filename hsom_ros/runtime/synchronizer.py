@@ -9,7 +9,7 @@ from hsom_ros.runtime.packet import Packet, Replies, carries_spikes
 MAX_WAITING_TICKS = 1000
 
 
-class Join:
+class Synchronizer:
     """Calls `compute` with a tick's packets, in the order of `inputs`, once all have come.
 
     `inputs` gives each topic's size, or None where it varies. A lossless join serves a closed

@@ -15,7 +15,7 @@ from hsom_ros.storage.atomic_files import replacing
 _CHUNK = 2**20
 
 
-class Ledger:
+class Manifest:
     """A hidden file in `folder`, with the checksum, size and name of each file of `hsom COMMAND`.
 
     A file that the user has edited no longer matches its line, and so counts as theirs.

@@ -22,7 +22,7 @@ def check_writable(folder: Path) -> None:
     tempfile.TemporaryFile(dir=folder).close()
 
 
-class Store:
+class RunDirectory:
     """`notes` go into the description of each file.
 
     Unless the run has `resumed` from them, the checkpoints that are there are set aside. That waits

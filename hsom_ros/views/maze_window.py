@@ -3,13 +3,13 @@
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from hsom_ros.envs.maze_layout import Cell, Layout
+    from hsom_ros.envs.maze_layout import Cell, MazeLayout
 
 WALL, FLOOR, CUE, GOAL, WRONG_END, ROBOT = "#.CGXR"
 
 
 class MazeState(NamedTuple):
-    layout: "Layout"
+    layout: "MazeLayout"
     robot: "Cell"
     goal: "Cell"
 

@@ -32,7 +32,7 @@ from hsom_ros.views.shapes import (
     RED,
     SQUARES,
     WHITE,
-    Shape,
+    MarkerShape,
     joined,
     label,
 )
@@ -45,12 +45,12 @@ _MAP_SIDE, _MAP_TOP = 3.2, -1.1
 _MOST_RULED, _MOST_NODES_SHOWN = 32, 256
 
 
-def caption(summary: Sequence[tuple[str, str]]) -> Shape:
+def caption(summary: Sequence[tuple[str, str]]) -> MarkerShape:
     words = "  |  ".join(f"{name} {value}" for name, value in summary)
     return label("caption", "text", words, (_HEIGHT + 0.7) * 1j)
 
 
-def maze_shapes(maze: MazeState) -> Iterator[Shape]:
+def maze_shapes(maze: MazeState) -> Iterator[MarkerShape]:
     """A large maze shows the part around the robot, beside a sketch of where that is."""
     window = maze_window(maze, _MAZE_COLUMNS, _MAZE_ROWS)
     columns, rows = len(window[0]), len(window)
@@ -67,15 +67,15 @@ def maze_shapes(maze: MazeState) -> Iterator[Shape]:
     robot = next(centre for centre, mark in cells.items() if mark == ROBOT)
     cells[robot] = underfoot.get(maze.robot, ROBOT)
     colours = tuple(_CELL_COLOURS.get(mark, GREY) for mark in cells.values())
-    yield Shape("maze", "floor", SQUARES, tuple(cells), 0.92 * side, GREY, colours=colours)
-    yield Shape("robot", "body", DISCS, (robot,), 0.65 * side, WHITE, 2)
+    yield MarkerShape("maze", "floor", SQUARES, tuple(cells), 0.92 * side, GREY, colours=colours)
+    yield MarkerShape("robot", "body", DISCS, (robot,), 0.65 * side, WHITE, 2)
     place = describe_place(maze, window)
     yield label("maze", "place", place, -0.3j, 0.3)
     for shape in _sketch(maze):
         yield shape if place else shape._replace(points=(), colours=())
 
 
-def _sketch(maze: MazeState) -> Iterator[Shape]:
+def _sketch(maze: MazeState) -> Iterator[MarkerShape]:
     layout, centre, reach = maze.layout, complex(_HALF_WIDTH - 0.9, _HEIGHT / 2), 0.8 + 2j
 
     def point(x: int, y: int) -> complex:
@@ -84,14 +84,18 @@ def _sketch(maze: MazeState) -> Iterator[Shape]:
         return centre + complex(across * reach.real, -down * reach.imag)
 
     corners = (reach, -reach.conjugate(), -reach, reach.conjugate(), reach)
-    yield Shape("maze", "outline", LINES, joined(centre + each for each in corners), 0.04, GREY)
+    yield MarkerShape(
+        "maze", "outline", LINES, joined(centre + each for each in corners), 0.04, GREY
+    )
     wrong_end = next(end for end in layout.ends if end != maze.goal)
     points = tuple(point(*cell) for cell in (layout.cue, maze.goal, wrong_end))
-    yield Shape("maze", "landmarks", SQUARES, points, 0.3, GREY, 1, tuple(_CELL_COLOURS.values()))
-    yield Shape("robot", "in sketch", DISCS, (point(*maze.robot),), 0.22, WHITE, 2)
+    yield MarkerShape(
+        "maze", "landmarks", SQUARES, points, 0.3, GREY, 1, tuple(_CELL_COLOURS.values())
+    )
+    yield MarkerShape("robot", "in sketch", DISCS, (point(*maze.robot),), 0.22, WHITE, 2)
 
 
-def crawler_shapes(pose: Sequence[float]) -> Iterator[Shape]:
+def crawler_shapes(pose: Sequence[float]) -> Iterator[MarkerShape]:
     """A side view that follows the robot along a ruled floor. The tip is orange when it grips."""
     x, z, pitch = pose[:3]
 
@@ -101,26 +105,26 @@ def crawler_shapes(pose: Sequence[float]) -> Iterator[Shape]:
     centre, ahead = complex(x, z), cmath.rect(1, pitch)
     arm = arm_points(pose)
     body = drawn(centre - HALF_LENGTH * ahead, centre + HALF_LENGTH * ahead)
-    yield Shape("robot", "body", LINES, body, 2 * HALF_HEIGHT * _UNITS_A_METRE, BLUE, 1)
-    yield Shape("robot", "arm", LINES, joined(drawn(*arm)), 0.16, GREY, 2)
+    yield MarkerShape("robot", "body", LINES, body, 2 * HALF_HEIGHT * _UNITS_A_METRE, BLUE, 1)
+    yield MarkerShape("robot", "arm", LINES, joined(drawn(*arm)), 0.16, GREY, 2)
     colours = (WHITE, WHITE, ORANGE if arm[2].imag < 0 else WHITE)
-    yield Shape("robot", "joints", DISCS, drawn(*arm), 0.3, WHITE, 3, colours)
+    yield MarkerShape("robot", "joints", DISCS, drawn(*arm), 0.3, WHITE, 3, colours)
 
     ruler = [_FLOOR - _HALF_WIDTH, _FLOOR + _HALF_WIDTH]
     for place, tenth in enumerate(range(round(10 * x) - 3, round(10 * x) + 4)):
         (mark,) = drawn(tenth / 10)
         ruler += [mark, mark - 0.3j]
         yield label("floor", f"mark {place}", f"{10 * tenth} cm", mark - 0.6j, 0.3)
-    yield Shape("floor", "ruler", LINES, tuple(ruler), 0.05, WHITE)
+    yield MarkerShape("floor", "ruler", LINES, tuple(ruler), 0.05, WHITE)
 
 
-def map_shapes(activity: Activity) -> Iterator[Shape]:
+def map_shapes(activity: Activity) -> Iterator[MarkerShape]:
     for place, layer in enumerate(activity.layers):
         middle = (place - (len(activity.layers) - 1) / 2) * _HALF_WIDTH / 2
         yield from _map(layer, complex(middle, _MAP_TOP))
 
 
-def _map(layer: LayerActivity, top: complex) -> Iterator[Shape]:
+def _map(layer: LayerActivity, top: complex) -> Iterator[MarkerShape]:
     """The more often a node has fired, the brighter its blue. The firing one is orange."""
     columns, rows = layer.columns, math.ceil(layer.nodes / layer.columns)
     side = _MAP_SIDE / max(columns, rows)
@@ -136,16 +140,16 @@ def _map(layer: LayerActivity, top: complex) -> Iterator[Shape]:
     for count, step, line in ((columns, side, down), (rows, -1j * side, across)):
         for index in range(count + 1) if ruled else (0, count):
             grid += [corner + index * step, corner + index * step + line]
-    yield Shape(layer.name, "grid", LINES, tuple(grid), 0.02, GREY)
+    yield MarkerShape(layer.name, "grid", LINES, tuple(grid), 0.02, GREY)
 
     fired = dict(layer.spikes.most_common(_MOST_NODES_SHOWN))
     most = max(fired.values(), default=1)
     shares = (0.25 + 0.75 * count / most for count in fired.values())
     blues = tuple(_between(DARK, BLUE, share) for share in shares)
-    yield Shape(layer.name, "fired", SQUARES, centres(*fired), 0.85 * side, BLUE, 1, blues)
+    yield MarkerShape(layer.name, "fired", SQUARES, centres(*fired), 0.85 * side, BLUE, 1, blues)
     silent = layer.firing == SILENCE
     firing = () if silent else centres(layer.firing)
-    yield Shape(layer.name, "firing", SQUARES, firing, max(side, 0.15), ORANGE, 2)
+    yield MarkerShape(layer.name, "firing", SQUARES, firing, max(side, 0.15), ORANGE, 2)
     words = f"{layer.name}: {'silent' if silent else f'node {layer.firing}'}"
     yield label(layer.name, "title", words, top - (_MAP_SIDE + 0.4) * 1j, 0.32)
 

@@ -12,7 +12,7 @@ BLUE, ORANGE = (0.25, 0.55, 0.9), (1.0, 0.55, 0.1)
 GREEN, RED = (0.25, 0.75, 0.35), (0.8, 0.25, 0.25)
 
 
-class Shape(NamedTuple):
+class MarkerShape(NamedTuple):
     """`group` and `name` tell it from the others in every picture. With no points it is hidden."""
 
     group: str
@@ -26,8 +26,8 @@ class Shape(NamedTuple):
     text: str = ""
 
 
-def label(group: str, name: str, text: str, centre: complex, size: float = 0.4) -> Shape:
-    return Shape(group, name, TEXT, (centre,) if text else (), size, WHITE, 5, text=text)
+def label(group: str, name: str, text: str, centre: complex, size: float = 0.4) -> MarkerShape:
+    return MarkerShape(group, name, TEXT, (centre,) if text else (), size, WHITE, 5, text=text)
 
 
 def joined(points: Iterable[complex]) -> tuple[complex, ...]:

@@ -21,7 +21,7 @@ def command(settings: ReproduceConfig, names: tuple[str, ...]) -> None:
     With no names it runs them all. Figures are means and deviations over seeds. On one core,
     experiment 5 takes half an hour, and the others a few minutes together.
     """
-    from hsom_ros.experiments.session import Session
+    from hsom_ros.experiments.session import ExperimentSession
     from hsom_ros.experiments.table import as_columns, as_page
 
     experiments = {name.lower(): find_experiment(name) for name in names or experiment_names()}
@@ -29,15 +29,15 @@ def command(settings: ReproduceConfig, names: tuple[str, ...]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     results, failures = {}, []
     for name, experiment in experiments.items():
-        heading, session = f"Experiment {name}: {experiment.TITLE}", Session(settings)
+        heading, session = f"Experiment {name}: {experiment.TITLE}", ExperimentSession(settings)
         click.echo(heading, err=True)
         findings = []
         try:
-            session.ledger.refuse_others([page := f"{name}_findings.md"])
+            session.manifest.refuse_others([page := f"{name}_findings.md"])
             for finding in experiment.run(session):
                 findings.append(finding)
                 # Written as they come, so that stopping a long run loses little.
-                with session.ledger.writing(page) as path:
+                with session.manifest.writing(page) as path:
                     path.write_text(as_page(heading, findings, session.figures), "utf-8")
         except InputError as error:  # Missing data should not cost the other experiments.
             failures.append(f"Experiment {name} did not run: {error}")

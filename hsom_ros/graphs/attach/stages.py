@@ -33,8 +33,8 @@ class SensorStage(ModelStage, Source):
     def sample(self, row: Array, stamp: float, seam: bool) -> Replies:
         tick = self.next_tick
         flags = self._next_flags | (RESET if seam else 0) | (FROZEN if self.frozen else 0)
-        if self.keeper:
-            flags = self.keeper.flag(tick, flags)
+        if self.coordinator:
+            flags = self.coordinator.flag(tick, flags)
         vector = self.shared.model.front.step(row, flags)
         flags |= BLIND if self.blind else 0
         self._accepts += bool(flags & ACCEPT)
@@ -42,7 +42,7 @@ class SensorStage(ModelStage, Source):
         self._next_flags = 0
         self._sent += 1
         if flags & CHECKPOINT:
-            self.on_part(self.part(self.next_tick))
+            self.on_shard(self.shard(self.next_tick))
         return [("input", packet)]
 
     def grow(self, layout: Layout) -> None:

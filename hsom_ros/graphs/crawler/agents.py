@@ -12,9 +12,9 @@ from hsom_ros.graphs.crawler.config import CrawlerConfig
 from hsom_ros.models.agent.agent import Agent
 from hsom_ros.models.thesis_agent.agent import ThesisAgent
 from hsom_ros.runtime.packet import Packet, Replies
-from hsom_ros.runtime.simulator_state import Bookmark
+from hsom_ros.runtime.simulator_state import SimulatorState
 from hsom_ros.runtime.stage import Stage
-from hsom_ros.runtime.synchronizer import Join
+from hsom_ros.runtime.synchronizer import Synchronizer
 
 
 class PulseAgent(Protocol):
@@ -46,11 +46,11 @@ def deciding_stages(agent: PulseAgent, joints: int) -> list[Stage]:
         action = agent.tick(packet.values[1:].copy(), packet.values[0], packet.flags)
         return [("action", packet.with_values(np.array([action], float)))]
 
-    join = Join({"input": 1 + joints}, choose, lossless=True)
-    policy = Stage("policy", [join], ["action"], agent.prepare)
+    synchronizer = Synchronizer({"input": 1 + joints}, choose, lossless=True)
+    policy = Stage("policy", [synchronizer], ["action"], agent.prepare)
     if isinstance(agent, _FramingAgent):
         policy.model, policy.owns = agent.model, ""
-        policy.bookmark = Bookmark(agent, "action", "sensed")
+        policy.simulator_state = SimulatorState(agent, "action", "sensed")
     return [policy]
 
 

@@ -19,10 +19,10 @@ from hsom_ros.graphs.crawler.codec import JointCodec
 from hsom_ros.graphs.crawler.config import CrawlerConfig
 from hsom_ros.graphs.crawler.log import CrawlerLog
 from hsom_ros.graphs.crawler.readings import JointReadings
-from hsom_ros.runtime.lockstep_source import Driver
+from hsom_ros.runtime.lockstep_source import LockstepSource
 from hsom_ros.runtime.packet import NO_VALUES, Packet, Replies
 from hsom_ros.runtime.stage import Stage
-from hsom_ros.runtime.synchronizer import Join
+from hsom_ros.runtime.synchronizer import Synchronizer
 
 _POLLS_A_TICK = 10
 _LARGEST_REWARD = 1e50
@@ -33,12 +33,12 @@ _SECONDS_TO_LET_GO = 3.0
 def free_running_stages(config: CrawlerConfig) -> list[Stage]:
     agent = new_agent(config)
     deciding = deciding_stages(agent, len(config.limits.names))
-    encoder = Encoder(config, agent)
+    encoder = EncoderStage(config, agent)
     encoder.model = deciding[-1].model
-    return [encoder, *deciding, Decoder(config)]
+    return [encoder, *deciding, DecoderStage(config)]
 
 
-class Encoder(Driver):
+class EncoderStage(LockstepSource):
     """Its node fills `readings`, and calls `add_reward`."""
 
     def __init__(self, config: CrawlerConfig, agent: PulseAgent) -> None:
@@ -106,12 +106,14 @@ class Encoder(Driver):
         self._log.close()
 
 
-class Decoder(Stage):
+class DecoderStage(Stage):
     """Its node fills `readings`, sets `command` and `objection`, and calls `let_go` to stop."""
 
     def __init__(self, config: CrawlerConfig) -> None:
-        join = Join({"action": 1 + len(config.layers)}, self._on_action, lossless=True)
-        super().__init__("decoder", [join], ["targets"], JointCodec.prepare)
+        synchronizer = Synchronizer(
+            {"action": 1 + len(config.layers)}, self._on_action, lossless=True
+        )
+        super().__init__("decoder", [synchronizer], ["targets"], JointCodec.prepare)
         self._period, self._stale_after = 1 / config.free_rate, config.stale_after
         self.poll_period = max(1e-3, min(self._period, self._stale_after / _POLLS_A_TICK))
         self.readings = JointReadings(config)

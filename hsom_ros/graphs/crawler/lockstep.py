@@ -13,11 +13,11 @@ from hsom_ros.graphs.crawler.trial import Trial
 from hsom_ros.graphs.simulated_robot import SimulatedRobot
 from hsom_ros.models.agent.agent import Agent
 from hsom_ros.runtime.packet import Packet, Replies
-from hsom_ros.runtime.simulator_state import Bookmark
+from hsom_ros.runtime.simulator_state import SimulatorState
 from hsom_ros.runtime.stage import Stage
-from hsom_ros.runtime.synchronizer import Join
+from hsom_ros.runtime.synchronizer import Synchronizer
 from hsom_ros.views.scenes import crawler_shapes
-from hsom_ros.views.shapes import Shape
+from hsom_ros.views.shapes import MarkerShape
 
 STATES, COMMANDS = "joint_states", "commands"
 _JOINTS = 2
@@ -34,12 +34,14 @@ def lockstep_stages(config: CrawlerConfig) -> list[Stage]:
         targets = codec.drive(action.values[0], state.values, state.flags)
         return [(COMMANDS, state.with_values(targets))]
 
-    to_pulses = Join({STATES: _JOINTS, "reward": 1}, encode, lossless=True)
-    to_targets = Join({"action": 1 + len(config.layers), STATES: _JOINTS}, decode, lossless=True)
+    to_pulses = Synchronizer({STATES: _JOINTS, "reward": 1}, encode, lossless=True)
+    to_targets = Synchronizer(
+        {"action": 1 + len(config.layers), STATES: _JOINTS}, decode, lossless=True
+    )
     encoder = Stage("encoder", [to_pulses], ["input"], codec.prepare)
     decoder = Stage("decoder", [to_targets], [COMMANDS], codec.prepare)
-    encoder.bookmark = Bookmark(codec.encoder, "_surplus")
-    decoder.bookmark = Bookmark(codec.decoder, "_targets", "started")
+    encoder.simulator_state = SimulatorState(codec.encoder, "_surplus")
+    decoder.simulator_state = SimulatorState(codec.decoder, "_targets", "started")
     robot, deciding = _Robot(config, agent), deciding_stages(agent, _JOINTS)
     robot.model = deciding[-1].model
     return [robot, encoder, *deciding, decoder]
@@ -65,7 +67,7 @@ class _Robot(SimulatedRobot):
             steps=config.steps + EPISODE_STEPS,  # With the last episode, which is the test.
         )
         self._trial = Trial(config)
-        self.bookmark = Bookmark(self._trial, *Trial.BOOKMARKED)
+        self.simulator_state = SimulatorState(self._trial, *Trial.STATE_PATHS)
 
     @property
     def finished(self) -> bool:
@@ -79,7 +81,7 @@ class _Robot(SimulatedRobot):
         speed = self._trial.log.remark
         return [*super().summary(), *([("last episode", speed)] if speed else [])]
 
-    def world_shapes(self) -> Iterable[Shape]:
+    def world_shapes(self) -> Iterable[MarkerShape]:
         return crawler_shapes(self._trial.robot.pose.tolist())
 
     def open_tick(self, tick: int) -> Replies:

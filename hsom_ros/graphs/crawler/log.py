@@ -23,8 +23,8 @@ from hsom_ros.envs.crawler_config import (
 from hsom_ros.graphs.crawler.config import CrawlerConfig
 from hsom_ros.graphs.trace import Trace
 from hsom_ros.pulses.decoder import pulse_table
-from hsom_ros.storage.manifest import Ledger
-from hsom_ros.views.report.gait import Stretch, write_animation, write_plot
+from hsom_ros.storage.manifest import Manifest
+from hsom_ros.views.report.gait import GaitSteps, write_animation, write_plot
 
 PLOTS_KEPT = 10
 _Step = tuple[Array, int, Array, Array, float]
@@ -98,7 +98,7 @@ class CrawlerLog:
             if config.simulate:
                 write_animation(animation, before, after)
             elif config.out == CrawlerConfig.out:  # Nobody asked for a plot of every restart.
-                Ledger(plot.parent, "crawler").add(plot.name, keep=PLOTS_KEPT)
+                Manifest(plot.parent, "crawler").add(plot.name, keep=PLOTS_KEPT)
             files = [animation, plot] if config.simulate else [plot]
         result = {"agent": config.agent, "seed": config.seed, "steps": self.steps}
         figures, words = (self._speeds if config.simulate else self._rewards)(before, after)
@@ -107,14 +107,16 @@ class CrawlerLog:
         result |= {**figures, "files": [str(file) for file in files]}
         print(json.dumps(result) if config.json else "\n".join(words), flush=True)
 
-    def _stretch(self, title: str, steps: Any) -> Stretch:
+    def _stretch(self, title: str, steps: Any) -> GaitSteps:
         sensed, actions, targets, poses, rewards = map(np.array, zip(*steps, strict=True))
         simulate = self._config.simulate
         rate = RATE if simulate else self._config.free_rate
         gained = poses[:, 0] if simulate else rewards.cumsum()
-        return Stretch(title, rate, sensed, self._pulses[actions], targets, poses, gained, simulate)
+        return GaitSteps(
+            title, rate, sensed, self._pulses[actions], targets, poses, gained, simulate
+        )
 
-    def _speeds(self, before: Stretch, after: Stretch) -> tuple[dict[str, Any], list[str]]:
+    def _speeds(self, before: GaitSteps, after: GaitSteps) -> tuple[dict[str, Any], list[str]]:
         config, share = self._config, None
         words = [
             f"After {self.steps:,} steps the {config.agent} agent crawls at "
@@ -128,7 +130,7 @@ class CrawlerLog:
         speeds = {"speed": after.speed, "speed_before": before.speed, "share_of_best": share}
         return {"reward": config.reward, "change": config.change, **speeds}, words
 
-    def _rewards(self, first: Stretch, last: Stretch) -> tuple[dict[str, Any], list[str]]:
+    def _rewards(self, first: GaitSteps, last: GaitSteps) -> tuple[dict[str, Any], list[str]]:
         words = [
             f"After {self.steps:,} steps the reward is {last.speed:.3g} a second, over the last "
             f"{len(last.gained)}. Over the first it was {first.speed:.3g}."

@@ -17,7 +17,7 @@ from hsom_ros.runtime.packet import NO_VALUES
 class Trial:
     """Holds the open tick: `robot.angles`, `reward` and `flags`. The ticks are `Agent.learn`'s."""
 
-    BOOKMARKED = (
+    STATE_PATHS = (
         *("reward", "flags", "finished"),
         *(f"robot.{name}" for name in ("_state", "body", "distance", "_rewarded_at", "steps")),
         *(f"log.{name}" for name in ("steps", "first", "last", "trace.mark")),

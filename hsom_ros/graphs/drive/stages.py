@@ -16,7 +16,7 @@ from hsom_ros.graphs.agent_stages import ACTION_SIZE, agent_stages
 from hsom_ros.graphs.drive.config import DriveConfig
 from hsom_ros.models.agent.agent import Agent, end_flags
 from hsom_ros.models.agent.step import CHECK, LARGEST
-from hsom_ros.runtime.lockstep_source import Driver
+from hsom_ros.runtime.lockstep_source import LockstepSource
 from hsom_ros.runtime.packet import Packet, Replies
 from hsom_ros.runtime.stage import Stage
 
@@ -25,7 +25,7 @@ _MOST_WAITING = 100
 
 def drive_stages(config: DriveConfig) -> list[Stage]:
     agent = _open_agent(config)
-    return [Link(agent, config), *agent_stages(agent)]
+    return [RobotStage(agent, config), *agent_stages(agent)]
 
 
 class _Observation(NamedTuple):
@@ -33,7 +33,7 @@ class _Observation(NamedTuple):
     received: float
 
 
-class Link(Driver):
+class RobotStage(LockstepSource):
     """Stands for the user's robot in the graph. It calls `act` with each action to play,
     and starts no step while `objection` gives a reason.
 

@@ -14,19 +14,19 @@ from hsom_ros.graphs.shared_model import ModelStage, SharedModel
 from hsom_ros.graphs.stream_stages import unpack_readings
 from hsom_ros.labelling.timeline import Labels
 from hsom_ros.models.stream.model import StreamModel
-from hsom_ros.replay.session import Session, open_session
+from hsom_ros.replay.session import ReplaySession, open_session
 from hsom_ros.replay.wording import describe_result
-from hsom_ros.runtime.lockstep_source import Driver
+from hsom_ros.runtime.lockstep_source import LockstepSource
 from hsom_ros.runtime.packet import Packet, Replies
-from hsom_ros.runtime.shards import Part
-from hsom_ros.runtime.source import Outcome
+from hsom_ros.runtime.shards import Shard
+from hsom_ros.runtime.source import SaveResult
 from hsom_ros.storage.checkpoints import why_not_saved
 from hsom_ros.storage.model_file import ModelFile
 from hsom_ros.streams.layout import SECOND
 from hsom_ros.streams.resampler import Block
 
 
-class Player(ModelStage, Driver):
+class Player(ModelStage, LockstepSource):
     recorded_at: float
     label = "", np.nan
 
@@ -36,12 +36,12 @@ class Player(ModelStage, Driver):
         answers = {"reading": None}
         super().__init__("sensor", answers, ["input"], prepare, rate=0, resend=config.resend)
         self._config, self.shared, self.owns = config, shared, "front."
-        self.on_part = self._take_part
+        self.on_shard = self._take_shard
         self._ticks_left = self._play()
         self._next: Packet | None = None
         self._answer: Packet | None = None
-        self._parts: dict[str, Part] = {}
-        self._session: Session | None = None
+        self._shards: dict[str, Shard] = {}
+        self._session: ReplaySession | None = None
         self._ended = self._accepting = False
 
     @property
@@ -52,22 +52,22 @@ class Player(ModelStage, Driver):
         """Survey the recording, which fixes the channels."""
         self._next = self._next or next(self._ticks_left)
 
-    def save(self, on_outcome: Callable[[Outcome], object]) -> None:
+    def save(self, on_outcome: Callable[[SaveResult], object]) -> None:
         """The model is whole only between blocks, so this saves it as the last one left it."""
         try:
             path = self._session and self._session.unfinished.save()
         except OSError as error:
-            on_outcome(Outcome(False, why_not_saved(error)))
+            on_outcome(SaveResult(False, why_not_saved(error)))
         else:
             said = f"Saved the model as {path}" if path else "Not saved: too little is learned yet."
-            on_outcome(Outcome(bool(path), said))
+            on_outcome(SaveResult(bool(path), said))
 
     def accept(self) -> None:
         self._accepting = True
 
     def poll(self) -> Replies:
         if self._answer:
-            if self._answer.flags & CHECKPOINT and self.elsewhere - self._parts.keys():
+            if self._answer.flags & CHECKPOINT and self.elsewhere - self._shards.keys():
                 return []
             self._go_on(self._answer)
         return super().poll()
@@ -93,14 +93,14 @@ class Player(ModelStage, Driver):
         except InputError as error:
             raise RunFailed(str(error)) from None
 
-    def _take_part(self, part: Part) -> None:
-        self._parts[part.stage] = part
+    def _take_shard(self, shard: Shard) -> None:
+        self._shards[shard.stage] = shard
 
     def _whole_model(self) -> StreamModel:
         """Return a copy of the model, with the parts that other processes have sent."""
         arrays = self.model.arrays()
-        while self._parts:
-            arrays |= self._parts.popitem()[1].arrays
+        while self._shards:
+            arrays |= self._shards.popitem()[1].arrays
         description = copy.deepcopy(self.model.describe()) | {"learning": not self._config.frozen}
         return StreamModel.restore(ModelFile("StreamModel", description, arrays))
 

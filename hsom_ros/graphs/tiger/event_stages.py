@@ -8,11 +8,11 @@ from hsom_ros.core.flags import EPISODE_END, RESET
 from hsom_ros.graphs.agent_stages import agent_stages
 from hsom_ros.graphs.tiger.config import TigerConfig
 from hsom_ros.graphs.tiger.robot import MazeRobot
-from hsom_ros.graphs.tiger.world import BOOKMARKED, World
+from hsom_ros.graphs.tiger.world import STATE_PATHS, World
 from hsom_ros.models.agent.agent import Agent, end_flags
 from hsom_ros.models.phase.agent import PhaseAgent
 from hsom_ros.runtime.packet import Packet, Replies
-from hsom_ros.runtime.simulator_state import Bookmark
+from hsom_ros.runtime.simulator_state import SimulatorState
 from hsom_ros.runtime.stage import Stage
 
 
@@ -32,7 +32,7 @@ class _Robot(MazeRobot):
         super().__init__(config, world, agent, {"action": 1 + len(agent.layers)}, ["input"])
         self._flags = EPISODE_END
         self._answer: list[int] = []  # Played as the next tick opens, so a longer run can go on.
-        self.bookmark = Bookmark(self, "_flags", "_answer", *BOOKMARKED)
+        self.simulator_state = SimulatorState(self, "_flags", "_answer", *STATE_PATHS)
 
     @property
     def finished(self) -> bool:

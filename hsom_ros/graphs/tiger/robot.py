@@ -9,7 +9,7 @@ from hsom_ros.graphs.tiger.world import World
 from hsom_ros.views import terminal
 from hsom_ros.views.maze_window import describe_place, maze_window
 from hsom_ros.views.scenes import maze_shapes
-from hsom_ros.views.shapes import Shape
+from hsom_ros.views.shapes import MarkerShape
 
 _TERMINAL_COLUMNS, _TERMINAL_ROWS = 33, 11
 
@@ -42,7 +42,7 @@ class MazeRobot(SimulatedRobot):
             ("turns", f"{score.correct:.0%} right" if score.episodes else "none yet"),
         ]
 
-    def world_shapes(self) -> Iterable[Shape]:
+    def world_shapes(self) -> Iterable[MarkerShape]:
         return maze_shapes(self.world.state)
 
     def show_in_terminal(self) -> None:

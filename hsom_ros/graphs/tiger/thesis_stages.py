@@ -7,13 +7,13 @@ import numpy as np
 from hsom_ros.common.errors import InputError
 from hsom_ros.graphs.tiger.config import TigerConfig
 from hsom_ros.graphs.tiger.robot import MazeRobot
-from hsom_ros.graphs.tiger.world import BOOKMARKED, World
+from hsom_ros.graphs.tiger.world import STATE_PATHS, World
 from hsom_ros.models.thesis_agent.agent import ThesisAgent
 from hsom_ros.models.thesis_agent.episodes import BLANK_STEPS, Episodes
 from hsom_ros.runtime.packet import Packet, Replies
-from hsom_ros.runtime.simulator_state import Bookmark
+from hsom_ros.runtime.simulator_state import SimulatorState
 from hsom_ros.runtime.stage import Stage
-from hsom_ros.runtime.synchronizer import Join
+from hsom_ros.runtime.synchronizer import Synchronizer
 
 _ACTIONS, _OBSERVATIONS = 4, 6
 
@@ -34,7 +34,9 @@ class _Robot(MazeRobot):
         super().__init__(config, world, agent, {"action": 3}, ["input", "observation"])
         self.episodes = Episodes(self.world.maze, config.seed)
         open_tick = ("frame", "observation", "flags", "_blanks_left")
-        self.bookmark = Bookmark(self, *(f"episodes.{name}" for name in open_tick), *BOOKMARKED)
+        self.simulator_state = SimulatorState(
+            self, *(f"episodes.{name}" for name in open_tick), *STATE_PATHS
+        )
 
     @property
     def finished(self) -> bool:
@@ -63,11 +65,13 @@ def _lower_layer(agent: ThesisAgent) -> Stage:
         report = agent.report_lower(upper.values, observation.values)
         return [("layer_1/report", upper.with_values(report))]
 
-    joins = [
-        Join({"input": layer.n_inputs}, go_up, lossless=True),
-        Join({"layer_2/report": None, "observation": _OBSERVATIONS}, go_down, lossless=True),
+    synchronizers = [
+        Synchronizer({"input": layer.n_inputs}, go_up, lossless=True),
+        Synchronizer(
+            {"layer_2/report": None, "observation": _OBSERVATIONS}, go_down, lossless=True
+        ),
     ]
-    return Stage("layer_1", joins, ["layer_1/spikes", "layer_1/report"], agent.prepare)
+    return Stage("layer_1", synchronizers, ["layer_1/spikes", "layer_1/report"], agent.prepare)
 
 
 def _upper_layer(agent: ThesisAgent) -> Stage:
@@ -80,8 +84,8 @@ def _upper_layer(agent: ThesisAgent) -> Stage:
             ("layer_2/spikes", below.with_spike(spike, layer.config.nodes)),
         ]
 
-    join = Join({"layer_1/spikes": layer.n_inputs}, turn_round, lossless=True)
-    return Stage("layer_2", [join], ["layer_2/spikes", "layer_2/report"], agent.prepare)
+    synchronizer = Synchronizer({"layer_1/spikes": layer.n_inputs}, turn_round, lossless=True)
+    return Stage("layer_2", [synchronizer], ["layer_2/spikes", "layer_2/report"], agent.prepare)
 
 
 def _policy(agent: ThesisAgent) -> Stage:
@@ -99,4 +103,4 @@ def _policy(agent: ThesisAgent) -> Stage:
         "layer_1/spikes": agent.layers[0].config.nodes,
         "layer_2/spikes": agent.layers[1].config.nodes,
     }
-    return Stage("policy", [Join(inputs, choose, lossless=True)], ["action"], agent.prepare)
+    return Stage("policy", [Synchronizer(inputs, choose, lossless=True)], ["action"], agent.prepare)

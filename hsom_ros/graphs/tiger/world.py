@@ -7,7 +7,10 @@ from hsom_ros.views.maze_window import MazeState
 
 _MAZE = ("stem", "maze.position", "maze._goal", "maze.np_random", "log.trace.mark")
 _SCORE = ("steps", "episodes", "learned_at", "_last_episodes", "_recent_turns")
-BOOKMARKED = (*(f"world.{path}" for path in _MAZE), *(f"world.log.score.{name}" for name in _SCORE))
+STATE_PATHS = (
+    *(f"world.{path}" for path in _MAZE),
+    *(f"world.log.score.{name}" for name in _SCORE),
+)
 
 
 class World:

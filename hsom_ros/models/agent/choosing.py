@@ -33,10 +33,10 @@ def _reach_index(policy: Policy, symbol: int, action: int) -> int:
 def note_outcome(policy: Policy, left: int, fresh: bool, reward: float, final: bool) -> None:
     """Learn how long holds are worth keeping, from a step that began at the symbol `left`."""
     now = policy.now[0]
-    news = final or (reward != now["reward"] and now["decisions"] > 1)
-    if news and now["informed_at"] == NONE:
+    status = final or (reward != now["reward"] and now["decisions"] > 1)
+    if status and now["informed_at"] == NONE:
         now["informed_at"] = now["decisions"]
-    if news or fresh:
+    if status or fresh:
         index = _reach_index(policy, left, now["action"])
         policy.reach[index] = max(policy.reach[index], now["run"])
     relief = final and now["reward"] < 0

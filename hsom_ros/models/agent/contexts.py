@@ -7,7 +7,7 @@ import numpy as np
 from hsom_ros._jit.compiling import kernel
 from hsom_ros.common.arrays import Array, within
 from hsom_ros.core.flags import SILENCE
-from hsom_ros.models.agent.table import ABSENT, Table, mix, visit
+from hsom_ros.models.agent.table import ABSENT, ContextTable, mix, visit
 from hsom_ros.models.agent.tapes import LAGS, Tapes, level
 
 MOST_CONTEXTS = 176
@@ -130,7 +130,13 @@ def list_past(
 
 @kernel(no_cpython_wrapper=True)
 def activate(
-    table: Table, patterns: Patterns, n: int, active: Array, now: int, since: int, learning: bool
+    table: ContextTable,
+    patterns: Patterns,
+    n: int,
+    active: Array,
+    now: int,
+    since: int,
+    learning: bool,
 ) -> int:
     """Fill `active` with those of the first `n` patterns that have a node, and count them."""
     size, node = 0, ABSENT

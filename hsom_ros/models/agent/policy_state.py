@@ -9,7 +9,7 @@ from hsom_ros.models.agent.config import AgentConfig
 from hsom_ros.models.agent.contexts import Patterns, new_patterns
 from hsom_ros.models.agent.loops import Loops, new_loops
 from hsom_ros.models.agent.searching import Search, new_search
-from hsom_ros.models.agent.table import Table, new_table
+from hsom_ros.models.agent.table import ContextTable, new_table
 from hsom_ros.models.agent.tapes import NONE, Tapes, new_tapes
 from hsom_ros.models.agent.values import (
     BATCH,
@@ -21,7 +21,7 @@ _REACHES = 4096
 
 
 class Policy(NamedTuple):
-    table: Table
+    table: ContextTable
     tapes: Tapes
     learner: Learner
     loops: Loops

@@ -25,7 +25,7 @@ class _LegEnded(Exception):
     pass
 
 
-class Session:
+class TrainingSession:
     """Learns in legs: whole episodes, of at least 1,000 steps together.
 
     An environment's state cannot be saved. But each leg seeds it anew from the agent's count of
@@ -43,7 +43,7 @@ class Session:
         write_model(path, saved)
 
     @classmethod
-    def resume(cls, checkpoints: Path) -> "Session":
+    def resume(cls, checkpoints: Path) -> "TrainingSession":
         path = model_file_at(checkpoints)
         agent = load_agent(path)
         try:

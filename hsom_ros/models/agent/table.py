@@ -19,17 +19,17 @@ _SHELVED = np.dtype([("visits", within()), ("visited_at", within())])
 _FINITE = within(-1e300, 1e300, float)
 
 
-class Table(NamedTuple):
+class ContextTable(NamedTuple):
     keys: Array  # 0 for a free node.
     usage: Array
     weights: Array  # One for each action, and last one that all share.
     lessons: Array  # How often each weight was taught.
 
 
-def new_table(nodes: int, actions: int) -> Table:
+def new_table(nodes: int, actions: int) -> ContextTable:
     nodes = max(2**12, min(nodes, _MOST_WEIGHTS * max(1, nodes >> 17) // actions))
     nodes = 1 << (nodes.bit_length() - 1)
-    return Table(
+    return ContextTable(
         keys=aligned_zeros((nodes,), np.int64),
         usage=np.zeros(nodes, _SHELVED),
         weights=np.zeros((nodes, actions), _FINITE),
@@ -46,7 +46,7 @@ def mix(key: int, part: int) -> int:
 
 
 @kernel(inline=True)
-def visit(table: Table, key: int, now: int, busy_since: int, learning: bool) -> int:
+def visit(table: ContextTable, key: int, now: int, busy_since: int, learning: bool) -> int:
     """Return the node of `key`, recruited if need be, or ABSENT.
 
     A node visited since `busy_since` awaits a lesson, and is never given up.

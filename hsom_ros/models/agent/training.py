@@ -17,9 +17,9 @@ from hsom_ros.common.signals import stop_signals
 from hsom_ros.models.agent.agent import Agent, load_agent
 from hsom_ros.models.agent.config import TrainConfig
 from hsom_ros.models.agent.curve import Curve
-from hsom_ros.models.agent.session import RUN, Session
+from hsom_ros.models.agent.session import RUN, TrainingSession
 from hsom_ros.storage.checkpoints import CommandCheckpoints
-from hsom_ros.storage.manifest import Ledger
+from hsom_ros.storage.manifest import Manifest
 
 MODEL, PICTURE, TABLE = "agent.npz", "learning_curve.png", "learning_curve.csv"
 CHECKPOINTS = "checkpoints"
@@ -53,7 +53,7 @@ class Result(NamedTuple):
 def train(env_id: str, config: TrainConfig) -> Result:
     resumed = _resume(env_id, config) if config.resume else None
     with closing(make_environment(env_id, resumed.options if resumed else config.option)) as env:
-        session = resumed or Session(
+        session = resumed or TrainingSession(
             env_id, config.option, _open_agent(env, config), Curve(config.steps)
         )
         agent, curve = session.agent, session.curve
@@ -71,12 +71,16 @@ def train(env_id: str, config: TrainConfig) -> Result:
 
 
 def _learn(
-    session: Session, env: gymnasium.Env[Any, Any], folder: Path, period: float, stops: list[int]
+    session: TrainingSession,
+    env: gymnasium.Env[Any, Any],
+    folder: Path,
+    period: float,
+    stops: list[int],
 ) -> None:
     """Whatever ends the run, keep what it learned."""
     curve = session.curve
-    ledger = Ledger(folder, "train")
-    ledger.refuse_others((MODEL, PICTURE, TABLE))
+    manifest = Manifest(folder, "train")
+    manifest.refuse_others((MODEL, PICTURE, TABLE))
     checkpoints = CommandCheckpoints(folder / CHECKPOINTS, period, keep=2)
     checkpoints.take_over("train", lambda saved: "env" in (saved.get(RUN) or ()))
     checkpoints.model = session
@@ -87,22 +91,22 @@ def _learn(
             session.learn(env, checkpoints, stops)
     finally:
         if curve.steps:
-            with ledger.writing(MODEL) as path:
+            with manifest.writing(MODEL) as path:
                 session.agent.save(path)
-            with ledger.writing(TABLE) as path:
+            with manifest.writing(TABLE) as path:
                 curve.write(path)
-            with ledger.writing(PICTURE) as path:
+            with manifest.writing(PICTURE) as path:
                 curve.plot(path, session.env_id)
         if 0 < curve.steps < curve.length:
             again = shlex.join(["hsom", "train", session.env_id, "--resume", str(folder)])
             logger.info(f"Saved {curve.steps:,} steps in {folder}. To finish: {again}")
 
 
-def _resume(env_id: str, config: TrainConfig) -> Session:
+def _resume(env_id: str, config: TrainConfig) -> TrainingSession:
     folder = Path(config.resume)
     if not (folder / CHECKPOINTS).is_dir():
         raise InputError(f"{folder} holds no {CHECKPOINTS}. Give a folder that hsom train wrote.")
-    session = Session.resume(folder / CHECKPOINTS)
+    session = TrainingSession.resume(folder / CHECKPOINTS)
     if env_id != session.env_id:
         raise InputError(f"The run in {folder} learned {brief(session.env_id)}, not {env_id}.")
     began = {"steps": session.curve.length, "option": session.options, "out": config.resume}

@@ -10,7 +10,7 @@ from hsom_ros.common.arrays import Array, ranged, registers, within
 from hsom_ros.models.agent.config import AgentConfig
 from hsom_ros.models.agent.contexts import MOST_CONTEXTS, PAST, SYMBOL, context_type
 from hsom_ros.models.agent.markov import Markov, new_markov, teach_markov
-from hsom_ros.models.agent.table import Table, mix
+from hsom_ros.models.agent.table import ContextTable, mix
 from hsom_ros.models.agent.tapes import LAGS, NONE, Tapes
 
 BATCH = 32
@@ -131,7 +131,7 @@ def _rate(lessons: float) -> float:
 
 @kernel(no_cpython_wrapper=True)
 def _teach(
-    table: Table, active: Array, lag_spread: Array, action: int, change: float, common: float
+    table: ContextTable, active: Array, lag_spread: Array, action: int, change: float, common: float
 ) -> None:
     """Share out a change in the value of `action` among the active contexts.
 
@@ -182,7 +182,7 @@ def _task_changed(errors: Array, error: float, dried_up: bool) -> bool:
 
 
 @kernel(inline=True)
-def _rejuvenate(table: Table, active: Array) -> None:
+def _rejuvenate(table: ContextTable, active: Array) -> None:
     """Let nodes learn as young ones do. Not the symbol's, or the past would be spared the blame."""
     for k in range(active.size):
         if active[k]["role"] != SYMBOL:
@@ -203,7 +203,7 @@ def _teach_model(learner: Learner, count: int, final: bool) -> None:
 
 @kernel(no_cpython_wrapper=True)
 def learn(
-    learner: Learner, table: Table, values: Array, count: int, best: int, dried_up: bool
+    learner: Learner, table: ContextTable, values: Array, count: int, best: int, dried_up: bool
 ) -> None:
     """Teach the first `count` decisions, newest first.
 

@@ -10,7 +10,7 @@ from joblib import effective_n_jobs
 from hsom_ros._jit.simd import LANES
 from hsom_ros.common.arrays import Array, within
 from hsom_ros.common.errors import InputError
-from hsom_ros.core.bank import Bank, new_bank, settle_bank
+from hsom_ros.core.bank import MapBank, new_bank, settle_bank
 from hsom_ros.core.query import new_query
 from hsom_ros.models.classifier.cases import Cases
 from hsom_ros.models.classifier.config import ClassifierConfig
@@ -52,7 +52,7 @@ class Encoder:
     def __init__(self, config: ClassifierConfig, views: Array, channels: Array, inputs: int):
         self.config, self.views, self.channels = config, views, channels
         entries = int((views["taps"] * views["channels"]).max())
-        self.bank: Bank = new_bank(config.maps, config.side, entries)
+        self.bank: MapBank = new_bank(config.maps, config.side, entries)
         shape = config.maps, config.side**2
         means, gains = np.zeros((2, 2, *shape), np.float32)
         reaches = np.ones(shape, np.float32)

@@ -8,7 +8,7 @@ import numpy as np
 from hsom_ros._jit.compiling import kernel
 from hsom_ros._jit.simd import LANES, load, multiply_add, store, where_above
 from hsom_ros.common.arrays import Array
-from hsom_ros.core.bank import Bank, Windows, bank_map, tally
+from hsom_ros.core.bank import MapBank, Windows, bank_map, tally
 from hsom_ros.core.query import Query
 from hsom_ros.core.som import learn, match
 from hsom_ros.models.classifier.cases import Cases
@@ -148,7 +148,7 @@ def _pick_window(reader: Reader, index: int, length: int, place: float, into: Ar
 
 
 @kernel
-def fill_maps(reader: Reader, bank: Bank, cases: Cases, slots: Array, places: Array) -> None:
+def fill_maps(reader: Reader, bank: MapBank, cases: Cases, slots: Array, places: Array) -> None:
     """Copy a window into each of `slots`, which is map * LANES + node. Cases take turns."""
     count = len(cases.starts)
     for case in range(min(count, slots.size)):
@@ -161,7 +161,7 @@ def fill_maps(reader: Reader, bank: Bank, cases: Cases, slots: Array, places: Ar
 
 @kernel
 def teach_maps(
-    reader: Reader, bank: Bank, cases: Cases, places: Array, progress: Array, query: Query
+    reader: Reader, bank: MapBank, cases: Cases, places: Array, progress: Array, query: Query
 ) -> None:
     """For each row of `places`, teach every map one window of the next case."""
     for lesson in range(len(places)):
@@ -177,7 +177,7 @@ def teach_maps(
 
 
 @kernel(nogil=True)
-def tally_cases(reader: Reader, bank: Bank, cases: Cases, winners: int, tallies: Array) -> None:
+def tally_cases(reader: Reader, bank: MapBank, cases: Cases, winners: int, tallies: Array) -> None:
     """Fill (cases, 2, maps, lanes) with each node's share of the wins, and its least distance."""
     for case in range(len(cases.starts)):
         _read_case(reader, cases, case)

@@ -15,7 +15,14 @@ from hsom_ros._jit.compiling import kernel
 from hsom_ros._jit.simd import LANES, load, multiply_add, store
 from hsom_ros.common.arrays import Array, aligned_zeros, registers, within
 from hsom_ros.models.stream.parts import records
-from hsom_ros.models.stream.regression import Bank, estimate, leverage, new_bank, reopen, teach
+from hsom_ros.models.stream.regression import (
+    LinearModels,
+    estimate,
+    leverage,
+    new_bank,
+    reopen,
+    teach,
+)
 from hsom_ros.models.stream.scaling import LARGEST, bounded
 from hsom_ros.models.stream.window import TAPS, Window, new_window, push_window
 
@@ -45,9 +52,9 @@ class Neighbours(NamedTuple):
 class Forecaster(NamedTuple):
     window: Window
     bends: Array  # Random directions in the context, along which the shared features are curved.
-    whole: Bank
-    local: Bank
-    own: Bank
+    whole: LinearModels
+    local: LinearModels
+    own: LinearModels
     channels: Array
     counters: Array
     # Rings of `horizon` slots: what each prediction was made from, until it can be checked.

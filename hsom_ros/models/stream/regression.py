@@ -12,7 +12,7 @@ from hsom_ros.common.arrays import Array, aligned_zeros
 _FORGET_EVERY = 16
 
 
-class Bank(NamedTuple):
+class LinearModels(NamedTuple):
     weights: Array  # (models, outputs, features). Features come in whole groups of lanes.
     covariances: Array  # (models, features, features)
     lessons: Array
@@ -21,11 +21,11 @@ class Bank(NamedTuple):
     inflation: float  # What forgetting multiplies a covariance by.
 
 
-def new_bank(models: int, outputs: int, features: int, prior: float, memory: float) -> Bank:
+def new_bank(models: int, outputs: int, features: int, prior: float, memory: float) -> LinearModels:
     """A lesson fades to 1/e over the next `memory` lessons of the same model."""
     covariances = aligned_zeros((models, features, features), np.float64)
     covariances[:] = prior * np.eye(features)
-    return Bank(
+    return LinearModels(
         weights=aligned_zeros((models, outputs, features), np.float64),
         covariances=covariances,
         lessons=np.zeros(models, np.int64),
@@ -44,12 +44,12 @@ def _dot(left: Array, right: Array) -> float:
 
 
 @kernel(inline=True)
-def estimate(bank: Bank, model: int, output: int, features: Array) -> float:
+def estimate(bank: LinearModels, model: int, output: int, features: Array) -> float:
     return _dot(bank.weights[model, output], features)
 
 
 @kernel(no_cpython_wrapper=True)
-def leverage(bank: Bank, model: int, features: Array) -> float:
+def leverage(bank: LinearModels, model: int, features: Array) -> float:
     """Return the variance of an estimate at `features`, and leave their gain in the scratch."""
     covariance, gain = bank.covariances[model], bank.scratch_gain
     for first in range(0, gain.size, LANES):
@@ -65,7 +65,7 @@ def leverage(bank: Bank, model: int, features: Array) -> float:
 
 
 @kernel(no_cpython_wrapper=True)
-def reopen(bank: Bank, model: int) -> None:
+def reopen(bank: LinearModels, model: int) -> None:
     """Make a model as ready to learn as a new one. Its weights are where it starts from."""
     covariance = bank.covariances[model]
     for row in range(len(covariance)):
@@ -87,7 +87,7 @@ def _shrink(covariance: Array, gain: Array, factor: float) -> None:
 
 
 @kernel(no_cpython_wrapper=True)
-def _forget(bank: Bank, model: int) -> None:
+def _forget(bank: LinearModels, model: int) -> None:
     """Inflate the covariance, and bound it along one feature in turn.
 
     Without the bound it would grow for ever in the directions that the signal does not visit.
@@ -104,7 +104,7 @@ def _forget(bank: Bank, model: int) -> None:
 
 
 @kernel(no_cpython_wrapper=True)
-def teach(bank: Bank, model: int, features: Array, targets: Array, noise: float) -> None:
+def teach(bank: LinearModels, model: int, features: Array, targets: Array, noise: float) -> None:
     """Learn from one example whose error has variance `noise`. A NaN target teaches nothing."""
     spread = leverage(bank, model, features)
     if not 0 <= spread < 1e300:  # Rounding has broken the covariance.

@@ -16,7 +16,7 @@ from hsom_ros.core.flags import FROZEN
 from hsom_ros.core.hierarchy import Hierarchy
 from hsom_ros.models.thesis_agent.config import RULES, ThesisConfig
 from hsom_ros.models.thesis_agent.episodes import Episodes
-from hsom_ros.models.thesis_agent.policy import Policy
+from hsom_ros.models.thesis_agent.policy import ThesisPolicy
 from hsom_ros.models.thesis_agent.reports import HEAD, USED, report_frames, report_sequences
 from hsom_ros.storage.model_file import Model, prefixed
 
@@ -46,7 +46,7 @@ class ThesisAgent(Model, Borrower):
         self.learning = True
         maps = [self.config.frames, self.config.sequences]
         self.layers = Hierarchy(1 + n_actions + n_observations, maps, seed).layers
-        self.policy = Policy(n_actions, rule, self.config, seed)
+        self.policy = ThesisPolicy(n_actions, rule, self.config, seed)
 
     def learn(
         self,

@@ -19,7 +19,7 @@ _LEAST_VALUE = 1e-6
 _CLOSE_MATCH = 0.5
 
 
-class Policy(Borrower):
+class ThesisPolicy(Borrower):
     """Plays the candidate with the largest match times value."""
 
     def __init__(self, actions: int, rule: str, config: ThesisConfig, seed: int) -> None:

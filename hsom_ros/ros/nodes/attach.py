@@ -31,7 +31,7 @@ _EXPLAIN_AFTER = 2.5
 class SensorNode(StageNode):
     stage: SensorStage
     config: AttachConfig
-    crew: Leader
+    role: Leader
 
     def __init__(self, stage: SensorStage, config: AttachConfig, **options: Any) -> None:
         simulated = [Parameter("use_sim_time", value=config.use_sim_time)]
@@ -131,7 +131,7 @@ class SensorNode(StageNode):
                 self._labeller.attach(layout)
             self._commands = layout.command_topics
             self.get_logger().info(printable_lines(layout.describe()))
-            self.crew.beat()
+            self.role.beat()
 
     def _explain(self, found: FoundTopic, now: float) -> None:
         topic, why = found.topic, ""
@@ -153,7 +153,7 @@ class SensorNode(StageNode):
             self._explained.pop(topic, None)
 
     def _set_frozen(self, frozen: bool, request: Any, response: Any) -> Any:
-        if frozen and (self.stage.paused or self.crew.watchdog.warming_up):
+        if frozen and (self.stage.paused or self.role.watchdog.warming_up):
             response.success = False
             response.message = "Not frozen: a model frozen in its warm-up never raises an alarm."
             return response

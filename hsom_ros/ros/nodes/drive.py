@@ -12,7 +12,7 @@ from std_msgs.msg import Float64MultiArray, Int32
 
 from hsom_ros.common.errors import InputError
 from hsom_ros.graphs.drive.config import DriveConfig
-from hsom_ros.graphs.drive.stages import Link
+from hsom_ros.graphs.drive.stages import RobotStage
 from hsom_ros.ros.ages import add_timed_subscription
 from hsom_ros.ros.codec import QUEUE_DEPTH
 from hsom_ros.ros.managed import Health, await_delivery
@@ -24,7 +24,7 @@ _QUIET_AFTER = 5.0
 
 
 class DriveNode(StageNode):
-    def __init__(self, stage: Link, config: DriveConfig, **options: Any) -> None:
+    def __init__(self, stage: RobotStage, config: DriveConfig, **options: Any) -> None:
         super().__init__(stage, config, **options)
         self._link, self._free = stage, bool(config.rate)
         self._heard_at = -math.inf

@@ -12,7 +12,7 @@ from std_msgs.msg import Float64, Float64MultiArray
 from hsom_ros.common.arrays import Array
 from hsom_ros.common.text import printable
 from hsom_ros.graphs.crawler.config import CrawlerConfig
-from hsom_ros.graphs.crawler.free_running import Decoder, Encoder
+from hsom_ros.graphs.crawler.free_running import DecoderStage, EncoderStage
 from hsom_ros.ros.ages import StampClock, add_timed_subscription, seconds_of
 from hsom_ros.ros.codec import QUEUE_DEPTH
 from hsom_ros.ros.managed import Health, await_delivery
@@ -27,7 +27,7 @@ _REWARD_QOS = QoSProfile(depth=QUEUE_DEPTH, reliability=ReliabilityPolicy.BEST_E
 class _JointNode(StageNode):
     """Reads the joints for itself, so that the decoder's stop needs no other node."""
 
-    stage: Encoder | Decoder
+    stage: EncoderStage | DecoderStage
     config: CrawlerConfig
 
     def setup(self) -> None:
@@ -50,7 +50,7 @@ class _JointNode(StageNode):
 
 
 class EncoderNode(_JointNode):
-    stage: Encoder
+    stage: EncoderStage
 
     def setup(self) -> None:
         super().setup()
@@ -67,7 +67,7 @@ class EncoderNode(_JointNode):
 
 
 class DecoderNode(_JointNode):
-    stage: Decoder
+    stage: DecoderStage
     _logged = ""
 
     def setup(self) -> None:

@@ -15,7 +15,7 @@ def serve_accept(node: StageNode, accept: Callable[[], None]) -> None:
     """`accept` flags the next tick, so that the detector and the monitor act on the same one."""
 
     def answer(request: Any, response: Any) -> Any:
-        response.success = node.active and not node.crew.not_ready
+        response.success = node.active and not node.role.not_ready
         if response.success:
             accept()
         response.message = (

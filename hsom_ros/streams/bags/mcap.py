@@ -6,7 +6,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import BinaryIO
 
-from hsom_ros.streams.bags.storage import DAMAGE, Connection, Listed, RecordFile, Span, read_record
+from hsom_ros.streams.bags.storage import (
+    DAMAGE,
+    ByteRange,
+    Connection,
+    Listed,
+    RecordFile,
+    read_record,
+)
 from hsom_ros.streams.limits import LATEST
 
 MAGIC = b"\x89MCAP0\r\n"
@@ -57,7 +64,7 @@ class McapFile(RecordFile):
                 file.seek(position)
                 op, size = record_at(file.read(9))
                 if loose and (op > MESSAGE or position - loose > LOOSE_RUN):
-                    self._found[loose] = Listed(Span(loose, position - loose, ""), [], {})
+                    self._found[loose] = Listed(ByteRange(loose, position - loose, ""), [], {})
                     loose = None
                 if not loose:
                     self._walked.add(position)
@@ -77,7 +84,7 @@ class McapFile(RecordFile):
                     self._define(op, read_record(file, size))
                 position = after
         if loose:
-            self._found[loose] = Listed(Span(loose, position - loose, ""), [], {})
+            self._found[loose] = Listed(ByteRange(loose, position - loose, ""), [], {})
         return op == FOOTER and position + ENDING.size >= self._end
 
     def _list_chunk(self, file: BinaryIO, position: int, after: int) -> dict[int, int]:
@@ -87,7 +94,7 @@ class McapFile(RecordFile):
         # Later versions of the format may add fields after the records.
         (size,), offset = struct.unpack("<Q", file.read(8)), file.tell()
         room = max(0, min(after, self._end) - offset)
-        span = Span(offset, min(size, room), compression, checksum if size <= room else 0)
+        span = ByteRange(offset, min(size, room), compression, checksum if size <= room else 0)
         self._found[position] = Listed(span, [start, end], {})
         return self._found[position].counts
 
@@ -104,7 +111,7 @@ class McapFile(RecordFile):
                 name, definition = self._schemas.get(schema, ("unknown", ""))
                 self.connections[number] = Connection(topic, name, encoding, definition)
 
-    def _messages(self, records: bytes, span: Span) -> Iterator[tuple[int, int, bytes]]:
+    def _messages(self, records: bytes, span: ByteRange) -> Iterator[tuple[int, int, bytes]]:
         if span.checksum and zlib.crc32(records) != span.checksum:
             raise ValueError("The chunk's checksum is wrong.")
         position, end = 0, len(records)

@@ -6,7 +6,14 @@ from contextlib import suppress
 from typing import BinaryIO
 
 from hsom_ros.common.errors import InputError
-from hsom_ros.streams.bags.storage import DAMAGE, Connection, Listed, RecordFile, Span, read_record
+from hsom_ros.streams.bags.storage import (
+    DAMAGE,
+    ByteRange,
+    Connection,
+    Listed,
+    RecordFile,
+    read_record,
+)
 
 MAGIC = b"#ROSBAG V"
 MESSAGE, BAG_HEADER, INDEX, CHUNK, CHUNK_INFO, CONNECTION = (bytes([op]) for op in range(2, 8))
@@ -55,7 +62,9 @@ class Ros1File(RecordFile):
             size, offset = length_at(file.read(4))[0], file.tell()
             if header[b"op"] == CHUNK:
                 size = size or self._end - offset  # It is filled in when the chunk is full.
-                span = Span(offset, min(size, self._end - offset), header[b"compression"].decode())
+                span = ByteRange(
+                    offset, min(size, self._end - offset), header[b"compression"].decode()
+                )
                 counts, times = {}, []
                 self._found[start] = Listed(span, times, counts)
             if offset + size > self._end:
@@ -88,7 +97,7 @@ class Ros1File(RecordFile):
         connection = Connection(topic, kind, "ros1", definition)
         self.connections.setdefault(length_at(header[b"conn"])[0], connection)
 
-    def _messages(self, records: bytes, span: Span) -> Iterator[tuple[int, int, bytes]]:
+    def _messages(self, records: bytes, span: ByteRange) -> Iterator[tuple[int, int, bytes]]:
         position, end = 0, len(records)
         op = id = time = 0  # Where a message's header keeps these. It varies with the writer.
         while position + 4 <= end:

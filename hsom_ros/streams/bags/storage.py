@@ -91,7 +91,7 @@ class Storage:
         self._report(f"was cut short, as by a power loss. {kept}; whatever came later is lost.")
 
 
-class Span(NamedTuple):
+class ByteRange(NamedTuple):
     """Where a chunk's records lie in its file."""
 
     offset: int
@@ -103,7 +103,7 @@ class Span(NamedTuple):
 class Listed(NamedTuple):
     """A chunk, with its first and last times and each connection's count if an index gives them."""
 
-    span: Span
+    span: ByteRange
     times: list[int]
     counts: dict[int, int]
 
@@ -160,11 +160,11 @@ class RecordFile(Storage):
                 break
         return end if size - end > 64 else size
 
-    def _messages(self, records: bytes, span: Span) -> Iterator[tuple[int, int, bytes]]:
+    def _messages(self, records: bytes, span: ByteRange) -> Iterator[tuple[int, int, bytes]]:
         """Yield (time, connection id, message), and note the connections that are defined."""
         raise NotImplementedError
 
-    def _whole_messages(self, file: BinaryIO, span: Span) -> list[tuple[int, int, bytes]]:
+    def _whole_messages(self, file: BinaryIO, span: ByteRange) -> list[tuple[int, int, bytes]]:
         if span.compression not in ("", "none", *OPENERS):
             self._report(
                 f"has chunks compressed with {span.compression!r:.20}, which is not known."
@@ -186,5 +186,5 @@ class RecordFile(Storage):
             self._report_damage(span)
         return messages
 
-    def _report_damage(self, span: Span) -> None:
+    def _report_damage(self, span: ByteRange) -> None:
         self._report(f"is damaged near byte {span.offset:,}. Messages there are lost.")

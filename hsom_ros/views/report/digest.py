@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hsom_ros.views.report.trace import Trace
+from hsom_ros.views.report.tick_cache import TickCache
 
 MOMENTS = 10
 MOST_POINTS = 24_000  # In one curve.
@@ -33,7 +33,7 @@ class Digest(NamedTuple):
 
 
 def make_digest(
-    trace: Trace, horizon: int, memory: int, alarms: int, blamed: Sequence[int]
+    trace: TickCache, horizon: int, memory: int, alarms: int, blamed: Sequence[int]
 ) -> Digest:
     """`alarms` is how many there were, and `blamed` the channels that the worst of them name."""
     room = max(FEWEST_POINTS * 20, ALL_POINTS - 2 * alarms)
@@ -87,7 +87,7 @@ def _busiest(signal: np.ndarray) -> list[int]:
     return np.argsort(-busy, kind="stable").tolist()
 
 
-def _slabs(trace: Trace, edges: np.ndarray) -> Iterator[tuple[int, int, np.ndarray]]:
+def _slabs(trace: TickCache, edges: np.ndarray) -> Iterator[tuple[int, int, np.ndarray]]:
     """Yield runs of whole stretches that fit in memory: start, stop and each stretch's offset."""
     evenly = np.arange(0, trace.ticks, trace.ticks_at_once)
     cuts = np.searchsorted(edges, np.append(evenly, trace.ticks))
@@ -95,14 +95,14 @@ def _slabs(trace: Trace, edges: np.ndarray) -> Iterator[tuple[int, int, np.ndarr
         yield int(edges[first]), int(edges[last]), edges[first:last] - edges[first]
 
 
-def _earlier(trace: Trace, name: str, start: int, stop: int, lag: int) -> np.ndarray:
+def _earlier(trace: TickCache, name: str, start: int, stop: int, lag: int) -> np.ndarray:
     """Return a field as it was `lag` ticks before each of these, NaN before the first tick."""
     values = trace.read(max(0, start - lag), max(0, stop - lag))[name]
     padding = np.full((stop - start - len(values), *values.shape[1:]), np.nan, values.dtype)
     return np.concatenate([padding, values])
 
 
-def _find_peaks(trace: Trace, edges: np.ndarray, memory: int) -> list[tuple[int, float]]:
+def _find_peaks(trace: TickCache, edges: np.ndarray, memory: int) -> list[tuple[int, float]]:
     """Return the ticks at which novelty had risen most within two memories, and by how much.
 
     The rise counts and not the level, or one lasting fault would fill the list.
@@ -130,7 +130,7 @@ def _find_peaks(trace: Trace, edges: np.ndarray, memory: int) -> list[tuple[int,
 
 
 def _moment(
-    trace: Trace, tick: int, rise: float, horizon: int, memory: int, usual_errors: np.ndarray
+    trace: TickCache, tick: int, rise: float, horizon: int, memory: int, usual_errors: np.ndarray
 ) -> dict[str, Any]:
     start = max(0, tick - min(2 * memory, 1000))
     records = trace.read(start, tick + 1)

@@ -15,7 +15,7 @@ _PLOTTED_STEPS = 50
 _COLOURS = 32
 
 
-class Stretch(NamedTuple):
+class GaitSteps(NamedTuple):
     """Consecutive steps, one row each. `gained` is in metres if `simulated`, or else in reward."""
 
     title: str
@@ -32,7 +32,7 @@ class Stretch(NamedTuple):
         return float(self.gained[-1]) * self.rate / len(self.gained)
 
 
-def write_animation(path: Path, *stretches: Stretch) -> None:
+def write_animation(path: Path, *stretches: GaitSteps) -> None:
     """Write a GIF of the first seconds of each stretch, one above the other, in real time."""
     from PIL import Image
 
@@ -61,7 +61,7 @@ def write_animation(path: Path, *stretches: Stretch) -> None:
         first.save(file, "GIF", save_all=True, append_images=rest, duration=duration, loop=0)
 
 
-def write_plot(path: Path, joints: Joints, *stretches: Stretch) -> None:
+def write_plot(path: Path, joints: Joints, *stretches: GaitSteps) -> None:
     """Write a PNG with a column for each stretch: its last pulses and positions, and its gain."""
     from matplotlib.figure import Figure
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from hsom_ros.models.stream.model import StreamModel
 from hsom_ros.views.report.digest import extremes
-from hsom_ros.views.report.trace import Trace
+from hsom_ros.views.report.tick_cache import TickCache
 
 POINTS = 64  # In one snippet. A longer one gives the lowest and highest of each stretch.
 ALL_POINTS = 300_000  # In all snippets together. It decides how many channels have them.
@@ -31,7 +31,7 @@ class LayerMap(NamedTuple):
 
 
 def make_maps(
-    trace: Trace, model: StreamModel, ranking: Sequence[int]
+    trace: TickCache, model: StreamModel, ranking: Sequence[int]
 ) -> tuple[list[int], list[LayerMap]]:
     """Return the channels that have snippets, the first of `ranking`, and each layer's map."""
     grids = [_grid(model, number) for number in range(len(model.layers))]
@@ -63,7 +63,9 @@ def _grid(model: StreamModel, number: int) -> tuple[int, np.ndarray]:
     return layer.config.columns, np.arange(layer.config.nodes) < layer.nodes_used
 
 
-def _spikes(trace: Trace) -> Iterator[tuple[int, np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
+def _spikes(
+    trace: TickCache,
+) -> Iterator[tuple[int, np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
     """Yield a layer, and some of its spikes: ticks, nodes, whether in an alarm, and distances."""
     for start, records in trace.pieces():
         for layer, winners in enumerate(records["winners"].T):
@@ -72,7 +74,7 @@ def _spikes(trace: Trace) -> Iterator[tuple[int, np.ndarray, np.ndarray, np.ndar
             yield layer, start + at, winners[at].astype(np.intp), *facts
 
 
-def _best_matches(trace: Trace, earliest: np.ndarray) -> np.ndarray:
+def _best_matches(trace: TickCache, earliest: np.ndarray) -> np.ndarray:
     """Return the tick of each node's nearest match, or -1, as (layers, nodes).
 
     A node moves as it learns, so only its later spikes count: those from `earliest` on.
@@ -87,7 +89,7 @@ def _best_matches(trace: Trace, earliest: np.ndarray) -> np.ndarray:
     return best
 
 
-def _snippet(trace: Trace, tick: int, span: int, channels: list[int]) -> np.ndarray:
+def _snippet(trace: TickCache, tick: int, span: int, channels: list[int]) -> np.ndarray:
     """Return the `span` ticks that end on `tick`, as (channels, points)."""
     values = np.full((span, len(channels)), np.nan, np.float32)
     if tick >= 0:

@@ -12,7 +12,7 @@ from hsom_ros.common.text import printable
 from hsom_ros.models.stream.model import StreamModel
 from hsom_ros.views.report.digest import Digest
 from hsom_ros.views.report.maps import LayerMap, make_maps
-from hsom_ros.views.report.trace import Trace
+from hsom_ros.views.report.tick_cache import TickCache
 
 MOST_ALARM_ROWS = 300  # The plot shows all; the table, those with the highest peaks.
 NAMES_AN_ALARM = 4
@@ -20,7 +20,7 @@ SCRIPTS = ("data.js", "timeline.js", "maps.js")
 
 
 def write_page(
-    path: Path, summary: dict[str, Any], digest: Digest, trace: Trace, model: StreamModel
+    path: Path, summary: dict[str, Any], digest: Digest, trace: TickCache, model: StreamModel
 ) -> None:
     phase = b""
     if model.phase:

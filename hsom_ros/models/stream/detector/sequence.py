@@ -65,11 +65,11 @@ def watch_order(
     counters, statistic, hold = order.counters[0], order.statistic[0], order.hold[0]
     if rescalings != counters["rescalings"]:  # The shapes below have new meanings.
         counters["rescalings"], counters["unarmed"], hold["left"] = rescalings, order.warm_up, 0
-    news, usual = counters["new_shapes"], counters["usual_shapes"]
+    status, usual = counters["new_shapes"], counters["usual_shapes"]
     allowed, follows = _FEW_SHAPES + 2 * usual, (learning or calibrating) and not suspect
-    counters["new_shapes"] += new_shape + (4 * allowed * suspect - news) / order.span
-    counters["usual_shapes"] += follows * (news - usual) / (2 * order.span)
-    disturbed = news > allowed
+    counters["new_shapes"] += new_shape + (4 * allowed * suspect - status) / order.span
+    counters["usual_shapes"] += follows * (status - usual) / (2 * order.span)
+    disturbed = status > allowed
     if disturbed and hold["left"] <= 0:
         counters["fading"], statistic["peak"] = _FADING_SPANS * order.span, 0.0
         # Meanwhile the layers learn the disturbance, and will need time to learn the rest again.

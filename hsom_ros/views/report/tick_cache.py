@@ -12,7 +12,7 @@ BYTES_AT_ONCE = 2**22
 _ANSWERS = ("novelty", "state", "warming_up", "alarm")
 
 
-class Trace:
+class TickCache:
     def __init__(self, folder: Path, channels: int, layers: int) -> None:
         self.ticks = 0
         self.channels = channels
