@@ -13,9 +13,9 @@ from std_msgs.msg import Float64MultiArray, Int32
 from hsom_ros import Agent, load
 from hsom_ros.envs.tiger_maze import TigerMaze
 from hsom_ros.graphs.drive.config import DriveConfig
+from hsom_ros.graphs.graph import build_graph
 from hsom_ros.graphs.tiger.config import TigerConfig
 from hsom_ros.ros.runner import make_nodes
-from hsom_ros.runtime.local_runner import run_loop
 
 pytestmark = pytest.mark.ros
 
@@ -24,7 +24,7 @@ EXAMPLE = Path(__file__).parents[1] / "examples/own_simulator.py"
 
 def test_nodes_write_the_same_trace_as_the_loop(start_hsom, tmp_path):
     settings = {"agent": "event", "stem": 2, "noise": 0.05, "steps": 400, "seed": 5}
-    run_loop(TigerConfig(**settings, trace=str(tmp_path / "loop.csv")).stages())
+    build_graph(TigerConfig(**settings, trace=str(tmp_path / "loop.csv"))).run_locally()
     flags = [f"--{name}={value}" for name, value in settings.items()]
     run = start_hsom("tiger", "--ros", *flags, "--trace=nodes.csv", "--timeout=90")
     _, errors = run.communicate(timeout=180)
@@ -55,7 +55,7 @@ class Robot:
     def __init__(self, bench, **settings):
         config = DriveConfig(namespace=bench.namespace, channels=1, actions=3, **settings)
         self.bench = bench
-        self.node, *_ = nodes = make_nodes(config, config.stages())
+        self.node, *_ = nodes = make_nodes(build_graph(config))
         for node in nodes:
             bench.add(node).start()
         self.actions = bench.collect(Int32, "robot/action")

@@ -23,6 +23,7 @@ from test_checkpoints import files_limited_to
 from hsom_ros import Status, StreamModel, load
 from hsom_ros.core.flags import RESET
 from hsom_ros.graphs.attach.config import AttachConfig
+from hsom_ros.graphs.graph import build_graph
 from hsom_ros.ros.codec import STREAM, set_stamp
 from hsom_ros.ros.runner import make_nodes
 
@@ -70,7 +71,7 @@ def attach(bench, tmp_path):
         }
         topics = [f"{bench.namespace}/{topic}" for topic in topics]
         config = AttachConfig(namespace=bench.namespace, topics=topics, **quick | settings)
-        nodes = {node.stage.name: node for node in make_nodes(config, config.stages())}
+        nodes = {node.stage.name: node for node in make_nodes(build_graph(config))}
         for node in nodes.values():
             bench.add(node).start()
         return nodes
@@ -533,7 +534,7 @@ def test_a_stop_saves_the_model_and_a_second_run_continues_it(bench, start_hsom,
 def test_a_run_that_could_not_alarm_is_refused_at_once(tmp_path):
     StreamModel(1, channels=["/x.data"]).save(tmp_path / "young.npz")
     with pytest.raises(ValueError, match="could never raise an alarm"):
-        AttachConfig(model_file=str(tmp_path / "young.npz"), frozen=True).stages()
+        build_graph(AttachConfig(model_file=str(tmp_path / "young.npz"), frozen=True))
 
 
 def test_an_alarm_that_stood_when_the_model_was_saved_does_not_carry_over(bench, attach, tmp_path):

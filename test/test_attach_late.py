@@ -15,6 +15,7 @@ from test_attach import Source, attach, force, model_of, more_ticks  # noqa: F40
 
 from hsom_ros import load
 from hsom_ros.graphs.attach.config import AttachConfig
+from hsom_ros.graphs.graph import build_graph
 from hsom_ros.ros.runner import make_nodes
 from hsom_ros.streams.layout import Layout
 from hsom_ros.streams.sampler import Sampler
@@ -119,7 +120,7 @@ def test_nodes_with_models_of_their_own_all_grow_and_save(bench, tmp_path, warm_
     nodes = {}
     for name in AttachConfig(**settings).node_names():  # As if each had its own process.
         config = AttachConfig(namespace=bench.namespace, single_process=False, **settings)
-        (nodes[name],) = make_nodes(config, [s for s in config.stages() if s.name == name])
+        (nodes[name],) = make_nodes(build_graph(config), [name])
         bench.add(nodes[name]).start()
     Source(bench, "wrench", WrenchStamped, force, rate=100)
     more_ticks(bench, nodes, 250)

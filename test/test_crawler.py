@@ -13,7 +13,7 @@ from hsom_ros.cli.main import main
 from hsom_ros.envs.crawler import Crawler, gait_speed
 from hsom_ros.envs.crawler_config import BEST_GAITS
 from hsom_ros.graphs.crawler.config import CrawlerConfig
-from hsom_ros.runtime.local_runner import run_loop
+from hsom_ros.graphs.graph import build_graph
 
 BEST_GAIT = BEST_GAITS["none"]
 HAND_GAIT = (3, 3, 2, 2, 0, 0, 1, 1)
@@ -137,7 +137,7 @@ def test_the_command_learns_exactly_as_the_library_does(tmp_path):
 def test_stages_write_the_same_trace_as_the_command(tmp_path, agent):
     settings = {"agent": agent, "steps": 600, "change": "slippery", "reward": "sparse"}
     result_of("--trace=calls.csv", *(f"--{name}={value}" for name, value in settings.items()))
-    run_loop(CrawlerConfig(**settings, out="", trace="stages.csv").stages())
+    build_graph(CrawlerConfig(**settings, out="", trace="stages.csv")).run_locally()
     assert (tmp_path / "calls.csv").read_bytes() == (tmp_path / "stages.csv").read_bytes()
 
 

@@ -12,6 +12,7 @@ from std_msgs.msg import Float64, Float64MultiArray
 
 from hsom_ros.graphs.crawler.config import CrawlerConfig
 from hsom_ros.graphs.crawler.trial import run_trial
+from hsom_ros.graphs.graph import build_graph
 from hsom_ros.ros.runner import make_nodes
 
 pytestmark = pytest.mark.ros
@@ -81,7 +82,7 @@ class Arm:
 
 def start_nodes(bench, **settings):
     config = CrawlerConfig(namespace=bench.namespace, **settings)
-    nodes = {node.get_name(): bench.add(node) for node in make_nodes(config, config.stages())}
+    nodes = {node.get_name(): bench.add(node) for node in make_nodes(build_graph(config))}
     for node in nodes.values():
         node.start()
     return nodes

@@ -221,11 +221,12 @@ def test_the_tutorials_player_publishes_the_bag(tutorial_folder, bench, wall_clo
 
 @pytest.mark.ros
 def test_the_tutorials_monitor_names_the_elbow_of_a_live_robot(tutorial_folder, bench, monkeypatch):
+    from hsom_ros.graphs.graph import build_graph
     from hsom_ros.ros import processes
     from hsom_ros.ros.runner import make_nodes
 
     def run_on_the_bench(config):
-        for node in make_nodes(config, config.stages()):
+        for node in make_nodes(build_graph(config)):
             bench.add(node).start()
 
     monkeypatch.chdir(tutorial_folder[0])

@@ -15,10 +15,10 @@ from std_srvs.srv import Trigger
 
 from hsom_ros import load
 from hsom_ros.common.errors import RunFailed
+from hsom_ros.graphs.graph import build_graph
 from hsom_ros.graphs.tiger.config import TigerConfig
 from hsom_ros.ros import codec
-from hsom_ros.ros.runner import make_nodes, named_stages
-from hsom_ros.runtime.local_runner import run_loop
+from hsom_ros.ros.runner import make_nodes
 from hsom_ros.runtime.packet import Packet
 
 pytestmark = pytest.mark.ros
@@ -32,15 +32,15 @@ def learned(model):
 
 
 def learned_in_one_loop(**settings):
-    stages = TigerConfig(**SHORT | settings).stages()
-    run_loop(stages)
-    return learned(stages[0].model)
+    graph = build_graph(TigerConfig(**SHORT | settings))
+    graph.run_locally()
+    return learned(graph.stages[0].model)
 
 
 def start(bench, names=MAZE, **settings):
     """Start some nodes as a process of their own would, with their own copy of the model."""
     config = TigerConfig(**{"namespace": bench.namespace} | SHORT | settings)
-    nodes = [bench.add(node) for node in make_nodes(config, named_stages(config, names))]
+    nodes = [bench.add(node) for node in make_nodes(build_graph(config), names)]
     for node in nodes:
         node.start()
     return nodes[0]
@@ -163,7 +163,7 @@ def test_a_request_gathers_one_tick_from_all_nodes_even_once_they_are_inactive(b
     bench.until(lambda: robot.stage.finished)
     for name in reversed(MAZE):
         assert bench.transition(name, "deactivate")
-    bench.until(lambda: not robot.stage.coordinator.busy)
+    bench.until(lambda: not robot.graph.coordinator.busy)
     assert learned(load(tmp_path / "kept")) == learned_in_one_loop()
 
 

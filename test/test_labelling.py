@@ -71,6 +71,7 @@ def test_a_live_topic_is_labelled(bench, tmp_path):
     from test_attach import Source
 
     from hsom_ros.graphs.attach.config import AttachConfig
+    from hsom_ros.graphs.graph import build_graph
     from hsom_ros.ros.runner import make_nodes
 
     bag = gait_bag(tmp_path / "lesson", ["walk", "run"], 0, f"{bench.namespace}/wrench")
@@ -89,7 +90,7 @@ def test_a_live_topic_is_labelled(bench, tmp_path):
         classifier=str(tmp_path / "live.npz"),
         sampler={"look": 0.2},
     )
-    for node in make_nodes(config, config.stages()):
+    for node in make_nodes(build_graph(config)):
         bench.add(node).start()
     source = Source(bench, "wrench", WrenchStamped, lambda tick: force(tick % 90), rate=RATE)
     bench.until(lambda: [message.data for message in labels].count("walk") > 10)
@@ -102,6 +103,7 @@ def test_a_live_topic_is_labelled(bench, tmp_path):
 def test_a_bag_played_into_nodes_publishes_the_labels_of_replay(bench, classifier, tmp_path):
     from std_msgs.msg import String
 
+    from hsom_ros.graphs.graph import build_graph
     from hsom_ros.graphs.replay.config import ReplayGraphConfig
     from hsom_ros.ros.runner import make_nodes
 
@@ -109,10 +111,10 @@ def test_a_bag_played_into_nodes_publishes_the_labels_of_replay(bench, classifie
     heard = bench.collect(String, "label")
     files = {"bag": str(bag), "classifier": str(classifier), "out": str(out)}
     config = ReplayGraphConfig(namespace=bench.namespace, **files)
-    stages = config.stages()
-    for node in make_nodes(config, stages):
+    graph = build_graph(config)
+    for node in make_nodes(graph):
         bench.add(node).start()
-    bench.until(lambda: stages[0].finished, seconds=180)
+    bench.until(lambda: graph.stages[0].finished, seconds=180)
     replayed(bag, tmp_path / "loop", "--classifier", classifier)
     assert (out / "results.csv").read_bytes() == (tmp_path / "loop/results.csv").read_bytes()
     assert [message.data for message in heard].count("run") > 200

@@ -8,8 +8,8 @@ import pytest
 from pty_bench import Terminal
 from rich.cells import cell_len
 
+from hsom_ros.graphs.graph import build_graph
 from hsom_ros.graphs.tiger.config import TigerConfig
-from hsom_ros.runtime.local_runner import run_loop
 from hsom_ros.views.panels import draw_view
 from hsom_ros.views.screen import LINES_HELD
 
@@ -53,7 +53,7 @@ def test_the_maze_shows_in_a_narrow_terminal_and_ctrl_c_clears_it(tmp_path):
 
 
 def test_a_blocked_terminal_neither_stops_nor_changes_a_run(tmp_path):
-    run_loop(TigerConfig(steps=3000, trace=str(tmp_path / "plain.csv")).stages())
+    build_graph(TigerConfig(steps=3000, trace=str(tmp_path / "plain.csv"))).run_locally()
     result = tmp_path / "result.json"
     arguments = ("--steps", 3000, "--rate", 0, "--trace", "watched.csv", "--json")
     with result.open("w") as file, Terminal(tmp_path, *TIGER, *arguments, stdout=file) as terminal:

@@ -12,10 +12,10 @@ from sensor_msgs.msg import Joy
 from std_msgs.msg import Float64MultiArray
 
 from hsom_ros.common.errors import RunFailed
+from hsom_ros.graphs.graph import build_graph
 from hsom_ros.graphs.tiger.config import TigerConfig
 from hsom_ros.ros import codec
 from hsom_ros.ros.stage_node import StageNode
-from hsom_ros.runtime.local_runner import run_loop
 from hsom_ros.runtime.packet import Packet
 
 pytestmark = pytest.mark.ros
@@ -27,7 +27,7 @@ SHORT = {"steps": 300, "seed": 5, "thesis": {"random_steps": 100}}
 @pytest.fixture(scope="module")
 def loop_trace(tmp_path_factory):
     path = tmp_path_factory.mktemp("loop") / "trace.csv"
-    run_loop(TigerConfig(**SHORT, trace=str(path)).stages())
+    build_graph(TigerConfig(**SHORT, trace=str(path))).run_locally()
     assert len(path.read_text().splitlines()) == 1 + SHORT["steps"]
     return path.read_bytes()
 
@@ -35,9 +35,10 @@ def loop_trace(tmp_path_factory):
 def add_nodes(bench, remap=lambda stage: [], **settings):
     config = TigerConfig(namespace=bench.namespace, **settings)
     nodes = {}
-    for stage in config.stages():
+    graph = build_graph(config)
+    for stage in graph.stages:
         options = {"beside_source": True, "cli_args": remap(stage)}
-        nodes[stage.name] = bench.add(StageNode(stage, config, **options))
+        nodes[stage.name] = bench.add(StageNode(stage, graph, **options))
     return nodes
 
 

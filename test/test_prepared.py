@@ -1,4 +1,4 @@
-"""Once its stages are prepared, a graph compiles and loads no kernel."""
+"""Once its graph.stages are prepared, a graph compiles and loads no kernel."""
 
 import gc
 import subprocess
@@ -9,9 +9,9 @@ import numpy as np
 from numba.core.dispatcher import Dispatcher
 
 from hsom_ros.graphs.crawler.config import CrawlerConfig
+from hsom_ros.graphs.graph import build_graph
 from hsom_ros.graphs.replay.config import ReplayGraphConfig
 from hsom_ros.graphs.tiger.config import TigerConfig
-from hsom_ros.runtime.local_runner import run_loop
 
 
 def kernels_loaded():
@@ -21,11 +21,11 @@ def kernels_loaded():
 
 @contextmanager
 def compiler_unused(config):
-    stages = config.stages()
-    for stage in stages:
+    graph = build_graph(config)
+    for stage in graph.stages:
         stage.prepare()
     before = kernels_loaded()
-    yield stages
+    yield graph
     assert before
     assert kernels_loaded() == before, config
 
@@ -33,17 +33,17 @@ def compiler_unused(config):
 def run_each_graph():
     for agent in ("feed_up", "temporal", "event", "phase"):
         config = TigerConfig(agent=agent, steps=300, noise=0.1, thesis={"random_steps": 50})
-        with compiler_unused(config) as stages:
-            run_loop(stages)
-    with compiler_unused(CrawlerConfig(steps=50, out="", checkpoints="kept")) as stages:
-        run_loop(stages)
+        with compiler_unused(config) as graph:
+            graph.run_locally()
+    with compiler_unused(CrawlerConfig(steps=50, out="", checkpoints="kept")) as graph:
+        graph.run_locally()
     stuck = np.sin(np.minimum(np.arange(500), 400))
     np.savetxt("sine.csv", stuck, header="knee", comments="")
-    with compiler_unused(ReplayGraphConfig(bag="sine.csv")) as stages:
-        sensor, monitor = stages[0], stages[-1]
+    with compiler_unused(ReplayGraphConfig(bag="sine.csv")) as graph:
+        sensor, monitor = graph.stages[0], graph.stages[-1]
         monitor.on_reading = lambda packet, reading: reading.alarm and sensor.accept()
         sensor.open()
-        run_loop(stages)
+        graph.run_locally()
         assert monitor.model.alarms[0].end == monitor.model.alarms[0].start + 1
 
 

@@ -6,8 +6,8 @@ import pytest
 from hsom_ros.common.errors import RunFailed
 from hsom_ros.core.flags import RESET
 from hsom_ros.graphs.crawler.config import CrawlerConfig
+from hsom_ros.graphs.graph import build_graph
 from hsom_ros.graphs.tiger.config import TigerConfig
-from hsom_ros.runtime.local_runner import run_loop
 from hsom_ros.runtime.membership import ACTIVE, WAITING, Heartbeat
 from hsom_ros.runtime.packet import Packet
 from hsom_ros.runtime.shards import Shard, pack_shard, unpack_shard
@@ -41,10 +41,11 @@ GRAPHS = [
 def test_any_order_loss_or_repeat_gives_the_same_trace_and_model(tmp_path, seed):
     rng = np.random.default_rng(seed)
     config = GRAPHS[seed % len(GRAPHS)].overridden({"seed": seed, "resend": 0.001})
-    calm = config.overridden({"trace": str(tmp_path / "calm.csv")}).stages()
-    run_loop(calm)
+    graph = build_graph(config.overridden({"trace": str(tmp_path / "calm.csv")}))
+    graph.run_locally()
+    calm = graph.stages
 
-    stages = config.overridden({"trace": str(tmp_path / "rough.csv")}).stages()
+    stages = build_graph(config.overridden({"trace": str(tmp_path / "rough.csv")})).stages
     in_flight = []
 
     def send(replies):

@@ -13,6 +13,7 @@ from std_msgs.msg import Float64
 from std_srvs.srv import Trigger
 
 from hsom_ros import load
+from hsom_ros.graphs.graph import build_graph
 from hsom_ros.graphs.replay.config import ReplayGraphConfig
 from hsom_ros.replay.run import replay
 from hsom_ros.ros.runner import make_nodes
@@ -36,7 +37,7 @@ def table(tmp_path):
 
 def play(bench, **settings):
     config = ReplayGraphConfig(namespace=bench.namespace, **settings)
-    nodes = [bench.add(node) for node in make_nodes(config, config.stages())]
+    nodes = [bench.add(node) for node in make_nodes(build_graph(config))]
     for node in nodes:
         node.start()
     bench.until(lambda: nodes[0].stage.finished, seconds=240)
@@ -85,7 +86,7 @@ def test_a_replay_saves_on_request(bench, tmp_path):
     wide = np.sin(np.arange(20_000)[:, None] * np.linspace(0.1, 0.5, 8))
     np.savetxt(tmp_path / "long.csv", wide, "%.4f", ",", header=",".join("abcdefgh"), comments="")
     config = ReplayGraphConfig(namespace=bench.namespace, bag="long.csv", out="out")
-    nodes = [bench.add(node) for node in make_nodes(config, config.stages())]
+    nodes = [bench.add(node) for node in make_nodes(build_graph(config))]
     for node in nodes:
         node.start()
     assert "too little" in bench.call(Trigger, "save").message

@@ -22,6 +22,8 @@ from hsom_ros import InputError, StreamModel, load
 from hsom_ros.graphs.attach.config import AttachConfig
 from hsom_ros.graphs.crawler.config import CrawlerConfig
 from hsom_ros.graphs.drive.config import DriveConfig
+from hsom_ros.graphs.graph import build_graph
+from hsom_ros.graphs.start import find_start
 from hsom_ros.ros.runner import make_nodes
 
 pytestmark = pytest.mark.ros
@@ -53,9 +55,9 @@ class Run:
 
     def __init__(self, bench, kind=AttachConfig, **settings):
         self.bench, config = bench, kind(namespace=bench.namespace, **settings)
-        self.nodes = {node.stage.name: node for node in make_nodes(config, config.stages())}
+        self.nodes = {node.stage.name: node for node in make_nodes(build_graph(config))}
         self.source = next(iter(self.nodes.values()))
-        self.folder = self.source.stage.coordinator.store.folder
+        self.folder = self.source.graph.coordinator.directory.folder
         self._seen = checkpoints(self.folder)
         bench.diagnostics.clear()
         for node in self.nodes.values():
@@ -72,7 +74,7 @@ class Run:
             node.destroy_node()
 
     def until_saved(self, condition):
-        coordinator = self.source.stage.coordinator
+        coordinator = self.source.graph.coordinator
         while True:
             self.bench.until(lambda: coordinator.busy or checkpoints(self.folder) != self._seen)
             self.bench.until(lambda: not coordinator.busy)
@@ -97,7 +99,7 @@ def contents(folder):
 
 
 def folder_of(config):
-    return config.stages()[0].coordinator.store.folder
+    return build_graph(config).coordinator.directory.folder
 
 
 @pytest.fixture
@@ -226,7 +228,7 @@ def test_fresh_keeps_the_old_model_and_the_disk_use_is_bounded(bench, said):
 def test_fresh_leaves_a_model_that_is_no_checkpoint_where_it_is(tmp_path):
     StreamModel(1).save(tmp_path / "model.npz")
     with pytest.raises(InputError, match="not a checkpoint of attach"):
-        AttachConfig(topics=["/a"], checkpoints=str(tmp_path), fresh=True).stages()
+        build_graph(AttachConfig(topics=["/a"], checkpoints=str(tmp_path), fresh=True))
 
 
 def test_a_model_that_was_learned_again_replaces_what_came_of_the_old_one(bench, tmp_path, said):
@@ -236,7 +238,8 @@ def test_a_model_that_was_learned_again_replaces_what_came_of_the_old_one(bench,
     ticks = load(folder).ticks
     assert load(brief_run(bench, model_file=str(path))).ticks > ticks
     assert "Carrying on" in said.text
-    assert not AttachConfig(namespace=bench.namespace, model_file=str(path), frozen=True).resumed
+    frozen = AttachConfig(namespace=bench.namespace, model_file=str(path), frozen=True)
+    assert not find_start(frozen).resumed
 
     old = contents(folder)
     pair.save_model(path, seed=1)

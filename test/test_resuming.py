@@ -9,8 +9,8 @@ import pytest
 from hsom_ros import InputError, load
 from hsom_ros.common.errors import RunFailed
 from hsom_ros.graphs.crawler.config import CrawlerConfig
+from hsom_ros.graphs.graph import build_graph
 from hsom_ros.graphs.tiger.config import TigerConfig
-from hsom_ros.runtime.local_runner import run_loop
 
 EARLY = {"thesis": {"random_steps": 50}}
 RUNS = {
@@ -29,7 +29,8 @@ class Crash(Exception):
 
 def run(config, folder, stop_at=None, how=None):
     where = {"checkpoints": str(folder), "trace": f"{folder}.csv", "checkpoint_period": 0.01}
-    stages = config.overridden(where | {"json": True}).stages()
+    graph = build_graph(config.overridden(where | {"json": True}))
+    stages = graph.stages
     open_tick = stages[0].open_tick
 
     def open_or_stop(tick):
@@ -38,7 +39,7 @@ def run(config, folder, stop_at=None, how=None):
         return open_tick(tick)
 
     stages[0].open_tick = open_or_stop
-    run_loop(stages)
+    graph.run_locally()
 
 
 def crash():
@@ -107,5 +108,5 @@ def test_a_run_that_cannot_save_finishes_and_then_fails(tmp_path, capsys):
     (tmp_path / "file").write_text("in the way")
     config = TigerConfig(steps=50, checkpoints=str(tmp_path / "file/folder"))
     with pytest.raises(RunFailed, match="not saved"):
-        run_loop(config.stages())
+        build_graph(config).run_locally()
     assert "in 50 steps" in capsys.readouterr().out

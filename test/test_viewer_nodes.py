@@ -18,11 +18,11 @@ from visualization_msgs.msg import Marker, MarkerArray
 from hsom_ros import StreamConfig, StreamModel
 from hsom_ros.common.errors import InputError
 from hsom_ros.graphs.crawler.config import CrawlerConfig
+from hsom_ros.graphs.graph import build_graph
 from hsom_ros.graphs.tiger.config import TigerConfig
 from hsom_ros.ros.nodes.tiger import FRAME_RATE
 from hsom_ros.ros.runner import make_nodes
 from hsom_ros.ros.rviz import RVIZ_CONFIG, rviz_command
-from hsom_ros.runtime.local_runner import run_loop
 
 pytestmark = pytest.mark.ros
 
@@ -32,7 +32,7 @@ TOPIC = RVIZ["Displays"][0]["Topic"]["Value"]
 
 def start(bench, kind, **settings):
     config = kind(namespace=bench.namespace, single_process=True, **settings)
-    nodes = make_nodes(config, config.stages())
+    nodes = make_nodes(build_graph(config))
     for node in nodes:
         bench.add(node).start()
     return nodes[0].stage
@@ -81,7 +81,7 @@ def test_markers_obey_rviz_s_rules_and_its_frame_rate(bench, kind, settings, lay
 
 def test_nothing_is_gathered_without_a_viewer_and_one_changes_no_trace(bench, tmp_path):
     settings = {"steps": 300, "thesis": {"random_steps": 100}}
-    run_loop(TigerConfig(**settings, trace="plain.csv").stages())
+    build_graph(TigerConfig(**settings, trace="plain.csv")).run_locally()
     robot = start(bench, TigerConfig, **settings, trace="watched.csv")
     bench.until(lambda: robot.steps_done >= 50)
     assert robot.activity.ticks == 0

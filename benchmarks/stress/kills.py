@@ -24,7 +24,7 @@ import hsom_ros.ros.runner  # noqa: F401  Loaded once, before the forks.
 from hsom_ros import load
 from hsom_ros.cli.main import main as hsom
 from hsom_ros.graphs.config import graph_config
-from hsom_ros.runtime.local_runner import run_loop
+from hsom_ros.graphs.graph import build_graph
 from hsom_ros.storage.model_file import read_model
 
 RUNS = {
@@ -110,11 +110,11 @@ def ends_as_unbroken(graph, settings):
     for node in start(graph, settings):
         node.join()
     unbroken = settings | {"checkpoints": "", "trace": "loop.csv", "json": True}
-    stages = graph_config(graph).from_mapping(unbroken).stages()
-    run_loop(stages)
+    local = build_graph(graph_config(graph).from_mapping(unbroken))
+    local.run_locally()
     resumed = load("kept").arrays()
     same = all(
-        a.tobytes() == resumed[name].tobytes() for name, a in stages[0].model.arrays().items()
+        a.tobytes() == resumed[name].tobytes() for name, a in local.stages[0].model.arrays().items()
     )
     return same and Path("loop.csv").read_bytes() == Path("nodes.csv").read_bytes()
 
@@ -125,7 +125,7 @@ def ordeal(title, kills, rng):
     settings |= {"single_process": False, "timeout": 8}
     if graph == "tiger":
         settings |= {"steps": FOR_EVER, "trace": "nodes.csv", "rate": 200}
-    for stage in graph_config(graph).from_mapping(settings).stages():
+    for stage in build_graph(graph_config(graph).from_mapping(settings)).stages:
         stage.prepare()
     reached, cut_short, slowest = 0, 0, 0.0
     for number in range(kills):

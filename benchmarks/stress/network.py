@@ -17,8 +17,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from hsom_ros import load
+from hsom_ros.graphs.graph import build_graph
 from hsom_ros.graphs.tiger.config import TigerConfig
-from hsom_ros.runtime.local_runner import run_loop
 
 PARTITION_SECONDS = 5
 # Shared memory would carry the messages past the network.
@@ -97,7 +97,7 @@ def maze(loss):
     settings["resend"] = 0.01  # Most ticks need several tries, as each has nine messages.
     config = TigerConfig(**settings)
     with graph_on_hosts("tiger", config.node_names(), settings, loss) as (network, nodes, folder):
-        run_loop(config.overridden({"trace": str(folder / "loop.csv")}).stages())
+        build_graph(config.overridden({"trace": str(folder / "loop.csv")})).run_locally()
         trace = folder / "nodes.csv"
         while not trace.exists() and nodes[0].poll() is None:
             time.sleep(0.1)

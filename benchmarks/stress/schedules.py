@@ -20,6 +20,8 @@ from hsom_ros import Status
 from hsom_ros.graphs.attach.config import AttachConfig
 from hsom_ros.graphs.attach.intake import Intake
 from hsom_ros.graphs.attach.overload import Delivery
+from hsom_ros.graphs.attach.stages import build_stages
+from hsom_ros.graphs.start import find_start
 from hsom_ros.replay.learning import learn
 
 KIND = "sensor_msgs/msg/JointState"
@@ -72,7 +74,8 @@ class Monitor:
     """The stages of `hsom attach --frozen`, wired as its nodes wire them."""
 
     def __init__(self, model: Path, now: float, on_status):
-        self._stages = AttachConfig(model_file=str(model), frozen=True).new_stages()
+        config = AttachConfig(model_file=str(model), frozen=True, fresh=True)
+        self._stages = build_stages(config, find_start(config))
         self.sensor, self.intake = self._stages[0], Intake(self._stages[0], simulated_time=False)
         self._stages[-1].on_reading = lambda packet, reading: on_status(reading.status)
         self.queues = {topic: deque(maxlen=QUEUE) for topic in RATES}

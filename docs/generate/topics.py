@@ -13,6 +13,7 @@ from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 from docs.generate.markdown import codes, joined, table
 from docs.generate.settings import graphs
 from hsom_ros.graphs.config import GraphConfig
+from hsom_ros.graphs.graph import build_graph
 from hsom_ros.labelling.config import TeachConfig
 from hsom_ros.labelling.teaching import teach
 from hsom_ros.replay.example import write_example
@@ -89,8 +90,9 @@ def _endpoints(config: GraphConfig) -> list[Endpoint]:
     usual = {(_name(name, config), kind) for name, kind, _ in _ends(stock)}
     stock.destroy_node()
     sides: dict[tuple[str, str], tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
-    for stage in config.stages():
-        (node,) = make_nodes(config, [stage])
+    graph = build_graph(config)
+    for stage in graph.stages:
+        (node,) = make_nodes(graph, [stage.name])
         if node.trigger_configure() != TransitionCallbackReturn.SUCCESS:
             raise RuntimeError(f"{stage.name} of {config.graph} could not be configured.")
         for name, kind, sends in _ends(node):

@@ -4,17 +4,12 @@ import pkgutil
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
-from hsom_ros import graphs, load
+from hsom_ros import graphs
 from hsom_ros.common.errors import InputError, brief, suggest
 from hsom_ros.common.settings import Settings, setting
-
-if TYPE_CHECKING:
-    from hsom_ros.graphs.resuming import Start
-    from hsom_ros.runtime.stage import Stage
 
 ISOLATE = "Keep the nodes on this machine and, unless ROS_DOMAIN_ID is set, in their own domain."
 SINGLE_PROCESS = "Run all nodes in one process, not one each."
@@ -22,7 +17,7 @@ SINGLE_PROCESS = "Run all nodes in one process, not one each."
 
 @dataclass(frozen=True)
 class GraphConfig(Settings):
-    """A graph's settings also say which nodes it has, and build them."""
+    """Only data. `build_stages`, in the graph's own `stages.py`, makes its stages from it."""
 
     graph: ClassVar[str]
     spellings: ClassVar[dict[str, str]] = {}
@@ -102,50 +97,9 @@ class GraphConfig(Settings):
         """The model file that the user gave to start from, if any."""
         return ""
 
-    @cached_property
-    def start(self) -> "Start | None":
-        from hsom_ros.graphs.resuming import find_start
-
-        return find_start(self)
-
-    @cached_property
-    def agreed(self) -> dict[str, Any]:
-        """What every node of a run must have in common."""
-        from hsom_ros.graphs.resuming import defining_settings
-        from hsom_ros.runtime.watchdog import STARTING_MODEL
-
-        return defining_settings(self) | {STARTING_MODEL: self.start and self.start.digest}
-
-    @property
-    def resumed(self) -> bool:
-        return bool(self.start and self.start.resumed)
-
-    def load_start(self) -> Any:
-        """Return the model to carry on with, or None for a new one."""
-        if not self.start:
-            return None
-        model = load(self.start.path)
-        model.learning = True  # Freezing comes as a flag, so that it lands on one tick.
-        return model
-
-    def node_names(self) -> list[str]:
-        """Return the nodes, source first."""
+    def node_names(self, saved: Mapping[str, Any] | None = None) -> list[str]:
+        """Return the stages' names, source first, given the description of any starting model."""
         raise NotImplementedError
-
-    def stages(self) -> list["Stage"]:
-        """Return a stage for each node, source first. This writes and compiles nothing."""
-        from hsom_ros.graphs.resuming import carry_on
-
-        stages = self.new_stages()
-        carry_on(self, stages)
-        return stages
-
-    def new_stages(self) -> list["Stage"]:
-        raise NotImplementedError
-
-    def node_class(self, name: str) -> str:
-        """Return, as module:class, the node that runs a stage. Some talk to the user's topics."""
-        return "hsom_ros.ros.stage_node:StageNode"
 
     def caveats(self) -> list[str]:
         """Return what the user should know before the run."""

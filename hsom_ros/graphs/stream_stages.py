@@ -7,13 +7,16 @@ from itertools import compress
 import numpy as np
 
 from hsom_ros.common.arrays import Array
+from hsom_ros.common.errors import InputError
 from hsom_ros.core.flags import RESET, SILENCE
 from hsom_ros.graphs.attach.coverage import Coverage
 from hsom_ros.graphs.shared_model import ModelStage, SharedModel
+from hsom_ros.graphs.start import Start
 from hsom_ros.graphs.stream_config import StreamGraphConfig
 from hsom_ros.graphs.stream_flags import flags_since
 from hsom_ros.models.stream.model import StreamModel
 from hsom_ros.models.stream.monitor import Reading
+from hsom_ros.replay.models import load_labeller, load_model, new_model
 from hsom_ros.runtime.packet import NO_VALUES, Packet, Replies
 from hsom_ros.runtime.synchronizer import Synchronizer
 
@@ -113,10 +116,14 @@ def unpack_readings(rows: Array, layers: int) -> Reading:
 class StreamStages:
     """All of a stream's stages but its sensor."""
 
-    def __init__(self, config: StreamGraphConfig, *, lossless: bool) -> None:
-        self.shared = SharedModel(config.model_for)
+    def __init__(self, config: StreamGraphConfig, start: Start | None, *, lossless: bool) -> None:
+        if config.frozen and not start:
+            raise InputError("frozen scores with a saved model. Name one with --model.")
+        self.saved = saved = load_model(start.path, config) if start else None
+        self.labeller = load_labeller(config)
+        self.shared = SharedModel(lambda layout: saved or new_model(layout, config))
         # The channels are not known yet, but any model with these layers runs the same kernels.
-        self._spare = StreamModel(1, config=config.layer_config)
+        self._spare = StreamModel(1, config=saved.config if saved else config.model)
         self.layers = [
             LayerStage(self.shared, index, source, self.prepare, lossless)
             for index, source in enumerate(self._spare.sources)

@@ -17,7 +17,8 @@ from hsom_ros.models.classifier.estimator import SequenceClassifier
 from hsom_ros.storage.model_file import PathLike
 from hsom_ros.streams.layout import SECOND, Layout
 from hsom_ros.streams.notices import listed
-from hsom_ros.streams.recording import Recording, open_recording
+from hsom_ros.streams.recording import open_recording
+from hsom_ros.streams.surveyed import Recording
 
 logger = logging.getLogger(__name__)
 

@@ -18,7 +18,7 @@ from hsom_ros.replay.models import kept_layout, load_labeller, new_model
 from hsom_ros.replay.session import survey
 from hsom_ros.replay.wording import describe_input
 from hsom_ros.streams.layout import SECOND, Layout
-from hsom_ros.streams.recording import Recording
+from hsom_ros.streams.surveyed import Recording
 
 logger = logging.getLogger(__name__)
 

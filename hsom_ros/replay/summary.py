@@ -12,7 +12,7 @@ from hsom_ros.models.stream.detector.report import Status
 from hsom_ros.models.stream.model import StreamModel
 from hsom_ros.models.stream.monitor import Reading
 from hsom_ros.replay.spans import StatusSpans
-from hsom_ros.streams.recording import Recording
+from hsom_ros.streams.surveyed import Recording
 
 
 class Tally:

@@ -12,8 +12,8 @@ from hsom_ros.models.stream.model import StreamModel
 from hsom_ros.replay.folder import UNFINISHED
 from hsom_ros.storage.checkpoints import NEWEST, CommandCheckpoints, checkpoints_in, why_not_saved
 from hsom_ros.streams.notices import listed
-from hsom_ros.streams.recording import Recording
 from hsom_ros.streams.resampler import Block
+from hsom_ros.streams.surveyed import Recording
 
 logger = logging.getLogger(__name__)
 NOTE = "unfinished"  # In a checkpoint's notes: which input it was learning, and since which tick.

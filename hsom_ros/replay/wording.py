@@ -10,7 +10,7 @@ from hsom_ros.replay.folder import REPORT
 from hsom_ros.streams.notices import listed
 
 if TYPE_CHECKING:
-    from hsom_ros.streams.recording import Recording
+    from hsom_ros.streams.surveyed import Recording
 
 MOST_ALARMS = 8
 _UNJUDGED = {"unfamiliar": "Unfamiliar (too new to judge)", "blind": "Blind (no input to judge)"}

@@ -109,7 +109,7 @@ class FoundTopic:
 
     def _hint(self) -> str:
         node = self._node
-        own = {(node.get_namespace(), name) for name in node.config.node_names()}
+        own = {(node.get_namespace(), name) for name in node.graph.names}
         others = [
             name
             for name, _ in node.get_topic_names_and_types()

@@ -2,12 +2,14 @@
 
 import time
 from array import array
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from std_msgs.msg import String, UInt8MultiArray
 
 from hsom_ros.common.errors import RunFailed
+from hsom_ros.graphs.graph import Graph
 from hsom_ros.ros import codec
+from hsom_ros.ros.managed import ManagedNode
 from hsom_ros.runtime.membership import (
     ACTIVE,
     ENDED,
@@ -24,9 +26,7 @@ from hsom_ros.runtime.membership import (
 )
 from hsom_ros.runtime.packet import new_run_id
 from hsom_ros.runtime.shards import Shard, pack_shard
-
-if TYPE_CHECKING:
-    from hsom_ros.ros.stage_node import StageNode
+from hsom_ros.runtime.stage import Stage
 
 # A stream's last ticks may still be on their way when the source asks for the parts.
 _SECONDS_TO_CATCH_UP = 0.7
@@ -38,10 +38,12 @@ class Follower:
 
     unsaved = ""
 
-    def __init__(self, node: "StageNode", *, beside_source: bool) -> None:
+    def __init__(
+        self, node: ManagedNode, stage: Stage, graph: Graph, *, beside_source: bool
+    ) -> None:
         self.over, self.failure = False, ""
-        self._node, self._stage = node, node.stage
-        self._source_name = node.config.node_names()[0]
+        self._node, self._stage, self._graph = node, stage, graph
+        self._source_name = graph.names[0]
         self._instance, self._run = new_run_id(), 0
         self._stopping: str | None = None
         self._source_trouble = ""
@@ -77,7 +79,7 @@ class Follower:
             condition=STOPPING if stopping else running if node.active else INACTIVE,
             complaint=self._stopping or node.complaint(),
             warming_up=self._stage.warming_up,
-            settings={} if self.admitted else node.config.agreed,
+            settings={} if self.admitted else self._graph.shared_settings,
             alarmed=self._stage.alarmed,
             revision=self._stage.revision,
         )
@@ -99,7 +101,7 @@ class Follower:
         pass
 
     def _watch_source(self) -> None:
-        timeout = self._node.config.timeout
+        timeout = self._graph.config.timeout
         silent = self._silence.over(min(NAMED_AFTER, timeout), time.monotonic())
         trouble = f"No word from {self._source_name}." if silent else ""
         if silent and silent[self._source_name] >= timeout:

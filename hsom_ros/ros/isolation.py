@@ -24,9 +24,9 @@ def isolating_environment(config: GraphConfig) -> dict[str, str]:
     return environment
 
 
-def announce(config: GraphConfig, environment: Mapping[str, str]) -> str:
+def announce(config: GraphConfig, names: list[str], environment: Mapping[str, str]) -> str:
     """Return a line that says which nodes start, and where to find them."""
-    line = f"Starting the ROS 2 nodes {', '.join(config.node_names())} in {config.namespace}"
+    line = f"Starting the ROS 2 nodes {', '.join(names)} in {config.namespace}"
     if not environment:
         return f"{line}."
     return f"{line}, on this machine only, with ROS_DOMAIN_ID={environment['ROS_DOMAIN_ID']}."

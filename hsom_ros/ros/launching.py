@@ -20,6 +20,7 @@ from hsom_ros.common.config_file import read_config
 from hsom_ros.common.errors import InputError, suggest
 from hsom_ros.common.settings import definition_at, definitions
 from hsom_ros.graphs.config import GraphConfig, graph_config
+from hsom_ros.graphs.start import find_start
 from hsom_ros.ros.isolation import announce, isolating_environment
 from hsom_ros.ros.rviz import rviz_command
 
@@ -49,9 +50,15 @@ def _actions(context: Any, kind: type[GraphConfig], names: list[str]) -> list[An
     overrides = kind.spell_out(given)
     config = read_config(kind, path, overrides)
     environment = isolating_environment(config)
-    notes = [announce(config, environment), *config.caveats(), *_misspelt(context, names)]
+    start = find_start(config)
+    node_names = config.node_names(start.description if start else None)
+    notes = [
+        announce(config, node_names, environment),
+        *config.caveats(),
+        *_misspelt(context, names),
+    ]
     parameters = {path: _parameter(attrgetter(path)(config)) for path in overrides}
-    groups = [config.node_names()] if config.single_process else [[n] for n in config.node_names()]
+    groups = [node_names] if config.single_process else [[name] for name in node_names]
     nodes = [
         Node(
             executable=_hsom_script(),

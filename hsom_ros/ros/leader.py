@@ -1,7 +1,7 @@
 """The source node's duties to its run: admitting the others, watching them, and checkpoints."""
 
 import time
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.task import Future
@@ -9,7 +9,9 @@ from std_msgs.msg import String, UInt8MultiArray
 from std_srvs.srv import Trigger
 
 from hsom_ros.common.errors import InputError, RunFailed
+from hsom_ros.graphs.graph import Graph
 from hsom_ros.ros import codec
+from hsom_ros.ros.managed import ManagedNode
 from hsom_ros.runtime.membership import (
     ACTIVE,
     ENDED,
@@ -24,9 +26,6 @@ from hsom_ros.runtime.shards import unpack_shard
 from hsom_ros.runtime.source import SaveResult, Source
 from hsom_ros.runtime.watchdog import Watchdog
 
-if TYPE_CHECKING:
-    from hsom_ros.ros.stage_node import StageNode
-
 # A graph that finds an older one in its namespace gives way, unless it is this old itself.
 _ESTABLISHED_AFTER = 10.0
 _LAST_WORD_COPIES = 5
@@ -37,14 +36,13 @@ class Leader:
 
     admitted = True
 
-    def __init__(self, node: "StageNode", source: Source) -> None:
+    def __init__(self, node: ManagedNode, source: Source, graph: Graph) -> None:
         self.failure = ""
-        self._node, self._source, self._coordinator = node, source, source.coordinator
+        self._node, self._source, self._coordinator = node, source, graph.coordinator
         self._started = time.monotonic()
         self._stopping = False
-        config = node.config
         self.watchdog = Watchdog(
-            config.node_names()[1:], source.run, config.agreed, config.timeout, self._started
+            graph.names[1:], source.run, graph.shared_settings, graph.config.timeout, self._started
         )
         source.paused = True
         self._membership = node.create_publisher(String, "roster", codec.STATUS)
@@ -151,7 +149,7 @@ class Leader:
         rival, age = codec.decode_status(Membership, message), time.monotonic() - self._started
         if rival.run == self._source.run or rival.condition != ACTIVE or self._stopping:
             return
-        clash = f"Another graph runs in {self._node.config.namespace}. Give each its own namespace."
+        clash = f"Another graph runs in {self._node.get_namespace()}. Give each its own namespace."
         if age < _ESTABLISHED_AFTER and rival.age > age - HEARTBEAT_PERIOD:
             raise RunFailed(clash)
         raise InputError(clash)
@@ -169,6 +167,6 @@ class Leader:
             saved.set_result(outcome)
             executor.resume_soon()
 
-        self._source.save(settle)
+        (self._coordinator.request if self._coordinator else self._source.save)(settle)
         response.success, response.message = await saved
         return response

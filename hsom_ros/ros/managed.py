@@ -1,6 +1,7 @@
 """The lifecycle that all our nodes share."""
 
 import inspect
+import math
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -13,9 +14,12 @@ from rclpy.duration import Duration
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 from rclpy.qos import QoSProfile
 
-from hsom_ros.common.errors import RunFailed
+from hsom_ros.common.errors import InputError, RunFailed
+from hsom_ros.common.text import printable
 
 _SUCCESS = TransitionCallbackReturn.SUCCESS
+# How long a refusal shows on /diagnostics, and the least time between two in the log.
+_COMPLAINT_SECONDS = 5.0
 
 
 class Health(NamedTuple):
@@ -44,7 +48,8 @@ class ManagedNode(LifecycleNode):
 
     def __init__(self, name: str, **options: Any) -> None:
         super().__init__(name, **options)
-        self._state_label = "unconfigured"
+        self._state_label, self.trouble = "unconfigured", ""
+        self._refusal, self._refused_at, self._refusals = "", -math.inf, 0
         # rclpy's first log line would look up every module's file, and so delay a safe stop.
         inspect.getmodule(inspect.currentframe())
         self._undo = ExitStack()
@@ -117,6 +122,43 @@ class ManagedNode(LifecycleNode):
                 callback(*arguments)
 
         return gated
+
+    def listen_always(
+        self, kind: Any, topic: str, callback: Callable[[Any], None], qos: QoSProfile
+    ) -> None:
+        """Subscribe for every lifecycle state."""
+        self.create_subscription(kind, topic, self._refusing(callback), qos)
+
+    def refuse(self, error: InputError) -> None:
+        fresh = not self.complaint()
+        self._refusal, self._refused_at = str(error), time.monotonic()
+        self._refusals += 1
+        if fresh:
+            self.get_logger().error(f"Refused: {self._refusal}")
+            self.report()
+
+    def complaint(self) -> str:
+        """Return why the node has lately refused a message, or nothing."""
+        return self._refusal if time.monotonic() - self._refused_at < _COMPLAINT_SECONDS else ""
+
+    def note_trouble(self, trouble: str, *, log: bool = True) -> None:
+        """Show at once what keeps the run from going on. An empty text ends that."""
+        if trouble != self.trouble:
+            self.trouble = trouble
+            if trouble and log:
+                self.get_logger().warning(printable(trouble))
+            self.report()
+
+    def _refusing(self, callback: Callable[[Any], None]) -> Callable[[Any], None]:
+        """Let an InputError from `callback` refuse the message, and not end the run."""
+
+        def on_message(message: Any) -> None:
+            try:
+                callback(message)
+            except InputError as error:
+                self.refuse(error)
+
+        return on_message
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         try:

@@ -14,6 +14,7 @@ from importlib.util import find_spec
 from hsom_ros.common.errors import InputError, RunFailed
 from hsom_ros.common.signals import stop_signals
 from hsom_ros.graphs.config import GraphConfig
+from hsom_ros.graphs.graph import build_graph
 from hsom_ros.ros.isolation import announce, isolating_environment
 from hsom_ros.ros.rviz import rviz_beside
 
@@ -31,26 +32,26 @@ def require_ros() -> None:
 def run_nodes(config: GraphConfig) -> None:
     """Run the graph to its end. A stop by signal raises KeyboardInterrupt, once all have ended."""
     require_ros()
-    stages = config.stages()  # A mistake in the settings is named before anything starts.
+    graph = build_graph(config)  # A mistake in the settings is named before anything starts.
     environment = isolating_environment(config)
     os.environ.update(environment)
     with rviz_beside(config):
-        logging.getLogger("hsom_ros").info(announce(config, environment))
+        logging.getLogger("hsom_ros").info(announce(config, graph.names, environment))
         if config.single_process:
             from hsom_ros.ros.context import ros_context
             from hsom_ros.ros.runner import spin_nodes
 
             with ros_context():
-                if spin_nodes(config, stages):
+                if spin_nodes(graph):
                     raise KeyboardInterrupt
         else:
             # Compiled here once, and not by every process at the same time.
-            for stage in stages:
+            for stage in graph.stages:
                 stage.prepare()
-            _supervise(config)
+            _supervise(config, graph.names)
 
 
-def _supervise(config: GraphConfig) -> None:
+def _supervise(config: GraphConfig, names: list[str]) -> None:
     with ExitStack() as undo:
         stop = undo.enter_context(stop_signals(ctrl_z=config.moves_robot))
         settings = json.dumps(config.to_mapping(), ensure_ascii=False).encode()
@@ -58,7 +59,7 @@ def _supervise(config: GraphConfig) -> None:
         undo.callback(_stop, processes)
         # With -m, Python would also import from whatever folder the user is in.
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "PYTHONSAFEPATH": "1"}
-        for name in config.node_names():
+        for name in names:
             command = [sys.executable, "-m", "hsom_ros", "node", config.graph, name]
             with tempfile.TemporaryFile() as file:  # It has no name, so a kill leaves nothing.
                 file.write(settings)
@@ -68,7 +69,7 @@ def _supervise(config: GraphConfig) -> None:
                 processes[name] = subprocess.Popen(
                     command, env=environment, start_new_session=True, pass_fds=[file.fileno()]
                 )
-        source = processes[config.node_names()[0]]
+        source = processes[names[0]]
         # The others end well as soon as the source tells them to, which may be before it does.
         while source.poll() is None and not any(each.poll() for each in processes.values()):
             if stop:

@@ -2,15 +2,16 @@
 
 import itertools
 import os
-import pkgutil
 import signal
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
+from importlib import import_module
+from importlib.util import find_spec
 
 from hsom_ros.common.errors import InputError, RunFailed, brief, suggest
 from hsom_ros.common.signals import stop_signals
-from hsom_ros.graphs.config import GraphConfig
+from hsom_ros.graphs.graph import Graph
 from hsom_ros.ros.executor import TickExecutor
 from hsom_ros.ros.stage_node import StageNode
 from hsom_ros.runtime.coordinator import NOT_SAVED
@@ -21,35 +22,35 @@ from hsom_ros.runtime.stage import Stage
 _SECONDS_TO_WIND_DOWN = 5.0
 
 
-def make_nodes(config: GraphConfig, stages: Sequence[Stage]) -> list[StageNode]:
-    """Return an unconfigured node for each of the stages that run in this process."""
+def make_nodes(graph: Graph, names: Sequence[str] = ()) -> list[StageNode]:
+    """Return an unconfigured node for each stage that runs in this process: by default, all."""
+    stages = _named_stages(graph, names)
     source = stages[0] if isinstance(stages[0], Source) else None
     if source:
-        source.elsewhere = frozenset(config.node_names()) - {stage.name for stage in stages}
-    nodes = [
-        pkgutil.resolve_name(config.node_class(stage.name))(
-            stage, config, beside_source=source is not None
-        )
-        for stage in stages
-    ]
-    if config.hands_over:
+        source.elsewhere = frozenset(graph.names) - {stage.name for stage in stages}
+    # Only this graph's module is imported, as each has message types and libraries of its own.
+    module = f"hsom_ros.ros.nodes.{graph.config.graph}"
+    node_class = import_module(module).node_class if find_spec(module) else lambda _: StageNode
+    nodes = [node_class(stage)(stage, graph, beside_source=bool(source)) for stage in stages]
+    if graph.config.hands_over:
         # Forward only. A closed loop's way back stays a topic, which lets the executor turn.
         for node, other in itertools.combinations(nodes, 2):
             node.hand_over_to(other)
     return nodes
 
 
-def spin_nodes(config: GraphConfig, stages: Sequence[Stage], *, parent: int | None = None) -> int:
+def spin_nodes(graph: Graph, names: Sequence[str] = (), *, parent: int | None = None) -> int:
     """Run stages as nodes. Return the signal that stopped them, or 0 if the run ended.
 
     With `parent`, they also stop when that process is no longer this one's parent.
     """
+    config, stages = graph.config, _named_stages(graph, names)
     for stage in stages:
         stage.prepare()
     with stop_signals(ctrl_z=config.moves_robot) as stop, ExitStack() as undo:
         executor = TickExecutor()
         undo.callback(executor.shutdown)
-        nodes = make_nodes(config, stages)
+        nodes = make_nodes(graph, names)
         for node in nodes:
             undo.callback(node.destroy_node)
         for node in nodes:
@@ -89,11 +90,11 @@ def _wind_down(
         executor.turn()
 
 
-def named_stages(config: GraphConfig, names: Sequence[str]) -> list[Stage]:
-    known = config.node_names()
+def _named_stages(graph: Graph, names: Sequence[str]) -> list[Stage]:
+    config, known, names = graph.config, graph.names, names or graph.names
     for name in names:
         if name not in known:
             raise InputError(f"{config.graph} has no node {brief(name)}. {suggest(name, known)}")
     if config.hands_over and set(names) != set(known):
         raise InputError("single_process is set, so name every node, or set it to false.")
-    return [stage for stage in config.stages() if stage.name in names]
+    return [stage for stage in graph.stages if stage.name in names]

@@ -1,6 +1,5 @@
 """A stage as a lifecycle node: decode, one call, encode."""
 
-import math
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -9,12 +8,10 @@ from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticStatus
 from rcl_interfaces.msg import ParameterDescriptor
-from rclpy.qos import QoSProfile
 
 from hsom_ros.common.errors import InputError
 from hsom_ros.common.settings import definitions
-from hsom_ros.common.text import printable
-from hsom_ros.graphs.config import GraphConfig
+from hsom_ros.graphs.graph import Graph
 from hsom_ros.ros import codec
 from hsom_ros.ros.follower import Follower
 from hsom_ros.ros.leader import Leader
@@ -23,27 +20,22 @@ from hsom_ros.runtime.packet import Packet, Replies
 from hsom_ros.runtime.source import Source
 from hsom_ros.runtime.stage import Stage
 
-# How long a refusal shows on /diagnostics, and the least time between two in the log.
-_COMPLAINT_SECONDS = 5.0
-
 
 class StageNode(ManagedNode):
     def __init__(
-        self, stage: Stage, config: GraphConfig, *, beside_source: bool = False, **options: Any
+        self, stage: Stage, graph: Graph, *, beside_source: bool = False, **options: Any
     ) -> None:
-        super().__init__(stage.name, namespace=config.namespace, **options)
-        self.stage, self.config = stage, config
-        self.trouble = ""
+        super().__init__(stage.name, namespace=graph.config.namespace, **options)
+        self.stage, self.graph, self.config = stage, graph, graph.config
         self._outputs: dict[str, Any] = {}
-        self._refusal, self._refused_at, self._refusals = "", -math.inf, 0
         self.busy_seconds, self._ticks_reported, self._drops_reported = 0.0, 0, 0
         self._readers: dict[str, list[StageNode]] = {}
         self._handed: set[str] = set()
         self._show_settings()
         self.role = (
-            Leader(self, stage)
+            Leader(self, stage, graph)
             if isinstance(stage, Source)
-            else Follower(self, beside_source=beside_source)
+            else Follower(self, stage, graph, beside_source=beside_source)
         )
 
     def hand_over_to(self, other: "StageNode") -> None:
@@ -86,12 +78,6 @@ class StageNode(ManagedNode):
         qos = codec.RESENT if self.stage.lossless else codec.STREAM
         subscription = self.add_subscription(kind, topic, self._refusing(on_message), qos)
 
-    def listen_always(
-        self, kind: Any, topic: str, callback: Callable[[Any], None], qos: QoSProfile
-    ) -> None:
-        """Subscribe for every lifecycle state."""
-        self.create_subscription(kind, topic, self._refusing(callback), qos)
-
     def take(self, topic: str, packet: Packet) -> None:
         """Give the stage a packet, and send its replies."""
         if not self.role.admitted:
@@ -113,26 +99,6 @@ class StageNode(ManagedNode):
                     reader.take(topic, packet)
             if not readers or publisher.get_subscription_count():
                 publisher.publish(codec.encode(topic, packet))
-
-    def refuse(self, error: InputError) -> None:
-        fresh = not self.complaint()
-        self._refusal, self._refused_at = str(error), time.monotonic()
-        self._refusals += 1
-        if fresh:
-            self.get_logger().error(f"Refused: {self._refusal}")
-            self.report()
-
-    def complaint(self) -> str:
-        """Return why the node has lately refused a message, or nothing."""
-        return self._refusal if time.monotonic() - self._refused_at < _COMPLAINT_SECONDS else ""
-
-    def note_trouble(self, trouble: str, *, log: bool = True) -> None:
-        """Show at once what keeps the run from going on. An empty text ends that."""
-        if trouble != self.trouble:
-            self.trouble = trouble
-            if trouble and log:
-                self.get_logger().warning(printable(trouble))
-            self.report()
 
     def finish(self) -> None:
         """Called once as the process ends, however it ends."""
@@ -161,17 +127,6 @@ class StageNode(ManagedNode):
         if self.role.not_ready:
             return Health(DiagnosticStatus.WARN, self.role.not_ready, values)
         return Health(DiagnosticStatus.OK, "Running.", values)
-
-    def _refusing(self, callback: Callable[[Any], None]) -> Callable[[Any], None]:
-        """Let an InputError from `callback` refuse the message, and not end the run."""
-
-        def on_message(message: Any) -> None:
-            try:
-                callback(message)
-            except InputError as error:
-                self.refuse(error)
-
-        return on_message
 
     def _show_settings(self) -> None:
         for name, definition in definitions(type(self.config)).items():

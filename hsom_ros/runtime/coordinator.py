@@ -34,16 +34,17 @@ class CheckpointCoordinator:
         self,
         source: Source,
         others: Sequence[Stage],
-        store: RunDirectory,
+        directory: RunDirectory,
         period: float,
         opening: str,
     ) -> None:
         """`opening` tells the user where the run starts from."""
-        self.store, self._opening = store, opening
+        self.directory, self._opening = directory, opening
         self.asking_at: int | None = None
         """The tick at which the stages elsewhere are asked for their parts."""
         self.trouble = ""
         self._source, self._period = source, period
+        source.flag_checkpoint = self.flag
         self._stages = {stage.name: stage for stage in (source, *others) if stage.has_shard}
         for stage in self._stages.values():
             stage.on_shard = self.take
@@ -59,16 +60,12 @@ class CheckpointCoordinator:
 
     @property
     def busy(self) -> bool:
-        return bool(self._requests or self._writing) or self.gathering
-
-    @property
-    def gathering(self) -> bool:
-        return self._wanted_at is not None
+        return bool(self._requests or self._writing) or self._source.gathering
 
     def open(self) -> None:
         """Say where the checkpoints go. If they cannot, the run goes on and says so."""
         try:
-            self.store.open()
+            self.directory.open()
         except OSError as error:
             logger.info(self._opening)
             self._settle(SaveResult(False, why_not_saved(error)))
@@ -76,9 +73,12 @@ class CheckpointCoordinator:
             logger.info(self._opening)
             idle = self._source.frozen and not self._source.changes_while_frozen
             when = "on request" if idle else f"every {self._period:g} s"
-            logger.info(f"Checkpoints go to {self.store.folder}, {when}.")
+            logger.info(f"Checkpoints go to {self.directory.folder}, {when}.")
 
     def request(self, on_outcome: Callable[[SaveResult], object] = lambda outcome: None) -> None:
+        if not self._source.ready():
+            on_outcome(SaveResult(False, "Not saved: nothing has been learned yet."))
+            return
         if not self._requests:
             self._due_at = time.monotonic()
         self._requests.append(on_outcome)
@@ -115,13 +115,13 @@ class CheckpointCoordinator:
         # A real robot moves on between runs, so only a simulation needs all parts of one tick.
         if self._source.simulator_state and shard.made_at != shard.wanted_at:
             self._requests, self._served = self._served + self._requests, []
-            self._wanted_at = self.asking_at = None
+            self._stop_gathering()
             self._save_soon()
             return
         self._shards[shard.stage] = shard
         if len(self._shards) == len(self._stages):
-            self._wanted_at = self.asking_at = None
-            self._writing = self._writer.submit(self.store.write, self._assembled())
+            self._stop_gathering()
+            self._writing = self._writer.submit(self.directory.write, self._assembled())
 
     def poll(self, gone: Collection[str] = ()) -> None:
         """Call this a few times a second. `gone` are stages that are not worth waiting for."""
@@ -152,7 +152,7 @@ class CheckpointCoordinator:
         elif self.busy:
             self._give_up()
         self._writer.shutdown()
-        self.store.close()
+        self.directory.close()
 
     def _notice_freeze(self) -> None:
         if self._source.frozen != self._frozen:
@@ -169,7 +169,12 @@ class CheckpointCoordinator:
     def _begin(self, wanted_at: int) -> None:
         self._wanted_at, self._shards, self._began = wanted_at, {}, time.monotonic()
         self._served, self._requests = self._requests, []
+        self._source.gathering = True
         self._unsaved, self._due_at = False, self._began + self._period
+
+    def _stop_gathering(self) -> None:
+        self._wanted_at = self.asking_at = None
+        self._source.gathering = False
 
     def _ask(self) -> None:
         self.asking_at = wanted_at = self._wanted_at
@@ -199,7 +204,7 @@ class CheckpointCoordinator:
 
     def _give_up(self, lost: Sequence[str] = ()) -> None:
         lacking = ", ".join(lost or (name for name in self._stages if name not in self._shards))
-        self._wanted_at = self.asking_at = None
+        self._stop_gathering()
         message = f"Not saved: no part came from {lacking}. Earlier checkpoints are unharmed."
         self._settle(SaveResult(False, message))
 

@@ -7,17 +7,16 @@ from contextlib import ExitStack
 
 from hsom_ros.common.errors import RunFailed
 from hsom_ros.common.signals import stop_signals
-from hsom_ros.runtime.coordinator import NOT_SAVED
+from hsom_ros.runtime.coordinator import NOT_SAVED, CheckpointCoordinator
 from hsom_ros.runtime.packet import Packet
 from hsom_ros.runtime.source import Source
 from hsom_ros.runtime.stage import Stage
 
 
-def run_loop(stages: Sequence[Stage]) -> None:
+def run_loop(stages: Sequence[Stage], coordinator: CheckpointCoordinator | None) -> None:
     """Pass packets until the first stage is finished. A stop by signal raises KeyboardInterrupt."""
     source = stages[0]
     assert isinstance(source, Source)
-    coordinator = source.coordinator
     readers: dict[str, list[Stage]] = {topic: [] for stage in stages for topic in stage.outputs}
     for stage in stages:
         stage.prepare()

@@ -76,9 +76,9 @@ class LockstepSource(Source, ABC):
         return time.monotonic() - self._opened_at if self._open else 0.0
 
     def _flagged(self, opening: Replies) -> Replies:
-        if not self.coordinator:
+        flags = self.flag_checkpoint(self._synchronizer.next_tick, opening[0][1].flags)
+        if flags == opening[0][1].flags:
             return opening
-        flags = self.coordinator.flag(self._synchronizer.next_tick, opening[0][1].flags)
         return [(topic, packet._replace(flags=flags)) for topic, packet in opening]
 
     def _on_answer(self, *answers: Packet) -> Replies:

@@ -25,7 +25,8 @@ class Source(Stage):
     paused = False
     """Start no tick: the other stages are not ready yet, or the run is ending."""
 
-    coordinator: "Keeper | None" = None
+    gathering = False
+    """Whether the shards of a checkpoint are being gathered."""
 
     elsewhere: frozenset[str] = frozenset()
     """The stages in other processes. Their parts of a checkpoint come through `on_shard`."""
@@ -38,6 +39,8 @@ class Source(Stage):
         prepare: Callable[[], None],
     ) -> None:
         super().__init__(name, synchronizers, outputs, prepare)
+        # Given a tick and its flags, a checkpoint coordinator adds CHECKPOINT when one is due.
+        self.flag_checkpoint: Callable[[int, int], int] = lambda tick, flags: flags
         self.run = new_run_id()
         self.join_run(self.run)
 
@@ -47,15 +50,8 @@ class Source(Stage):
         return False
 
     def save(self, on_outcome: Callable[[SaveResult], object]) -> None:
-        """Make a checkpoint soon, and say how that went."""
-        if not self.coordinator:
-            on_outcome(
-                SaveResult(False, "Not saved: this run has no folder. Set checkpoints to one.")
-            )
-        elif not self.ready():
-            on_outcome(SaveResult(False, "Not saved: nothing has been learned yet."))
-        else:
-            self.coordinator.request(on_outcome)
+        """Answer a request to save in a run that has no checkpoint coordinator."""
+        on_outcome(SaveResult(False, "Not saved: this run has no folder. Set checkpoints to one."))
 
     def metadata(self) -> dict[str, Any]:
         """Return, as data that JSON can hold, what the other stages' `take_metadata` takes."""

@@ -18,9 +18,9 @@ def command(settings: CrawlerConfig, ros: bool) -> None:
 
         run_nodes(settings)
     elif settings.rate or settings.checkpoints:
-        from hsom_ros.runtime.local_runner import run_loop
+        from hsom_ros.graphs.graph import build_graph
 
-        run_loop(settings.stages())
+        build_graph(settings).run_locally()
     else:
         from hsom_ros.graphs.crawler.trial import run_trial
 

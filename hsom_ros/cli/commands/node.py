@@ -39,15 +39,16 @@ def command(graph: str, arguments: tuple[str, ...], config: str | None, parent: 
     if parent is None:
         suit_lossy_network()
 
+    from hsom_ros.graphs.graph import build_graph
     from hsom_ros.ros.context import given_parameters, ros_context
-    from hsom_ros.ros.runner import named_stages, spin_nodes
+    from hsom_ros.ros.runner import spin_nodes
 
     with ros_context(arguments[len(names) :]):
         namespace, parameters = given_parameters(names[0], kind)
         if namespace != "/":
             parameters["namespace"] = namespace
         settings = read_config(kind, config, parameters)
-        stopped_by = spin_nodes(settings, named_stages(settings, names), parent=parent)
+        stopped_by = spin_nodes(build_graph(settings), names, parent=parent)
     for number in (signal.SIGINT, signal.SIGTERM):  # Or launch's would kill Python as it exits.
         signal.signal(number, signal.SIG_IGN)
     sys.exit(_status(stopped_by))

@@ -12,8 +12,8 @@ from hsom_ros.graphs.tiger.config import TigerConfig
 @settings_options(TigerConfig)
 def command(settings: TigerConfig, ros: bool, watch: bool) -> None:
     """Learn a T-maze, where a cue at the start says which way to turn at the end."""
+    from hsom_ros.graphs.graph import build_graph
     from hsom_ros.ros.processes import run_nodes
-    from hsom_ros.runtime.local_runner import run_loop
     from hsom_ros.views.terminal import has_terminal, live_view
 
     for caveat in settings.caveats():
@@ -24,4 +24,4 @@ def command(settings: TigerConfig, ros: bool, watch: bool) -> None:
         if ros or settings.rviz:
             run_nodes(settings)
         else:
-            run_loop(settings.stages())
+            build_graph(settings).run_locally()

@@ -69,7 +69,7 @@ class Intake:
         stage, before = self._stage, self._stage.shared.layout
         if not before and self._sampler.layout:
             stage.shared.adopt(self._sampler.layout)
-        elif not (stage.paused or (stage.coordinator and stage.coordinator.gathering)):
+        elif not (stage.paused or stage.gathering):
             try:
                 self._sampler.grow(received, self._add_channels)
             except InputError as error:

@@ -9,6 +9,7 @@ from hsom_ros.common.arrays import Array
 from hsom_ros.core.flags import EPISODE_END, FROZEN, QUIET, RESET
 from hsom_ros.graphs.agent_stages import agent_stages
 from hsom_ros.graphs.crawler.config import CrawlerConfig
+from hsom_ros.graphs.start import Start
 from hsom_ros.models.agent.agent import Agent
 from hsom_ros.models.thesis_agent.agent import ThesisAgent
 from hsom_ros.runtime.packet import Packet, Replies
@@ -23,18 +24,15 @@ class PulseAgent(Protocol):
     def prepare(self) -> None: ...
 
 
-def new_agent(config: CrawlerConfig) -> PulseAgent:
+def new_agent(config: CrawlerConfig, start: Start | None = None) -> PulseAgent:
     joints = len(config.limits.names)
+    saved = start.load() if start else None
     if config.agent == "event":
         actions: spaces.Space[np.int64] = spaces.Discrete(2**joints)
-        return config.load_start() or Agent(
-            spaces.MultiBinary(joints), actions, config.seed, config.event
-        )
+        return saved or Agent(spaces.MultiBinary(joints), actions, config.seed, config.event)
     if config.agent == "random":
         return _RandomPulses(2**joints, config.seed)
-    return _FramingAgent(
-        config.load_start() or ThesisAgent(joints, 2**joints, config.agent, seed=config.seed)
-    )
+    return _FramingAgent(saved or ThesisAgent(joints, 2**joints, config.agent, seed=config.seed))
 
 
 def deciding_stages(agent: PulseAgent, joints: int) -> list[Stage]:

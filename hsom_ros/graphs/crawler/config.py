@@ -2,8 +2,9 @@
 
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import Any, ClassVar
 
 from hsom_ros.common.errors import InputError, brief
 from hsom_ros.common.settings import setting
@@ -12,9 +13,6 @@ from hsom_ros.envs.crawler_config import CHANGES, CRAWLER_JOINTS, RATE, REWARDS,
 from hsom_ros.graphs.simulation_config import SimulationConfig
 from hsom_ros.models.agent.config import LAYER_NAMES, AgentConfig
 from hsom_ros.models.thesis_agent.config import RULES
-
-if TYPE_CHECKING:
-    from hsom_ros.runtime.stage import Stage
 
 MAX_JOINTS = 10
 """The policy chooses among all 2 ** joints combinations of pulses."""
@@ -128,22 +126,8 @@ class CrawlerConfig(SimulationConfig):
     def identity(self) -> list[str]:
         return [self.agent, *self.limits.names, *(getattr(self, name) for name in _TOPICS)]
 
-    def node_names(self) -> list[str]:
+    def node_names(self, saved: Mapping[str, Any] | None = None) -> list[str]:
         return [*["robot"] * self.simulate, "encoder", *self.layers, "policy", "decoder"]
-
-    def new_stages(self) -> list["Stage"]:
-        from hsom_ros.graphs.crawler.free_running import free_running_stages
-        from hsom_ros.graphs.crawler.lockstep import lockstep_stages
-
-        return lockstep_stages(self) if self.simulate else free_running_stages(self)
-
-    def node_class(self, name: str) -> str:
-        if name not in ("robot", "encoder", "decoder"):
-            return super().node_class(name)
-        if self.simulate:
-            kind = "CrawlerNode" if name == "robot" else "LockstepNode"
-            return f"hsom_ros.ros.nodes.crawler:{kind}"
-        return f"hsom_ros.ros.nodes.free_joints:{name.title()}Node"
 
     def caveats(self) -> list[str]:
         if self.simulate or not self.isolate or os.environ.get("ROS_DOMAIN_ID"):

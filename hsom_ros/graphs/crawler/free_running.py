@@ -14,7 +14,7 @@ import numpy as np
 from hsom_ros.common.arrays import Array
 from hsom_ros.common.errors import InputError
 from hsom_ros.core.flags import RESET
-from hsom_ros.graphs.crawler.agents import PulseAgent, deciding_stages, new_agent
+from hsom_ros.graphs.crawler.agents import PulseAgent, deciding_stages
 from hsom_ros.graphs.crawler.codec import JointCodec
 from hsom_ros.graphs.crawler.config import CrawlerConfig
 from hsom_ros.graphs.crawler.log import CrawlerLog
@@ -30,10 +30,9 @@ _LARGEST_REWARD = 1e50
 _SECONDS_TO_LET_GO = 3.0
 
 
-def free_running_stages(config: CrawlerConfig) -> list[Stage]:
-    agent = new_agent(config)
+def free_running_stages(config: CrawlerConfig, agent: PulseAgent, resumed: bool) -> list[Stage]:
     deciding = deciding_stages(agent, len(config.limits.names))
-    encoder = EncoderStage(config, agent)
+    encoder = EncoderStage(config, agent, resumed)
     encoder.model = deciding[-1].model
     return [encoder, *deciding, DecoderStage(config)]
 
@@ -41,7 +40,7 @@ def free_running_stages(config: CrawlerConfig) -> list[Stage]:
 class EncoderStage(LockstepSource):
     """Its node fills `readings`, and calls `add_reward`."""
 
-    def __init__(self, config: CrawlerConfig, agent: PulseAgent) -> None:
+    def __init__(self, config: CrawlerConfig, agent: PulseAgent, resumed: bool) -> None:
         def prepare() -> None:
             # The others compile the same kernels, so its wait for them starts once they can.
             agent.prepare()
@@ -53,7 +52,8 @@ class EncoderStage(LockstepSource):
         self.poll_period = max(1e-3, min(resend, 1 / (_POLLS_A_TICK * rate)))
         self.readings = JointReadings(config)
         self.rewarded = False
-        self._config, self._codec, self._log = config, JointCodec(config, rate), CrawlerLog(config)
+        self._config, self._codec = config, JointCodec(config, rate)
+        self._log = CrawlerLog(config, resumed)
         self._reward, self._bad_reward_at = 0.0, -math.inf
         self._moved_at = -math.inf
         self._positions = self._values = NO_VALUES

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from hsom_ros.envs.crawler_config import EPISODE_STEPS, RATE
-from hsom_ros.graphs.crawler.agents import PulseAgent, deciding_stages, new_agent
+from hsom_ros.graphs.crawler.agents import PulseAgent, deciding_stages
 from hsom_ros.graphs.crawler.codec import JointCodec
 from hsom_ros.graphs.crawler.config import CrawlerConfig
 from hsom_ros.graphs.crawler.trial import Trial
@@ -23,8 +23,8 @@ STATES, COMMANDS = "joint_states", "commands"
 _JOINTS = 2
 
 
-def lockstep_stages(config: CrawlerConfig) -> list[Stage]:
-    agent, codec = new_agent(config), JointCodec(config, RATE)
+def lockstep_stages(config: CrawlerConfig, agent: PulseAgent, resumed: bool) -> list[Stage]:
+    codec = JointCodec(config, RATE)
 
     def encode(state: Packet, reward: Packet) -> Replies:
         values = np.concatenate((reward.values, codec.sense(state.values, state.flags)))
@@ -42,7 +42,7 @@ def lockstep_stages(config: CrawlerConfig) -> list[Stage]:
     decoder = Stage("decoder", [to_targets], [COMMANDS], codec.prepare)
     encoder.simulator_state = SimulatorState(codec.encoder, "_surplus")
     decoder.simulator_state = SimulatorState(codec.decoder, "_targets", "started")
-    robot, deciding = _Robot(config, agent), deciding_stages(agent, _JOINTS)
+    robot, deciding = _Robot(config, agent, resumed), deciding_stages(agent, _JOINTS)
     robot.model = deciding[-1].model
     return [robot, encoder, *deciding, decoder]
 
@@ -52,7 +52,7 @@ class _Robot(SimulatedRobot):
 
     scene_rate = RATE
 
-    def __init__(self, config: CrawlerConfig, agent: PulseAgent) -> None:
+    def __init__(self, config: CrawlerConfig, agent: PulseAgent, resumed: bool) -> None:
         def prepare() -> None:
             # The others compile the same kernels, so its wait for them starts once they can.
             agent.prepare()
@@ -66,7 +66,7 @@ class _Robot(SimulatedRobot):
             layers=agent.layers if isinstance(agent, Agent) else (),
             steps=config.steps + EPISODE_STEPS,  # With the last episode, which is the test.
         )
-        self._trial = Trial(config)
+        self._trial = Trial(config, resumed)
         self.simulator_state = SimulatorState(self._trial, *Trial.STATE_PATHS)
 
     @property

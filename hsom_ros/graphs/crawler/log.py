@@ -36,7 +36,7 @@ class CrawlerLog:
     A `pose` ends with the joints' positions. The built-in crawler's begins with x, z and pitch.
     """
 
-    def __init__(self, config: CrawlerConfig) -> None:
+    def __init__(self, config: CrawlerConfig, resumed: bool) -> None:
         self.steps = 0
         self.remark = ""
         self._config, self._names = config, config.limits.names
@@ -52,7 +52,7 @@ class CrawlerLog:
         self.trace = Trace(
             config.trace,
             ["tick", *sensed, *config.layers, *pulses, *targets, *body, *positions, "reward"],
-            resumed=config.resumed,
+            resumed=resumed,
         )
         self._progress: Progress | None = None
 

@@ -23,9 +23,9 @@ class Trial:
         *(f"log.{name}" for name in ("steps", "first", "last", "trace.mark")),
     )
 
-    def __init__(self, config: CrawlerConfig) -> None:
+    def __init__(self, config: CrawlerConfig, resumed: bool = False) -> None:
         self.robot = CrawlerRobot(config.body, config.reward, config.limits)
-        self.log = CrawlerLog(config)
+        self.log = CrawlerLog(config, resumed)
         self.reward, self.flags = 0.0, RESET
         self.finished = False
         self._steps = config.steps

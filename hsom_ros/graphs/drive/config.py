@@ -1,15 +1,13 @@
 """The settings for driving the user's own robot."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import Any, ClassVar
 
 from hsom_ros.common.settings import setting
 from hsom_ros.core.config import MAX_SEED
 from hsom_ros.graphs.config import ISOLATE, SINGLE_PROCESS, GraphConfig
 from hsom_ros.models.agent.config import LAYER_NAMES, MAX_ACTIONS, MAX_CHANNELS, AgentConfig
-
-if TYPE_CHECKING:
-    from hsom_ros.runtime.stage import Stage
 
 
 @dataclass(frozen=True)
@@ -72,15 +70,5 @@ class DriveConfig(GraphConfig):
     def first_model(self) -> str:
         return self.model
 
-    def node_names(self) -> list[str]:
+    def node_names(self, saved: Mapping[str, Any] | None = None) -> list[str]:
         return ["robot", *LAYER_NAMES, "policy"]
-
-    def new_stages(self) -> list["Stage"]:
-        from hsom_ros.graphs.drive.stages import drive_stages
-
-        return drive_stages(self)
-
-    def node_class(self, name: str) -> str:
-        if name == "robot":
-            return "hsom_ros.ros.nodes.drive:DriveNode"
-        return super().node_class(name)

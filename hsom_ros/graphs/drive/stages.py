@@ -14,6 +14,7 @@ from hsom_ros.common.errors import InputError, brief
 from hsom_ros.core.flags import EPISODE_END, FROZEN, RESET
 from hsom_ros.graphs.agent_stages import ACTION_SIZE, agent_stages
 from hsom_ros.graphs.drive.config import DriveConfig
+from hsom_ros.graphs.start import Start
 from hsom_ros.models.agent.agent import Agent, end_flags
 from hsom_ros.models.agent.step import CHECK, LARGEST
 from hsom_ros.runtime.lockstep_source import LockstepSource
@@ -23,8 +24,8 @@ from hsom_ros.runtime.stage import Stage
 _MOST_WAITING = 100
 
 
-def drive_stages(config: DriveConfig) -> list[Stage]:
-    agent = _open_agent(config)
+def build_stages(config: DriveConfig, start: Start | None) -> list[Stage]:
+    agent = _open_agent(config, start)
     return [RobotStage(agent, config), *agent_stages(agent)]
 
 
@@ -207,9 +208,9 @@ class RobotStage(LockstepSource):
             )
 
 
-def _open_agent(config: DriveConfig) -> Agent:
-    if config.start:
-        path, agent = config.start.path, config.load_start()
+def _open_agent(config: DriveConfig, start: Start | None) -> Agent:
+    if start:
+        path, agent = start.path, start.load()
         if type(agent) is not Agent:
             raise InputError(f"{path} holds a {type(agent).__name__}, not an Agent.")
         agent.in_episode = False

@@ -1,15 +1,13 @@
 """The settings of a graph that plays a recording."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import Any, ClassVar
 
 from hsom_ros.common.errors import InputError
 from hsom_ros.common.settings import setting
 from hsom_ros.graphs.stream_config import StreamGraphConfig
-
-if TYPE_CHECKING:
-    from hsom_ros.runtime.stage import Stage
 
 
 @dataclass(frozen=True)
@@ -17,7 +15,6 @@ class ReplayGraphConfig(StreamGraphConfig):
     """Play a bag or a CSV file into the nodes."""
 
     graph: ClassVar[str] = "replay"
-    sensor_node: ClassVar[str] = "hsom_ros.ros.nodes.replay:PlayerNode"
 
     bag: str = setting("", "The bag or CSV file to play.")
     out: str = setting("", "The folder to write in. By default, a new one.")
@@ -32,14 +29,10 @@ class ReplayGraphConfig(StreamGraphConfig):
         if self.checkpoints:
             raise InputError("A replay keeps its checkpoints with its results. Set out instead.")
 
-    def node_names(self) -> list[str]:
+    def check_bag(self) -> None:
         if not Path(self.bag).exists() or not self.bag:
             raise InputError(f"There is no recording {self.bag!r}. Name one with bag:=PATH.")
-        return super().node_names()
 
-    def new_stages(self) -> list["Stage"]:
-        from hsom_ros.graphs.replay.stages import Player
-        from hsom_ros.graphs.stream_stages import StreamStages
-
-        rest = StreamStages(self, lossless=True)
-        return [Player(self, rest.shared, rest.prepare), *rest.layers, rest.monitor]
+    def node_names(self, saved: Mapping[str, Any] | None = None) -> list[str]:
+        self.check_bag()
+        return super().node_names(saved)

@@ -10,8 +10,9 @@ from hsom_ros.common.arrays import Array
 from hsom_ros.common.errors import InputError, RunFailed
 from hsom_ros.core.flags import ACCEPT, CHECKPOINT, FROZEN, NEW_RUN, RESET
 from hsom_ros.graphs.replay.config import ReplayGraphConfig
-from hsom_ros.graphs.shared_model import ModelStage, SharedModel
-from hsom_ros.graphs.stream_stages import unpack_readings
+from hsom_ros.graphs.shared_model import ModelStage
+from hsom_ros.graphs.start import Start
+from hsom_ros.graphs.stream_stages import StreamStages, unpack_readings
 from hsom_ros.labelling.timeline import Labels
 from hsom_ros.models.stream.model import StreamModel
 from hsom_ros.replay.session import ReplaySession, open_session
@@ -20,22 +21,28 @@ from hsom_ros.runtime.lockstep_source import LockstepSource
 from hsom_ros.runtime.packet import Packet, Replies
 from hsom_ros.runtime.shards import Shard
 from hsom_ros.runtime.source import SaveResult
+from hsom_ros.runtime.stage import Stage
 from hsom_ros.storage.checkpoints import why_not_saved
 from hsom_ros.storage.model_file import ModelFile
 from hsom_ros.streams.layout import SECOND
 from hsom_ros.streams.resampler import Block
 
 
+def build_stages(config: ReplayGraphConfig, start: Start | None) -> list[Stage]:
+    config.check_bag()
+    rest = StreamStages(config, start, lossless=True)
+    return [Player(config, rest), *rest.layers, rest.monitor]
+
+
 class Player(ModelStage, LockstepSource):
     recorded_at: float
     label = "", np.nan
 
-    def __init__(
-        self, config: ReplayGraphConfig, shared: SharedModel, prepare: Callable[[], None]
-    ) -> None:
+    def __init__(self, config: ReplayGraphConfig, rest: StreamStages) -> None:
         answers = {"reading": None}
-        super().__init__("sensor", answers, ["input"], prepare, rate=0, resend=config.resend)
-        self._config, self.shared, self.owns = config, shared, "front."
+        super().__init__("sensor", answers, ["input"], rest.prepare, rate=0, resend=config.resend)
+        self._config, self.shared, self.owns = config, rest.shared, "front."
+        self._saved, self._labeller = rest.saved, rest.labeller
         self.on_shard = self._take_shard
         self._ticks_left = self._play()
         self._next: Packet | None = None
@@ -113,8 +120,8 @@ class Player(ModelStage, LockstepSource):
             config.bag,
             config.topics,
             config,
-            config.saved_model,
-            config.labeller,
+            self._saved,
+            self._labeller,
             out=config.out,
             model_file=config.model_file,
             frozen=config.frozen,

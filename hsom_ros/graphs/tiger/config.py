@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from hsom_ros.common.errors import InputError, brief
 from hsom_ros.common.settings import setting
@@ -12,10 +12,6 @@ from hsom_ros.graphs.simulation_config import SimulationConfig
 from hsom_ros.models.agent.config import LAYER_NAMES, AgentConfig
 from hsom_ros.models.phase.config import PhaseAgentConfig
 from hsom_ros.models.thesis_agent.config import RULES, ThesisConfig
-
-if TYPE_CHECKING:
-    from hsom_ros.envs.tiger_maze import TigerMaze
-    from hsom_ros.runtime.stage import Stage
 
 
 @dataclass(frozen=True)
@@ -67,30 +63,9 @@ class TigerConfig(SimulationConfig):
         maze = ("stem", "arm", "longest_stem", "noise", "distractors", "layout")
         return (*maze, "agent", "seed", "thesis" if self.agent in RULES else self.agent)
 
-    def node_names(self) -> list[str]:
+    def node_names(self, saved: Mapping[str, Any] | None = None) -> list[str]:
         layers = {"event": len(LAYER_NAMES), "phase": 1}.get(self.agent, 2)
         return ["robot", *LAYER_NAMES[:layers], "policy"]
-
-    def new_maze(self) -> "TigerMaze":
-        from hsom_ros.envs.tiger_maze import TigerMaze
-
-        return TigerMaze(
-            self.stem,
-            self.arm,
-            longest_stem=self.longest_stem,
-            noise=self.noise,
-            distractors=self.distractors,
-            layout=self.layout or None,
-        )
-
-    def new_stages(self) -> list["Stage"]:
-        from hsom_ros.graphs.tiger.event_stages import event_stages
-        from hsom_ros.graphs.tiger.thesis_stages import thesis_stages
-
-        return thesis_stages(self) if self.agent in RULES else event_stages(self)
-
-    def node_class(self, name: str) -> str:
-        return "hsom_ros.ros.nodes.tiger:RobotNode" if name == "robot" else super().node_class(name)
 
     def caveats(self) -> list[str]:
         slots, stem = self.thesis.sequences.length, self.longest_stem or self.stem

@@ -6,6 +6,7 @@ import numpy as np
 
 from hsom_ros.core.flags import EPISODE_END, RESET
 from hsom_ros.graphs.agent_stages import agent_stages
+from hsom_ros.graphs.start import Start
 from hsom_ros.graphs.tiger.config import TigerConfig
 from hsom_ros.graphs.tiger.robot import MazeRobot
 from hsom_ros.graphs.tiger.world import STATE_PATHS, World
@@ -16,8 +17,8 @@ from hsom_ros.runtime.simulator_state import SimulatorState
 from hsom_ros.runtime.stage import Stage
 
 
-def event_stages(config: TigerConfig) -> list[Stage]:
-    world, agent = World(config, pause=0), config.load_start()
+def event_stages(config: TigerConfig, start: Start | None) -> list[Stage]:
+    world, agent = World(config, start, pause=0), start.load() if start else None
     if agent is None:
         shared = world.maze.observation_space, world.maze.action_space, config.seed
         phase = config.agent == "phase"

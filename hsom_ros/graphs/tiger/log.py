@@ -13,11 +13,11 @@ _SHOW_EVERY = 50
 class MazeLog:
     """Follows one run. `shortest` is the steps of a perfect episode, with any pause after it."""
 
-    def __init__(self, config: TigerConfig, layers: list[str], shortest: int) -> None:
-        self._config = config
+    def __init__(self, config: TigerConfig, shortest: int, resumed: bool) -> None:
+        self._config, layers = config, config.node_names()[1:-1]
         self.score = MazeScore(shortest)
         self.trace = Trace(
-            config.trace, ["tick", "x", "y", *layers, "action", "reward"], resumed=config.resumed
+            config.trace, ["tick", "x", "y", *layers, "action", "reward"], resumed=resumed
         )
         self._progress: Progress | None = None
 

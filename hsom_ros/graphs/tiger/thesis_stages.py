@@ -5,6 +5,7 @@ import time
 import numpy as np
 
 from hsom_ros.common.errors import InputError
+from hsom_ros.graphs.start import Start
 from hsom_ros.graphs.tiger.config import TigerConfig
 from hsom_ros.graphs.tiger.robot import MazeRobot
 from hsom_ros.graphs.tiger.world import STATE_PATHS, World
@@ -18,19 +19,24 @@ from hsom_ros.runtime.synchronizer import Synchronizer
 _ACTIONS, _OBSERVATIONS = 4, 6
 
 
-def thesis_stages(config: TigerConfig) -> list[Stage]:
-    agent = config.load_start() or ThesisAgent(
+def thesis_stages(config: TigerConfig, start: Start | None) -> list[Stage]:
+    agent = (start and start.load()) or ThesisAgent(
         _OBSERVATIONS, _ACTIONS, config.agent, config.thesis, config.seed
     )
-    stages = [_Robot(config, agent), _lower_layer(agent), _upper_layer(agent), _policy(agent)]
+    world = World(config, start, pause=BLANK_STEPS)
+    stages = [
+        _Robot(config, world, agent),
+        _lower_layer(agent),
+        _upper_layer(agent),
+        _policy(agent),
+    ]
     for stage in stages:
         stage.model = agent
     return stages
 
 
 class _Robot(MazeRobot):
-    def __init__(self, config: TigerConfig, agent: ThesisAgent) -> None:
-        world = World(config, pause=BLANK_STEPS)
+    def __init__(self, config: TigerConfig, world: World, agent: ThesisAgent) -> None:
         super().__init__(config, world, agent, {"action": 3}, ["input", "observation"])
         self.episodes = Episodes(self.world.maze, config.seed)
         open_tick = ("frame", "observation", "flags", "_blanks_left")

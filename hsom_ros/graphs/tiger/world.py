@@ -1,6 +1,8 @@
 """What the simulated robot needs with any agent: the maze, its log, and their bookmarks."""
 
 from hsom_ros.envs.maze_layout import t_layout
+from hsom_ros.envs.tiger_maze import TigerMaze
+from hsom_ros.graphs.start import Start
 from hsom_ros.graphs.tiger.config import TigerConfig
 from hsom_ros.graphs.tiger.log import MazeLog
 from hsom_ros.views.maze_window import MazeState
@@ -16,9 +18,16 @@ STATE_PATHS = (
 class World:
     """`pause` is the steps that the agent takes between two episodes."""
 
-    def __init__(self, config: TigerConfig, pause: int) -> None:
-        self.maze = config.new_maze()
-        self.log = MazeLog(config, config.node_names()[1:-1], self.maze.layout.shortest + pause)
+    def __init__(self, config: TigerConfig, start: Start | None, pause: int) -> None:
+        self.maze = TigerMaze(
+            config.stem,
+            config.arm,
+            longest_stem=config.longest_stem,
+            noise=config.noise,
+            distractors=config.distractors,
+            layout=config.layout or None,
+        )
+        self.log = MazeLog(config, self.maze.layout.shortest + pause, bool(start and start.resumed))
         self._varies = self.maze.longest_stem > self.maze.stem
 
     @property

@@ -341,7 +341,9 @@ class StreamModel(Model):
 
     def fill(self, saved: ModelFile) -> None:
         if saved.format == 1:
-            migrate(self, saved.arrays)
+            migrate(
+                saved.arrays, self.arrays(), self.front, self.layers, self.detector, self.monitor
+            )
         else:
             super().fill(saved)
 

@@ -1,6 +1,6 @@
 """What the front, the layers and the monitor share on the Python side."""
 
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn, Protocol
 
 import numpy as np
 
@@ -8,19 +8,22 @@ from hsom_ros.common.arrays import Array, registers
 from hsom_ros.common.errors import InputError
 from hsom_ros.storage.model_file import prefixed
 
-if TYPE_CHECKING:
-    from hsom_ros.models.stream.engine import Engine
-
 # What the engine steps, unless it is a layer, which goes by its index.
 WHOLE, FRONT, MONITOR, DETECTOR = -1, -2, -3, -4
 REFUSED = -2
 Verdict = tuple[int, float, float, int]  # State, novelty, onset and status.
 
 
-class Stepped:
-    """A part that can be stepped alone, once its model has given it the engine."""
+class PartStepper(Protocol):
+    def step_part(
+        self, part: int, flags: int, spike: int, given: Array, made: Array
+    ) -> Verdict: ...
 
-    engine: "Engine"
+
+class Stepped:
+    """A part that can be stepped alone, once its model has bound it to the kernel."""
+
+    engine: PartStepper
 
 
 def named_arrays(state: Any) -> dict[str, Array]:

@@ -14,11 +14,15 @@ from hsom_ros.graphs.attach.config import AttachConfig
 from hsom_ros.graphs.attach.intake import Intake
 from hsom_ros.graphs.attach.overload import Delivery
 from hsom_ros.graphs.attach.stages import SensorStage
+from hsom_ros.graphs.graph import Graph
 from hsom_ros.ros.discovery import FoundTopic
 from hsom_ros.ros.leader import Leader
 from hsom_ros.ros.managed import Health
+from hsom_ros.ros.nodes.monitor import MonitorNode
+from hsom_ros.ros.nodes.stream import StreamNode
 from hsom_ros.ros.nodes.stream_source import LabelPublisher, serve_accept
 from hsom_ros.ros.stage_node import StageNode
+from hsom_ros.runtime.stage import Stage
 from hsom_ros.streams.layout import SECOND
 from hsom_ros.streams.resampler import Tick
 from hsom_ros.views import terminal
@@ -33,11 +37,13 @@ class SensorNode(StageNode):
     config: AttachConfig
     role: Leader
 
-    def __init__(self, stage: SensorStage, config: AttachConfig, **options: Any) -> None:
+    def __init__(self, stage: SensorStage, graph: Graph, **options: Any) -> None:
+        config = graph.config
+        assert isinstance(config, AttachConfig)
         simulated = [Parameter("use_sim_time", value=config.use_sim_time)]
-        super().__init__(stage, config, parameter_overrides=simulated, **options)
+        super().__init__(stage, graph, parameter_overrides=simulated, **options)
         self._sampler = stage.sampler
-        self._labeller, self._intake = config.labeller, Intake(stage, config.use_sim_time)
+        self._labeller, self._intake = stage.labeller, Intake(stage, config.use_sim_time)
         self._topics = [FoundTopic(self, topic, self._on_sample) for topic in self._sampler.topics]
         # Wall time, but one that setting the clock does not move.
         self._epoch = time.time_ns() - time.monotonic_ns()
@@ -161,3 +167,7 @@ class SensorNode(StageNode):
         response.success = True
         response.message = "Frozen from the next tick." if frozen else "Learning again."
         return response
+
+
+def node_class(stage: Stage) -> type[StageNode]:
+    return {"sensor": SensorNode, "monitor": MonitorNode}.get(stage.name, StreamNode)

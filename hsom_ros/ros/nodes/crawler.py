@@ -14,8 +14,11 @@ from std_msgs.msg import Float64MultiArray, MultiArrayDimension
 
 from hsom_ros.common.errors import InputError
 from hsom_ros.graphs.crawler.config import CrawlerConfig
+from hsom_ros.graphs.crawler.free_running import DecoderStage, EncoderStage
 from hsom_ros.graphs.crawler.lockstep import COMMANDS, STATES
+from hsom_ros.graphs.graph import Graph
 from hsom_ros.ros.codec import QUEUE_DEPTH, set_stamp
+from hsom_ros.ros.nodes.free_joints import DecoderNode, EncoderNode
 from hsom_ros.ros.nodes.tiger import RobotNode
 from hsom_ros.ros.stage_node import StageNode
 from hsom_ros.runtime.packet import Packet, Replies
@@ -27,8 +30,10 @@ _TAG = re.compile(r"run (\d{1,10}) tick (\d{1,16}) flags (\d{1,9})", re.ASCII)
 class LockstepNode(StageNode):
     """The robot, the encoder or the decoder."""
 
-    def __init__(self, stage: Stage, config: CrawlerConfig, **options: Any) -> None:
-        super().__init__(stage, config, **options)
+    def __init__(self, stage: Stage, graph: Graph, **options: Any) -> None:
+        super().__init__(stage, graph, **options)
+        config = graph.config
+        assert isinstance(config, CrawlerConfig)
         self._names = list(config.limits.names)
         self._wires = {
             STATES: (JointState, config.state_topic, self._read_state),
@@ -90,3 +95,10 @@ class LockstepNode(StageNode):
 
 class CrawlerNode(LockstepNode, RobotNode):
     """The robot, which is drawn as well."""
+
+
+def node_class(stage: Stage) -> type[StageNode]:
+    if isinstance(stage, EncoderStage | DecoderStage):
+        return EncoderNode if isinstance(stage, EncoderStage) else DecoderNode
+    built_in = {"robot": CrawlerNode, "encoder": LockstepNode, "decoder": LockstepNode}
+    return built_in.get(stage.name, StageNode)

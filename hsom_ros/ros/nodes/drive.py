@@ -13,20 +13,24 @@ from std_msgs.msg import Float64MultiArray, Int32
 from hsom_ros.common.errors import InputError
 from hsom_ros.graphs.drive.config import DriveConfig
 from hsom_ros.graphs.drive.stages import RobotStage
+from hsom_ros.graphs.graph import Graph
 from hsom_ros.ros.ages import add_timed_subscription
 from hsom_ros.ros.codec import QUEUE_DEPTH
 from hsom_ros.ros.managed import Health, await_delivery
 from hsom_ros.ros.sole_publisher import SolePublisher
 from hsom_ros.ros.stage_node import StageNode
+from hsom_ros.runtime.stage import Stage
 
 OBSERVATION, REWARD, ACTION = "robot/observation", "robot/reward", "robot/action"
 _QUIET_AFTER = 5.0
 
 
 class DriveNode(StageNode):
-    def __init__(self, stage: RobotStage, config: DriveConfig, **options: Any) -> None:
-        super().__init__(stage, config, **options)
-        self._link, self._free = stage, bool(config.rate)
+    config: DriveConfig
+
+    def __init__(self, stage: RobotStage, graph: Graph, **options: Any) -> None:
+        super().__init__(stage, graph, **options)
+        self._link, self._free = stage, bool(self.config.rate)
         self._heard_at = -math.inf
         stage.act, stage.objection = self._act, self._objection
 
@@ -95,3 +99,7 @@ class DriveNode(StageNode):
         self._heard_at = time.monotonic()
         if self.active and not self._free:
             self.send(self._link.poll())
+
+
+def node_class(stage: Stage) -> type[StageNode]:
+    return DriveNode if isinstance(stage, RobotStage) else StageNode

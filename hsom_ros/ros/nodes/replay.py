@@ -6,9 +6,12 @@ from rosgraph_msgs.msg import Clock
 from hsom_ros.graphs.replay.config import ReplayGraphConfig
 from hsom_ros.graphs.replay.stages import Player
 from hsom_ros.ros import codec
+from hsom_ros.ros.nodes.monitor import MonitorNode
+from hsom_ros.ros.nodes.stream import StreamNode
 from hsom_ros.ros.nodes.stream_source import LabelPublisher, serve_accept
 from hsom_ros.ros.stage_node import StageNode
 from hsom_ros.runtime.packet import Replies
+from hsom_ros.runtime.stage import Stage
 
 
 class PlayerNode(StageNode):
@@ -32,3 +35,7 @@ class PlayerNode(StageNode):
             super().send(replies)
             if self._labels:
                 self._labels.publish(*self.stage.label)
+
+
+def node_class(stage: Stage) -> type[StageNode]:
+    return {"sensor": PlayerNode, "monitor": MonitorNode}.get(stage.name, StreamNode)

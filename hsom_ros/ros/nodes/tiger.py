@@ -9,6 +9,7 @@ from hsom_ros.graphs.simulated_robot import SimulatedRobot
 from hsom_ros.graphs.simulation_config import SimulationConfig
 from hsom_ros.ros.markers import LIFETIME_SECONDS, MarkerEncoder
 from hsom_ros.ros.stage_node import StageNode
+from hsom_ros.runtime.stage import Stage
 from hsom_ros.views.scenes import caption, map_shapes
 
 FRAME_RATE = 20
@@ -39,3 +40,7 @@ class RobotNode(StageNode):
             self._drawn_tick, self._drawn_at = robot.next_tick, now
             shapes = [caption(robot.summary()), *robot.world_shapes(), *map_shapes(robot.activity)]
             self._markers.publish(self._encoder.encode(shapes))
+
+
+def node_class(stage: Stage) -> type[StageNode]:
+    return RobotNode if isinstance(stage, SimulatedRobot) else StageNode

@@ -9,8 +9,8 @@ from hsom_ros.streams.bags.samples import choose_topics, no_numbers, read_sample
 from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.layout import Layout
 from hsom_ros.streams.notices import listed
-from hsom_ros.streams.recording import OnProgress, Recording
 from hsom_ros.streams.resampler import Block
+from hsom_ros.streams.surveyed import OnProgress, Recording
 from hsom_ros.streams.topics import parse_specs
 
 

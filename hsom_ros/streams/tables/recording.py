@@ -13,10 +13,10 @@ from hsom_ros.streams.fields import NO_STAMP, TABLE, Field, Role, Shape, name_or
 from hsom_ros.streams.lanes import LARGEST
 from hsom_ros.streams.layout import SECOND
 from hsom_ros.streams.meanings import BOOKKEEPING
-from hsom_ros.streams.recording import OnProgress, Recording
 from hsom_ros.streams.resampler import Block
 from hsom_ros.streams.spool import Spool
 from hsom_ros.streams.survey import Survey
+from hsom_ros.streams.surveyed import OnProgress, Recording
 from hsom_ros.streams.tables.outline import Column
 from hsom_ros.streams.tables.table import Table
 

@@ -1,43 +1,50 @@
 """Format 1 had no context layer. Its detector kept a range and limits for each channel."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from hsom_ros.common.arrays import Array
 from hsom_ros.common.errors import InputError
+from hsom_ros.core.layer import Layer
 from hsom_ros.models.stream.detector.constants import SHARE_OF_BLAME, SHORT
+from hsom_ros.models.stream.detector.layer import Detector
 from hsom_ros.models.stream.detector.statistics import SEQUENCE
+from hsom_ros.models.stream.front import Front
 from hsom_ros.models.stream.layers import NEW_SEQUENCE
 from hsom_ros.models.stream.migration.onsets import migrate_onsets
 from hsom_ros.models.stream.migration.seeding import seed_detector
+from hsom_ros.models.stream.monitor import Monitor
 from hsom_ros.storage.model_file import fill_arrays, saved_array
-
-if TYPE_CHECKING:
-    from hsom_ros.models.stream.model import StreamModel
 
 _REBUILT = ("monitor.order.", "monitor.onsets.", "monitor.alarms.")
 
 
-def migrate(model: "StreamModel", saved: Mapping[str, Array]) -> None:
-    """Fill a new `model` from the arrays of a format 1 file."""
-    context = model.roles.index("context") + 1
+def migrate(
+    saved: Mapping[str, Array],
+    arrays: Mapping[str, Array],
+    front: Front,
+    layers: Sequence[Layer],
+    detector: Detector,
+    monitor: Monitor,
+) -> None:
+    """Fill a new model, whose `arrays` and parts these are, from those of a format 1 file."""
+    context = layers.index(detector.layer) + 1
     kept = {
         name.replace(f"layer_{context + 1}.", f"layer_{context}."): array
-        for name, array in model.arrays().items()
+        for name, array in arrays.items()
         if not name.startswith((f"layer_{context}.", *_REBUILT))
     }
     fill_arrays(kept, saved)
-    migrate_onsets(model.monitor.state.onsets, saved)
-    _migrate_alarms(model, saved)
-    _migrate_order(model, saved)
-    count = model.n_inputs
+    migrate_onsets(monitor.state.onsets, saved)
+    _migrate_alarms(monitor, detector, saved)
+    _migrate_order(monitor, len(detector.state.channels), saved)
+    count = len(detector.state.channels)
     levels, channels, runs = (
         _records(saved, f"monitor.baseline.{name}", count)
         for name in ("levels", "channels", "runs")
     )
-    seed_detector(model, levels, channels["age"], runs)
+    seed_detector(detector, front, layers[0], levels, channels["age"], runs)
 
 
 def _records(saved: Mapping[str, Array], name: str, count: int) -> Array:
@@ -46,8 +53,8 @@ def _records(saved: Mapping[str, Array], name: str, count: int) -> Array:
     return saved[name]
 
 
-def _migrate_alarms(model: "StreamModel", saved: Mapping[str, Array]) -> None:
-    log, counters = model.monitor.state.alarms, _records(saved, "monitor.alarms.counters", 1)
+def _migrate_alarms(monitor: Monitor, detector: Detector, saved: Mapping[str, Array]) -> None:
+    log, counters = monitor.state.alarms, _records(saved, "monitor.alarms.counters", 1)
     log.events[:] = saved_array(saved, "monitor.alarms.events", log.events.shape, log.events.dtype)
     blame = saved_array(saved, "monitor.alarms.blame", log.blame.shape, np.float32)
     proof = saved_array(saved, "monitor.alarms.proof", log.blame.shape, np.uint8)
@@ -60,16 +67,16 @@ def _migrate_alarms(model: "StreamModel", saved: Mapping[str, Array]) -> None:
         counters["holding"]
         and log.events[(counters["count"][0] - 1) % len(log.events)]["cause"] != SEQUENCE
     ):
-        model.detector.hold_alarm()
+        detector.hold_alarm()
 
 
-def _migrate_order(model: "StreamModel", saved: Mapping[str, Array]) -> None:
-    order = model.monitor.state.order
+def _migrate_order(monitor: Monitor, channels: int, saved: Mapping[str, Array]) -> None:
+    order = monitor.state.order
     if not order.trusted_from.size:
         return
     fill_arrays({"monitor.familiarity.trusted_from": order.trusted_from}, saved)
     old = _records(saved, "monitor.familiarity.counters", 1)
-    gauge = _records(saved, "monitor.baseline.limits.gauges", 4 * model.n_inputs + 1)[-1]
+    gauge = _records(saved, "monitor.baseline.limits.gauges", 4 * channels + 1)[-1]
     for name in "healthy_ticks", "rescalings":
         order.counters[name] = old[name]
     order.counters["unarmed"] = np.maximum(0, order.warm_up - old["age"])

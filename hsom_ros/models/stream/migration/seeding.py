@@ -5,20 +5,18 @@ local model has that mean and a generous variance. A frozen model judges by thes
 as experience, so a model that goes on learning is as cautious as a young one, and soon replaces it.
 """
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from hsom_ros.common.arrays import Array
+from hsom_ros.core.layer import Layer
 from hsom_ros.models.stream.detector.constants import CLIP, LEAST_MOTION, LONG, SHRINKAGE
 from hsom_ros.models.stream.detector.features import FEATURES, ROUNDING, SIGN, SLOPE
+from hsom_ros.models.stream.detector.layer import Detector
 from hsom_ros.models.stream.detector.local_models import TARGETS
 from hsom_ros.models.stream.detector.statistics import FLOORS
+from hsom_ros.models.stream.front import Front
 from hsom_ros.models.stream.layers import NEW_SHAPE
 from hsom_ros.models.stream.scaling import SMALLEST
-
-if TYPE_CHECKING:
-    from hsom_ros.models.stream.model import StreamModel
 
 _BLOCKS = 30  # The age of the records: so young that learning soon drops them.
 _LONE_DEVIATION = 1.5
@@ -28,8 +26,10 @@ _RECORDS = (3.0, 6.0, 1.0, 0.3, *(0.12, 0.05, 0.0, 4.0), *(0.15, 0.12, 0.0, 4.0)
 _ROUGH_RECORDS = (6.0, 8.0, 1.0, 1.3, *(0.25, 0.15, 0.15, 4.0), *(0.9, 0.25, 0.15, 4.0))
 
 
-def seed_detector(model: "StreamModel", levels: Array, ages: Array, runs: Array) -> None:
-    state, seen, moved = model.detector.state, ages > 0, (ages > 0) & (levels["resolution"] > 0)
+def seed_detector(
+    detector: Detector, front: Front, shapes: Layer, levels: Array, ages: Array, runs: Array
+) -> None:
+    state, seen, moved = detector.state, ages > 0, (ages > 0) & (levels["resolution"] > 0)
     filters, channels, frames = state.filters, state.channels, ages // state.frame_ticks
     centre = np.where(seen, levels["usual"], 0.0)
     low, high = (np.where(moved, levels[end], centre) - centre for end in ("lowest", "highest"))
@@ -50,24 +50,24 @@ def seed_detector(model: "StreamModel", levels: Array, ages: Array, runs: Array)
         return
     state.counters["motion"] = min(frames.max(), LEAST_MOTION)
     # A fault that is there from the start must show before anything is learned.
-    state.counters["probation"] = 0 if model.warming_up else LONG
-    points, deviations = _prototypes(model, centre, unit, moved)
-    rough = not 1 < len(points) < min(model.config.shape_nodes, model.config.context_nodes)
+    state.counters["probation"] = 0 if detector.warming_up else LONG
+    points, deviations = _prototypes(detector, front, shapes, centre, unit, moved)
+    rough = not 1 < len(points) < min(shapes.config.nodes, detector.layer.config.nodes)
     if rough:
         deviations = np.maximum(deviations, (channels["high"] - channels["low"]) / 4)
-    _seed_nodes(model, points, deviations, moved)
+    _seed_nodes(detector, points, deviations, moved)
     state.statistics[["blocks", "turnover"]] = state.newness[["blocks", "turnover"]] = _BLOCKS
     records = _ROUGH_RECORDS if rough else _RECORDS
     state.statistics["newer"], state.statistics["typical"] = records, np.log(FLOORS)
 
 
 def _prototypes(
-    model: "StreamModel", centre: Array, unit: Array, moved: Array
+    detector: Detector, front: Front, shapes: Layer, centre: Array, unit: Array, moved: Array
 ) -> tuple[Array, Array]:
     """Return each node's levels, and how far each channel may lie from them."""
-    window, shapes, count = model.front.state.window, model.layers[0], model.n_inputs
-    channels = model.detector.state.channels
-    used = min(shapes.nodes_used, model.config.context_nodes)
+    window, count = front.state.window, len(centre)
+    channels = detector.state.channels
+    used = min(shapes.nodes_used, detector.layer.config.nodes)
     if count > len(window.scratch_groups) or used < 2:  # Its nodes held sums of channels.
         return np.zeros((1, count)), np.maximum(
             _LONE_DEVIATION, (channels["high"] - channels["low"]) / 3
@@ -79,11 +79,11 @@ def _prototypes(
     with np.errstate(over="ignore"):
         points = np.clip(moved * (raw - centre) / unit, -CLIP, CLIP)
     # Frames are smoothed, so a quick channel swings less in them than in its samples.
-    reference = model.front.state.summary.reference
+    reference = front.state.summary.reference
     pace = reference["speed"] / np.max(
         [reference["spread"], reference["speed"] / CLIP, np.full(count, SMALLEST)], axis=0
     )
-    kept = 1 / (1 + (pace * 0.7 * (model.detector.state.frame_ticks - 1)) ** 2)
+    kept = 1 / (1 + (pace * 0.7 * (detector.state.frame_ticks - 1)) ** 2)
     gaps = (points[:, None] - points) ** 2
     nearest = (gaps.sum(axis=2) + np.diag(np.full(used, np.inf))).argmin(axis=1)
     spacing = np.sqrt(gaps[np.arange(used), nearest].mean(axis=0))
@@ -92,8 +92,8 @@ def _prototypes(
     return points * kept, np.maximum(reach, spacing) + 1 - kept
 
 
-def _seed_nodes(model: "StreamModel", points: Array, deviations: Array, moved: Array) -> None:
-    state, layer, used = model.detector.state, model.detector.layer, len(points)
+def _seed_nodes(detector: Detector, points: Array, deviations: Array, moved: Array) -> None:
+    state, layer, used = detector.state, detector.layer, len(points)
     models, at, variances = state.models, state.channels["at"][moved], deviations[moved] ** 2
     weights = np.zeros(layer.weights.shape)
     weights[:used, at] = models.means[:used, at] = points[:, moved]

@@ -1,0 +1,102 @@
+"""What a bag and a table have in common, once they have been read through."""
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from hsom_ros.streams.choosing import choose_layout
+from hsom_ros.streams.config import SamplerConfig
+from hsom_ros.streams.fitting import refit_layout
+from hsom_ros.streams.layout import Layout
+from hsom_ros.streams.notices import Notices, TopicCounts
+from hsom_ros.streams.resampler import Block, Resampler, block_rows
+from hsom_ros.streams.spool import Spool
+from hsom_ros.streams.survey import Survey
+
+OnProgress = Callable[[int, int], None]
+
+
+class Recording:
+    """An input that has been surveyed whole. `open_recording` makes one; use it in a `with`.
+
+    Attributes:
+        layout: Its channels and rate. A `Sampler` given this makes the same rows from messages.
+        notices: What the user should hear. Reading `blocks` may add more.
+        counts: For each topic used, what has become of its messages.
+        left_out: For each other topic or column, why it is not used.
+        samples: The number of messages or rows. `samples_done` of them are in the blocks so far.
+        timed: False for a table with no column of time.
+        start: The receive time of a bag's first message on any topic, in ns.
+    """
+
+    layout: Layout
+    format: str
+
+    def __init__(self, path: Path, config: SamplerConfig, saved: Layout | None) -> None:
+        self.path = path
+        self.notices = Notices()
+        self.counts: defaultdict[str, TopicCounts] = defaultdict(TopicCounts)
+        self.left_out: dict[str, str] = {}
+        self.samples = self.samples_done = self.start = 0
+        self.seams = 0
+        self.timed = True
+        self._config, self._saved = config, saved
+        self._spellings: dict[str, str] = {}
+        self._resources = ExitStack()
+
+    def __enter__(self) -> "Recording":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def blocks(self) -> Iterator[Block]:
+        """Yield all the ticks, in blocks of bounded size. Read them once."""
+        raise NotImplementedError
+
+    def topics(self) -> dict[str, dict[str, Any]]:
+        """Return the counts of the topics used as plain data, named as the input spells them."""
+        counts = {t: dataclasses.asdict(self.counts[t]) for t in self.layout.topics}
+        return {
+            self._spellings.get(topic, topic): {k: v for k, v in facts.items() if k != "received"}
+            for topic, facts in counts.items()
+            if facts["messages"]
+        }
+
+    def survey(self, specs: Sequence[str], on_progress: OnProgress) -> None:
+        """Read the input through once, and fix `layout`."""
+        raise NotImplementedError
+
+    def _new_spool(self) -> Spool:
+        spool = Spool()
+        self._resources.callback(spool.close)
+        return spool
+
+    def _fix_layout(self, survey: Survey, specs: Sequence[str]) -> None:
+        if self._saved:
+            self.layout = refit_layout(self._saved, survey, self._config, self.notices)
+        else:
+            self.layout = choose_layout(survey, specs, self._config, self.notices)
+
+    def _resampled(self, spool: Spool) -> Iterator[Block]:
+        resampler = Resampler(self.layout, self.notices, self.counts)
+        width, feed = len(self.layout.channels), resampler.feed
+        full = width * block_rows(width)
+        for fed, (shape, values, stamp, received) in enumerate(
+            chain.from_iterable(spool.batches())
+        ):
+            feed(shape, values, stamp, received)
+            if len(resampler.waiting) >= full:
+                self.samples_done = fed * self.samples // spool.samples
+                yield resampler.take_block()
+        resampler.finish()
+        self.samples_done, self.seams = self.samples, resampler.seams
+        if resampler.waiting:
+            yield resampler.take_block()
