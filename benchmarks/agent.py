@@ -148,7 +148,7 @@ def corridor(seeds):
     """Every tenth of the budget, 40 perfect trials' worth of steps frozen must give 38 right."""
     env = TigerMaze(8, noise=0.2)
     returns, compiled = new_agent(env, 7).learn(env, 5000), new_agent(env, 7)
-    turns = play_corridor(compiled.loan, np.random.default_rng(7), 8, 0.2, True, 5000, 0)
+    turns = play_corridor(compiled.state_pointer, np.random.default_rng(7), 8, 0.2, True, 5000, 0)
     assert turns == (sum(returns), len(returns)), "The compiled corridor is not the maze."
     print("| Corridor | First pass | Control: right of 40 |")
     for name, cells, noise, boundaries, steps in (
@@ -159,7 +159,7 @@ def corridor(seeds):
 
         def run(seed, remember, maze=(cells, noise, boundaries), steps=steps):
             agent = new_agent(TigerMaze(noise=maze[1]), seed, remember)
-            play = partial(play_corridor, agent.loan, np.random.default_rng(seed), *maze)
+            play = partial(play_corridor, agent.state_pointer, np.random.default_rng(seed), *maze)
             for tenth in range(1, 11):
                 play(steps // 10, 0)
                 right, turns = (
@@ -265,7 +265,7 @@ def memory(seeds):
     agent = Agent(spaces.MultiDiscrete([16, 16]), spaces.Discrete(4), seeds[0])
     random = np.random.default_rng(seeds[0])
     for millions in range(5, 51, 5):
-        play_noise(agent.loan, random, 2, 5_000_000)
+        play_noise(agent.state_pointer, random, 2, 5_000_000)
         contexts = np.count_nonzero(agent.state.policy.table.keys)
         megabytes = psutil.Process().memory_info().rss / 2**20
         print(f"{millions} million steps: {contexts:,} contexts, {megabytes:.1f} MB", flush=True)

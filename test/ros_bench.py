@@ -82,7 +82,7 @@ class Bench:
     def _let_the_disk_finish(self):
         """A checkpoint is written in a thread, which the stepped clock would outrun."""
         for node in self.nodes:
-            coordinator = getattr(getattr(node, "stage", None), "keeper", None)
+            coordinator = getattr(getattr(node, "graph", None), "coordinator", None)
             if coordinator and coordinator._writing:
                 wait([coordinator._writing])
 

@@ -15,13 +15,13 @@ import hashlib, json
 import numba, numpy as np
 from hsom_ros import Layer, LayerConfig
 from hsom_ros._jit import hooks
-from hsom_ros._jit.borrowing import Loan, borrow_item, unborrow
+from hsom_ros._jit.state_pointer import pointer_to, item_pointer, dereference
 
 layer = Layer(3, LayerConfig(rows=6, columns=6, length=4))
 spikes = [layer.step(row) for row in np.random.default_rng(0).random((500, 3))]
 learned = hashlib.sha256(b"".join(array.tobytes() for array in layer.arrays().values()))
-pick = numba.njit(lambda items, index: unborrow(borrow_item(items, index))[1][2])
-picked = pick(Loan(((1, np.arange(3.0)), (2, np.arange(5.0, 9.0)))), 1)
+pick = numba.njit(lambda items, index: dereference(item_pointer(items, index))[1][2])
+picked = pick(pointer_to(((1, np.arange(3.0)), (2, np.arange(5.0, 9.0)))), 1)
 switches = {name: on for name, on in vars(hooks).items() if name.isupper()}
 print(json.dumps([switches, [spikes, learned.hexdigest(), picked]]))
 """

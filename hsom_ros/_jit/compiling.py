@@ -18,19 +18,19 @@ def kernel(
     function: Callable[..., Any] | None = None,
     *,
     inline: bool = False,
-    no_cpython_wrapper: bool = False,
+    callee_only: bool = False,
     allocates: bool = False,
     nogil: bool = False,
     fastmath: bool | set[str] = False,
 ) -> Any:
     """Compile `function` on first use, and keep the result on disk.
 
-    `no_cpython_wrapper=True` is for a kernel that only other kernels call, which compiles faster.
+    `callee_only=True` is for a kernel that only other kernels call, which compiles faster.
     `inline=True` says that too, and copies the kernel into each caller.
     `allocates=True` turns reference counting on. A kernel that makes an array or raises needs it.
     With `fastmath` off, NaN can mean missing, and a result does not depend on what was inlined.
     """
-    only_callee = inline or no_cpython_wrapper
+    only_callee = inline or callee_only
     # An option that is left unset would be taken from whichever kernel called this one first.
     options = _common_options(inline, allocates)
     options |= {"nogil": nogil, "fastmath": fastmath, "error_model": "numpy"}

@@ -152,7 +152,7 @@ def _get_field(context: Any, builder: Any, kind: _PointerType, table: Any, name:
 
 
 @intrinsic
-def borrow_item(typing: Any, items: Any, index: Any) -> Any:
+def item_pointer(typing: Any, items: Any, index: Any) -> Any:
     """Return a pointer to one item of a tuple whose items are all of one type."""
     item = items.target.dtype
 
@@ -163,7 +163,7 @@ def borrow_item(typing: Any, items: Any, index: Any) -> Any:
 
 
 @intrinsic
-def unborrow(typing: Any, pointer: Any) -> Any:
+def dereference(typing: Any, pointer: Any) -> Any:
     """Return the tuple that `pointer` stands for, for a kernel that takes the tuple itself."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:

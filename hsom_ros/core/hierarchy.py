@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hsom_ros._jit.borrowing import Borrower, Loan, bound
+from hsom_ros._jit.state_pointer import HoldsStatePointers, bound, pointer_to
 from hsom_ros.common.arrays import Array
 from hsom_ros.common.errors import InputError, brief, suggest
 from hsom_ros.common.inputs import as_numbers, as_row, as_rows, whole_number
@@ -23,7 +23,7 @@ MAX_PREDICTED_VALUES = 10**7
 PREDICTION_METHODS = ("table", "top_down")
 
 
-class Hierarchy(Model, Borrower):
+class Hierarchy(Model, HoldsStatePointers):
     """Layers, bottom first. The lowest takes real vectors, with NaN for missing, or spikes.
 
     >>> net = Hierarchy(2, [LayerConfig(length=4), LayerConfig(memory="wave", length=8)])
@@ -176,11 +176,11 @@ class Hierarchy(Model, Borrower):
 
     @cached_property
     def _observe(self) -> Callable[[bool, int, bool], None]:
-        return bound(observe, Loan(self._table), True, 0, True)
+        return bound(observe, pointer_to(self._table), True, 0, True)
 
     @cached_property
     def _expect(self) -> Callable[[int], Array]:
-        return bound(expect, Loan(self._table), 0)
+        return bound(expect, pointer_to(self._table), 0)
 
     @in_turn
     def reset(self) -> None:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from hsom_ros._jit.borrowing import Part, bound, unborrow
 from hsom_ros._jit.compiling import kernel
+from hsom_ros._jit.state_pointer import StatePointerOwner, bound, dereference
 from hsom_ros.common.arrays import Array
 from hsom_ros.common.columns import Columns
 from hsom_ros.common.errors import InputError
@@ -33,7 +33,7 @@ class LayerRun(NamedTuple):
     distances: Array
 
 
-class Layer(Part):
+class Layer(StatePointerOwner):
     """A short-term memory, a self-organising map and a gate.
 
     An input is a vector of `n_inputs` numbers, with NaN for missing, or a spike: the index of one
@@ -97,7 +97,7 @@ class Layer(Part):
         each_flags = np.empty(ticks, np.int64)
         each_flags[:] = flags if self.learning else np.bitwise_or(flags, FROZEN)
         run = LayerRun(np.empty(ticks, np.int64), np.empty(ticks, np.int64), np.empty(ticks))
-        _run(self.loan, rows, spikes, each_flags, new_pairing(self.state), run)
+        _run(self.state_pointer, rows, spikes, each_flags, new_pairing(self.state), run)
         return run
 
     def reset(self) -> None:
@@ -189,7 +189,7 @@ class Layer(Part):
 
     @cached_property
     def _tick(self) -> Callable[[Array, int, int, float], int]:
-        return bound(_step, self.loan, _NO_VALUES, 0, 0, 0.0)
+        return bound(_step, self.state_pointer, _NO_VALUES, 0, 0, 0.0)
 
     def _check_values(self, rows: Array) -> None:
         index = _first_outside(rows.reshape(-1), self._lowest)
@@ -219,15 +219,17 @@ def _first_outside(values: Array, lowest: float) -> int:
 
 
 @kernel
-def _step(loan: Any, values: Array, spike: int, flags: int, lowest: float) -> int:
+def _step(state_pointer: Any, values: Array, spike: int, flags: int, lowest: float) -> int:
     if _first_outside(values, lowest) >= 0:
         return _REFUSED
-    return layer_step(unborrow(loan), values, spike, flags)
+    return layer_step(dereference(state_pointer), values, spike, flags)
 
 
 @kernel(nogil=True)
-def _run(loan: Any, rows: Array, spikes: Array, flags: Array, pairing: Any, run: LayerRun) -> None:
-    layer = unborrow(loan)
+def _run(
+    state_pointer: Any, rows: Array, spikes: Array, flags: Array, pairing: Any, run: LayerRun
+) -> None:
+    layer = dereference(state_pointer)
     latest = layer.latest[0]
     window, later = pairing
     paired = False

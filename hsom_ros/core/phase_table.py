@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hsom_ros._jit.borrowing import unborrow
 from hsom_ros._jit.compiling import kernel
+from hsom_ros._jit.state_pointer import dereference
 from hsom_ros.common.arrays import Array, ranged, registers, within
 from hsom_ros.core.config import LayerConfig
 from hsom_ros.core.flags import SILENCE
@@ -157,9 +157,9 @@ def _make_one_hot(row: Array, spike: int) -> None:
 
 
 @kernel
-def observe(loan: Any, is_spike: bool, spike: int, learning: bool) -> None:
+def observe(state_pointer: Any, is_spike: bool, spike: int, learning: bool) -> None:
     """Take one tick: `spike` or else the table's `row`, and the table's `fired`."""
-    table = unborrow(loan)
+    table = dereference(state_pointer)
     if is_spike:
         _make_one_hot(table.row, spike)
     _tick(table, table.row, table.fired, learning)
@@ -177,9 +177,9 @@ def observe_run(
 
 
 @kernel(allocates=True)
-def expect(loan: Any, layers: int) -> Array:
+def expect(state_pointer: Any, layers: int) -> Array:
     """Return the next input, by the lowest `layers` layers. Joint contexts need them all."""
-    table = unborrow(loan)
+    table = dereference(state_pointer)
     overall = table.moments[-1]
     weights = np.full(table.row.size, _DOUBT)
     totals = weights * overall[_MEAN]

@@ -49,7 +49,7 @@ class SharedModel:
 
 
 class ModelStage(Stage):
-    """A stage that steps one part of the shared model. The sensor briefs the others on it."""
+    """A stage that steps one part of the shared model. The sensor sends the others its channels."""
 
     shared: SharedModel
 

@@ -1,4 +1,4 @@
-"""Packets and news as stock ROS messages. This file alone knows their format and their QoS."""
+"""Packets and status as stock ROS messages. This file alone knows their format and their QoS."""
 
 import json
 import math

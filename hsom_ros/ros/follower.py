@@ -1,4 +1,4 @@
-"""What every node but the source owes to its run: a heartbeat, and its part of each checkpoint."""
+"""What every node but the source owes to its run: a heartbeat, and its shard of each checkpoint."""
 
 import time
 from array import array
@@ -28,7 +28,7 @@ from hsom_ros.runtime.packet import new_run_id
 from hsom_ros.runtime.shards import Shard, pack_shard
 from hsom_ros.runtime.stage import Stage
 
-# A stream's last ticks may still be on their way when the source asks for the parts.
+# A stream's last ticks may still be on their way when the source asks for the shards.
 _SECONDS_TO_CATCH_UP = 0.7
 _SECONDS_TO_ARRIVE = 3.0
 

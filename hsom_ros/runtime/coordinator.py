@@ -1,4 +1,4 @@
-"""Checkpoints of a graph: when to make one, and gathering its parts at the source."""
+"""Checkpoints of a graph: when to make one, and gathering its shards at the source."""
 
 import logging
 import math
@@ -24,9 +24,9 @@ logger = logging.getLogger("hsom_ros")
 
 
 class CheckpointCoordinator:
-    """Flags a tick, so that every stage copies its part after the same one.
+    """Flags a tick, so that every stage copies its shard after the same one.
 
-    When no tick comes, as at the end of a run, it asks for the parts as they stand. Files are
+    When no tick comes, as at the end of a run, it asks for the shards as they stand. Files are
     written in a thread, so a slow disk holds up no tick.
     """
 
@@ -41,7 +41,7 @@ class CheckpointCoordinator:
         """`opening` tells the user where the run starts from."""
         self.directory, self._opening = directory, opening
         self.asking_at: int | None = None
-        """The tick at which the stages elsewhere are asked for their parts."""
+        """The tick at which the stages elsewhere are asked for their shards."""
         self.trouble = ""
         self._source, self._period = source, period
         source.flag_checkpoint = self.flag
@@ -112,7 +112,7 @@ class CheckpointCoordinator:
     def take(self, shard: Shard) -> None:
         if shard.wanted_at != self._wanted_at or shard.stage not in self._stages:
             return
-        # A real robot moves on between runs, so only a simulation needs all parts of one tick.
+        # A real robot moves on between runs, so only a simulation needs all shards of one tick.
         if self._source.simulator_state and shard.made_at != shard.wanted_at:
             self._requests, self._served = self._served + self._requests, []
             self._stop_gathering()

@@ -23,7 +23,7 @@ class Heartbeat(NamedTuple):
     warming_up: bool  # Frozen now, it could never raise an alarm.
     settings: dict[str, Any]  # Empty once it is admitted.
     alarmed: bool = False
-    revision: int = 0  # Of the briefing that it has.
+    revision: int = 0  # Of the metadata that it has.
 
 
 class Membership(NamedTuple):
@@ -36,7 +36,7 @@ class Membership(NamedTuple):
     members: dict[str, Any]  # Each admitted name's instance.
     refused: dict[str, Any]  # The reason for each instance.
     metadata: dict[str, Any]  # Empty once all are ready.
-    asking_at: int  # The tick at which the parts of a checkpoint are wanted, or -1.
+    asking_at: int  # The tick at which the shards of a checkpoint are wanted, or -1.
 
 
 def first_difference(ours: Any, theirs: Any, path: str = "") -> tuple[str, Any, Any] | None:

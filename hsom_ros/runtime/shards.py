@@ -1,4 +1,4 @@
-"""One stage's share of a checkpoint, and its bytes on the way to the source."""
+"""A shard: one stage's share of a checkpoint, and its bytes on the way to the source."""
 
 import json
 from collections.abc import Mapping
@@ -18,7 +18,7 @@ class Shard(NamedTuple):
     wanted_at: int  # The tick before which the source wanted it made,
     made_at: int  # and the one before which it was.
     description: dict[str, Any] | None  # Of the whole model, as that stage sees it.
-    place: dict[str, Any] | None  # Its bookmark.
+    place: dict[str, Any] | None  # Its simulator state.
     arrays: dict[str, Array]
 
 
@@ -29,7 +29,7 @@ def pack_shard(shard: Shard, run: int) -> bytes:
 
 
 def unpack_shard(packed: bytes, run: int, like: Mapping[str, Array]) -> Shard:
-    """Read a part whose arrays have the shapes and types of those in `like`."""
+    """Read a shard whose arrays have the shapes and types of those in `like`."""
     limit = _MAX_HEADER_BYTES + sum(array.nbytes for array in like.values())
     try:
         if not 0 < zstandard.frame_content_size(packed) <= limit:

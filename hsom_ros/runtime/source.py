@@ -29,7 +29,7 @@ class Source(Stage):
     """Whether the shards of a checkpoint are being gathered."""
 
     elsewhere: frozenset[str] = frozenset()
-    """The stages in other processes. Their parts of a checkpoint come through `on_shard`."""
+    """The stages in other processes. Their shards of a checkpoint come through `on_shard`."""
 
     def __init__(
         self,

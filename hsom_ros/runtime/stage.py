@@ -11,7 +11,7 @@ from hsom_ros.runtime.synchronizer import Synchronizer
 
 
 class Stage:
-    """Answers through its joins. `prepare` compiles what they need, before the first tick."""
+    """Answers through its synchronizers. `prepare` compiles what they need, before any tick."""
 
     poll_period: float | None = None
     """Seconds between calls of `poll`, for a stage that starts ticks."""
@@ -57,7 +57,7 @@ class Stage:
 
     @property
     def revision(self) -> int:
-        """Rises with each new briefing that the stage has taken."""
+        """Rises with each new version of the metadata that the stage has taken."""
         return 0
 
     def receive(self, topic: str, packet: Packet) -> Replies:

@@ -12,7 +12,7 @@ MAX_WAITING_TICKS = 1000
 class Synchronizer:
     """Calls `compute` with a tick's packets, in the order of `inputs`, once all have come.
 
-    `inputs` gives each topic's size, or None where it varies. A lossless join serves a closed
+    `inputs` gives each topic's size, or None where it varies. A lossless one serves a closed
     loop: it answers a repeat from its last reply, and refuses a gap. A lossy one serves a stream:
     it passes over lost ticks, counts them, and flags the next tick RESET. A packet that is refused
     raises InputError and changes nothing.

@@ -36,7 +36,7 @@ class Watchdog:
         self.restart(now)
 
     def all_ready(self, revision: int) -> bool:
-        """Say whether every node is active, and has this revision of the briefing."""
+        """Say whether every node is active, and has this revision of the metadata."""
         ready = [name for name in self._with(ACTIVE) if self._latest[name].revision == revision]
         return len(ready) == len(self._names)
 

@@ -58,7 +58,7 @@ class Manifest:
         """Yield a path to write one file at. It is published once it is complete."""
         with tempfile.TemporaryDirectory(prefix=".hsom-", dir=self.folder) as draft:
             yield Path(draft, name)
-            # Runs that write other names may share the folder, and so the ledger.
+            # Runs that write other names may share the folder, and so the manifest.
             with FileLock(self._path.with_suffix(".lock")):
                 self.publish(Path(draft), [name])
 

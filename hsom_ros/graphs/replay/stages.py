@@ -80,7 +80,7 @@ class Player(ModelStage, LockstepSource):
         return super().poll()
 
     def waiting_for(self) -> float:
-        """A tick whose parts have not all come counts as unanswered."""
+        """A tick whose shards have not all come counts as unanswered."""
         return time.monotonic() - self._opened_at if self._answer else super().waiting_for()
 
     def open_tick(self, tick: int) -> Replies:
@@ -104,7 +104,7 @@ class Player(ModelStage, LockstepSource):
         self._shards[shard.stage] = shard
 
     def _whole_model(self) -> StreamModel:
-        """Return a copy of the model, with the parts that other processes have sent."""
+        """Return a copy of the model, with the shards that other processes have sent."""
         arrays = self.model.arrays()
         while self._shards:
             arrays |= self._shards.popitem()[1].arrays

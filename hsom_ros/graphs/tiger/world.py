@@ -1,4 +1,4 @@
-"""What the simulated robot needs with any agent: the maze, its log, and their bookmarks."""
+"""What the simulated robot needs with any agent: the maze, its log, and their state."""
 
 from hsom_ros.envs.maze_layout import t_layout
 from hsom_ros.envs.tiger_maze import TigerMaze

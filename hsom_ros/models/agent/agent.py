@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 
 from hsom_ros import load
-from hsom_ros._jit.borrowing import Part
+from hsom_ros._jit.state_pointer import StatePointerOwner
 from hsom_ros.common.arrays import Array
 from hsom_ros.common.errors import InputError, brief
 from hsom_ros.common.inputs import whole_number
@@ -35,7 +35,7 @@ def end_flags(terminated: Any, truncated: Any) -> int:
     return EPISODE_END if terminated else EPISODE_END | TRUNCATED if truncated else 0
 
 
-class Agent(Part, Model):
+class Agent(StatePointerOwner, Model):
     """Learns a Gymnasium task online, and remembers cues across thousands of steps.
 
     >>> env = gymnasium.make("hsom_ros/TigerMaze-v0", stem=100)
@@ -142,7 +142,7 @@ class Agent(Part, Model):
         if not -LARGEST < number < LARGEST:
             raise InputError(f"A reward must be {wanted_number(number)}, not {brief(reward)}.")
         result = agent_step(
-            self.loan, row, number, flags if self.learning else flags | FROZEN, part
+            self.state_pointer, row, number, flags if self.learning else flags | FROZEN, part
         )
         if result <= REFUSED:
             raise InputError(self.observations.explain(row, REFUSED - result))
@@ -150,7 +150,7 @@ class Agent(Part, Model):
 
     def prepare(self) -> None:
         """Compile now, so that the first step does not wait."""
-        agent_step(self.loan, np.zeros(self.observations.channels), 0.0, 0, CHECK)
+        agent_step(self.state_pointer, np.zeros(self.observations.channels), 0.0, 0, CHECK)
 
     @property
     def steps(self) -> int:

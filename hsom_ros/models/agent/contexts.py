@@ -66,7 +66,7 @@ def _add(
     return n + 1
 
 
-@kernel(no_cpython_wrapper=True)
+@kernel(callee_only=True)
 def list_present(patterns: Patterns, tapes: Tapes, spikes: Array, row: Array, low: Array) -> int:
     """List the patterns of what is sensed now, and return how many there are."""
     n = _add(patterns, 0, mix(_SYMBOL, spikes[0]), False, SYMBOL)
@@ -84,7 +84,7 @@ def list_present(patterns: Patterns, tapes: Tapes, spikes: Array, row: Array, lo
     return n
 
 
-@kernel(no_cpython_wrapper=True)
+@kernel(callee_only=True)
 def list_past(
     patterns: Patterns, n: int, tapes: Tapes, spikes: Array, run: int, reward: float
 ) -> int:
@@ -128,7 +128,7 @@ def list_past(
     return n
 
 
-@kernel(no_cpython_wrapper=True)
+@kernel(callee_only=True)
 def activate(
     table: ContextTable,
     patterns: Patterns,

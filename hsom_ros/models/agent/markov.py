@@ -61,7 +61,7 @@ def markov_action(markov: Markov, symbol: int) -> int:
     return NONE
 
 
-@kernel(no_cpython_wrapper=True)
+@kernel(callee_only=True)
 def _solve(markov: Markov, symbol: int) -> None:
     """One step of value iteration, over the actions that have been tried at `symbol`."""
     value, best = 0.0, NONE

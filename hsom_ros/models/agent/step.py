@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hsom_ros._jit.borrowing import borrow_item, unborrow
 from hsom_ros._jit.compiling import kernel
+from hsom_ros._jit.state_pointer import dereference, item_pointer
 from hsom_ros.common.arrays import Array
 from hsom_ros.core.flags import SILENCE
 from hsom_ros.models.agent.policy import policy_step
@@ -44,7 +44,7 @@ def _first_invalid(state: AgentState, row: Array) -> int:
 def agent_step(state: Any, row: Array, reward: float, flags: int, part: int) -> int:
     """Run the WHOLE step, the POLICY on `spikes`, the layer of index `part`, or only a CHECK.
 
-    `state` is `Agent.loan`. Returns the action or the layer's spike. For a bad channel c it changes
+    `state` is `Agent.state_pointer`. Returns the action or the layer's spike. For a bad channel c it changes
     nothing, and returns REFUSED - c. All parts share one kernel so that it is compiled once.
     """
     channel = _first_invalid(state, row)
@@ -55,7 +55,7 @@ def agent_step(state: Any, row: Array, reward: float, flags: int, part: int) -> 
         if index >= state.awake and part != POLICY:
             spikes[index] = SILENCE
         elif part in (WHOLE, index):
-            spikes[index] = sense_step(unborrow(borrow_item(state.senses, index)), row, flags)
+            spikes[index] = sense_step(dereference(item_pointer(state.senses, index)), row, flags)
     if part in (WHOLE, POLICY):
-        return policy_step(unborrow(state.policy), spikes, row, state.low, reward, flags)
+        return policy_step(dereference(state.policy), spikes, row, state.low, reward, flags)
     return 0 if part == CHECK else spikes[part]

@@ -80,7 +80,7 @@ def new_learner(config: AgentConfig, symbols: int, actions: int, nodes: int) -> 
     )
 
 
-@kernel(no_cpython_wrapper=True)
+@kernel(callee_only=True)
 def evaluate(weights: Array, active: Array, values: Array) -> int:
     """Fill `values`, and return the best action: the lowest of a tie."""
     best, shared = 0, 0.0
@@ -129,7 +129,7 @@ def _rate(lessons: float) -> float:
     return _LEAST_RATE if lessons > 10 / _LEAST_RATE**2 else 1 / math.sqrt(1 + lessons / 10)
 
 
-@kernel(no_cpython_wrapper=True)
+@kernel(callee_only=True)
 def _teach(
     table: ContextTable, active: Array, lag_spread: Array, action: int, change: float, common: float
 ) -> None:
@@ -201,7 +201,7 @@ def _teach_model(learner: Learner, count: int, final: bool) -> None:
         after = decision["symbol"]
 
 
-@kernel(no_cpython_wrapper=True)
+@kernel(callee_only=True)
 def learn(
     learner: Learner, table: ContextTable, values: Array, count: int, best: int, dried_up: bool
 ) -> None:

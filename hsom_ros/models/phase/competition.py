@@ -187,7 +187,7 @@ def _draw(competition: Competition, count: int, bump: Bump, axis: int) -> None:
     bump.box[2], bump.box[3] = max(0, least_y - reach + 1), min(SIDE, most_y + reach)
 
 
-@kernel(no_cpython_wrapper=True)
+@kernel(callee_only=True)
 def compete(competition: Competition) -> None:
     """Turn the scores into `bump` and `mirrored`."""
     scores, taps, peaks = competition.scores[MARGIN:], competition.taps, competition.peaks

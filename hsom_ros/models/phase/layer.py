@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hsom_ros._jit.borrowing import Part, bound, unborrow
 from hsom_ros._jit.compiling import inline_overload, kernel
+from hsom_ros._jit.state_pointer import StatePointerOwner, bound, dereference
 from hsom_ros.common.arrays import Array, ranged, registers
 from hsom_ros.common.columns import Columns
 from hsom_ros.common.errors import InputError, brief
@@ -48,7 +48,7 @@ class _State(NamedTuple):
     side: int
 
 
-class PhaseLayer(Part):
+class PhaseLayer(StatePointerOwner):
     """Takes `n_inputs` numbers in any units, with NaN for missing, and fires on every tick.
 
     The spike of the cell at (x, y) is `x * config.side + y`, one of `config.nodes`. Of the flags
@@ -98,7 +98,10 @@ class PhaseLayer(Part):
         for first in range(0, len(rows), batch):
             ticks = slice(first, first + batch)
             _run(
-                self.loan, rows[ticks], each_flags[ticks], PhaseRun(*(part[ticks] for part in run))
+                self.state_pointer,
+                rows[ticks],
+                each_flags[ticks],
+                PhaseRun(*(part[ticks] for part in run)),
             )
         return run
 
@@ -138,7 +141,7 @@ class PhaseLayer(Part):
 
     @cached_property
     def _tick(self) -> Callable[[Array, int], int]:
-        return bound(_step, self.loan, np.zeros(1), 0)
+        return bound(_step, self.state_pointer, np.zeros(1), 0)
 
     @cached_property
     def _place(self) -> Array:
@@ -175,7 +178,7 @@ def _choose_method(maps, reading, present, pace, flags):  # type: ignore[no-unty
     return lambda maps, reading, present, pace, flags: step(maps, reading, present, pace, flags)
 
 
-@kernel(no_cpython_wrapper=True)
+@kernel(callee_only=True)
 def phase_step(layer: _State, row: Array, flags: int) -> int:
     """Take a row that holds no infinity, set `latest`, and return the cell."""
     latest, senses = layer.latest[0], layer.senses
@@ -192,16 +195,16 @@ def phase_step(layer: _State, row: Array, flags: int) -> int:
 
 
 @kernel
-def _step(loan: Any, row: Array, flags: int) -> int:
+def _step(state_pointer: Any, row: Array, flags: int) -> int:
     for channel in range(row.size):
         if abs(row[channel]) == np.inf:
             return _REFUSED
-    return phase_step(unborrow(loan), row, flags)
+    return phase_step(dereference(state_pointer), row, flags)
 
 
 @kernel(nogil=True)
-def _run(loan: Any, rows: Array, flags: Array, run: PhaseRun) -> None:
-    _run_ticks(unborrow(loan), rows, flags, run)
+def _run(state_pointer: Any, rows: Array, flags: Array, run: PhaseRun) -> None:
+    _run_ticks(dereference(state_pointer), rows, flags, run)
 
 
 @kernel(inline=True)

@@ -53,7 +53,7 @@ def _lines_read(source: Bump, line: int) -> tuple[int, int]:
     return max(source.box[0], line - REACH), min(source.box[1], line + REACH + 1)
 
 
-@kernel(no_cpython_wrapper=True)
+@kernel(callee_only=True)
 def listen(strips: Strips, source: Bump, rigid: bool) -> None:
     """Fill `products`. If the bump is `rigid` and has not moved, they are up to date already."""
     for edge in range(4):
@@ -100,7 +100,7 @@ def _fold_scales(strips: Strips, line: int, cells: int) -> None:
     store(strips.norms, (line, cells), norm)
 
 
-@kernel(no_cpython_wrapper=True)
+@kernel(callee_only=True)
 def strengthen(strips: Strips, source: Bump, own: Bump, rate: float, energies: Array) -> None:
     """Move the weights of the cells under `own` toward `source`, which they have listened to."""
     for other in range(source.box[0], source.box[1]):

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hsom_ros._jit.borrowing import Part, borrow_item, bound
 from hsom_ros._jit.compiling import kernel
 from hsom_ros._jit.denormals import flush_denormals, restore_mode
+from hsom_ros._jit.state_pointer import StatePointerOwner, bound, item_pointer
 from hsom_ros.common.arrays import Array
 from hsom_ros.core.flags import RESET, SILENCE
 from hsom_ros.models.stream.detector.judging import CALIBRATING, detector_step
@@ -38,7 +38,7 @@ class _Joined(NamedTuple):
     channels: int
 
 
-class Engine(Part):
+class Engine(StatePointerOwner):
     """Holds the parts' states. It checks values; its callers check sizes, and pass float64."""
 
     def __init__(
@@ -64,7 +64,7 @@ class Engine(Part):
     @cached_property
     def advance(self) -> Callable[..., Verdict]:
         arrays = _NO_NUMBERS, _NO_NUMBERS, _NO_WINNERS, _NO_NUMBERS, _NO_NUMBERS
-        return bound(_advance, self.loan, 0, 0, 0, *arrays)
+        return bound(_advance, self.state_pointer, 0, 0, 0, *arrays)
 
     def step_part(self, part: int, flags: int, spike: int, given: Array, made: Array) -> Verdict:
         return self.advance(part, flags, spike, given, made, _NO_WINNERS, _NO_NUMBERS, _NO_NUMBERS)
@@ -91,7 +91,7 @@ def _step_part(
         if is_sound_vector(given, model.channels):
             answer = detector_step(model.detector, given[size - model.channels :], flags, made)
     elif given.size == 0 or is_sound_vector(given, model.channels):
-        answer = feed_step(borrow_item(model.feeds, part), given, spike, flags, made)
+        answer = feed_step(item_pointer(model.feeds, part), given, spike, flags, made)
     return answer, 0.0, 0.0, 0
 
 
@@ -114,7 +114,7 @@ def _step_whole(
         spikes[0] = SILENCE
         for layer in range(edges.size - 2):
             report = model.reports[edges[layer] : edges[layer + 1]]
-            feed = borrow_item(model.feeds, layer)
+            feed = item_pointer(model.feeds, layer)
             spikes[layer] = feed_step(feed, vector, spikes[0], flags, report)
             distances[tick * width + layer] = report[DISTANCE]
         last = edges.size - 2

@@ -211,7 +211,7 @@ def _predict(forecaster: Forecaster, neighbours: Neighbours, slot: int) -> None:
         forecaster.predictions[slot, index] = prediction
 
 
-@kernel(no_cpython_wrapper=True)
+@kernel(callee_only=True)
 def forecast_step(
     forecaster: Forecaster,
     row: Array,

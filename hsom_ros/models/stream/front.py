@@ -78,7 +78,7 @@ def is_sound_vector(vector: Array, channels: int) -> bool:
     return sound
 
 
-@kernel(no_cpython_wrapper=True)
+@kernel(callee_only=True)
 def front_step(front: FrontState, row: Array, flags: int, vector: Array) -> None:
     """Fill `vector` from `row`, which holds no infinity."""
     counters, context = front.counters[0], front.window.scratch_context

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hsom_ros._jit.borrowing import unborrow
 from hsom_ros._jit.compiling import kernel
+from hsom_ros._jit.state_pointer import dereference
 from hsom_ros.common.arrays import Array, registers
 from hsom_ros.common.errors import InputError
 from hsom_ros.common.inputs import as_row
@@ -155,7 +155,7 @@ def _count_spike(feed: FeedState, spike: int) -> int:
     return QUIET if ticks < 3 * _SLOTS * feed.stride else 0
 
 
-@kernel(no_cpython_wrapper=True)
+@kernel(callee_only=True)
 def feed_step(feed: FeedState, vector: Array, spike: int, flags: int, report: Array) -> int:
     """Step the layer, fill `report`, and return the layer's spike."""
     counters, latest = feed.counters[0], feed.layer.latest[0]
@@ -169,7 +169,10 @@ def feed_step(feed: FeedState, vector: Array, spike: int, flags: int, report: Ar
         flags |= int(vector[feed.first - 1]) & (FROZEN | SKIP)
     fired, winner = SILENCE, SILENCE
     if flags & RESET or not flags & SKIP:
-        fired, winner = layer_step(unborrow(feed.layer), values, SILENCE, flags), latest["winner"]
+        fired, winner = (
+            layer_step(dereference(feed.layer), values, SILENCE, flags),
+            latest["winner"],
+        )
     distances, reported = feed.layer.som.distances, report[DISTANCES:]
     if winner != SILENCE:
         counters["distance"] = latest["distance"]

@@ -177,7 +177,7 @@ def _neighbours(report: Array) -> Neighbours:
     return Neighbours(nearest, second, share, report[RECRUITED] > 0)
 
 
-@kernel(no_cpython_wrapper=True)
+@kernel(callee_only=True)
 def monitor_step(
     monitor: MonitorState, vector: Array, reports: Array, flags: int, made: Array
 ) -> Verdict:

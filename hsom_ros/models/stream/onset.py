@@ -157,7 +157,7 @@ def _newness(onsets: Onsets, index: int, row: Array, learning: bool) -> float:
     return newness if channel["age"] > _QUIET * memory and ticks > 1 else 0.0
 
 
-@kernel(no_cpython_wrapper=True)
+@kernel(callee_only=True)
 def find_onset(
     onsets: Onsets, row: Array, window: Window, began: int, learning: bool, seam: bool
 ) -> float:

@@ -48,7 +48,7 @@ def estimate(bank: LinearModels, model: int, output: int, features: Array) -> fl
     return _dot(bank.weights[model, output], features)
 
 
-@kernel(no_cpython_wrapper=True)
+@kernel(callee_only=True)
 def leverage(bank: LinearModels, model: int, features: Array) -> float:
     """Return the variance of an estimate at `features`, and leave their gain in the scratch."""
     covariance, gain = bank.covariances[model], bank.scratch_gain
@@ -64,7 +64,7 @@ def leverage(bank: LinearModels, model: int, features: Array) -> float:
     return _dot(gain, features)
 
 
-@kernel(no_cpython_wrapper=True)
+@kernel(callee_only=True)
 def reopen(bank: LinearModels, model: int) -> None:
     """Make a model as ready to learn as a new one. Its weights are where it starts from."""
     covariance = bank.covariances[model]
@@ -86,7 +86,7 @@ def _shrink(covariance: Array, gain: Array, factor: float) -> None:
             store(covariance, (row, first), shrunk)
 
 
-@kernel(no_cpython_wrapper=True)
+@kernel(callee_only=True)
 def _forget(bank: LinearModels, model: int) -> None:
     """Inflate the covariance, and bound it along one feature in turn.
 
@@ -103,7 +103,7 @@ def _forget(bank: LinearModels, model: int) -> None:
         _shrink(covariance, gain, math.sqrt(excess) / gain[feature])
 
 
-@kernel(no_cpython_wrapper=True)
+@kernel(callee_only=True)
 def teach(bank: LinearModels, model: int, features: Array, targets: Array, noise: float) -> None:
     """Learn from one example whose error has variance `noise`. A NaN target teaches nothing."""
     spread = leverage(bank, model, features)

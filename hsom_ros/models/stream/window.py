@@ -91,7 +91,7 @@ def _pool(window: Window) -> None:
             entry += 1
 
 
-@kernel(no_cpython_wrapper=True)
+@kernel(callee_only=True)
 def push_window(window: Window, row: Array, guesses: Array, learning: bool, seam: bool) -> None:
     """Take a raw row. A short gap is filled from `guesses` if there are any, or else held."""
     taps = window.taps

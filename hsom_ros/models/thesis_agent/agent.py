@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from hsom_ros._jit.borrowing import Borrower, bound
+from hsom_ros._jit.state_pointer import HoldsStatePointers, bound
 from hsom_ros.common.arrays import Array
 from hsom_ros.common.errors import InputError, brief, suggest
 from hsom_ros.common.inputs import as_row, whole_number
@@ -21,7 +21,7 @@ from hsom_ros.models.thesis_agent.reports import HEAD, USED, report_frames, repo
 from hsom_ros.storage.model_file import Model, prefixed
 
 
-class ThesisAgent(Model, Borrower):
+class ThesisAgent(Model, HoldsStatePointers):
     """Learns short tasks whose observation is `n_observations` numbers of about 0 to 1.
 
     >>> agent = ThesisAgent(6, 4, rule="feed_up", seed=0)
@@ -90,11 +90,11 @@ class ThesisAgent(Model, Borrower):
 
     @cached_property
     def _upper(self) -> Callable[[int], Array]:
-        return bound(report_sequences, self.layers[1].loan, 0)
+        return bound(report_sequences, self.layers[1].state_pointer, 0)
 
     @cached_property
     def _lower(self) -> Callable[[Array, Array, int], Array]:
-        return bound(report_frames, self.layers[0].loan, np.zeros(1), np.zeros(1), 0)
+        return bound(report_frames, self.layers[0].state_pointer, np.zeros(1), np.zeros(1), 0)
 
     def check_report(self, upper: Array) -> int:
         """Return the number of candidates in the upper report, if it fits this agent."""

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from hsom_ros._jit.borrowing import Borrower
 from hsom_ros._jit.compiling import kernel
+from hsom_ros._jit.state_pointer import HoldsStatePointers
 from hsom_ros.common.arrays import Array, ranged, registers
 from hsom_ros.core.flags import EPISODE_END, FROZEN, NO_ACTION, SILENCE
 from hsom_ros.models.thesis_agent.config import ThesisConfig
@@ -19,7 +19,7 @@ _LEAST_VALUE = 1e-6
 _CLOSE_MATCH = 0.5
 
 
-class ThesisPolicy(Borrower):
+class ThesisPolicy(HoldsStatePointers):
     """Plays the candidate with the largest match times value."""
 
     def __init__(self, actions: int, rule: str, config: ThesisConfig, seed: int) -> None:

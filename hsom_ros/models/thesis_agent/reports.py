@@ -14,17 +14,17 @@ from typing import Any
 
 import numpy as np
 
-from hsom_ros._jit.borrowing import unborrow
 from hsom_ros._jit.compiling import kernel
+from hsom_ros._jit.state_pointer import dereference
 from hsom_ros.common.arrays import Array
 
 USED, RECRUITED, HEAD = 0, 1, 2
 
 
 @kernel(allocates=True)
-def report_sequences(loan: Any, look_ahead: int) -> Array:
+def report_sequences(state_pointer: Any, look_ahead: int) -> Array:
     """Return the upper layer's report."""
-    layer = unborrow(loan)
+    layer = dereference(state_pointer)
     weights, scales, spikes = layer.som.weights, layer.som.scales, layer.tape.spikes
     used, channels = layer.som.counters[0]["used"], layer.tape.channels
     report = np.empty(HEAD + look_ahead * used * (1 + 2 * channels))
@@ -53,10 +53,10 @@ def report_sequences(loan: Any, look_ahead: int) -> Array:
 
 
 @kernel(allocates=True)
-def report_frames(loan: Any, upper: Array, observation: Array, look_ahead: int) -> Array:
+def report_frames(state_pointer: Any, upper: Array, observation: Array, look_ahead: int) -> Array:
     """Decode each candidate's slot to a frame, and return the lower layer's report."""
-    weights = unborrow(loan).som.weights
-    nodes, entries = unborrow(loan).som.lessons.size, weights.shape[0]
+    weights = dereference(state_pointer).som.weights
+    nodes, entries = dereference(state_pointer).som.lessons.size, weights.shape[0]
     candidates = look_ahead * int(upper[USED])
     frames = np.zeros((candidates, entries))
     rows = np.empty((nodes, entries))  # Node by node, so that the loop below is vectorised.

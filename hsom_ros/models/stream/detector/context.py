@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hsom_ros._jit.borrowing import unborrow
 from hsom_ros._jit.compiling import kernel
 from hsom_ros._jit.simd import LANES, load, store, where_above
+from hsom_ros._jit.state_pointer import dereference
 from hsom_ros.common.arrays import Array, aligned_zeros, ranged, registers
 from hsom_ros.core.flags import SILENCE
 from hsom_ros.core.som import recruit
@@ -41,7 +41,7 @@ def new_context(layer: LayerState, features: int) -> Context:
     )
 
 
-@kernel(no_cpython_wrapper=True)
+@kernel(callee_only=True)
 def match_frame(context: Context, frame: Array, flags: int) -> int:
     """Step the layer, and return how many of the nearest nodes are now in `scratch_nodes`.
 
@@ -51,7 +51,7 @@ def match_frame(context: Context, frame: Array, flags: int) -> int:
     query, som, distances = context.scratch_query, context.layer.som, context.scratch_distances
     for feature in range(frame.size):
         query[feature] = frame[feature] * context.scales[feature]
-    layer_step(unborrow(context.layer), query, SILENCE, flags)
+    layer_step(dereference(context.layer), query, SILENCE, flags)
     used = som.counters[0]["used"]
     for first in range(0, used, LANES):
         total = load(som.weights, (0, first)) * 0.0
@@ -125,8 +125,8 @@ def grow_map(context: Context, models: LocalModels) -> None:
         return
     if used == som.lessons.size:
         som.last_won[_most_redundant(som)] = -1
-    query = unborrow(layer.query)
-    node = recruit(unborrow(som), query, list_tape(unborrow(layer.tape), query, 1), 0)
+    query = dereference(layer.query)
+    node = recruit(dereference(som), query, list_tape(dereference(layer.tape), query, 1), 0)
     som.last_won[node], counters["since_recruit"] = som.counters[0]["matches"], 0
     forget_node(models, node)
 

@@ -157,7 +157,7 @@ def _frames_of(detector: Detector, rows: Array) -> Array:
     state = detector.state
     detector.begin_again()
     frames = np.empty((len(rows) // state.frame_ticks + 1, state.queue.shape[1]), np.float32)
-    return frames[: _read_frames(detector.loan, rows, frames)]
+    return frames[: _read_frames(detector.state_pointer, rows, frames)]
 
 
 def _place_nodes(detector: Detector, frames: Array, seed: int) -> None:
@@ -166,7 +166,7 @@ def _place_nodes(detector: Detector, frames: Array, seed: int) -> None:
     known = np.where(frames < UNKNOWN / 2, frames, np.nan)[:, : layer.n_inputs]
     slopes = np.nan_to_num(known[:, state.channels["at"] + SLOPE])
     state.filters["slope_variance"] = np.mean(slopes**2, axis=0)
-    _weigh(detector.loan)
+    _weigh(detector.state_pointer)
     scaled = np.random.default_rng(seed).permutation(known * state.context.scales)
     used = int(np.clip(len(scaled) // _FRAMES_A_NODE, 1, layer.config.nodes))
     weights = np.zeros(layer.weights.shape)
@@ -184,9 +184,9 @@ def _learn_models(detector: Detector, folds: Sequence[Array]) -> None:
         array[...] = 0
     state.counters[["frames", "motion", "familiar"]] = 0
     state.channels[["motion", "robot_motion"]] = 0
-    _learn_frames(detector.loan, np.vstack(folds))
-    _weigh(detector.loan)
-    _solve_all(detector.loan)
+    _learn_frames(detector.state_pointer, np.vstack(folds))
+    _weigh(detector.state_pointer)
+    _solve_all(detector.state_pointer)
 
 
 def _records(statistics: Array) -> Array:
@@ -199,7 +199,7 @@ def _calibrate_on(detector: Detector, rows: Array) -> Array:
     statistics["older"], statistics["newer"] = _records(statistics), 0
     detector.state.counters["frames_today"] = 0
     detector.begin_again()
-    _calibrate(detector.loan, rows, np.empty(detector.report_size))
+    _calibrate(detector.state_pointer, rows, np.empty(detector.report_size))
     channels, filters = detector.state.channels, detector.state.filters
     for longest, unended in ("longest_gap", "gap"), ("most_repeats", "repeats"):
         channels[longest] = np.maximum(channels[longest], filters[unended])

@@ -22,7 +22,7 @@ def _has_leapt(channel: Any) -> bool:
     return is_proven(channel) or channel["novelty"] >= max(1.0, tuned.MISMATCH * channel["recent"])
 
 
-@kernel(no_cpython_wrapper=True)
+@kernel(callee_only=True)
 def begin_alarm(detector: DetectorState) -> None:
     detector.counters[0]["faults"], detector.counters[0]["fault_age"] = 1, 0
     for channel in detector.channels:
@@ -30,7 +30,7 @@ def begin_alarm(detector: DetectorState) -> None:
         channel["blame"] = channel["named"] = channel["explained"] = 0
 
 
-@kernel(no_cpython_wrapper=True)
+@kernel(callee_only=True)
 def look_for_further_fault(detector: DetectorState) -> None:
     """Take one frame of an alarm. From a further fault on, the blame is for that one alone."""
     counters, channels = detector.counters[0], detector.channels

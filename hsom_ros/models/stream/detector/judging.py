@@ -179,7 +179,7 @@ def _decide(detector: DetectorState, earned: bool, frozen: bool, new: bool, excu
     return not counters["probation"]
 
 
-@kernel(no_cpython_wrapper=True)
+@kernel(callee_only=True)
 def _step_frame(detector: DetectorState, learning: bool, frozen: bool, calibrating: bool) -> int:
     """Judge a frame, and learn from it. Return the context layer's spike."""
     counters, context = detector.counters[0], detector.context
@@ -218,7 +218,7 @@ def _step_frame(detector: DetectorState, learning: bool, frozen: bool, calibrati
     return spike
 
 
-@kernel(no_cpython_wrapper=True)
+@kernel(callee_only=True)
 def detector_step(detector: DetectorState, row: Array, flags: int, report: Array) -> int:
     """Take a raw row, fill `report`, and return the context layer's spike: one a frame."""
     counters, calibrating = detector.counters[0], flags & CALIBRATING != 0

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from hsom_ros._jit.borrowing import Part
 from hsom_ros._jit.compiling import kernel
+from hsom_ros._jit.state_pointer import StatePointerOwner
 from hsom_ros.common.arrays import Array
 from hsom_ros.common.inputs import as_row
 from hsom_ros.core.flags import ACCEPT, FROZEN, NEW_RUN, RESET
@@ -21,7 +21,7 @@ from hsom_ros.models.stream.parts import DETECTOR, REFUSED, Stepped, named_array
 from hsom_ros.storage.model_file import prefixed
 
 
-class Detector(Part, Stepped):
+class Detector(StatePointerOwner, Stepped):
     """Reads the raw row with which the front's vector ends."""
 
     source = -1
@@ -94,7 +94,7 @@ class Detector(Part, Stepped):
 
     def forget(self, channels: Array) -> None:
         """Take these channels out of the map, the local models and the limits."""
-        _forget_channels(self.loan, channels)
+        _forget_channels(self.state_pointer, channels)
 
     def hold_alarm(self) -> None:
         """Let an alarm stand for as long as the averages need to find its fault again."""

@@ -29,7 +29,7 @@ from hsom_ros.models.stream.detector.statistics import VIBRATION as SHAKING
 UNKNOWN = 1e30  # Stands for NaN in the queue, so that a saved model is finite.
 
 
-@kernel(no_cpython_wrapper=True)
+@kernel(callee_only=True)
 def convert_channel(detector: DetectorState, index: int, gain: float, shift: float) -> None:
     """Follow a channel's new scale or, with a gain of 0, forget it."""
     channel, context, today = detector.channels[index], detector.context, detector.today[index]
@@ -55,7 +55,7 @@ def convert_channel(detector: DetectorState, index: int, gain: float, shift: flo
             ] = 0
 
 
-@kernel(no_cpython_wrapper=True)
+@kernel(callee_only=True)
 def weigh_channel(detector: DetectorState, index: int) -> None:
     """Set how much a channel counts for the map, and how far it is trusted to explain others."""
     filters, at, models = detector.filters[index], detector.channels[index]["at"], detector.models

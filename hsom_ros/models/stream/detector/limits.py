@@ -36,7 +36,7 @@ def record_of(statistic: Any) -> float:
     return max(statistic["newer"], statistic["older"])
 
 
-@kernel(no_cpython_wrapper=True)
+@kernel(callee_only=True)
 def learn_peak(statistic: Any, floor: float, period: float) -> None:
     """End a healthy block. `period` is the time that the budget gives one alarm, in blocks."""
     blocks = statistic["blocks"] = statistic["blocks"] + 1

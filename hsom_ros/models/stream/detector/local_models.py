@@ -59,7 +59,7 @@ def new_local_models(channels: int, group_size: int, nodes: int) -> LocalModels:
     )
 
 
-@kernel(no_cpython_wrapper=True)
+@kernel(callee_only=True)
 def learn_frame(models: LocalModels, node: int, frame: Array, weight: float) -> None:
     """Add a frame to a node's mean and scatter, by Welford's method. NaN teaches nothing."""
     gaps, width, pooled = models.scratch_vectors[0], models.scatter.shape[2], len(models.counts) - 1
@@ -104,7 +104,7 @@ def discount_pooled(models: LocalModels, share: float) -> None:
             store(scatter, (feature, first), load(scatter, (feature, first)) * share)
 
 
-@kernel(no_cpython_wrapper=True)
+@kernel(callee_only=True)
 def _invert(matrix: Array) -> None:
     """Gauss-Jordan, in place. A positive definite matrix needs no pivoting."""
     for pivot in range(len(matrix)):
@@ -134,7 +134,7 @@ def _covariance(models: LocalModels, node: int, row: int, column: int) -> float:
     return (models.scatter[node, row, at] + SHRINKAGE * prior) / math.sqrt(total)
 
 
-@kernel(no_cpython_wrapper=True)
+@kernel(callee_only=True)
 def solve(models: LocalModels, node: int, group: int) -> None:
     """Regress each channel of a group on all the features of the others."""
     precision, own, width = models.scratch_matrix, models.scratch_block, models.scatter.shape[2]
@@ -204,7 +204,7 @@ def convert_feature(models: LocalModels, feature: int, gain: float, shift: float
             models.variances[node, target] = 0
 
 
-@kernel(no_cpython_wrapper=True)
+@kernel(callee_only=True)
 def find_residuals(models: LocalModels, nodes: Array, frame: Array, found: Array) -> None:
     """Blend `nodes` by precision. Fill `found` with each target's expected value and deviation.
 

@@ -56,7 +56,7 @@ def _youth(statistic: Any, span: int) -> float:
     return 1 + tuned.YOUTH * span / (tuned.SHORT * max(1, statistic["blocks"]))
 
 
-@kernel(no_cpython_wrapper=True)
+@kernel(callee_only=True)
 def set_limits(detector: DetectorState, frozen: bool) -> None:
     """Work out every limit. They move slowly, so once a block will do."""
     counters = detector.counters[0]

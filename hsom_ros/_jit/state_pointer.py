@@ -14,24 +14,24 @@ from hsom_ros._jit import hooks
 from hsom_ros._jit.compiling import kernel
 
 if hooks.STATE_POINTER:
-    from hsom_ros._jit.pointer_type import StateTable, borrow_item, unborrow
+    from hsom_ros._jit.pointer_type import StateTable, dereference, item_pointer
 else:
 
     @kernel(inline=True)
-    def borrow_item(items: Any, index: int) -> Any:
+    def item_pointer(items: Any, index: int) -> Any:
         return items[index]
 
     @kernel(inline=True)
-    def unborrow(state: Any) -> Any:
+    def dereference(state: Any) -> Any:
         return state
 
 
-def Loan(state: Any) -> Any:
+def pointer_to(state: Any) -> Any:
     """Return what to pass to a kernel in place of `state`."""
     return StateTable(state) if hooks.STATE_POINTER else state
 
 
-class Borrower:
+class HoldsStatePointers:
     """Leaves cached properties out of copies and pickles, since they hold addresses."""
 
     def __getstate__(self) -> dict[str, Any]:
@@ -42,14 +42,14 @@ class Borrower:
         }
 
 
-class Part(Borrower):
+class StatePointerOwner(HoldsStatePointers):
     """An object with a `state` that kernels change in place, and a pointer to it."""
 
     state: Any
 
     @cached_property
-    def loan(self) -> Any:
-        return Loan(self.state)
+    def state_pointer(self) -> Any:
+        return pointer_to(self.state)
 
 
 def bound(function: Any, pointer: Any, *examples: Any) -> Any:
