@@ -10,7 +10,7 @@ from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
 from stepped_time import SteppedExecutor
 
-from hsom_ros.ros.executor import TickExecutor
+from hsom_ros.ros.executor import new_executor
 
 NAMESPACES = (f"/test_{number}" for number in itertools.count())
 
@@ -20,7 +20,7 @@ class Bench:
 
     def __init__(self, clock=None):
         self.namespace, self.clock = next(NAMESPACES), clock
-        self.executor = SteppedExecutor(clock) if clock else TickExecutor()
+        self.executor = SteppedExecutor(clock) if clock else new_executor()
         self.nodes = []
         self.user = self.add(rclpy.create_node("user", namespace=self.namespace))
         if clock:

@@ -31,10 +31,12 @@ def add_timed_subscription(
     backlog = Backlog()
 
     def take(message: Any, facts: dict[str, Any]) -> None:
-        delivery = Delivery(facts["source_timestamp"] / 1e9, subscription.empty_at)
-        callback(message, backlog.waited(delivery, time.monotonic()))
+        if always or node.active:
+            delivery = Delivery(facts["source_timestamp"] / 1e9, subscription.empty_at)
+            callback(message, backlog.waited(delivery, time.monotonic()))
 
-    subscription = node.add_subscription(kind, topic, take, qos, always=always)
+    # Not wrapped, since rclpy tells by its two arguments that it wants the facts.
+    subscription = node.add_subscription(kind, topic, take, qos, always=True)
     subscription.wants_facts, subscription.empty_at = True, time.monotonic()
 
 

@@ -70,7 +70,7 @@ class FoundTopic:
                 depth=_BULKY_DEPTH if type_name.endswith(_BULKY) else _DEPTH,
                 reliability=ReliabilityPolicy["RELIABLE" if reliable else "BEST_EFFORT"],
             )
-            take = self._node.while_active(partial(self._on_message, type_name))
+            take = partial(self._on_message, type_name)
             self._subscription = self._node.create_subscription(kind, self.topic, take, qos)
             self._subscription.wants_facts, self._subscription.empty_at = True, now
 
@@ -95,6 +95,8 @@ class FoundTopic:
         )
 
     def _on_message(self, type_name: str, message: Any, facts: dict[str, Any]) -> None:
+        if not self._node.active:
+            return
         # Each publisher counts for itself, and not every middleware gives the count.
         number = facts.get("publication_sequence_number") if len(self._publishers) == 1 else None
         lost = max(0, number - self._number - 1) if number and self._number else 0

@@ -1,15 +1,82 @@
-"""An executor whose cost for a message does not grow with a node's other endpoints."""
+"""The executor, and every use of rclpy's internals.
 
+rclpy comes with the user's ROS, and cannot be pinned. If it lacks one of the internals, its own
+executor is used, which is slower. HSOM_PUBLIC_API=1 asks for that.
+"""
+
+import os
 import time
+from operator import attrgetter
 from typing import Any
 
 from rclpy.executors import SingleThreadedExecutor
-from rclpy.impl.implementation_singleton import rclpy_implementation
+from rclpy.node import Node
 from rclpy.subscription import Subscription
 from rclpy.timer import Timer
 
 _SERVICE_PERIOD = 0.05
 _CHORE_PERIOD = 0.5
+_INTERNALS = (
+    *(f"WaitSet.add_{kind}" for kind in ("subscription", "guard_condition", "service", "client")),
+    *("WaitSet.clear_entities", "WaitSet.wait", "WaitSet.is_ready", "WaitSet.get_ready_entities"),
+    *("Timer.is_timer_ready", "Timer.call_timer", "Timer.time_until_next_call"),
+    *("Subscription.take_message", "Node.get_count_publishers"),
+)
+try:
+    from rclpy.impl.implementation_singleton import rclpy_implementation
+
+    attrgetter(*_INTERNALS)(rclpy_implementation)
+    USES_INTERNALS = os.environ.get("HSOM_PUBLIC_API", "0") in ("", "0")
+except (AttributeError, ImportError):
+    USES_INTERNALS = False
+
+
+def new_executor() -> "TickExecutor | StockExecutor":
+    if USES_INTERNALS:
+        executor = TickExecutor()
+        try:
+            executor.turn()
+        except (AttributeError, TypeError):  # An internal has other arguments now.
+            executor.shutdown()
+        else:
+            return executor
+    return StockExecutor()
+
+
+def count_publishers(node: Node, resolved_topic: str) -> int:
+    """The public method checks and expands the name, which takes longer than a layer's step."""
+    count = node.handle.get_count_publishers if USES_INTERNALS else node.count_publishers
+    return count(resolved_topic)
+
+
+def discard_queued(subscription: Subscription) -> None:
+    """Empty the queue, where rclpy lets us."""
+    for _ in range(subscription.qos_profile.depth * USES_INTERNALS):
+        subscription.handle.take_message(subscription.msg_type, True)
+
+
+class StockExecutor(SingleThreadedExecutor):
+    """Does what `TickExecutor` does, through rclpy's public interface alone."""
+
+    def can_execute(self, entity: Any) -> bool:
+        """rclpy asks this before each wait. What the last wait did not serve was empty then."""
+        if getattr(entity, "wants_facts", False):
+            entity.empty_at = getattr(entity, "unserved_since", None) or entity.empty_at
+            entity.unserved_since = time.monotonic()
+        return super().can_execute(entity)
+
+    def wait_for_ready_callbacks(self, *arguments: Any, **options: Any) -> Any:
+        entity: Any
+        handler, entity, node = super().wait_for_ready_callbacks(*arguments, **options)
+        if getattr(entity, "wants_facts", False):
+            entity.unserved_since = None
+        return handler, entity, node
+
+    def resume_soon(self) -> None:
+        self.wake()
+
+    def turn(self) -> None:
+        self.spin_once(timeout_sec=_SERVICE_PERIOD)
 
 
 class TickExecutor(SingleThreadedExecutor):

@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from hsom_ros.common.errors import InputError, RunFailed, brief, suggest
 from hsom_ros.common.signals import stop_signals
 from hsom_ros.graphs.graph import Graph
-from hsom_ros.ros.executor import TickExecutor
+from hsom_ros.ros.executor import StockExecutor, TickExecutor, new_executor
 from hsom_ros.ros.stage_node import StageNode
 from hsom_ros.runtime.coordinator import NOT_SAVED
 from hsom_ros.runtime.source import Source
@@ -48,7 +48,7 @@ def spin_nodes(graph: Graph, names: Sequence[str] = (), *, parent: int | None = 
     for stage in stages:
         stage.prepare()
     with stop_signals(ctrl_z=config.moves_robot) as stop, ExitStack() as undo:
-        executor = TickExecutor()
+        executor = new_executor()
         undo.callback(executor.shutdown)
         nodes = make_nodes(graph, names)
         for node in nodes:
@@ -78,7 +78,7 @@ def spin_nodes(graph: Graph, names: Sequence[str] = (), *, parent: int | None = 
 
 
 def _wind_down(
-    executor: TickExecutor, nodes: Sequence[StageNode], failure: str, *, asked: bool
+    executor: TickExecutor | StockExecutor, nodes: Sequence[StageNode], failure: str, *, asked: bool
 ) -> None:
     """Stop what moves, and stay for the last checkpoint. `asked` says that the stop is no fault."""
     for node in nodes:

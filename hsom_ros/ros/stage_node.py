@@ -13,6 +13,7 @@ from hsom_ros.common.errors import InputError
 from hsom_ros.common.settings import definitions
 from hsom_ros.graphs.graph import Graph
 from hsom_ros.ros import codec
+from hsom_ros.ros.executor import count_publishers, discard_queued
 from hsom_ros.ros.follower import Follower
 from hsom_ros.ros.leader import Leader
 from hsom_ros.ros.managed import Health, ManagedNode
@@ -67,11 +68,10 @@ class StageNode(ManagedNode):
             nonlocal clashed
             packet = decode(message)
             # Nothing in a message proves who sent it, so while there are two, neither counts.
-            clashes = self.handle.get_count_publishers(resolved) > 1
+            clashes = count_publishers(self, resolved) > 1
             if clashes or clashed:
                 clashed = clashes
-                for _ in range(codec.QUEUE_DEPTH):  # What it sent may outlast it in the queue.
-                    subscription.handle.take_message(kind, True)
+                discard_queued(subscription)  # What it sent may outlast it there.
                 raise InputError(f"{resolved} has a second publisher.")
             self.take(name, packet)
 
