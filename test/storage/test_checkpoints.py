@@ -1,11 +1,8 @@
 """Checkpoints from Python."""
 
-import resource
-import signal
-from contextlib import contextmanager
-
 import numpy as np
 import pytest
+from full_disk import files_limited_to
 from replay_helpers import files_in
 
 from hsom_ros import Checkpoints, Hierarchy, InputError, LayerConfig, load
@@ -19,19 +16,6 @@ def new_model():
 
 def names(folder):
     return sorted(path.name for path in folder.iterdir())
-
-
-@contextmanager
-def files_limited_to(size):
-    """Writes past `size` fail as they would on a full disk, even for root."""
-    before, handler = resource.getrlimit(resource.RLIMIT_FSIZE), signal.getsignal(signal.SIGXFSZ)
-    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, before)
-        signal.signal(signal.SIGXFSZ, handler)
 
 
 def test_an_interrupted_run_carries_on_as_an_unbroken_one(tmp_path):

@@ -15,7 +15,7 @@ from hsom_ros.experiments.phase_tasks import circle, phase_score
 from hsom_ros.replay.config import ReplayConfig
 from hsom_ros.replay.run import replay
 
-CONFIG = Path(__file__).parents[1] / "config/phase_layer.yaml"
+CONFIG = Path(__file__).parents[2] / "config/phase_layer.yaml"
 CHANNELS = ["arm.noise", "arm.knee"]
 
 

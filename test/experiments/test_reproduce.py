@@ -75,7 +75,7 @@ def test_the_digits_experiment_runs_on_a_folder_that_the_user_names(tmp_path):
 
 
 def test_the_maze_experiment_uses_the_shipped_4x4_agent(tmp_path, monkeypatch):
-    shipped = read_config(TigerConfig, Path(__file__).parents[1] / "config/thesis_4x4.yaml")
+    shipped = read_config(TigerConfig, Path(__file__).parents[2] / "config/thesis_4x4.yaml")
     assert shipped.thesis == experiment_6.THESIS_4X4
     monkeypatch.setattr(experiment_6, "_STEPS", 2000)
     result = reproduce(tmp_path, 6, "--seeds", 1)

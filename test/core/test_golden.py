@@ -11,7 +11,7 @@ import pytest
 from hsom_ros import Hierarchy, Layer, LayerConfig
 from hsom_ros.core import gate, query, som
 
-FOLDER = Path(os.environ.get("HSOM_GOLDEN", Path(__file__).parent / "golden"))
+FOLDER = Path(os.environ.get("HSOM_GOLDEN", Path(__file__).parents[1] / "golden"))
 TOLERANCE = {"float64": 1e-9, "float32": 1e-3}
 
 

@@ -15,7 +15,7 @@ from hsom_ros.graphs.tiger.config import TigerConfig
 from hsom_ros.models.thesis_agent.config import ThesisConfig
 
 NORTH, EAST, SOUTH, WEST = range(4)
-THESIS_4X4 = Path(__file__).parents[1] / "config/thesis_4x4.yaml"
+THESIS_4X4 = Path(__file__).parents[2] / "config/thesis_4x4.yaml"
 
 
 def maze(**lengths):

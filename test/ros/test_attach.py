@@ -12,13 +12,13 @@ import pytest
 pytest.importorskip("rclpy")
 
 from diagnostic_msgs.msg import DiagnosticStatus
+from full_disk import files_limited_to
 from geometry_msgs.msg import WrenchStamped
 from rclpy.qos import qos_profile_sensor_data
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Imu, JointState, Joy, LaserScan
 from std_msgs.msg import Bool, Float64, Float64MultiArray, Int32, String
 from std_srvs.srv import Trigger
-from test_checkpoints import files_limited_to
 
 from hsom_ros import Status, StreamModel, load
 from hsom_ros.core.flags import RESET

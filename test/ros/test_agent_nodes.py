@@ -19,7 +19,7 @@ from hsom_ros.ros.runner import make_nodes
 
 pytestmark = pytest.mark.ros
 
-EXAMPLE = Path(__file__).parents[1] / "examples/own_simulator.py"
+EXAMPLE = Path(__file__).parents[2] / "examples/own_simulator.py"
 
 
 def test_nodes_write_the_same_trace_as_the_loop(start_hsom, tmp_path):
