@@ -17,7 +17,7 @@ BLOCK = 10_000
 LEARNED, RECOVERY, CHECKED = 8000, 8000, 2000
 FAULTS = ("stuck", "lagging", "offset")
 # The counts that rise with time.
-AGES = ("ticks", "since_seam", "age", "moves", "lessons", "matches", "last_won", "healthy_ticks")
+AGES = ("ticks", "since_seam", "age", "moves", "updates", "matches", "last_won", "healthy_ticks")
 
 
 class Health(NamedTuple):

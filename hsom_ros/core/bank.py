@@ -42,7 +42,7 @@ def new_bank(maps: int, side: int, entries: int) -> MapBank:
 def settle_bank(bank: MapBank) -> None:
     """Make the maps ready for `tally`, after their weights have changed."""
     np.einsum("men,men->mn", bank.weights, bank.weights, out=bank.norms)
-    bank.norms[:, bank.shared.lessons.size :] = _NO_NODE
+    bank.norms[:, bank.shared.updates.size :] = _NO_NODE
 
 
 @kernel(inline=True)
@@ -54,9 +54,9 @@ def bank_map(bank: MapBank, index: int) -> Map:
         som.scales,
         som.norms,
         som.distances,
-        som.pulls,
+        som.step_sizes,
         som.falloff,
-        som.lessons,
+        som.updates,
         som.last_won,
         som.counters,
         som.ahead,
@@ -65,7 +65,7 @@ def bank_map(bank: MapBank, index: int) -> Map:
         som.columns,
         som.matched,
         som.sparse,
-        som.least_pull,
+        som.least_step_size,
     )
 
 

@@ -59,7 +59,7 @@ class LayerConfig(Settings):
     final_rate: float = setting(0.08, "Rate that lifelong and mean settle to.", low=0, high=1)
     settle: int | None = setting(
         None,
-        "Lessons after which lifelong's rate is half way down. Unset, 250 plus the nodes.",
+        "Updates after which lifelong's rate is half way down. Unset, 250 plus the nodes.",
         low=1,
         high=10**12,
     )

@@ -177,7 +177,7 @@ class Layer(StatePointerOwner):
             "map.weights": som.weights[:, :nodes],
             "map.scales": som.scales[:nodes],
             "map.norms": som.norms[:nodes],
-            "map.lessons": som.lessons,
+            "map.updates": som.updates,
             "map.last_won": som.last_won,
             "map.counters": som.counters,
             "gate.fired_at": gate.fired_at,

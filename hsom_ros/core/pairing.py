@@ -2,7 +2,7 @@
 
 A large dense map waits for memory, not for arithmetic, so the second tick is nearly free. Each
 sum keeps its order, and nodes that learn in between are measured again: results do not change.
-A small map of many inputs moves nearly all its nodes in each lesson, so there it is the lesson
+A small map of many inputs moves nearly all its nodes in each update, so there it is the update
 that shares its pass with the next tick's match.
 """
 
@@ -81,7 +81,7 @@ def use_later(layer: LayerState, later: Array) -> None:
 
 @kernel(inline=True)
 def foresee(layer: LayerState, rows: Array, flags: Array) -> None:
-    """Show `rows[1]` to the lesson of the tick that will take `rows[0]`, where that pays."""
+    """Show `rows[1]` to the update of the tick that will take `rows[0]`, where that pays."""
     som, ahead, inputs = layer.som, layer.som.ahead[0], rows.shape[1]
     ahead["foreseen"] = 0
     suits = som.distances.size == 2 * LANES and som.upcoming.size == inputs >= _LEAST_INPUTS

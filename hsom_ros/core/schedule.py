@@ -1,4 +1,4 @@
-"""How wide and how strong a lesson is, as a layer grows older."""
+"""How wide and how strong an update is, as a layer grows older."""
 
 import math
 from typing import NamedTuple
@@ -39,12 +39,12 @@ def new_schedule(config: LayerConfig) -> Schedule:
 
 
 @kernel(inline=True)
-def width_and_rate(schedule: Schedule, map_lessons: int, node_lessons: int) -> tuple[float, float]:
-    """Return them for the next lesson, given how many the map and its centre node have had."""
+def width_and_rate(schedule: Schedule, map_updates: int, node_updates: int) -> tuple[float, float]:
+    """Return them for the next update, given how many the map and its centre node have had."""
     current = schedule.current[0]
     width, rate = current["width"], current["rate"]
     if schedule.kind == _LIFELONG:
-        youth = 1 / (1 + map_lessons / schedule.settle)
+        youth = 1 / (1 + map_updates / schedule.settle)
         width = schedule.final_width + (width - schedule.final_width) * youth * youth
         rate = schedule.final_rate + (rate - schedule.final_rate) * youth
     elif schedule.kind == _THESIS:
@@ -52,5 +52,5 @@ def width_and_rate(schedule: Schedule, map_lessons: int, node_lessons: int) -> t
         width *= math.exp(-schedule.width_decay * progress)
         rate *= math.exp(-schedule.rate_decay * progress)
     elif schedule.kind == _MEAN:
-        width, rate = _WINNER_ONLY, max(schedule.final_rate, 1 / (node_lessons + 1))
+        width, rate = _WINNER_ONLY, max(schedule.final_rate, 1 / (node_updates + 1))
     return width, rate

@@ -39,9 +39,9 @@ class Map(NamedTuple):
     scales: Array
     norms: Array
     distances: Array  # Squared, from the last match. Infinite for a node that is not in use.
-    pulls: Array  # Scratch: how far each node moves in this lesson.
+    step_sizes: Array  # Scratch: how far each node moves in this update.
     falloff: Array  # Scratch: the neighbourhood along one side of the grid.
-    lessons: Array  # How often each node was the centre of a lesson.
+    updates: Array  # How often each node was the centre of an update.
     last_won: Array  # The value of `matches` when each node last won.
     counters: Array
     ahead: Array  # Scratch for `pairing`: whether `distances` is filled, and who has moved since.
@@ -50,7 +50,7 @@ class Map(NamedTuple):
     columns: int
     matched: int  # Only the entries before this one are ever matched.
     sparse: bool
-    least_pull: float  # A smaller pull is lost in rounding, so it is not applied.
+    least_step_size: float  # A smaller one is lost in rounding, so it is not applied.
 
 
 def new_map(
@@ -66,25 +66,25 @@ def new_map(
     """Return a map of zero weights. An `empty` one uses no node until it recruits."""
     nodes = rows * columns
     used = 0 if empty else nodes
-    scales, norms, distances, pulls = aligned_zeros((4, padded(nodes)), dtype)
+    scales, norms, distances, step_sizes = aligned_zeros((4, padded(nodes)), dtype)
     scales[:] = 1
     return Map(
         weights=aligned_zeros((entries, row_width(nodes)), dtype),
         scales=scales,
         norms=norms,
         distances=distances,
-        pulls=pulls,
+        step_sizes=step_sizes,
         falloff=np.zeros(max(rows, columns)),
-        lessons=np.zeros(nodes, within()),
+        updates=np.zeros(nodes, within()),
         last_won=np.zeros(nodes, within()),
-        counters=registers(used=ranged(used, used, nodes), matches=ranged(0), lessons=ranged(0)),
+        counters=registers(used=ranged(used, used, nodes), matches=ranged(0), updates=ranged(0)),
         ahead=registers(measured=0, moved_first=0, moved_end=0, foreseen=0),
         upcoming=np.zeros(0 if sparse else entries, dtype),
         rows=rows,
         columns=columns,
         matched=entries if matched is None else matched,
         sparse=sparse,
-        least_pull=float(np.finfo(dtype).eps) * 4,
+        least_step_size=float(np.finfo(dtype).eps) * 4,
     )
 
 
@@ -195,15 +195,15 @@ def match(som: Map, query: Query, count: int) -> int:
 
 
 @kernel(inline=True)
-def _spread_pull(som: Map, centre: int, width: float, rate: float) -> tuple[int, int]:
-    """Fill `pulls` with a Gaussian around `centre`. Return the range of nodes that it reaches."""
+def _fill_step_sizes(som: Map, centre: int, width: float, rate: float) -> tuple[int, int]:
+    """Fill `step_sizes` with a Gaussian around `centre`. Return the range of nodes in reach."""
     falloff = som.falloff
     # exp(-d^2 / 2w^2) for d = 0, 1, 2... from one exponential.
     ratio = math.exp(-0.5 / (width * width))
     ratio_step = ratio * ratio
     falloff[0] = 1.0
     reach = 0
-    while reach + 1 < falloff.size and rate * falloff[reach] * ratio > som.least_pull:
+    while reach + 1 < falloff.size and rate * falloff[reach] * ratio > som.least_step_size:
         falloff[reach + 1] = falloff[reach] * ratio
         ratio *= ratio_step
         reach += 1
@@ -213,11 +213,13 @@ def _spread_pull(som: Map, centre: int, width: float, rate: float) -> tuple[int,
     first = (top * som.columns + left) // LANES * LANES
     end = (bottom - 1) * som.columns + right
     for node in range(first, end, LANES):
-        store(som.pulls, node, 0.0)
+        store(som.step_sizes, node, 0.0)
     for row in range(top, bottom):
-        row_pull = rate * falloff[abs(row - centre_row)]
+        row_step_size = rate * falloff[abs(row - centre_row)]
         for column in range(left, right):
-            som.pulls[row * som.columns + column] = row_pull * falloff[abs(column - centre_column)]
+            som.step_sizes[row * som.columns + column] = (
+                row_step_size * falloff[abs(column - centre_column)]
+            )
     return first, end
 
 
@@ -227,32 +229,34 @@ def _target(query: Query, k: int) -> float:
 
 
 @kernel(inline=True)
-def _pull_lanes(weights: Array, at: tuple[int, int], pull: Any, target: float) -> Any:
+def _move_lanes(weights: Array, at: tuple[int, int], step_size: Any, target: float) -> Any:
     weight = load(weights, at)
-    moved = multiply_add(pull, target - weight, weight)
+    moved = multiply_add(step_size, target - weight, weight)
     store(weights, at, moved)
     return moved
 
 
 @kernel(inline=True)
-def _pull_dense(som: Map, query: Query, count: int, first: int, end: int) -> None:
+def _move_dense(som: Map, query: Query, count: int, first: int, end: int) -> None:
     for k in range(count):
         entry, target = query.entries[k], _target(query, k)
         for node in range(first, end, LANES):
-            _pull_lanes(som.weights, (entry, node), load(som.pulls, node), target)
+            _move_lanes(som.weights, (entry, node), load(som.step_sizes, node), target)
 
 
 @kernel(inline=True)
-def _pull_and_measure(som: Map, query: Query, first: int, end: int) -> None:
-    """Pull a map of two groups toward a complete query, and measure it against `upcoming`."""
+def _move_and_measure(som: Map, query: Query, first: int, end: int) -> None:
+    """Move a map of two groups toward a complete query, and measure it against `upcoming`."""
     weights = som.weights
-    low_pull = load(som.pulls, 0) * (first == 0)
-    high_pull = load(som.pulls, LANES) * (end > LANES)
-    low = high = low_pull * 0.0
+    low_step_size = load(som.step_sizes, 0) * (first == 0)
+    high_step_size = load(som.step_sizes, LANES) * (end > LANES)
+    low = high = low_step_size * 0.0
     for entry in range(som.upcoming.size):
         target, value = _target(query, entry), som.upcoming[entry]
-        low = add_term(low, _pull_lanes(weights, (entry, 0), low_pull, target), value, False)
-        high = add_term(high, _pull_lanes(weights, (entry, LANES), high_pull, target), value, False)
+        low = add_term(low, _move_lanes(weights, (entry, 0), low_step_size, target), value, False)
+        high = add_term(
+            high, _move_lanes(weights, (entry, LANES), high_step_size, target), value, False
+        )
     store(som.distances, 0, low)
     store(som.distances, LANES, high)
 
@@ -269,28 +273,30 @@ def _fold_scales(som: Map, first: int) -> None:
 
 
 @kernel(inline=True)
-def _pull_sparse(som: Map, query: Query, count: int, first: int, end: int) -> None:
+def _move_sparse(som: Map, query: Query, count: int, first: int, end: int) -> None:
     matched = count
     while matched > 0 and query.entries[matched - 1] >= som.matched:
         matched -= 1
     length = _squared_length(query, matched)
     for node in range(first, end, LANES):
-        pull, scale = load(som.pulls, node), load(som.scales, node)
-        keep = 1.0 - pull
-        product = pull * 0.0
+        step_size, scale = load(som.step_sizes, node), load(som.scales, node)
+        keep = 1.0 - step_size
+        product = step_size * 0.0
         for k in range(matched):
             weight = load(som.weights, (query.entries[k], node))
             product = multiply_add(weight, query.values[k], product)
-        added = pull * multiply_add(keep * 2.0, product * scale, pull * length)
+        added = step_size * multiply_add(keep * 2.0, product * scale, step_size * length)
         store(som.norms, node, multiply_add(keep * keep, load(som.norms, node), added))
         store(som.scales, node, scale * keep)
         if smallest(scale * keep) < _SMALLEST_SCALE:
             _fold_scales(som, node)
-        store(som.pulls, node, pull / load(som.scales, node))
+        store(som.step_sizes, node, step_size / load(som.scales, node))
     for k in range(count):
         entry, target = query.entries[k], query.values[k]
         for node in range(first, end, LANES):
-            moved = multiply_add(load(som.pulls, node), target, load(som.weights, (entry, node)))
+            moved = multiply_add(
+                load(som.step_sizes, node), target, load(som.weights, (entry, node))
+            )
             store(som.weights, (entry, node), moved)
 
 
@@ -302,18 +308,18 @@ def learn(som: Map, query: Query, count: int, centre: int, width: float, rate: f
     """
     if width <= 0 or rate <= 0:
         return
-    first, end = _spread_pull(som, centre, width, rate)
+    first, end = _fill_step_sizes(som, centre, width, rate)
     ahead = som.ahead[0]
     if som.sparse:
-        _pull_sparse(som, query, count, first, end)
+        _move_sparse(som, query, count, first, end)
     elif ahead["foreseen"] and count == som.upcoming.size:
-        _pull_and_measure(som, query, first, end)
+        _move_and_measure(som, query, first, end)
         ahead["measured"], ahead["moved_first"], ahead["moved_end"] = 1, 0, 0
     else:
-        _pull_dense(som, query, count, first, end)
+        _move_dense(som, query, count, first, end)
         ahead["moved_first"], ahead["moved_end"] = first, end
-    som.lessons[centre] += 1
-    som.counters[0]["lessons"] += 1
+    som.updates[centre] += 1
+    som.counters[0]["updates"] += 1
 
 
 @kernel(inline=True)
@@ -332,7 +338,7 @@ def recruit(som: Map, query: Query, count: int, reuse_after: int) -> int:
     """
     counters = som.counters[0]
     node = counters["used"]
-    if node < som.lessons.size:
+    if node < som.updates.size:
         counters["used"] += 1
     elif reuse_after < 0:
         return -1
@@ -350,5 +356,5 @@ def recruit(som: Map, query: Query, count: int, reuse_after: int) -> int:
     som.scales[node] = 1
     som.norms[node] = _squared_length(query, count)
     som.distances[node] = 0
-    som.lessons[node] = 1
+    som.updates[node] = 1
     return node

@@ -19,7 +19,7 @@ class Tape(NamedTuple):
     history: Array  # (slots * channels,). Empty in a tape of spikes.
     spikes: Array  # (slots,). Empty in a tape of vectors.
     forecast: Array  # (length * channels,): the inputs expected next. Empty if it has none.
-    fired: Array  # The layer's last `length` outputs, which await their lessons.
+    fired: Array  # The layer's last `length` outputs, which await their updates.
     channels: int
     length: int
 
@@ -67,7 +67,7 @@ def clear_tape(tape: Tape) -> None:
 
 @kernel(inline=True)
 def push_tape(tape: Tape, values: Array, spike: int) -> int:
-    """Append `values` or, if that is empty, `spike`. Return the node whose lesson is due, or -1."""
+    """Append `values` or, if that is empty, `spike`. Return the node whose update is due, or -1."""
     _shift(tape.forecast, tape.channels, 0)
     if tape.spikes.size:
         _shift(tape.spikes, 1, spike)

@@ -27,7 +27,7 @@ class LayerState(NamedTuple):
     gate: Gate
     schedule: Schedule
     # The last tick: its spike, its nearest node, the squared distance to the nearest node before
-    # any lesson or recruiting, and whether it recruited.
+    # any update or recruiting, and whether it recruited.
     latest: Array
     recruit_distance: float  # Negative if the map does not recruit.
     reuse_after: int  # Negative if it does not reuse.
@@ -89,7 +89,7 @@ def _find_winner(layer: LayerState, count: int, learning: bool) -> None:
         node = recruit(som, layer.query, count, layer.reuse_after)
         if node != SILENCE:
             winner, latest["recruited"] = node, 1
-            # A reused node must not get the lessons of what it stood for before.
+            # A reused node must not get the updates of what it stood for before.
             for slot in range(layer.tape.fired.size):
                 if layer.tape.fired[slot] == node:
                     layer.tape.fired[slot] = SILENCE
@@ -122,10 +122,10 @@ def layer_step(layer: LayerState, values: Array, spike: int, flags: int) -> int:
         return SILENCE
 
     if tape.length:
-        pupil = push_tape(tape, values, spike)
+        best_match = push_tape(tape, values, spike)
     else:
         push_wave(layer.wave, values, spike)
-        pupil = SILENCE
+        best_match = SILENCE
     learning = not flags & FROZEN
 
     if not flags & QUIET:
@@ -134,18 +134,18 @@ def layer_step(layer: LayerState, values: Array, spike: int, flags: int) -> int:
         if latest["winner"] != SILENCE:
             latest["spike"] = pass_gate(layer.gate, latest["winner"], latest["distance"])
         if tape.forecast.size == 0:
-            pupil = SILENCE if latest["recruited"] else latest["spike"]
+            best_match = SILENCE if latest["recruited"] else latest["spike"]
         elif latest["spike"] != SILENCE:
             _start_forecast(tape, som, latest["spike"])
-        if latest["recruited"] and pupil == latest["winner"]:
-            pupil = SILENCE
-        if learning and pupil != SILENCE:
+        if latest["recruited"] and best_match == latest["winner"]:
+            best_match = SILENCE
+        if learning and best_match != SILENCE:
             if tape.forecast.size:
                 count = list_tape(tape, query, 2 * tape.length)
-            lessons = som.counters[0]["lessons"]
-            width, rate = width_and_rate(layer.schedule, lessons, som.lessons[pupil])
+            updates = som.counters[0]["updates"]
+            width, rate = width_and_rate(layer.schedule, updates, som.updates[best_match])
             if count or som.sparse:
-                learn(som, query, count, pupil, width, rate)
+                learn(som, query, count, best_match, width, rate)
 
     layer.schedule.current[0]["ticks"] += learning
     return latest["spike"]

@@ -18,6 +18,7 @@ from hsom_ros.common.arrays import Array, allowance, check_ranges
 from hsom_ros.common.errors import InputError, brief
 from hsom_ros.common.locking import StateLock, in_turn
 from hsom_ros.storage.atomic_files import replacing
+from hsom_ros.storage.renames import renamed_from_format_1
 
 FORMAT_VERSION = 2
 MAX_FILE_BYTES = 8 * 2**30
@@ -114,6 +115,8 @@ def _read_archive(file: BinaryIO) -> ModelFile:
         raise InputError("is corrupt or was edited: its contents do not match its checksum.")
     del arrays["header"]
     kind, description = str(header["kind"]), dict(header["description"])
+    if header["format"] == 1:
+        arrays = renamed_from_format_1(arrays)
     return ModelFile(kind, description, arrays, header["format"], checksum.decode())
 
 

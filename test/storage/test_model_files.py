@@ -74,7 +74,7 @@ def test_a_damaged_file_is_refused_or_unharmed(saved):
         ({"header": {"format": 99}}, "format 99.*Upgrade"),
         ({"header": {"format": "one"}}, "not a model file"),
         ({"header": {"kind": "Agent"}}, "do not match its checksum"),
-        ({"layer_1.map.lessons": np.zeros(9, np.int64)}, "do not match its checksum"),
+        ({"layer_1.map.updates": np.zeros(9, np.int64)}, "do not match its checksum"),
         ({"layer_1.map.weights": np.array([{}])}, "not a model file"),
         ({"save": np.savez_compressed}, "is compressed"),
     ],
@@ -89,7 +89,7 @@ def test_an_edited_file_is_refused_with_the_cause(saved, changes, named):
     ("name", "array", "field", "value"),
     [
         ("hierarchy", "layer_1.map.counters", "used", 10),
-        ("hierarchy", "layer_1.map.counters", "lessons", -1),
+        ("hierarchy", "layer_1.map.counters", "updates", -1),
         ("hierarchy", "layer_1.tape.fired", ..., 9),
         ("hierarchy", "layer_3.tape.spikes", ..., -2),
         ("stream_model", "layer_2.map.counters", "used", 10**9),

@@ -51,7 +51,7 @@ def explore(policy: Policy, best: int, symbol: int, fresh: bool, step: int) -> i
     that once led somewhere have a better one: the values of a few rare successes may have faded.
     No hold long outlasts all that ever led anywhere, unless nothing good has happened for much
     longer still. Even then, if success is known to be possible, the best action has only an even
-    chance at each doubling: ever longer holds against a wall would leave no time for lessons.
+    chance at each doubling: ever longer holds against a wall would leave no time for updates.
     """
     now, values = policy.now[0], policy.values
     action = now["action"]

@@ -1,4 +1,4 @@
-"""Which context nodes a decision rests on, and what share of a lesson each gets."""
+"""Which context nodes a decision rests on, and what share of an update each gets."""
 
 from typing import NamedTuple
 

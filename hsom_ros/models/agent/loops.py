@@ -37,7 +37,7 @@ def new_loops() -> Loops:
         repeats=np.zeros(_LONGEST_CYCLE, np.int64),
         ends=np.zeros(_CYCLES, np.uint8),
         now=registers(
-            lessons=ranged(0),
+            updates=ranged(0),
             usual_reward=0.0,
             successes=ranged(0),
             usual_wait=0.0,  # Steps from one success, or an episode's start, to the next.
@@ -81,9 +81,9 @@ def watch_step(
     success = not starts and (relief or reward > max(0.0, 0.99 * now["usual_reward"]))
     now["waited"] += 1
     if learning and not starts:
-        now["lessons"] += 1
+        now["updates"] += 1
         gain = reward + 1e-290 - now["usual_reward"]
-        now["usual_reward"] += gain / min(now["lessons"], _USUAL_REWARDS)
+        now["usual_reward"] += gain / min(now["updates"], _USUAL_REWARDS)
         if success:
             now["successes"] += 1
             longer = now["waited"] - now["usual_wait"]

@@ -16,7 +16,7 @@ from hsom_ros.models.agent.tapes import NONE
 
 _MOST_MOVES = 2**15
 _OUTCOMES = 12
-# A move's outcomes, and the test, are averaged over these many lessons at most.
+# A move's outcomes, and the test, are averaged over these many updates at most.
 _MOVE_MEMORY, _TEST_MEMORY = 1000, 5000
 _LEAST_TRIALS = 3000
 _KNOWN_AFTER = 4
@@ -26,7 +26,7 @@ _TOLERANCE = 0.02
 # A test too noisy to rule out this share proves nothing.
 _MOST_BORNE_OUT = 0.2
 
-_MOVE = np.dtype([("value", "f8"), ("reward", "f8"), ("goes_on", "f8"), ("lessons", within())])
+_MOVE = np.dtype([("value", "f8"), ("reward", "f8"), ("goes_on", "f8"), ("updates", within())])
 
 
 class Markov(NamedTuple):
@@ -67,7 +67,7 @@ def _solve(markov: Markov, symbol: int) -> None:
     value, best = 0.0, NONE
     for action in range(markov.moves.shape[1]):
         move = markov.moves[symbol, action]
-        if move["lessons"]:
+        if move["updates"]:
             total, ahead = 1e-30, 0.0
             for k in range(_OUTCOMES):
                 outcome = markov.outcomes[symbol, action, k]
@@ -141,16 +141,16 @@ def teach_markov(
     moves = markov.moves[symbol]
     move = moves[action]
     ahead = 0.0 if after == NONE else markov.places[after]["value"]
-    error = reward + markov.discount * ahead - move["value"] if move["lessons"] else 0.0
+    error = reward + markov.discount * ahead - move["value"] if move["updates"] else 0.0
     errors = error + _TRACE_DECAY * errors
     claim = advantage - move["value"]
     for other in range(moves.size):
         claim += moves[other]["value"] / moves.size
-    if move["lessons"] >= _KNOWN_AFTER and claim != 0:
+    if move["updates"] >= _KNOWN_AFTER and claim != 0:
         _test(markov, claim, error, errors)
 
-    move["lessons"] += 1
-    rate = 1 / min(move["lessons"], _MOVE_MEMORY)
+    move["updates"] += 1
+    rate = 1 / min(move["updates"], _MOVE_MEMORY)
     move["reward"] += rate * (reward + 1e-290 - move["reward"])
     move["goes_on"] += rate * ((after != NONE) + 1e-150 - move["goes_on"])
     if after != NONE:

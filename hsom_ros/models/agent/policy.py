@@ -45,7 +45,7 @@ def _note_rhythm(policy: Policy, moved: bool, reward: float) -> None:
 
 @kernel(inline=True)
 def _weigh(policy: Policy, spikes: Array, row: Array, low: Array, reward: float, flags: int) -> int:
-    """Find the active contexts, give any lessons that are due, and return the best action."""
+    """Find the active contexts, give any updates that are due, and return the best action."""
     now, tapes, learner, table = policy.now[0], policy.tapes, policy.learner, policy.table
     learning, slot = not flags & FROZEN, now["stored"]
     push(tapes.symbols, spikes[0])

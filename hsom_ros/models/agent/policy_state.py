@@ -56,7 +56,7 @@ def new_policy(
             exploring=0,
             reward=0.0,  # The last one.
             drought=0,  # Steps since anything good happened.
-            stored=ranged(0, 0, BATCH),  # Decisions that await their lesson.
+            stored=ranged(0, 0, BATCH),  # Decisions that await their update.
             decisions=ranged(0),
             informed_at=NONE,  # The decision at which a reward first changed or an episode ended.
             paid_at=NONE,  # The last two steps on which the reward rose, and was positive.

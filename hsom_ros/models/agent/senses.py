@@ -167,7 +167,7 @@ def _merge(som: Map, winner: int, other: int) -> None:
     for entry in range(som.weights.shape[0]):
         distance += (som.weights[entry, winner] - som.weights[entry, other]) ** 2
     if distance < _MERGE_WITHIN**2:
-        node = other if som.lessons[other] <= som.lessons[winner] else winner
+        node = other if som.updates[other] <= som.updates[winner] else winner
         som.weights[0, node], som.last_won[node] = _FAR_AWAY, _RETIRED
 
 

@@ -44,8 +44,8 @@ def _first_invalid(state: AgentState, row: Array) -> int:
 def agent_step(state: Any, row: Array, reward: float, flags: int, part: int) -> int:
     """Run the WHOLE step, the POLICY on `spikes`, the layer of index `part`, or only a CHECK.
 
-    `state` is `Agent.state_pointer`. Returns the action or the layer's spike. For a bad channel c it changes
-    nothing, and returns REFUSED - c. All parts share one kernel so that it is compiled once.
+    `state` is the agent's state pointer. Returns the action or the layer's spike. For a bad channel
+    c it changes nothing, and returns REFUSED - c. All parts share one kernel, to be compiled once.
     """
     channel = _first_invalid(state, row)
     if channel >= 0:

@@ -23,7 +23,7 @@ class ContextTable(NamedTuple):
     keys: Array  # 0 for a free node.
     usage: Array
     weights: Array  # One for each action, and last one that all share.
-    lessons: Array  # How often each weight was taught.
+    updates: Array  # How often each weight was taught.
 
 
 def new_table(nodes: int, actions: int) -> ContextTable:
@@ -33,7 +33,7 @@ def new_table(nodes: int, actions: int) -> ContextTable:
         keys=aligned_zeros((nodes,), np.int64),
         usage=np.zeros(nodes, _SHELVED),
         weights=np.zeros((nodes, actions), _FINITE),
-        lessons=np.zeros((nodes, actions), np.float32),
+        updates=np.zeros((nodes, actions), np.float32),
     )
 
 
@@ -49,7 +49,7 @@ def mix(key: int, part: int) -> int:
 def visit(table: ContextTable, key: int, now: int, busy_since: int, learning: bool) -> int:
     """Return the node of `key`, recruited if need be, or ABSENT.
 
-    A node visited since `busy_since` awaits a lesson, and is never given up.
+    A node visited since `busy_since` awaits an update, and is never given up.
     """
     first = key & (table.keys.size - _SHELF)
     key |= 1
@@ -74,7 +74,7 @@ def visit(table: ContextTable, key: int, now: int, busy_since: int, learning: bo
             return ABSENT
         table.keys[node], table.usage[node]["visits"] = key, 0
         for action in range(table.weights.shape[1]):
-            table.weights[node, action] = table.lessons[node, action] = 0
+            table.weights[node, action] = table.updates[node, action] = 0
     usage = table.usage[node]
     usage["visits"], usage["visited_at"] = min(usage["visits"] + 1, _MOST_VISITS), now
     return node

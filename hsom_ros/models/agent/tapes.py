@@ -47,7 +47,7 @@ def new_tapes(symbols: int, discrete: Array, remember: bool) -> Tapes:
             began=ranged(0),
             seen=ranged(0, 0, _MOST_SEEN),
             last_symbol=0,
-            lessons=ranged(0),
+            updates=ranged(0),
             rewarded=NONE,  # The last action that paid.
             glided_at=0,  # The last step on which a real channel moved smoothly.
         ),
@@ -96,8 +96,8 @@ def note_symbol(tapes: Tapes, symbol: int, starts: bool, learning: bool) -> int:
 
 @kernel(inline=True)
 def note_signals(tapes: Tapes, row: Array, starts: bool, learning: bool) -> None:
-    tapes.counters[0]["lessons"] += learning
-    rate = max(1e-4, 1 / max(1, tapes.counters[0]["lessons"]))
+    tapes.counters[0]["updates"] += learning
+    rate = max(1e-4, 1 / max(1, tapes.counters[0]["updates"]))
     for c in range(tapes.real_channels.size):
         value, before = row[tapes.real_channels[c]], tapes.signals[c, 0]["value"]
         for j in range(tapes.signals.shape[1]):

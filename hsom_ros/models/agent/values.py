@@ -14,24 +14,24 @@ from hsom_ros.models.agent.table import ContextTable, mix
 from hsom_ros.models.agent.tapes import LAGS, NONE, Tapes
 
 BATCH = 32
-# A node's rate falls with its lessons to this share, and stays there so that it can relearn.
+# A node's rate falls with its updates to this share, and stays there so that it can relearn.
 _LEAST_RATE = 0.05
 # The weight that all actions share learns at this fraction of an action's own.
 _SHARED_RATE = 0.5
-# The share of a lesson, counted in contexts, that goes to the lags that have proved useful.
+# The share of an update, counted in contexts, that goes to the lags that have proved useful.
 _LAG_PRIZE = 3.0
 _LAG_RATE = 0.002
-# The present symbol starts as a plain Q-table would, and halves its rate after this many lessons.
-_TABLE_LESSONS = 30
-# The past is blamed only for what the symbol has failed to learn in about this many lessons.
+# The present symbol starts as a plain Q-table would, and halves its rate after this many updates.
+_TABLE_UPDATES = 30
+# The past is blamed only for what the symbol has failed to learn in about this many updates.
 _PATIENCE = 16
 # How much of a surprise is passed back through a random action, at the least.
 _THROUGH_RANDOM = 0.25
-# Errors are averaged over these many lessons. Their ratio tells when the task has changed.
+# Errors are averaged over these many updates. Their ratio tells when the task has changed.
 _LATELY, _USUALLY = 300, 10_000
 _CHANGED = 2.5
 _YOUNG = 10
-_UNSETTLED_LESSONS = 1000
+_UNSETTLED_UPDATES = 1000
 # A surprise after the best action mostly tells of the state, so this share goes to all actions.
 _OF_THE_STATE = 0.65
 # A worse action is taught to look this much worse again, so that noise cannot close the gap.
@@ -43,7 +43,7 @@ QUIET_STEP = 1 / 3
 
 
 class Learner(NamedTuple):
-    decisions: Array  # Those that await their lesson, and then the present one.
+    decisions: Array  # Those that await their update, and then the present one.
     active: Array  # The contexts of each.
     lag_spread: Array  # How far apart each lag's nodes put the best and the worst action.
     guesses: Array  # The symbol that last followed a present (row 0), or a history (row 1).
@@ -71,7 +71,7 @@ def new_learner(config: AgentConfig, symbols: int, actions: int, nodes: int) -> 
         lag_spread=np.zeros(LAGS),
         guesses=np.zeros((2, _GUESSES), np.int64),
         misses=registers(trials=ranged(0), present=0.0, history=0.0),
-        errors=registers(lessons=ranged(0), lately=0.0, usually=0.0, unsettled=ranged(0)),
+        errors=registers(updates=ranged(0), lately=0.0, usually=0.0, unsettled=ranged(0)),
         markov=new_markov(symbols, actions, config.discount**QUIET_STEP),
         discount=config.discount,
         trace_decay=config.trace_decay,
@@ -125,8 +125,8 @@ def guess_symbol(learner: Learner, tapes: Tapes) -> None:
 
 
 @kernel(inline=True)
-def _rate(lessons: float) -> float:
-    return _LEAST_RATE if lessons > 10 / _LEAST_RATE**2 else 1 / math.sqrt(1 + lessons / 10)
+def _rate(updates: float) -> float:
+    return _LEAST_RATE if updates > 10 / _LEAST_RATE**2 else 1 / math.sqrt(1 + updates / 10)
 
 
 @kernel(callee_only=True)
@@ -137,7 +137,7 @@ def _teach(
 
     The share `common` of it goes to every action, but not in the present symbol's own node.
     """
-    weights, lessons, shared = table.weights, table.lessons, table.weights.shape[1] - 1
+    weights, updates, shared = table.weights, table.updates, table.weights.shape[1] - 1
     shares, spreads = _LAG_PRIZE, 1e-300
     for k in range(active.size):
         node, lag = np.uint32(active[k]["node"]), active[k]["role"]
@@ -148,20 +148,20 @@ def _teach(
                 best, worst = max(best, weights[node, other]), min(worst, weights[node, other])
             lag_spread[lag] += _LAG_RATE * (best - worst - lag_spread[lag])
             spreads += lag_spread[lag] ** 2
-    tried = (lessons[active[0]["node"], action] + 1.0) ** 2 if active.size else 0.0
+    tried = (updates[active[0]["node"], action] + 1.0) ** 2 if active.size else 0.0
     past_change = change * tried / (tried + _PATIENCE**2)
     for k in range(active.size):
         node, role = np.uint32(active[k]["node"]), active[k]["role"]
         own = past_change if role >= PAST else change
         share = active[k]["share"] / shares
-        lessons[node, action] += 1
-        lessons[node, shared] += 1
-        weights[node, shared] += own * _SHARED_RATE * share * _rate(lessons[node, shared])
+        updates[node, action] += 1
+        updates[node, shared] += 1
+        weights[node, shared] += own * _SHARED_RATE * share * _rate(updates[node, shared])
         if role > 0:
             share += _LAG_PRIZE / shares * (lag_spread[role] ** 2 / spreads)
-        share *= _rate(lessons[node, action])
+        share *= _rate(updates[node, action])
         if role == SYMBOL:
-            share = max(share, 1 / (1 + lessons[node, action] / _TABLE_LESSONS))
+            share = max(share, 1 / (1 + updates[node, action] / _TABLE_UPDATES))
         else:
             weights[node, shared] += own * share * common
             share *= 1 - common
@@ -171,13 +171,13 @@ def _teach(
 @kernel(inline=True)
 def _task_changed(errors: Array, error: float, dried_up: bool) -> bool:
     means = errors[0]
-    means["lessons"] += 1
+    means["updates"] += 1
     square = error * error + 1e-290
-    means["lately"] += (square - means["lately"]) / min(means["lessons"], _LATELY)
-    means["usually"] += (square - means["usually"]) / min(means["lessons"], _USUALLY)
-    surprised = means["lessons"] > _USUALLY and means["lately"] > _CHANGED * means["usually"]
+    means["lately"] += (square - means["lately"]) / min(means["updates"], _LATELY)
+    means["usually"] += (square - means["usually"]) / min(means["updates"], _USUALLY)
+    surprised = means["updates"] > _USUALLY and means["lately"] > _CHANGED * means["usually"]
     changed = surprised or dried_up
-    means["unsettled"] = _UNSETTLED_LESSONS if changed else max(0, means["unsettled"] - 1)
+    means["unsettled"] = _UNSETTLED_UPDATES if changed else max(0, means["unsettled"] - 1)
     return changed
 
 
@@ -186,9 +186,9 @@ def _rejuvenate(table: ContextTable, active: Array) -> None:
     """Let nodes learn as young ones do. Not the symbol's, or the past would be spared the blame."""
     for k in range(active.size):
         if active[k]["role"] != SYMBOL:
-            lessons = table.lessons[active[k]["node"]]
-            for action in range(lessons.size - 1):
-                lessons[action] = min(lessons[action], _YOUNG)
+            updates = table.updates[active[k]["node"]]
+            for action in range(updates.size - 1):
+                updates[action] = min(updates[action], _YOUNG)
 
 
 @kernel(inline=True)

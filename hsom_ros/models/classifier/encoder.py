@@ -25,7 +25,7 @@ from hsom_ros.models.classifier.windows import (
 )
 from hsom_ros.storage.model_file import fill_arrays, prefixed, saved_array
 
-_LESSONS_AT_ONCE = 4096
+_UPDATES_AT_ONCE = 4096
 _TICKS_A_PIECE = 2048
 # A channel that is nearly always at rest is scaled by its range, which is this many deviations.
 _WIDEST_RANGE = 16
@@ -119,10 +119,10 @@ class Encoder:
         fill_maps(reader, self.bank, cases, random.permutation(slots), random.random(slots.size))
         query = new_query(self.bank.weights.shape[1], np.float32)
         query.entries[:] = np.arange(query.entries.size)
-        for first in range(0, config.lessons, _LESSONS_AT_ONCE):
-            lessons = np.arange(first, min(first + _LESSONS_AT_ONCE, config.lessons))
-            places = random.random((len(lessons), config.maps))
-            teach_maps(reader, self.bank, cases, places, lessons / config.lessons, query)
+        for first in range(0, config.lessons, _UPDATES_AT_ONCE):
+            updates = np.arange(first, min(first + _UPDATES_AT_ONCE, config.lessons))
+            places = random.random((len(updates), config.maps))
+            teach_maps(reader, self.bank, cases, places, updates / config.lessons, query)
         settle_bank(self.bank)
 
     def _calibrate(self, tallies: Array) -> Array:

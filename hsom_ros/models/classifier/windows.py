@@ -164,12 +164,12 @@ def teach_maps(
     reader: Reader, bank: MapBank, cases: Cases, places: Array, progress: Array, query: Query
 ) -> None:
     """For each row of `places`, teach every map one window of the next case."""
-    for lesson in range(len(places)):
-        case = lesson % len(cases.starts)
+    for update in range(len(places)):
+        case = update % len(cases.starts)
         _read_case(reader, cases, case)
-        fade = math.exp(-_DECAY * progress[lesson])
+        fade = math.exp(-_DECAY * progress[update])
         for index in range(len(bank.weights)):
-            view, place = index // MAPS_PER_VIEW, places[lesson, index]
+            view, place = index // MAPS_PER_VIEW, places[update, index]
             count = _pick_window(reader, view, cases.lengths[case], place, query.values)
             som = bank_map(bank, index)
             winner = match(som, query, count)

@@ -20,8 +20,8 @@ from hsom_ros.core.som import Map, learn, match, new_map, read_weights, write_we
 from hsom_ros.models.phase.config import MergeConfig
 
 _FIRST_RATE = 0.5
-_UNFOLDING_LESSONS = 150
-_LEAST_PULL = 1e-3  # Cells that would move less are left alone, so a lesson stays local.
+_UNFOLDING_UPDATES = 150
+_LEAST_STEP_SIZE = 1e-3  # Cells that would move less are left alone, so an update stays local.
 
 
 class MergeMap(NamedTuple):
@@ -42,14 +42,14 @@ def new_merge_map(channels: int, config: MergeConfig, rng: np.random.Generator) 
             f"{side**2} cells of {entries} entries pass the limit of {MAX_WEIGHTS} weights. "
             "Lower side or depth."
         )
-    som = new_map(side, side, entries, np.float32)._replace(least_pull=_LEAST_PULL)
+    som = new_map(side, side, entries, np.float32)._replace(least_step_size=_LEAST_STEP_SIZE)
     write_weights(som, 2 * rng.random((side**2, entries), np.float32) - 1)
     unfolding = LayerConfig(
         width=max(config.width, side / 4),
         rate=max(config.rate, _FIRST_RATE),
         final_width=config.width,
         final_rate=config.rate,
-        settle=_UNFOLDING_LESSONS,
+        settle=_UNFOLDING_UPDATES,
     )
     return MergeMap(
         som=som,
@@ -67,8 +67,8 @@ def merge_arrays(merge: MergeMap) -> dict[str, Array]:
     """Return live views of all that one sample leaves for the next."""
     som = merge.som
     return {
-        "map.weights": som.weights[:, : som.lessons.size],
-        "map.lessons": som.lessons,
+        "map.weights": som.weights[:, : som.updates.size],
+        "map.updates": som.updates,
         "map.counters": som.counters,
         "stack": merge.stack,
         "counters": merge.counters,
@@ -107,12 +107,12 @@ def merge_step(
     winner = match(som, merge.query, count)
     distance = float(som.distances[winner])
     if present and not flags & FROZEN:
-        # One lesson a pace. With more, a slow signal would drag one cell along with it.
+        # One update a pace. With more, a slow signal would drag one cell along with it.
         counters["owed"] += 1 / pace
         if counters["owed"] >= 1:
             counters["owed"] -= 1
-            lessons = som.counters[0]["lessons"]
-            width, rate = width_and_rate(merge.schedule, lessons, som.lessons[winner])
+            updates = som.counters[0]["updates"]
+            width, rate = width_and_rate(merge.schedule, updates, som.updates[winner])
             learn(som, merge.query, count, winner, width, rate)
     _advance_contexts(merge, reading.size, winner, pace)
     return float(winner // som.columns), float(winner % som.columns), distance

@@ -1,6 +1,6 @@
 """Strip connections: a cell reads every cell of another map that is within two lines of its own.
 
-A bump covers a tenth of a map, so only the weights from active cells are touched. A lesson also
+A bump covers a tenth of a map, so only the weights from active cells are touched. An update also
 shrinks all the other weights of a cell; as in the core's sparse map, that is one multiplication
 of the cell's scale, and its squared length is kept up to date beside it.
 """

@@ -98,7 +98,7 @@ def new_forecaster(
 
 @kernel(inline=True)
 def _follow_scales(forecaster: Forecaster) -> None:
-    """Drop the lessons that straddle a change of scale or a long gap."""
+    """Drop the updates that straddle a change of scale or a long gap."""
     window, counters = forecaster.window, forecaster.counters[0]
     due = counters["ticks"] + len(forecaster.predictions)
     for index in range(forecaster.channels.size):
@@ -114,9 +114,9 @@ def _follow_scales(forecaster: Forecaster) -> None:
     if 3 * counters["rescaled"] >= forecaster.channels.size:
         counters["rescaled"] = 0
         reopen(forecaster.whole, _ONLY)
-        for node in range(forecaster.local.lessons.size):
-            if forecaster.local.lessons[node]:
-                forecaster.local.lessons[node] = 0
+        for node in range(forecaster.local.updates.size):
+            if forecaster.local.updates[node]:
+                forecaster.local.updates[node] = 0
                 reopen(forecaster.local, node)
 
 
@@ -142,11 +142,11 @@ def _learn(forecaster: Forecaster, slot: int) -> None:
         if changes[index] == changes[index]:
             channel, own = forecaster.channels[index], forecaster.own_features[slot, index]
             squared = (changes[index] - estimate(forecaster.own, index, _ONLY, own)) ** 2
-            rate = 1 / min(_NOISE_MEMORY, 2 + forecaster.own.lessons[index] / 8)
+            rate = 1 / min(_NOISE_MEMORY, 2 + forecaster.own.updates[index] / 8)
             channel["noise"] += rate * (squared + _LEAST_NOISE - channel["noise"])
             stir = forecaster.window.scales[index]["stir"] * len(forecaster.predictions)
             channel["noise"] = min(channel["noise"], (_MOST_NOISE * stir) ** 2 + _LEAST_NOISE)
-            # Weighing by the recent error lets precise lessons outvote the clumsy first ones.
+            # Weighing by the recent error lets precise updates outvote the clumsy first ones.
             noise = max(channel["noise"], squared / _OUTLIER**2)
             teach(forecaster.own, index, own, changes[index:], noise)
             total, count = total + channel["noise"], count + 1
@@ -180,7 +180,7 @@ def _predict(forecaster: Forecaster, neighbours: Neighbours, slot: int) -> None:
     nearest, second = neighbours.nearest, neighbours.second
     forecaster.nodes[slot, 0], forecaster.nodes[slot, 1] = nearest, second
     _write_shared_features(forecaster, features)
-    # A node is heeded less where it has had few lessons like the present.
+    # A node is heeded less where it has had few updates like the present.
     noise = forecaster.counters[0]["noise"]
     first_trust = second_trust = 0.0
     if nearest >= 0:

@@ -184,7 +184,7 @@ def monitor_step(
     """Take the front's vector and the layers' reports, laid end to end, and fill `made`."""
     forecaster, order, count = monitor.forecaster, monitor.order, monitor.forecaster.channels.size
     row, learning, seam = vector[vector.size - count :], not flags & FROZEN, flags & RESET != 0
-    shapes = reports[: DISTANCES + forecaster.local.lessons.size]
+    shapes = reports[: DISTANCES + forecaster.local.updates.size]
     judged = reports[reports.size - PER_CHANNEL - 3 * count :]
 
     slot = forecast_step(forecaster, row, _neighbours(shapes), learning, seam)

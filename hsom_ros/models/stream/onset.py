@@ -32,7 +32,7 @@ class Maps(NamedTuple):
     counters: Array
     scratch_entries: Array
     scratch_lanes: Array  # Rows: the query, the distances, and what only other kinds of map read.
-    scratch_lessons: Array
+    scratch_updates: Array
     scratch_ahead: Array
 
 
@@ -49,7 +49,7 @@ def _new_maps(channels: int, entries: int, nodes: int) -> Maps:
     weights = aligned_zeros((channels, entries, nodes), np.float32)
     last_won, counters = np.zeros((channels, nodes), within()), np.tile(som.counters, (channels, 1))
     listed, lanes = np.arange(entries, dtype=np.uint32), aligned_zeros((3, nodes), np.float32)
-    return Maps(weights, last_won, counters, listed, lanes, som.lessons, som.ahead)
+    return Maps(weights, last_won, counters, listed, lanes, som.updates, som.ahead)
 
 
 def new_onsets(channels: int, memory: int) -> Onsets:
@@ -71,7 +71,7 @@ def _recall(maps: Maps, index: int, channel: Any, point: Array, learning: bool) 
     query, size = Query(maps.scratch_entries, maps.scratch_lanes[0]), point.size
     end = (maps.counters[index, 0]["used"] // LANES + 1) * LANES  # `match` fills all it is given.
     distances, spare = maps.scratch_lanes[1, :end], maps.scratch_lanes[2]
-    arrays = maps.weights[index], spare, spare, distances, spare, spare, maps.scratch_lessons
+    arrays = maps.weights[index], spare, spare, distances, spare, spare, maps.scratch_updates
     counts = maps.last_won[index], maps.counters[index], maps.scratch_ahead
     som = Map(*(arrays + counts + (spare, 1, spare.size, size, False, 0.0)))
     for entry in range(size):

@@ -15,20 +15,20 @@ _FORGET_EVERY = 16
 class LinearModels(NamedTuple):
     weights: Array  # (models, outputs, features). Features come in whole groups of lanes.
     covariances: Array  # (models, features, features)
-    lessons: Array
+    updates: Array
     scratch_gain: Array
     prior: float  # The variance of a weight about which nothing is known.
     inflation: float  # What forgetting multiplies a covariance by.
 
 
 def new_bank(models: int, outputs: int, features: int, prior: float, memory: float) -> LinearModels:
-    """A lesson fades to 1/e over the next `memory` lessons of the same model."""
+    """An update fades to 1/e over the next `memory` updates of the same model."""
     covariances = aligned_zeros((models, features, features), np.float64)
     covariances[:] = prior * np.eye(features)
     return LinearModels(
         weights=aligned_zeros((models, outputs, features), np.float64),
         covariances=covariances,
-        lessons=np.zeros(models, np.int64),
+        updates=np.zeros(models, np.int64),
         scratch_gain=aligned_zeros((features,), np.float64),
         prior=float(prior),
         inflation=math.exp(_FORGET_EVERY / memory),
@@ -93,7 +93,7 @@ def _forget(bank: LinearModels, model: int) -> None:
     Without the bound it would grow for ever in the directions that the signal does not visit.
     """
     covariance, gain = bank.covariances[model], bank.scratch_gain
-    feature = bank.lessons[model] // _FORGET_EVERY % gain.size
+    feature = bank.updates[model] // _FORGET_EVERY % gain.size
     for row in range(gain.size):
         for first in range(0, gain.size, LANES):
             store(covariance, (row, first), load(covariance, (row, first)) * bank.inflation)
@@ -119,6 +119,6 @@ def teach(bank: LinearModels, model: int, features: Array, targets: Array, noise
                 moved = multiply_add(load(gain, first), step, load(weights, (output, first)))
                 store(weights, (output, first), moved)
     _shrink(bank.covariances[model], gain, math.sqrt(share))
-    bank.lessons[model] += 1
-    if bank.lessons[model] % _FORGET_EVERY == 0:
+    bank.updates[model] += 1
+    if bank.updates[model] % _FORGET_EVERY == 0:
         _forget(bank, model)

@@ -56,7 +56,7 @@ def report_sequences(state_pointer: Any, look_ahead: int) -> Array:
 def report_frames(state_pointer: Any, upper: Array, observation: Array, look_ahead: int) -> Array:
     """Decode each candidate's slot to a frame, and return the lower layer's report."""
     weights = dereference(state_pointer).som.weights
-    nodes, entries = dereference(state_pointer).som.lessons.size, weights.shape[0]
+    nodes, entries = dereference(state_pointer).som.updates.size, weights.shape[0]
     candidates = look_ahead * int(upper[USED])
     frames = np.zeros((candidates, entries))
     rows = np.empty((nodes, entries))  # Node by node, so that the loop below is vectorised.

@@ -96,13 +96,13 @@ def move_feature(context: Context, feature: int, gain: float, shift: float, scal
 def _most_redundant(som: Any) -> int:
     """Return the less used of the two nodes that are nearest to each other."""
     chosen, least = 0, np.inf
-    for node in range(som.lessons.size):
+    for node in range(som.updates.size):
         for other in range(node):
             distance = 0.0
             for feature in range(len(som.weights)):
                 distance += (som.weights[feature, node] - som.weights[feature, other]) ** 2
             if distance < least:
-                chosen, least = node if som.lessons[node] < som.lessons[other] else other, distance
+                chosen, least = node if som.updates[node] < som.updates[other] else other, distance
     return chosen
 
 
@@ -120,10 +120,10 @@ def grow_map(context: Context, models: LocalModels) -> None:
     counters["usual"] += (counted - usual) / min(1 + counters["frames"] / 4, DAY)
     counters["far"] += ((distance > MISMATCH * usual) - counters["far"]) / SHORT
     new = counters["far"] > 0.5 and distance > MISMATCH * usual
-    due = used < som.lessons.size and used * used < counters["frames"] and distance > usual
-    if counters["since_recruit"] < SETTLE or not (new or due) or som.lessons.size == 1:
+    due = used < som.updates.size and used * used < counters["frames"] and distance > usual
+    if counters["since_recruit"] < SETTLE or not (new or due) or som.updates.size == 1:
         return
-    if used == som.lessons.size:
+    if used == som.updates.size:
         som.last_won[_most_redundant(som)] = -1
     query = dereference(layer.query)
     node = recruit(dereference(som), query, list_tape(dereference(layer.tape), query, 1), 0)

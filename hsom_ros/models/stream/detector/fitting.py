@@ -173,7 +173,7 @@ def _place_nodes(detector: Detector, frames: Array, seed: int) -> None:
     weights[:used] = np.nan_to_num(scaled[:used])
     layer.weights = weights
     layer.state.som.counters["used"] = used
-    layer.state.som.lessons[:used] = 1
+    layer.state.som.updates[:used] = 1
     distances = layer.run(scaled).distances
     state.context.counters[["frames", "usual"]] = len(scaled), distances.mean()
 

@@ -99,7 +99,7 @@ def _seed_nodes(detector: Detector, points: Array, deviations: Array, moved: Arr
     weights[:used, at] = models.means[:used, at] = points[:, moved]
     layer.weights = weights
     layer.state.som.counters["used"] = used
-    layer.state.som.lessons[:used] = 1
+    layer.state.som.updates[:used] = 1
     state.context.counters["usual"] = variances.sum()
     for unknown in SLOPE, SIGN:  # They would make every node seem as far as any other.
         state.context.scales[at + unknown] = 1e-3

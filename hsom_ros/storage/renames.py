@@ -1,0 +1,29 @@
+"""The names that arrays and their fields had in earlier formats of the model file."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from hsom_ros.common.arrays import Array
+
+# One word of an array's dotted name, or the name of a record's field.
+_SINCE_FORMAT_1 = {
+    "lessons": "updates",
+}
+
+
+def renamed_from_format_1(arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """Return views of `arrays` under today's names."""
+    return {".".join(map(_new, name.split("."))): _new_fields(a) for name, a in arrays.items()}
+
+
+def _new(word: str) -> str:
+    return _SINCE_FORMAT_1.get(word, word)
+
+
+def _new_fields(array: Array) -> Array:
+    if not array.dtype.fields:
+        return array
+    formats, offsets, *_ = zip(*array.dtype.fields.values(), strict=False)
+    fields = {"names": list(map(_new, array.dtype.fields)), "formats": formats, "offsets": offsets}
+    return array.view(np.dtype(fields | {"itemsize": array.itemsize}))  # type: ignore[call-overload]
