@@ -11,24 +11,22 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hsom_ros.common.errors import InputError, RunFailed
-from hsom_ros.common.text import printable
+from hsom_ros.common.text import printable, write_table
 from hsom_ros.fleet.reference import learn_reference
 from hsom_ros.fleet.scoring import Scorer
-from hsom_ros.fleet.table import write_table
 from hsom_ros.fleet.workers import Outcome, open_workers
 from hsom_ros.replay.config import ReplayConfig
 from hsom_ros.replay.folder import (
     MODEL,
     Written,
-    check_folder,
+    choose_folder,
     discard_draft,
     drafting,
-    new_folder,
     plain_name,
 )
+from hsom_ros.storage.model_file import PathLike
 
 logger = logging.getLogger(__name__)
-PathLike = str | os.PathLike[str]
 RANKING, BAGS = "ranking.csv", "bags"
 MOSTLY = 0.5
 _WRITTEN = Written("replay of many bags", (RANKING, MODEL), (BAGS,))
@@ -81,8 +79,7 @@ def rank_bags(
     if isinstance(sources, str | os.PathLike) or not sources:
         raise InputError("Give a list of the bags to rank.")
     spelt = {Path(source).resolve(): str(source) for source in sources}
-    folder = Path(out) if out else new_folder("fleet_hsom", [*spelt], overwrite)
-    check_folder(folder, [*spelt], _WRITTEN, overwrite)
+    folder = choose_folder(out, "fleet_hsom", [*spelt], _WRITTEN, overwrite)
     places = _places([*spelt])
     outcomes = dict.fromkeys(spelt, _NOT_REACHED)
     reference, stopped = None, None

@@ -37,10 +37,25 @@ class Scorer(NamedTuple):
 
     def score(self, source: Path, model: Path, out: Path, **outputs: bool) -> dict[str, Any]:
         """Replay `source` with the frozen `model`, and return the figures of its row."""
-        # A first try may have ended with its files written, and its worker dead.
-        summary = self._replay(
-            source, out=out, model_file=model, frozen=True, overwrite=True, **outputs
+        from hsom_ros.replay.run import replay
+
+        require_shared(self.scratch)
+        _, summary = replay(
+            source,
+            self.topics,
+            self.config,
+            out=out,
+            model_file=model,
+            frozen=True,
+            overwrite=True,  # A first try may have written its files before its worker died.
+            msg_folders=self.msg_folders,
+            **outputs,
         )
+        if summary["ended_in_warm_up"]:
+            raise InputError(
+                "The model is still in its warm-up at the end, so it can raise no alarm. "
+                "Make one with hsom learn."
+            )
         worst: Any = max(summary["alarms"], key=lambda alarm: alarm["peak"], default={})
         return {
             **{name: summary[name] for name in _FIGURES},
@@ -55,17 +70,3 @@ class Scorer(NamedTuple):
     def _aside(self) -> tempfile.TemporaryDirectory[str]:
         require_shared(self.scratch)
         return tempfile.TemporaryDirectory(dir=self.scratch)
-
-    def _replay(self, source: Path, **options: Any) -> dict[str, Any]:
-        from hsom_ros.replay.run import replay
-
-        require_shared(self.scratch)
-        _, summary = replay(
-            source, self.topics, self.config, msg_folders=self.msg_folders, **options
-        )
-        if summary["ended_in_warm_up"]:
-            raise InputError(
-                "The model is still in its warm-up at the end, so it can raise no alarm. "
-                "Make one with hsom learn."
-            )
-        return summary

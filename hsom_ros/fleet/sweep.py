@@ -1,6 +1,5 @@
 """A grid of settings and seeds, on a recording or an environment, and the best of them."""
 
-import os
 import statistics
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -9,15 +8,15 @@ from typing import Any, NamedTuple
 
 from hsom_ros.common.errors import InputError, suggest
 from hsom_ros.common.settings import Settings
+from hsom_ros.common.text import write_table
 from hsom_ros.fleet import trials
 from hsom_ros.fleet.grid import Grid, expand, write_config
-from hsom_ros.fleet.table import write_table
 from hsom_ros.fleet.workers import Outcome, Workers, open_workers
 from hsom_ros.models.agent.config import TrainConfig
 from hsom_ros.replay.config import ReplayConfig
-from hsom_ros.replay.folder import Written, check_folder, drafting, new_folder, plain_name
+from hsom_ros.replay.folder import Written, choose_folder, drafting, plain_name
+from hsom_ros.storage.model_file import PathLike
 
-PathLike = str | os.PathLike[str]
 TABLE, BEST = "sweep.csv", "best.yaml"
 _WRITTEN = Written("sweep", (TABLE, BEST))
 MEASURES = ("prediction", "alarms")
@@ -73,7 +72,7 @@ def sweep_recording(
     sources = [Path(source), *([Path(test)] if test else [])]
     if test and sources[0].resolve() == sources[1].resolve():
         raise InputError("--test must be another recording than the one that is learned.")
-    folder = _choose_folder(plain_name(sources[0]), sources, out, overwrite)
+    folder = choose_folder(out, f"{plain_name(sources[0])}_sweep", sources, _WRITTEN, overwrite)
     with drafting(folder, _WRITTEN) as draft, open_workers(cluster, jobs) as workers:
         ticks = trials.decode(sources, topics, config, msg_folders, draft.resolve() / "ticks")
         unseen = f"on {test}" if test else f"on the last {1 - trials.LEARNED_SHARE:.0%} of {source}"
@@ -110,7 +109,7 @@ def sweep_environment(
         raise InputError("A saved agent keeps its settings. Leave model and resume out.")
     points = expand(config, "event", grid, seeds)
     name = plain_name(Path(env_id.rpartition(":")[2].replace(".", "_")))
-    folder = _choose_folder(name, [], out, overwrite)
+    folder = choose_folder(out, f"{name}_sweep", [], _WRITTEN, overwrite)
     words = (
         f"the mean return of new episodes of {env_id}, frozen and not exploring, after "
         f"{config.steps:,} steps of learning. Higher is better."
@@ -118,12 +117,6 @@ def sweep_environment(
     judge = _Judge(partial(trials.frozen_return, env_id), True, words)
     with drafting(folder, _WRITTEN) as draft, open_workers(cluster, jobs) as workers:
         return Sweep(folder, words, _run(points, seeds, judge, workers, draft))
-
-
-def _choose_folder(name: str, sources: list[Path], out: PathLike | None, overwrite: bool) -> Path:
-    folder = Path(out) if out else new_folder(f"{name}_sweep", sources, overwrite)
-    check_folder(folder, sources, _WRITTEN, overwrite)
-    return folder
 
 
 def _run(

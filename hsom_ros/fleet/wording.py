@@ -4,10 +4,9 @@ import shlex
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from hsom_ros.common.text import printable_lines
+from hsom_ros.common.text import aligned, counted, printable_lines
 from hsom_ros.fleet.ranking import MOSTLY, RANKING, Ranking, Row
 from hsom_ros.replay.folder import MODEL, REPORT
-from hsom_ros.replay.wording import aligned, counted
 
 if TYPE_CHECKING:
     from hsom_ros.fleet.sweep import Point, Sweep

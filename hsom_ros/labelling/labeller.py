@@ -6,13 +6,12 @@ import numpy as np
 
 from hsom_ros.common.arrays import Array
 from hsom_ros.common.errors import InputError
+from hsom_ros.common.text import listed
 from hsom_ros.labelling.timeline import Labels
 from hsom_ros.models.classifier.estimator import SequenceClassifier
 from hsom_ros.storage.model_file import PathLike, read_model, write_model
-from hsom_ros.streams.choosing import SAME_RATE
-from hsom_ros.streams.config import SamplerConfig
-from hsom_ros.streams.layout import Layout
-from hsom_ros.streams.notices import listed
+from hsom_ros.streams.config import CHANNEL_SETTINGS, SamplerConfig
+from hsom_ros.streams.layout import SAME_RATE, Layout
 
 UNKNOWN = "unknown"
 LOOKS_A_WINDOW = 4
@@ -74,11 +73,10 @@ class Labeller:
     def layout_for(self, topics: Sequence[str], config: SamplerConfig) -> Layout | None:
         """Return the layout that it was taught with, unless the user asks for other channels."""
         own = {name.lstrip("/") for name in (*self.layout.specs, *self.layout.topics)}
-        shaping = ("ignore", "circular", "command", "sectors", "thumbnail")
         usual = all(
             getattr(config, name)
             in (getattr(SamplerConfig, name), getattr(self.layout.config, name))
-            for name in shaping
+            for name in CHANNEL_SETTINGS
         )
         return self.layout if usual and all(topic.lstrip("/") in own for topic in topics) else None
 

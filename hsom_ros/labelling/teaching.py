@@ -10,13 +10,13 @@ import numpy as np
 
 from hsom_ros.common.arrays import Array
 from hsom_ros.common.errors import InputError
+from hsom_ros.common.text import listed
 from hsom_ros.labelling.config import TeachConfig
 from hsom_ros.labelling.labeller import LOOKS_A_WINDOW, UNKNOWN, Labeller, well_filled
 from hsom_ros.labelling.spans import EPOCH_FROM, LabelledSpan, read_spans
 from hsom_ros.models.classifier.estimator import SequenceClassifier
 from hsom_ros.storage.model_file import PathLike
 from hsom_ros.streams.layout import SECOND, Layout
-from hsom_ros.streams.notices import listed
 from hsom_ros.streams.recording import open_recording
 from hsom_ros.streams.surveyed import Recording
 

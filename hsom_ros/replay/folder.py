@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 
 from hsom_ros.common.errors import InputError
 from hsom_ros.storage.manifest import Manifest
+from hsom_ros.storage.model_file import PathLike
 
 RESULTS, SUMMARY, MODEL = "results.csv", "summary.json", "model.npz"
 REPORT, PICTURE, BAG = "report.html", "overview.png", "outputs"
@@ -43,7 +44,16 @@ def plain_name(source: Path) -> str:
     return plain.encode()[:LONGEST_NAME].decode(errors="ignore").strip("-.") or "input"
 
 
-def new_folder(name: str, sources: Sequence[Path] = (), reuse: bool = False) -> Path:
+def choose_folder(
+    out: PathLike | None, name: str, sources: Sequence[Path], written: Written, overwrite: bool
+) -> Path:
+    """Return `out`, or else a new folder called `name`, once `check_folder` has passed it."""
+    folder = Path(out) if out else _new_folder(name, sources, overwrite)
+    check_folder(folder, sources, written, overwrite)
+    return folder
+
+
+def _new_folder(name: str, sources: Sequence[Path], reuse: bool) -> Path:
     """Return `name` in the working folder, with a number if it is taken, but never in an input."""
     around = [path for path in map(_whole_input, sources) if Path.cwd().is_relative_to(path)]
     parent = around[0].parent if around else Path()
@@ -66,13 +76,6 @@ def check_folder(out: Path, sources: Sequence[Path], written: Written, overwrite
         raise InputError(
             f"{out} already holds {earlier[0]}. Choose another --out, or add --overwrite."
         )
-
-
-def choose_folder(source: Path, out: Path | None, overwrite: bool) -> Path:
-    """Return where a replay writes: `out`, or else a new folder named after the input."""
-    out = out or new_folder(f"{plain_name(source)}_hsom", [source], overwrite)
-    check_folder(out, [source], OF_REPLAY, overwrite)
-    return out
 
 
 @contextmanager

@@ -44,7 +44,7 @@ def joined(
 
     # A slower topic's last values hold until it next speaks.
     for timing in slower:
-        fresh = first.times < max(layout.config.stale * SECOND, 4 * timing.period)
+        fresh = first.times < layout.stale_after(timing.period)
         held = np.array(ending["row"], float)[places(timing)]
         first.rows[np.ix_(unheard(timing) & fresh, places(timing))] = held
     # If such a topic speaks first, that starts the ticks, with one that the model has already had.

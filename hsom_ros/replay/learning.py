@@ -12,15 +12,7 @@ from hsom_ros.models.stream.detector.fitting import Training
 from hsom_ros.models.stream.model import StreamModel
 from hsom_ros.models.stream.training import describe_training
 from hsom_ros.replay.config import ReplayConfig
-from hsom_ros.replay.folder import (
-    MODEL,
-    SUMMARY,
-    Written,
-    check_folder,
-    drafting,
-    new_folder,
-    plain_name,
-)
+from hsom_ros.replay.folder import MODEL, SUMMARY, Written, choose_folder, drafting, plain_name
 from hsom_ros.replay.healthy_runs import Run, read_runs
 from hsom_ros.storage.model_file import PathLike
 
@@ -41,8 +33,7 @@ def learn(
     paths = [Path(source) for source in (sources if several else [sources])]  # type: ignore
     if not paths:
         raise InputError("Give at least one healthy recording to learn from.")
-    folder = Path(out) if out else new_folder(f"{plain_name(paths[0])}_model", paths, overwrite)
-    check_folder(folder, paths, _WRITTEN, overwrite)
+    folder = choose_folder(out, f"{plain_name(paths[0])}_model", paths, _WRITTEN, overwrite)
     with drafting(folder, _WRITTEN) as draft:
         model, runs = read_runs(paths, topics, config or ReplayConfig(), msg_folders)
         summary = _summary(model, runs, _fit(model, runs))

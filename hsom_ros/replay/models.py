@@ -11,6 +11,7 @@ from hsom_ros.common.errors import InputError
 from hsom_ros.models.stream.model import StreamModel
 from hsom_ros.models.stream.monitor import Reading
 from hsom_ros.replay.config import ReplayConfig
+from hsom_ros.streams.config import CHANNEL_SETTINGS
 from hsom_ros.streams.layout import Layout
 
 if TYPE_CHECKING:
@@ -43,8 +44,7 @@ def load_model(path: str | os.PathLike[str], config: ReplayConfig) -> StreamMode
         {**given.model.to_mapping(), **given.sampler.to_mapping(), "seed": given.seed}
         for given in (config, ReplayConfig())
     )
-    shaping = ("ignore", "circular", "command", "sectors", "thumbnail")
-    fixed = (*config.model.to_mapping(), *shaping, "seed")
+    fixed = (*config.model.to_mapping(), *CHANNEL_SETTINGS, "seed")
     clashes = [name for name in fixed if asked[name] not in (default[name], saved[name])]
     if config.horizon is not None and _horizon(config, model.rate) != model.horizon:
         clashes.append("horizon")

@@ -28,12 +28,12 @@ class Outputs(ExitStack):
         self._timeline = Timeline() if labelled else None
         channels, layers = model.channels, len(model.layers)
         self._trace = self.enter_context(closing(TickCache(folder, len(channels), layers)))
-        self._files: list[Any] = []
-        self._add(ResultsFile(folder / RESULTS, channels, layers, labelled))
+        results = ResultsFile(folder / RESULTS, channels, layers, labelled)
+        self._files: list[Any] = [self.enter_context(closing(results))]
         if bag:
             from hsom_ros.replay.output_bag import OutputBag
 
-            self._add(OutputBag(folder / BAG, channels))
+            self._files.append(self.enter_context(closing(OutputBag(folder / BAG, channels))))
 
     def write(self, block: Block, readings: Reading, labels: Labels | None) -> None:
         for file in self._files:
@@ -64,6 +64,3 @@ class Outputs(ExitStack):
             write_picture(self._folder / PICTURE, summary, digest)
         (self._folder / SUMMARY).write_text(json.dumps(summary, indent=1) + "\n")
         return summary
-
-    def _add(self, file: Any) -> None:
-        self._files.append(self.enter_context(closing(file)))

@@ -16,7 +16,7 @@ from hsom_ros.labelling.timeline import Labels
 from hsom_ros.models.stream.model import StreamModel
 from hsom_ros.models.stream.monitor import Reading
 from hsom_ros.replay.config import ReplayConfig
-from hsom_ros.replay.folder import choose_folder, drafting
+from hsom_ros.replay.folder import OF_REPLAY, choose_folder, drafting, plain_name
 from hsom_ros.replay.joining import follows_on, joined, note_ending
 from hsom_ros.replay.models import kept_layout, new_model
 from hsom_ros.replay.outputs import Outputs
@@ -114,20 +114,22 @@ def open_session(
     bag: bool = False,
 ) -> Iterator[ReplaySession]:
     """Survey `source`. If the `with` block fails, what was learned is saved and nothing else."""
-    folder = choose_folder(Path(source), Path(out) if out else None, overwrite)
+    name = f"{plain_name(Path(source))}_hsom"
+    folder = choose_folder(out, name, [Path(source)], OF_REPLAY, overwrite)
     unfinished = Unfinished(folder, config.checkpoint_period)
     if not frozen:
         unfinished.take_over(Path(model_file) if model_file else None, overwrite)
     layout = kept_layout(saved, labeller, topics, config)
     try:
-        with drafting(folder) as draft:
-            recording = survey(source, topics, config, layout, msg_folders)
-            with recording:
-                model = saved or new_model(recording.layout, config)
-                with ReplaySession(
-                    draft, recording, model, labeller, unfinished, frozen=frozen, bag=bag
-                ) as session:
-                    yield session
+        with (
+            drafting(folder) as draft,
+            survey(source, topics, config, layout, msg_folders) as recording,
+        ):
+            model = saved or new_model(recording.layout, config)
+            with ReplaySession(
+                draft, recording, model, labeller, unfinished, frozen=frozen, bag=bag
+            ) as session:
+                yield session
     except BaseException:
         unfinished.rescue()  # Only now, as removing the draft has made room on a full disk.
         raise

@@ -7,11 +7,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hsom_ros.common.errors import InputError
-from hsom_ros.common.text import printable
+from hsom_ros.common.text import listed, printable
 from hsom_ros.models.stream.model import StreamModel
 from hsom_ros.replay.folder import UNFINISHED
 from hsom_ros.storage.checkpoints import NEWEST, CommandCheckpoints, checkpoints_in, why_not_saved
-from hsom_ros.streams.notices import listed
 from hsom_ros.streams.resampler import Block
 from hsom_ros.streams.surveyed import Recording
 

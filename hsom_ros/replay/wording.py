@@ -1,13 +1,11 @@
 """What `hsom replay` and `hsom learn` tell the user."""
 
 import shlex
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hsom_ros.common.text import printable, printable_lines
+from hsom_ros.common.text import aligned, counted, listed, printable_lines
 from hsom_ros.replay.folder import REPORT
-from hsom_ros.streams.notices import listed
 
 if TYPE_CHECKING:
     from hsom_ros.streams.surveyed import Recording
@@ -74,14 +72,3 @@ def describe_learning(folder: Path, summary: dict[str, Any]) -> str:
             f"The model is in {folder}. Next: hsom replay INPUT --model {model} --frozen",
         ]
     )
-
-
-def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    """Return the lines of a table."""
-    cells = [list(map(printable, row)) for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -34,7 +34,7 @@ class Beat:
         self.period = timing.period or SECOND
         self._longest_silence = max(DAY, 1000 * self.period)  # More is a clock being set.
         self._earliest = -0.5 * self.period
-        self._widest_slack = max(layout.config.stale * SECOND, 4 * self.period)
+        self._widest_slack = layout.stale_after(self.period)
         self._slack = 0.6 * self.period + min(2 * timing.jitter, self._widest_slack)
         # Slight jitter needs less, and then a lone lost sample still shows.
         self._slack = min(self._slack, max(0.6 * self.period, 3 * timing.jitter))

@@ -3,22 +3,19 @@
 import dataclasses
 import math
 import re
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
-import numpy as np
-
 from hsom_ros.common.errors import InputError
+from hsom_ros.common.text import listed
 from hsom_ros.streams.config import SamplerConfig
-from hsom_ros.streams.fields import NO_STAMP, TABLE, Field, Shape
-from hsom_ros.streams.layout import SECOND, Channel, Layout, Timing
-from hsom_ros.streams.limits import MOST_CHANNELS, MOST_REPEATS
-from hsom_ros.streams.notices import Notices, listed
-from hsom_ros.streams.survey import Behaviour, Rhythm, Survey, find_rhythm
+from hsom_ros.streams.fields import TABLE, Field
+from hsom_ros.streams.layout import POOLED, SECOND, Channel, Layout, Timing
+from hsom_ros.streams.limits import MOST_CHANNELS
+from hsom_ros.streams.notices import Notices
+from hsom_ros.streams.survey import Behaviour, Survey
+from hsom_ros.streams.timing import check_rate, measure_timings
 
-SAME_RATE = 0.05  # Rates this near are one rate: resampling between them would only add a beat.
-POOLED = 1.2  # A source this many times as fast as the ticks is averaged over each.
 ANGLE_NAME = re.compile(r"yaw|heading|theta|angle|roll|pitch|azimuth|bearing", re.IGNORECASE)
 # A word of its own, as in /cmd_vel and jointCommand, or the end of one, as in /lowcmd.
 COMMAND_NAME = re.compile(r"((?i:cmds?)|(?<![A-Za-z])(?i:commands?)|Commands?)(?![a-z])")
@@ -184,14 +181,6 @@ def _check_count(channels: Sequence[Channel], specs: Sequence[str], any_field: b
         )
 
 
-def check_rate(rate: float | None, leader: Timing) -> None:
-    if rate and rate * leader.period > MOST_REPEATS * SECOND:
-        raise InputError(
-            f"{leader.topic} comes at {SECOND / leader.period:.3g} Hz, too slowly for ticks at "
-            f"{rate:g} Hz: the limit is {MOST_REPEATS} ticks a sample. Use a lower rate."
-        )
-
-
 def _choose_forms(
     field: Field, behaviours: dict[str, Behaviour], whole: bool, config: SamplerConfig
 ) -> list[Channel] | str:
@@ -243,50 +232,3 @@ def _grows(field: Field, moved: Behaviour, whole: bool) -> bool:
 def _own_rate(leader: Timing) -> float | None:
     rate = SECOND / leader.period if leader.period else math.inf
     return float(f"{rate:.3g}") if 1e-9 <= rate <= 100_000 else None
-
-
-def measure_timings(
-    survey: Survey, used: set[str], notices: Notices, pace: float = 1.0
-) -> tuple[tuple[Timing, ...], float]:
-    """Return the timing of each group of fields, with the leader first, and the pace."""
-    groups: dict[tuple[Shape, ...], list[str]] = {}
-    for name, (_, _, shapes) in survey.fields().items():
-        if name in used:
-            groups.setdefault(shapes, []).append(name)
-    messages = Counter({g: sum(survey.shapes[shape].messages for shape in g) for g in groups})
-    timings, reference = [], None
-    rhythms = {g: _rhythms(g[0].topic, survey.times(g), notices) for g, _ in messages.most_common()}
-    for group, (stamps, arrivals, offset) in rhythms.items():
-        if stamps.period and reference is None:
-            reference = group[0].topic, offset
-            if arrivals.period and not 0.8 < stamps.period / arrivals.period < 1.25:
-                pace = min(stamps.period / arrivals.period, 1000)
-        elif stamps.period and reference and pace == 1 and abs(offset - reference[1]) > 2 * SECOND:
-            notices.say(
-                f"{group[0].topic} and {reference[0]} are stamped by different clocks, "
-                f"{abs(offset - reference[1]) / SECOND:.4g} s apart. Receive time joins them."
-            )
-    for group, (stamps, arrivals, _) in rhythms.items():
-        own = stamps if stamps.period else Rhythm(*(span * pace for span in arrivals))
-        spans = round(own.period), round(own.worst_lag), round(arrivals.usual_lag * pace)
-        fields = tuple(groups[group])
-        topic, kind = group[0].topic, group[0].type
-        timings.append(Timing(topic, fields, messages[group], *spans, own is stamps, kind))
-    # A brief burst on some minor topic must not set the rate of a whole recording.
-    able = [t for t in timings if t.period and t.messages >= 0.05 * timings[0].messages]
-    shortest = min((timing.period for timing in able), default=0)
-    leader = next((t for t in able if t.period <= shortest * (1 + SAME_RATE)), timings[0])
-    return (leader, *(timing for timing in timings if timing is not leader)), pace
-
-
-def _rhythms(topic: str, times: np.ndarray, notices: Notices) -> tuple[Rhythm, Rhythm, float]:
-    """Return the rhythm of the stamps (empty if useless) and of the arrivals, and their offset."""
-    stamps, received = times[(times[:, 0] > 0) & (times[:, 2] == 0), :2].T
-    if len(stamps) > 1 and np.mean(times[:, 0] > 0) > 0.5 and np.mean(np.diff(stamps) > 0) > 0.2:
-        by_stamp, by_arrival = find_rhythm(stamps), find_rhythm(received)
-        if by_stamp.period > 0.005 * by_arrival.period:  # Or they count in another unit.
-            return by_stamp, by_arrival, float(np.median(received - stamps))
-    if len(times) > 2 and (times[:, 0] != NO_STAMP).any():
-        fault = "are zero" if np.mean(times[:, 0] == 0) > 0.5 else "do not keep time"
-        notices.say(f"The stamps of {topic} {fault}, so its receive time is used.")
-    return Rhythm(), find_rhythm(times[:, 1]), 0.0

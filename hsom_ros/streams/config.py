@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from hsom_ros.common.settings import Settings, setting
 
+# These decide which channels there are, so a saved model or classifier keeps its own.
+CHANNEL_SETTINGS = ("ignore", "circular", "command", "sectors", "thumbnail")
+
 
 @dataclass(frozen=True)
 class SamplerConfig(Settings):

@@ -50,6 +50,9 @@ class Shape:
     type: str = ""
 
 
+Sample = tuple[Shape, Values, int, int]  # One message. The ints are its stamp and receive time.
+
+
 class Inspector:
     """Looks into one message, and remembers which lengths and names the answer rests on."""
 

@@ -5,12 +5,13 @@ import re
 import unicodedata
 
 from hsom_ros.common.errors import InputError
-from hsom_ros.streams.choosing import SAME_RATE, check_rate, measure_timings
+from hsom_ros.common.text import listed
 from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.fields import TABLE
-from hsom_ros.streams.layout import SECOND, Layout, Timing
-from hsom_ros.streams.notices import Notices, listed
-from hsom_ros.streams.survey import Survey, shows_beat
+from hsom_ros.streams.layout import SAME_RATE, SECOND, Layout, Timing
+from hsom_ros.streams.notices import Notices
+from hsom_ros.streams.survey import Survey
+from hsom_ros.streams.timing import check_rate, measure_timings, shows_beat
 
 # A rate that differs by more than this factor is another robot's. A source with no even beat, such
 # as a joystick, varies more from one day to the next.
@@ -107,9 +108,13 @@ def _check_channels(saved: Layout, survey: Survey) -> None:
         )
 
 
+def _saved_timing(timing: Timing, saved: Layout) -> Timing | None:
+    return next((old for old in saved.timings if timing.fields[0] in old.fields), None)
+
+
 def _through_losses(timing: Timing, saved: Layout, survey: Survey) -> Timing:
     """Keep the learned beat of a source that loses samples. Repeats would pass for jolts."""
-    old = next((old for old in saved.timings if timing.fields[0] in old.fields), None)
+    old = _saved_timing(timing, saved)
     if not old or not 2 * old.jitter < old.period < timing.period / (1 + SAME_RATE):
         return timing
     times = survey.times(survey.fields()[timing.fields[0]][2])[:, 0 if timing.stamped else 1]
@@ -120,7 +125,7 @@ def _through_losses(timing: Timing, saved: Layout, survey: Survey) -> Timing:
 
 def _held_as_learned(timing: Timing, leader: Timing, saved: Layout) -> Timing:
     """Hold a sample no longer than the model is used to. The steps would pass for jolts."""
-    old = next((old for old in saved.timings if timing.fields[0] in old.fields), None)
+    old = _saved_timing(timing, saved)
     if old and timing.hold(leader) > _OTHER_RATE * (learned := old.hold(saved.timings[0])):
         return dataclasses.replace(timing, learned_hold=round(learned))
     return timing

@@ -2,18 +2,26 @@
 
 import math
 from collections import deque
+from collections.abc import Callable
+from operator import itemgetter
+from typing import Literal
 
 import numpy as np
 
-from hsom_ros.streams.choosing import POOLED, SAME_RATE
-from hsom_ros.streams.fields import Values
-from hsom_ros.streams.layout import SECOND, Channel, Layout, Timing
-from hsom_ros.streams.notices import TopicCounts
+from hsom_ros.common.text import listed
+from hsom_ros.streams.fields import Shape, Values
+from hsom_ros.streams.layout import POOLED, SAME_RATE, SECOND, Channel, Layout, Timing
+from hsom_ros.streams.limits import LARGEST
+from hsom_ros.streams.notices import Notices, TopicCounts
 
-LARGEST = 1e30  # Values are held to this, so that their squares stay finite.
 HALF_TURN_STEP = 5.5  # Radians. No joint moves this far in one sample; it has wrapped.
 LONGEST_QUEUE = 100_000
+# A stamp of 0 is a simulator that starts again, or after a date, a stamp that was left unset.
+UNSET_AFTER = 10**8 * SECOND
+LONGEST_LATE_RUN = 2  # More late messages than this in a row are a clock that was set back.
 DERIVED = ("sin", "cos", "rate")
+
+Picker = Callable[[Values], Values]
 
 
 class Lane:
@@ -33,9 +41,8 @@ class Lane:
         share = SECOND / layout.rate / period if layout.rate and period else 1.0
         self.share = 1.0 if abs(share - 1) <= SAME_RATE else share  # Samples a tick.
         self.pooled = self.share > POOLED or bool(self._spreads)
-        self._least_patience = layout.config.stale * SECOND
-        self.patience = max(self._least_patience, 4 * period) + timing.delay if period else math.inf
-        bursts = min(timing.delay + layout.timings[0].delay, self._least_patience)
+        self.patience = layout.stale_after(period) + timing.delay if period else math.inf
+        bursts = min(timing.delay + layout.timings[0].delay, layout.config.stale * SECOND)
         self._depth = 2 + (math.ceil(bursts / period) if period else 0)
 
         # A sensor with an even beat has lost a sample well before it is stale. A command stands.
@@ -176,3 +183,67 @@ class Lane:
         mean = np.minimum(np.maximum(mean, np.fmin.reduce(values)), np.fmax.reduce(values))
         spread = np.sqrt(weights @ np.where(known, values - mean, 0) ** 2 / weight)
         return [*mean.tolist(), *spread[self._spread_of].tolist()]
+
+
+class Route:
+    """The lanes that one shape of message feeds. `lanes[0]` is the one that sets the ticks."""
+
+    def __init__(
+        self, shape: Shape, lanes: list[Lane], layout: Layout, counts: TopicCounts, notices: Notices
+    ) -> None:
+        self.counts = counts
+        self._notices = notices
+        places = {field.name: i for i, field in enumerate(shape.fields)}
+        fed = [lane for lane in lanes if any(name in places for name in lane.timing.fields)]
+        self.followers = [(lane, _picker(lane, places)) for lane in fed if lane is not lanes[0]]
+        self.leader = _picker(lanes[0], places) if lanes[0] in fed else None
+        self.stamped = any(lane.timing.stamped for lane in fed)
+        self._tolerance = max((2 * (n.timing.period + n.timing.jitter) for n in fed), default=0)
+        known = layout.known_fields
+        self.unplanned = {name: i for name, i in places.items() if name not in known}
+        self.stamp = 0
+        self.values: Values = ()
+        self._late_run = 0
+        self._late_after = 0
+
+    def report_unplanned(self, values: Values) -> None:
+        if names := [name for name, i in self.unplanned.items() if math.isfinite(values[i])]:
+            self.unplanned = {n: i for n, i in self.unplanned.items() if n not in names}
+            self._notices.say(
+                f"Not used, as the channels were fixed without them: {listed(names)}. "
+                "A new model, started while they are there, would include them."
+            )
+
+    def judge(self, stamp: int, values: Values) -> Literal["keep", "drop", "jump"]:
+        """Decide on a message whose stamp is not after the newest one."""
+        behind = self.stamp - stamp
+        if not stamp and (not behind or behind > UNSET_AFTER):
+            return "keep"  # It goes by its receive time.
+        if not behind:
+            self.counts.duplicates += 1
+            # With other values it is a new sample, from a driver whose clock is coarse.
+            same = all(
+                a == b or (a != a and b != b) for a, b in zip(values, self.values, strict=True)
+            )
+            self.values = values
+            return "drop" if same else "keep"
+        if behind <= min(self._tolerance, SECOND):
+            self.counts.late += 1
+            return "keep"
+        self._late_run = self._late_run + 1 if self._late_after == self.stamp else 1
+        self._late_after = self.stamp
+        if behind < SECOND and self._late_run <= LONGEST_LATE_RUN:
+            self.counts.late += 1
+            return "drop"
+        self._late_after = 0
+        return "jump"
+
+
+def _picker(lane: Lane, places: dict[str, int]) -> Picker:
+    wanted = [places.get(channel.field) for channel in lane.channels]
+    if None in wanted:
+        return lambda values: [math.nan if i is None else values[i] for i in wanted]
+    first = places[lane.channels[0].field]
+    if wanted == list(range(first, first + len(wanted))):
+        return itemgetter(slice(first, first + len(wanted)))
+    return itemgetter(*wanted)

@@ -10,6 +10,9 @@ from hsom_ros.common.text import printable
 from hsom_ros.streams.config import SamplerConfig
 
 SECOND = 10**9
+SAME_RATE = 0.05  # Rates this near are one rate: resampling between them would only add a beat.
+POOLED = 1.2  # A source this many times as fast as the ticks is averaged over each.
+STALE_PERIODS = 4  # A slow source may be silent for this many periods before it is stale.
 
 # "angle" is an angle as it is, but carried smoothly a little way past where it wraps.
 # "retired" is always missing, as later channels have taken its place.
@@ -85,6 +88,10 @@ class Layout:
         """The topics that give nothing but commands, so that their silence is no fault."""
         judged = {c.field for c in self.channels if c.name not in self.commands}
         return {*self.topics} - {t.topic for t in self.timings if judged.intersection(t.fields)}
+
+    def stale_after(self, period: int) -> float:
+        """Return the silence, in ns, after which a source of this period counts as missing."""
+        return max(self.config.stale * SECOND, STALE_PERIODS * period)
 
     def describe(self) -> list[str]:
         """Return lines for the user: the rate, then each topic's channels."""

@@ -4,6 +4,7 @@ from hsom_ros.common.errors import InputError
 
 MIB = 2**20
 LATEST = 2**62  # A time in ns, in the year 2116. Two such times still add up within 64 bits.
+LARGEST = 1e30  # Values are held to this, so that their squares stay finite.
 
 MOST_CHANNELS = 1024
 MOST_REPEATS = 200  # Ticks for each sample of the fastest topic.

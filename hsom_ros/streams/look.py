@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 import numpy as np
 
 from hsom_ros.streams.choosing import extend_layout, may_wrap, replace_channels
-from hsom_ros.streams.fields import Shape, Values
+from hsom_ros.streams.fields import Sample, Shape, Values
 from hsom_ros.streams.layout import SECOND, Layout
 from hsom_ros.streams.notices import Notices
 from hsom_ros.streams.survey import TIMES_KEPT, ShapeSurvey, Survey
@@ -16,8 +16,6 @@ MOST_VALUES_SEEN = 2**22  # More end the look early.
 ENOUGH = 3  # Messages that show a rhythm.
 SURVEY_PERIOD = SECOND // 20  # In this time, no angle gets far past where it wraps.
 MOST_WAITING = 1000  # Messages of one shape, should nobody ask.
-
-Sample = tuple[Shape, Values, int, int]  # With its stamp and its receive time.
 
 
 class Look:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from hsom_ros.common.text import printable
 
 MOST_NOTICES = 500  # A topic whose names keep changing would otherwise bring one with each message.
-LONGEST_NAME = 200
 
 
 class Notices:
@@ -44,9 +43,3 @@ class TopicCounts:
     unreadable: int = 0
     stale_spells: int = 0
     received: int | None = None  # The newest receive time, in ns.
-
-
-def listed(names: list[str], most: int = 6) -> str:
-    """Join names for a sentence, giving only the number of those past `most`."""
-    rest = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(printable(name[:LONGEST_NAME]) for name in names[:most]) + rest

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from hsom_ros.common.errors import InputError
+from hsom_ros.common.text import listed
 from hsom_ros.streams.beat import DAY, Beat
-from hsom_ros.streams.fields import Shape, Values
-from hsom_ros.streams.lanes import Lane
+from hsom_ros.streams.fields import Sample, Shape, Values
+from hsom_ros.streams.lanes import Lane, Route
 from hsom_ros.streams.layout import SECOND, Layout
-from hsom_ros.streams.notices import Notices, TopicCounts, listed
-from hsom_ros.streams.routes import Route
+from hsom_ros.streams.notices import Notices, TopicCounts
 
 
 class Tick(NamedTuple):
@@ -89,7 +89,7 @@ class Resampler:
         lanes += [self._leader] * self._beat.silent
         return sorted({lane.timing.topic for lane in lanes})
 
-    def extend(self, layout: Layout, seen: Iterable[tuple[Shape, Values, int, int]] = ()) -> None:
+    def extend(self, layout: Layout, seen: Iterable[Sample] = ()) -> None:
         """Go on with `layout`, which adds timings or channels. No tick may be waiting.
 
         The new lanes start from the latest of the messages `seen`, since a command stands.

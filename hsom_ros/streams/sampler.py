@@ -6,13 +6,14 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from hsom_ros.common.errors import InputError
+from hsom_ros.common.text import listed
 from hsom_ros.streams.choosing import choose_layout, is_command_topic
 from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.fitting import refit_layout
 from hsom_ros.streams.layout import Layout
 from hsom_ros.streams.limits import TooLarge
 from hsom_ros.streams.look import ENOUGH, LateLook, LongLook, Look
-from hsom_ros.streams.notices import Notices, TopicCounts, listed
+from hsom_ros.streams.notices import Notices, TopicCounts
 from hsom_ros.streams.resampler import Resampler, Tick
 from hsom_ros.streams.topics import UNREADABLE, TopicReader, parse_specs, topic_name
 

@@ -7,10 +7,9 @@ from itertools import chain, repeat
 
 import numpy as np
 
-from hsom_ros.streams.fields import Shape, Values
+from hsom_ros.streams.fields import Sample, Shape
 from hsom_ros.streams.survey import Survey
 
-Sample = tuple[Shape, Values, int, int]  # With its stamp and its receive time.
 BATCH = 4096
 
 

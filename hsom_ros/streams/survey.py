@@ -4,13 +4,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from hsom_ros.streams.fields import Field, Shape
-from hsom_ros.streams.layout import SECOND
+from hsom_ros.streams.limits import LARGEST
 
 TIMES_KEPT = 20_000  # Of each shape of message. A rhythm is plain long before that.
-CATCH_UP = 64  # Samples within which a delayed source is back in step. A lossy one never is.
 
 
 class Behaviour(NamedTuple):
@@ -29,14 +27,6 @@ class Behaviour(NamedTuple):
     @property
     def span(self) -> float:
         return self.high - self.low if self.samples else 0.0
-
-
-class Rhythm(NamedTuple):
-    """A series of times: its period and how far samples trail it, in ns. All 0 if unknown."""
-
-    period: float = 0.0
-    usual_lag: float = 0.0
-    worst_lag: float = 0.0
 
 
 class ShapeSurvey:
@@ -58,7 +48,7 @@ class ShapeSurvey:
 
     def add_values(self, values: np.ndarray) -> np.ndarray:
         """Take the values alone, and return their steps."""
-        known = np.abs(values) < 1e30
+        known = np.abs(values) < LARGEST
         values = np.where(known, values, np.nan)
         steps = np.diff(values, axis=0, prepend=self._last)
         steps[np.isnan(steps)] = 0
@@ -119,44 +109,3 @@ class Survey:
         end = min((s.times[-1, 1] for s in surveys if s.messages > TIMES_KEPT), default=math.inf)
         times = times[times[:, 1] <= end]
         return times[np.argsort(times[:, 1], kind="stable")]
-
-
-def find_rhythm(times: np.ndarray) -> Rhythm:
-    """Measure the period of `times`, unmoved by jitter, bursts, lost samples, pauses and loops."""
-    gaps = np.diff(times).astype(float)
-    ranked = np.sort(gaps[gaps > 0])
-    if not len(ranked):
-        return Rhythm()
-    # Long gaps that keep coming lie between bursts, and count. A few that stand out are pauses.
-    recurring = ranked[-1 - min(max(2, len(ranked) // 100), len(ranked) // 2)]
-    gaps = gaps[(gaps <= 5 * recurring) & (gaps > -min(recurring, SECOND))]
-    median = np.median(gaps)
-    steady = gaps[np.abs(gaps - median) <= 0.25 * median]
-    is_steady = len(steady) >= 0.75 * len(gaps) and steady.sum() >= 0.5 * gaps.sum()
-    period = float(gaps.mean())
-    # The plain mean counts lost samples' time. That of the steady gaps is skewed by heavy jitter.
-    if is_steady and (steady.std() < 0.02 * median or period > 1.05 * steady.mean()):
-        period = float(steady.mean())
-    elif is_steady and (places := _places_taken(gaps, float(steady.mean()))):
-        period = float(gaps.sum() / places)
-    if period <= 0:
-        return Rhythm()
-    drift = np.cumsum(np.append(0, gaps - period))
-    ahead = sliding_window_view(np.append(drift, np.full(CATCH_UP - 1, np.inf)), CATCH_UP)
-    usual, worst = np.quantile(drift - ahead.min(1), [0.99, 0.999])
-    return Rhythm(period, usual, worst)
-
-
-def shows_beat(times: np.ndarray, period: float) -> bool:
-    """Say whether a fair share of `times` are one `period` apart, however many are lost between."""
-    gaps = np.diff(times) / period
-    single = gaps[np.abs(gaps - 1) <= 0.25]
-    return bool(len(single) > 0.1 * len(gaps) and abs(np.median(single) - 1) <= 0.05)
-
-
-def _places_taken(gaps: np.ndarray, period: float) -> int:
-    """Return how many periods the gaps span, lost samples included. 0 if jitter hides that."""
-    if period <= 0:
-        return 0
-    places = np.rint(gaps / period)
-    return int(places.sum()) if np.mean(np.abs(gaps / period - places) < 0.25) > 0.98 else 0

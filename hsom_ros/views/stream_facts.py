@@ -5,10 +5,11 @@ from collections import deque
 from collections.abc import Mapping
 from typing import Any
 
+from hsom_ros.common.text import listed
 from hsom_ros.core.flags import FROZEN
 from hsom_ros.models.stream.model import StreamModel
 from hsom_ros.models.stream.monitor import Reading
-from hsom_ros.streams.notices import TopicCounts, listed
+from hsom_ros.streams.notices import TopicCounts
 from hsom_ros.views.activity import Activity
 from hsom_ros.views.terminal import show
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from hsom_ros.common.text import listed
 from hsom_ros.core.flags import BLIND, RESET
 from hsom_ros.models.stream.detector.constants import SETTLE, SHORT
 from hsom_ros.models.stream.detector.report import Status
 from hsom_ros.models.stream.model import StreamModel
 from hsom_ros.models.stream.monitor import Reading
 from hsom_ros.runtime.packet import Packet
-from hsom_ros.streams.notices import listed
 
 
 class Coverage:

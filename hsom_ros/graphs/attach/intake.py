@@ -5,10 +5,10 @@ from collections import defaultdict
 from typing import Any
 
 from hsom_ros.common.errors import InputError
+from hsom_ros.common.text import listed
 from hsom_ros.graphs.attach.overload import Backlog, Delivery
 from hsom_ros.graphs.attach.stages import SensorStage
 from hsom_ros.streams.layout import SECOND, Layout
-from hsom_ros.streams.notices import listed
 from hsom_ros.streams.resampler import Tick
 
 _BEHIND_SECONDS, _BEHIND_SAMPLES = 0.02, 3  # Less than any full queue holds.

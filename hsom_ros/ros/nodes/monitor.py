@@ -10,7 +10,7 @@ from std_msgs.msg import Bool, Float64, Int32
 
 from hsom_ros.common.arrays import Array
 from hsom_ros.common.errors import InputError
-from hsom_ros.common.text import printable
+from hsom_ros.common.text import listed, printable
 from hsom_ros.graphs.stream_config import StreamGraphConfig
 from hsom_ros.graphs.stream_stages import MonitorStage
 from hsom_ros.models.stream.detector.alarms import Alarm
@@ -21,7 +21,6 @@ from hsom_ros.ros.codec import QUEUE_DEPTH
 from hsom_ros.ros.managed import Health
 from hsom_ros.ros.nodes.stream import StreamNode
 from hsom_ros.runtime.packet import Packet
-from hsom_ros.streams.notices import listed
 from hsom_ros.views import terminal
 from hsom_ros.views.plotjuggler import write_layout
 from hsom_ros.views.stream_facts import FRAME_SECONDS, MonitorView

@@ -11,12 +11,12 @@ import yaml
 import zstandard
 
 from hsom_ros.common.errors import InputError
+from hsom_ros.common.text import listed
 from hsom_ros.streams.bags import mcap, ros1, sqlite
 from hsom_ros.streams.bags.storage import Storage
 from hsom_ros.streams.bags.unpacking import ZSTD_MAGIC, Unpacker
 from hsom_ros.streams.fields import name_order
 from hsom_ros.streams.limits import MIB
-from hsom_ros.streams.notices import listed
 
 LARGEST_METADATA = MIB  # A larger one is passed over, as nothing rests on it.
 KINDS = {ros1.MAGIC: ros1.Ros1File, mcap.MAGIC: mcap.McapFile, sqlite.MAGIC: sqlite.SqliteFile}

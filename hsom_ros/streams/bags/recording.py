@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from hsom_ros.common.errors import InputError
+from hsom_ros.common.text import listed
 from hsom_ros.streams.bags.bag import Bag
 from hsom_ros.streams.bags.samples import choose_topics, no_numbers, read_samples
 from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.layout import Layout
-from hsom_ros.streams.notices import listed
 from hsom_ros.streams.resampler import Block
 from hsom_ros.streams.surveyed import OnProgress, Recording
 from hsom_ros.streams.topics import parse_specs

@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from hsom_ros.common.errors import InputError, suggest
+from hsom_ros.common.text import listed
 from hsom_ros.streams.bags.bag import Bag, Topic
 from hsom_ros.streams.bags.shortcuts import Shortcut, make_shortcut
 from hsom_ros.streams.bags.storage import Connection
 from hsom_ros.streams.config import SamplerConfig
-from hsom_ros.streams.fields import Shape, Values
+from hsom_ros.streams.fields import Sample, Shape, Values
 from hsom_ros.streams.limits import TooLarge
 from hsom_ros.streams.meanings import is_understood, short_type
-from hsom_ros.streams.notices import Notices, TopicCounts, listed
-from hsom_ros.streams.spool import Sample
+from hsom_ros.streams.notices import Notices, TopicCounts
 from hsom_ros.streams.topics import UNREADABLE, TopicReader, parse_specs, topic_name
 
 MOST_SHORTCUTS = 64  # For one connection. Past this, its messages are too varied to gain by them.

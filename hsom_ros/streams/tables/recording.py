@@ -8,10 +8,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from hsom_ros.common.errors import InputError, suggest
-from hsom_ros.streams.choosing import SAME_RATE
 from hsom_ros.streams.fields import NO_STAMP, TABLE, Field, Role, Shape, name_order
-from hsom_ros.streams.lanes import LARGEST
-from hsom_ros.streams.layout import SECOND
+from hsom_ros.streams.layout import SAME_RATE, SECOND
+from hsom_ros.streams.limits import LARGEST
 from hsom_ros.streams.meanings import BOOKKEEPING
 from hsom_ros.streams.resampler import Block
 from hsom_ros.streams.spool import Spool

@@ -1,0 +1,120 @@
+"""Each source's period and jitter, estimated from its times, and which source sets the ticks."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from hsom_ros.common.errors import InputError
+from hsom_ros.streams.fields import NO_STAMP, Shape
+from hsom_ros.streams.layout import SAME_RATE, SECOND, Timing
+from hsom_ros.streams.limits import MOST_REPEATS
+from hsom_ros.streams.notices import Notices
+from hsom_ros.streams.survey import Survey
+
+CATCH_UP = 64  # Samples within which a delayed source is back in step. A lossy one never is.
+
+
+class Rhythm(NamedTuple):
+    """A series of times: its period and how far samples trail it, in ns. All 0 if unknown."""
+
+    period: float = 0.0
+    usual_lag: float = 0.0
+    worst_lag: float = 0.0
+
+
+def measure_timings(
+    survey: Survey, used: set[str], notices: Notices, pace: float = 1.0
+) -> tuple[tuple[Timing, ...], float]:
+    """Return the timing of each group of fields, with the leader first, and the pace."""
+    groups: dict[tuple[Shape, ...], list[str]] = {}
+    for name, (_, _, shapes) in survey.fields().items():
+        if name in used:
+            groups.setdefault(shapes, []).append(name)
+    messages = Counter({g: sum(survey.shapes[shape].messages for shape in g) for g in groups})
+    timings, reference = [], None
+    rhythms = {g: _rhythms(g[0].topic, survey.times(g), notices) for g, _ in messages.most_common()}
+    for group, (stamps, arrivals, offset) in rhythms.items():
+        if stamps.period and reference is None:
+            reference = group[0].topic, offset
+            if arrivals.period and not 0.8 < stamps.period / arrivals.period < 1.25:
+                pace = min(stamps.period / arrivals.period, 1000)
+        elif stamps.period and reference and pace == 1 and abs(offset - reference[1]) > 2 * SECOND:
+            notices.say(
+                f"{group[0].topic} and {reference[0]} are stamped by different clocks, "
+                f"{abs(offset - reference[1]) / SECOND:.4g} s apart. Receive time joins them."
+            )
+    for group, (stamps, arrivals, _) in rhythms.items():
+        own = stamps if stamps.period else Rhythm(*(span * pace for span in arrivals))
+        spans = round(own.period), round(own.worst_lag), round(arrivals.usual_lag * pace)
+        fields = tuple(groups[group])
+        topic, kind = group[0].topic, group[0].type
+        timings.append(Timing(topic, fields, messages[group], *spans, own is stamps, kind))
+    # A brief burst on some minor topic must not set the rate of a whole recording.
+    able = [t for t in timings if t.period and t.messages >= 0.05 * timings[0].messages]
+    shortest = min((timing.period for timing in able), default=0)
+    leader = next((t for t in able if t.period <= shortest * (1 + SAME_RATE)), timings[0])
+    return (leader, *(timing for timing in timings if timing is not leader)), pace
+
+
+def check_rate(rate: float | None, leader: Timing) -> None:
+    if rate and rate * leader.period > MOST_REPEATS * SECOND:
+        raise InputError(
+            f"{leader.topic} comes at {SECOND / leader.period:.3g} Hz, too slowly for ticks at "
+            f"{rate:g} Hz: the limit is {MOST_REPEATS} ticks a sample. Use a lower rate."
+        )
+
+
+def _rhythms(topic: str, times: np.ndarray, notices: Notices) -> tuple[Rhythm, Rhythm, float]:
+    """Return the rhythm of the stamps (empty if useless) and of the arrivals, and their offset."""
+    stamps, received = times[(times[:, 0] > 0) & (times[:, 2] == 0), :2].T
+    if len(stamps) > 1 and np.mean(times[:, 0] > 0) > 0.5 and np.mean(np.diff(stamps) > 0) > 0.2:
+        by_stamp, by_arrival = find_rhythm(stamps), find_rhythm(received)
+        if by_stamp.period > 0.005 * by_arrival.period:  # Or they count in another unit.
+            return by_stamp, by_arrival, float(np.median(received - stamps))
+    if len(times) > 2 and (times[:, 0] != NO_STAMP).any():
+        fault = "are zero" if np.mean(times[:, 0] == 0) > 0.5 else "do not keep time"
+        notices.say(f"The stamps of {topic} {fault}, so its receive time is used.")
+    return Rhythm(), find_rhythm(times[:, 1]), 0.0
+
+
+def find_rhythm(times: np.ndarray) -> Rhythm:
+    """Measure the period of `times`, unmoved by jitter, bursts, lost samples, pauses and loops."""
+    gaps = np.diff(times).astype(float)
+    ranked = np.sort(gaps[gaps > 0])
+    if not len(ranked):
+        return Rhythm()
+    # Long gaps that keep coming lie between bursts, and count. A few that stand out are pauses.
+    recurring = ranked[-1 - min(max(2, len(ranked) // 100), len(ranked) // 2)]
+    gaps = gaps[(gaps <= 5 * recurring) & (gaps > -min(recurring, SECOND))]
+    median = np.median(gaps)
+    steady = gaps[np.abs(gaps - median) <= 0.25 * median]
+    is_steady = len(steady) >= 0.75 * len(gaps) and steady.sum() >= 0.5 * gaps.sum()
+    period = float(gaps.mean())
+    # The plain mean counts lost samples' time. That of the steady gaps is skewed by heavy jitter.
+    if is_steady and (steady.std() < 0.02 * median or period > 1.05 * steady.mean()):
+        period = float(steady.mean())
+    elif is_steady and (places := _places_taken(gaps, float(steady.mean()))):
+        period = float(gaps.sum() / places)
+    if period <= 0:
+        return Rhythm()
+    drift = np.cumsum(np.append(0, gaps - period))
+    ahead = sliding_window_view(np.append(drift, np.full(CATCH_UP - 1, np.inf)), CATCH_UP)
+    usual, worst = np.quantile(drift - ahead.min(1), [0.99, 0.999])
+    return Rhythm(period, usual, worst)
+
+
+def shows_beat(times: np.ndarray, period: float) -> bool:
+    """Say whether a fair share of `times` are one `period` apart, however many are lost between."""
+    gaps = np.diff(times) / period
+    single = gaps[np.abs(gaps - 1) <= 0.25]
+    return bool(len(single) > 0.1 * len(gaps) and abs(np.median(single) - 1) <= 0.05)
+
+
+def _places_taken(gaps: np.ndarray, period: float) -> int:
+    """Return how many periods the gaps span, lost samples included. 0 if jitter hides that."""
+    if period <= 0:
+        return 0
+    places = np.rint(gaps / period)
+    return int(places.sum()) if np.mean(np.abs(gaps / period - places) < 0.25) > 0.98 else 0
