@@ -63,7 +63,7 @@ class Sampled:
     def __init__(self, events, specs=None, **settings):
         events = sorted(events, key=lambda event: event[1])
         specs = specs or sorted({topic for topic, _, _ in events})
-        self.sampler = Sampler(specs, SamplerConfig(**settings), keep_look=True)
+        self.sampler = Sampler(specs, SamplerConfig(**settings), keep_probe=True)
         self.ticks = [
             tick
             for topic, received, message in events
@@ -73,7 +73,7 @@ class Sampled:
         self.rows = np.array([tick.row for tick in self.ticks])
         self.times = np.array([tick.time for tick in self.ticks]) / 1e9
         self.seams = [i for i, tick in enumerate(self.ticks) if tick.seam]
-        self.said = self.sampler.notices.said
+        self.said = self.sampler.notices.history
 
     def __getitem__(self, channel):
         return self.rows[:, self.layout.names.index(channel)]

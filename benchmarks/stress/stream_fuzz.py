@@ -109,7 +109,7 @@ def read(path, specs=(), **settings):
         _, rows, _, times, _ = map(np.concatenate, zip(*recording.blocks(), strict=True))
     assert (np.diff(times) > 0).all(), "Times do not rise."
     assert not np.isinf(rows).any()
-    assert all(map(is_text, recording.notices.said + recording.layout.describe()))
+    assert all(map(is_text, recording.notices.history + recording.layout.describe()))
     return recording.layout, rows
 
 
@@ -202,13 +202,13 @@ def picks(random, folder):
     sampler = Sampler([topic, spoil_text(random, spec) if random.random() < 0.2 else spec])
     sampler.push(topic, message.__msgtype__, message, int(now * 1e9))
     assert sampler.finish(), "A pick has spoilt the topic's other channels."
-    assert all(map(is_text, sampler.notices.said))
+    assert all(map(is_text, sampler.notices.history))
 
 
 def clocks(random, folder):
     """Two topics, whose stamps and arrivals stall, leap and go back by anything up to decades."""
     config = SamplerConfig(rate=random.choice([None, None, 7, 150]), longest_gap=0.1, look=0.1)
-    sampler, ticks = Sampler(["/a", "/b"], config, keep_look=True), []
+    sampler, ticks = Sampler(["/a", "/b"], config, keep_probe=True), []
     times, odd = [EPOCH, EPOCH], random.choice([0.02, 0.2, 0.9])
     for i in range(random.randint(1, 80)):
         leap = random.choice([0, 1, 1, -1]) * 10 ** random.uniform(-9, 9.5)

@@ -18,7 +18,7 @@ from hsom_ros.models.classifier.estimator import SequenceClassifier
 from hsom_ros.storage.model_file import PathLike
 from hsom_ros.streams.layout import SECOND, Layout
 from hsom_ros.streams.recording import open_recording
-from hsom_ros.streams.surveyed import Recording
+from hsom_ros.streams.recording_base import Recording
 
 logger = logging.getLogger(__name__)
 

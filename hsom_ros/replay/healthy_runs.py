@@ -18,7 +18,7 @@ from hsom_ros.replay.models import kept_layout, load_labeller, new_model
 from hsom_ros.replay.session import survey
 from hsom_ros.replay.wording import describe_input
 from hsom_ros.streams.layout import SECOND, Layout
-from hsom_ros.streams.surveyed import Recording
+from hsom_ros.streams.recording_base import Recording
 
 logger = logging.getLogger(__name__)
 
@@ -115,7 +115,7 @@ def _read(recording: Recording, model: StreamModel, held: int) -> Run:
         "seams": recording.seams,
         "topics": recording.topics(),
         "left_out": recording.left_out,
-        "notices": list(recording.notices.said),
+        "notices": list(recording.notices.history),
     }
     return Run(np.ascontiguousarray(np.concatenate(pieces)), facts)
 

@@ -80,7 +80,7 @@ def _describe_table(path: Path) -> Description:
             "left_out": table.left_out,
         }
         head, *rest = describe_input(table)
-        return facts, [f"{head}: {table.samples:,} rows", *rest, *table.notices.said]
+        return facts, [f"{head}: {table.samples:,} rows", *rest, *table.notices.history]
 
 
 def _describe_model(path: Path) -> Description:

@@ -11,8 +11,8 @@ from hsom_ros.models.stream.monitor import Reading
 from hsom_ros.replay.folder import BAG, MODEL, PICTURE, REPORT, RESULTS, SUMMARY
 from hsom_ros.replay.results import ResultsFile
 from hsom_ros.replay.summary import Tally, make_summary
+from hsom_ros.streams.recording_base import Recording
 from hsom_ros.streams.resampler import Block
-from hsom_ros.streams.surveyed import Recording
 from hsom_ros.views.report.digest import make_digest
 from hsom_ros.views.report.page import write_page
 from hsom_ros.views.report.tick_cache import TickCache

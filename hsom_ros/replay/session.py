@@ -25,8 +25,8 @@ from hsom_ros.replay.wording import describe_input
 from hsom_ros.storage.model_file import PathLike
 from hsom_ros.streams.layout import Layout
 from hsom_ros.streams.recording import open_recording
+from hsom_ros.streams.recording_base import Recording
 from hsom_ros.streams.resampler import Block
-from hsom_ros.streams.surveyed import Recording
 
 if TYPE_CHECKING:
     from hsom_ros.labelling.labeller import Labeller

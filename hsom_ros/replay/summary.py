@@ -12,7 +12,7 @@ from hsom_ros.models.stream.detector.constants import SHARE_OF_BLAME, SHORT
 from hsom_ros.models.stream.detector.report import Status
 from hsom_ros.models.stream.model import StreamModel
 from hsom_ros.models.stream.monitor import Reading
-from hsom_ros.streams.surveyed import Recording
+from hsom_ros.streams.recording_base import Recording
 
 
 class StatusSpan(NamedTuple):
@@ -122,7 +122,7 @@ def make_summary(
     if warming := tally.warm_up_ticks == ticks:
         needed = f"{model.spans.warm_up / (model.rate or 1):.6g} {'s' if model.rate else 'ticks'}"
         advice = "Use a longer one, shorten --warm-up, or give a --model from hsom learn."
-        recording.notices.say(
+        recording.notices.warn(
             f"The recording ended during warm-up ({needed}), so no alarm could be raised. "
             + (advice if model.learning else "A frozen model stays in it.")
         )
@@ -186,5 +186,5 @@ def make_summary(
         "unfamiliar": unfamiliar,
         "blind": blind,
         "states": states,
-        "notices": list(recording.notices.said),
+        "notices": list(recording.notices.history),
     }

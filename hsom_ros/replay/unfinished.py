@@ -11,8 +11,8 @@ from hsom_ros.common.text import listed, printable
 from hsom_ros.models.stream.model import StreamModel
 from hsom_ros.replay.folder import UNFINISHED
 from hsom_ros.storage.checkpoints import NEWEST, CommandCheckpoints, checkpoints_in, why_not_saved
+from hsom_ros.streams.recording_base import Recording
 from hsom_ros.streams.resampler import Block
-from hsom_ros.streams.surveyed import Recording
 
 logger = logging.getLogger(__name__)
 NOTE = "unfinished"  # In a checkpoint's notes: which input it was learning, and since which tick.
@@ -107,7 +107,7 @@ def _after(model: StreamModel, first_tick: int, recording: Recording) -> Iterato
         alarms += [f"{seconds[tick - passed]:,.2f}" for tick in starts if passed <= tick < end]
         if end > taken:
             earlier = f"alarms at {listed(alarms, 20)}" if alarms else "no alarm that ended"
-            recording.notices.say(
+            recording.notices.warn(
                 f"Carrying on from time {seconds[taken - passed]:,.2f}, where the model was "
                 f"stopped. The results leave out what came before, which had {earlier}."
             )

@@ -8,7 +8,7 @@ from hsom_ros.common.text import aligned, counted, listed, printable_lines
 from hsom_ros.replay.folder import REPORT
 
 if TYPE_CHECKING:
-    from hsom_ros.streams.surveyed import Recording
+    from hsom_ros.streams.recording_base import Recording
 
 MOST_ALARMS = 8
 _UNJUDGED = {"unfamiliar": "Unfamiliar (too new to judge)", "blind": "Blind (no input to judge)"}

@@ -1,4 +1,4 @@
-"""The compiled pass over a scan's beams."""
+"""The kernel for laser scans. It stands alone so that other input need not import numba."""
 
 import numpy as np
 

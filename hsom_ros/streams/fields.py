@@ -18,8 +18,12 @@ PATH = re.compile(rf"{_STEP}(\.{_STEP}){{0,{DEEPEST}}}", re.ASCII)
 TABLE = "table"  # The topic of a CSV file's columns.
 NO_STAMP = -1  # For a type that has none. A stamp that was left unset is 0.
 
-# "joint" and "place" may turn out to wrap or to grow. "travel" is known to grow.
-# "unknown" may be anything, even a counter. "plain" is taken as it is.
+# What a field is, which decides the channels that it may become:
+#   plain    Taken as it is.
+#   unknown  It may be anything: a counter is left out, and an angle by name may wrap.
+#   joint    An angle. If it wraps it becomes a sine and cosine, and if it grows, a rate.
+#   place    A position, in metres. If it grows it becomes a rate.
+#   travel   Known to grow. It becomes a rate, or is left out if its `speeds` give that.
 Role = Literal["plain", "unknown", "joint", "place", "travel"]
 Values = Sequence[float]
 
@@ -34,7 +38,11 @@ class Field(NamedTuple):
 
 
 class Part(NamedTuple):
-    """Fields made by `convert` from what lies at `paths`, or taken as they are without it."""
+    """What a message adapter returns: which values to read, and the fields that they become.
+
+    `convert` takes the value at each of `paths`, such as "pose.position.x" or "data[2]", and
+    returns a float for each of `fields`, with NaN for missing. Without it, each path is one field.
+    """
 
     paths: tuple[str, ...]
     fields: tuple[Field, ...]
@@ -42,7 +50,7 @@ class Part(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Shape:
+class Schema:
     """The fields that one kind of message on a topic holds. Compared by identity, for speed."""
 
     topic: str
@@ -50,23 +58,28 @@ class Shape:
     type: str = ""
 
 
-Sample = tuple[Shape, Values, int, int]  # One message. The ints are its stamp and receive time.
+Sample = tuple[Schema, Values, int, int]  # One message. The ints are its stamp and receive time.
 
 
 class Inspector:
-    """Looks into one message, and remembers which lengths and names the answer rests on."""
+    """One message, as an adapter sees it.
+
+    The adapter's parts are reused for later messages, until something differs that it read with
+    `length`, `text` or `names`. What it reads with `get` and `has` is not compared. Sentences that
+    it adds to `warnings` reach the user.
+    """
 
     def __init__(self, message: Any) -> None:
         self.message = message
         self.lengths: dict[str, int] = {}
         self.texts: dict[str, str | list[str]] = {}
-        self.remarks: list[str] = []
-        self.looks = 0
+        self.warnings: list[str] = []
+        self._fields_visited = 0
 
     def count(self, fields: int) -> None:
-        """Call it before looking at so many more `fields`."""
-        self.looks += fields
-        if self.looks > MOST_FIELDS:
+        """Count so many more `fields` as visited, and raise `TooLarge` past the limit."""
+        self._fields_visited += fields
+        if self._fields_visited > MOST_FIELDS:
             raise TooLarge(
                 f"a message has more than {MOST_FIELDS:,} fields, which is the limit; "
                 "pick some, as in /topic.field[2]"
@@ -140,7 +153,7 @@ def compile_fetch(
 
 
 class Expressions:
-    """Gives the code for paths in messages like the inspected one, in the order that it will run.
+    """Generates the Python code for paths in messages like the inspected one, in order of use.
 
     Each inner message or array is fetched once, since with rclpy each dot is a call.
     """

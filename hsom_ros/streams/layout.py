@@ -10,11 +10,11 @@ from hsom_ros.common.text import printable
 from hsom_ros.streams.config import SamplerConfig
 
 SECOND = 10**9
-SAME_RATE = 0.05  # Rates this near are one rate: resampling between them would only add a beat.
-POOLED = 1.2  # A source this many times as fast as the ticks is averaged over each.
+SAME_RATE = 0.05  # Rates this near are one rate: resampling between them would only add artefacts.
+AVERAGING_RATIO = 1.2  # A source this many times as fast as the ticks is averaged over each.
 STALE_PERIODS = 4  # A slow source may be silent for this many periods before it is stale.
 
-# "angle" is an angle as it is, but carried smoothly a little way past where it wraps.
+# "angle" is an angle as it is, but unwrapped a little way past where it wraps.
 # "retired" is always missing, as later channels have taken its place.
 Form = Literal["value", "angle", "sin", "cos", "rate", "retired"]
 
@@ -39,14 +39,14 @@ class Timing:
     fields: tuple[str, ...]
     messages: int
     period: int  # 0 if unknown.
-    jitter: int  # How far a sample's time may trail its place in the rhythm.
+    jitter: int  # How far a sample's time may lag the time at which it is due.
     delay: int  # The same, for its arrival.
     stamped: bool  # Whether its header stamps can be trusted.
     type: str = ""  # Of its messages, as `sensor_msgs/Imu`.
-    learned_hold: int = 0  # If a model learned it at a quicker or steadier beat, its `hold` then.
+    learned_hold: int = 0  # If it was faster or steadier when a model learned it, its `hold` then.
 
     def hold(self, leader: "Timing") -> float:
-        """Return how long a sample stands for its sensor. With an even beat, the next is due."""
+        """Return how long a sample is valid: if the source is periodic, until the next is due."""
         if self.learned_hold or self.jitter >= self.period / 2:
             return self.learned_hold or math.inf
         return 1.2 * self.period + self.delay + leader.delay
@@ -54,7 +54,7 @@ class Timing:
 
 @dataclasses.dataclass(frozen=True)
 class Layout:
-    """Channels, tick rate and the rhythm of each source. `to_mapping` makes it JSON-able."""
+    """Channels, tick rate and the timing of each source. `to_mapping` makes it JSON-able."""
 
     specs: tuple[str, ...]
     config: SamplerConfig

@@ -1,4 +1,8 @@
-"""What each type of message means: which of its numbers are worth learning, and in what form."""
+"""Message adapters: which numbers of each message type are worth learning, and in what form.
+
+An adapter takes an `Inspector` of one message and the settings, and returns `Part`s. To add one,
+enter it in `SENSORS`, as docs/extending.md shows.
+"""
 
 import math
 import numbers
@@ -20,7 +24,7 @@ BOOKKEEPING = re.compile(
 ENDLESS_JOINT = re.compile(r"wheel|caster|rotor|propeller|sprocket|roller|spindle", re.IGNORECASE)
 STD_NUMBER = re.compile(r"std_msgs/(Bool|(Float|U?Int)\d+(MultiArray)?)")
 
-Meaning = Callable[[Inspector, SamplerConfig], list[Part]]
+MessageAdapter = Callable[[Inspector, SamplerConfig], list[Part]]
 
 
 def short_type(name: str) -> str:
@@ -28,20 +32,21 @@ def short_type(name: str) -> str:
     return name.replace("/msg/", "/")
 
 
-def is_understood(type_name: str) -> bool:
+def is_sensor_type(type_name: str) -> bool:
     """Say whether this is a sensor type, which `replay` uses without being asked."""
     name = short_type(type_name)
     return name in SENSORS or bool(STD_NUMBER.fullmatch(name))
 
 
 def default_parts(type_name: str, message: Inspector, config: SamplerConfig) -> list[Part]:
+    """Return what the type's adapter gives or, if it has none, all the message's numbers."""
     name = short_type(type_name)
     if name in SENSORS:
         return SENSORS[name](message, config)
     if name == "sensor_msgs/CompressedImage":
         convert = partial(geometry.compressed_thumbnail, config.thumbnail)
         return [Part(("data", "format"), _pixels(config), convert)]
-    return list(numeric_parts(message, "", "", "plain" if is_understood(name) else "unknown"))
+    return list(numeric_parts(message, "", "", "plain" if is_sensor_type(name) else "unknown"))
 
 
 def numeric_parts(message: Inspector, path: str, name: str, role: Role) -> Iterator[Part]:
@@ -63,8 +68,9 @@ def numeric_parts(message: Inspector, path: str, name: str, role: Role) -> Itera
 
 
 def _array_parts(message: Inspector, path: str, name: str, role: Role) -> Iterator[Part]:
+    """Yield an array's items, by name if they have one. A unit `q` is a quaternion, w first."""
     if len(message.get(path)) > LONGEST_ARRAY:
-        message.remarks.append(
+        message.warnings.append(
             f"{path} is left out, as it holds more than {LONGEST_ARRAY} values. "
             f"Pick some by path, as in {path}[0]."
         )
@@ -103,7 +109,7 @@ def _pixels(config: SamplerConfig) -> tuple[Field, ...]:
 
 
 def _imu_values(*given: float) -> Values:
-    """Take each quantity after the start of its covariance, where -1 says that it is absent."""
+    """Each quantity is given after its first covariance, which is -1 if it is absent."""
     spin_known, wx, wy, wz, push_known, ax, ay, az, tilt_known, x, y, z, w = given
     if spin_known == -1:
         wx = wy = wz = math.nan
@@ -133,7 +139,7 @@ def _joint_state(message: Inspector, config: SamplerConfig) -> list[Part]:
         for i in sorted(range(count), key=lambda i: name_order("".join(names[i : i + 1]))):
             joint = names[i] if i < len(names) and uses[names[i]] == 1 else ""
             if not joint:
-                message.remarks.append("Its joints have no names, so they go by their places.")
+                message.warnings.append("Its joints have no names, so they go by their places.")
             field = Field(f"{joint}.{quantity}" if joint else f"{quantity}[{i}]", unit)
             if quantity == "position":
                 field = field._replace(
@@ -185,7 +191,8 @@ def _joy(message: Inspector, config: SamplerConfig) -> list[Part]:
     return list(numeric_parts(message, "", "", "plain"))
 
 
-def _vectors(prefix: str, **units: str) -> Meaning:
+def _vectors(prefix: str, **units: str) -> MessageAdapter:
+    """Return an adapter for the named x, y, z vectors under `prefix`, with their units."""
     fields = [field for name, unit in units.items() for field in _axes(prefix + name, unit)]
     return lambda message, config: _as_they_are(*fields)
 
@@ -193,7 +200,8 @@ def _vectors(prefix: str, **units: str) -> Meaning:
 _twist = partial(_vectors, linear="m/s", angular="rad/s")
 _wrench = partial(_vectors, force="N", torque="N m")
 
-SENSORS: dict[str, Meaning] = {
+# The adapter of each type. These types are used without being asked for.
+SENSORS: dict[str, MessageAdapter] = {
     "sensor_msgs/Imu": _imu,
     "sensor_msgs/JointState": _joint_state,
     "sensor_msgs/LaserScan": _scan,

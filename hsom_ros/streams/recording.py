@@ -10,7 +10,7 @@ from hsom_ros.common.errors import InputError
 from hsom_ros.streams.bags.parts import is_bag
 from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.layout import Layout
-from hsom_ros.streams.surveyed import OnProgress, Recording
+from hsom_ros.streams.recording_base import OnProgress, Recording
 
 
 def open_recording(
@@ -22,7 +22,7 @@ def open_recording(
     msg_folders: Sequence[str] = (),
     on_progress: OnProgress = lambda done, total: None,
 ) -> Recording:
-    """Survey a bag or a CSV file.
+    """Open a bag or a CSV file, and read it through once to choose its channels and rate.
 
     Args:
         specs: Topics (`/topic`, `/topic.field[2]`) or columns. By default, those of `saved`, or
@@ -38,7 +38,7 @@ def open_recording(
     with ExitStack() as undo:
         try:
             recording = undo.enter_context(_new_recording(path, config, saved, msg_folders))
-            recording.survey(specs, on_progress)
+            recording.read_through(specs, on_progress)
         except OSError as error:
             is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
             advice = " It is decoded into a temporary file; TMPDIR says where." if is_full else ""

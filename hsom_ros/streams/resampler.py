@@ -9,11 +9,11 @@ import numpy as np
 
 from hsom_ros.common.errors import InputError
 from hsom_ros.common.text import listed
-from hsom_ros.streams.beat import DAY, Beat
-from hsom_ros.streams.fields import Sample, Shape, Values
-from hsom_ros.streams.lanes import Lane, Route
+from hsom_ros.streams.diagnostics import TopicCounts, WarningLog
+from hsom_ros.streams.fields import Sample, Schema, Values
 from hsom_ros.streams.layout import SECOND, Layout
-from hsom_ros.streams.notices import Notices, TopicCounts
+from hsom_ros.streams.queues import Demultiplexer, SampleQueue
+from hsom_ros.streams.sample_clock import DAY, SampleClock
 
 
 class Tick(NamedTuple):
@@ -50,31 +50,33 @@ class Resampler:
     """
 
     def __init__(
-        self, layout: Layout, notices: Notices, counts: defaultdict[str, TopicCounts]
+        self, layout: Layout, warning_log: WarningLog, counts: defaultdict[str, TopicCounts]
     ) -> None:
-        self.reports_unplanned = True
+        self.reports_unused = True
         self.ticks = 0
         self.seams = 0
-        self._notices = notices
+        self._warning_log = warning_log
         self._counts = counts
-        self._lanes: list[Lane] = []
+        self._queues: list[SampleQueue] = []
         self.extend(layout)
 
-        self._beat = Beat(self._leader, layout, notices, self)
-        period = self._beat.period
-        self._one_to_one = self._leader.share == 1 and not self._leader.pooled
-        self._leader.pooled = self._leader.pooled or self._leader.share > 1
-        self._least_step = max(1000, int(period * min(self._leader.share, 1) / 100))
-        self._sparse = layout.gaps and self._leader.share < 1 and not self._leader.pooled
-        if self._leader.share < 1:
+        self._clock = SampleClock(self._leader, layout, warning_log, self)
+        period = self._clock.period
+        self._one_to_one = self._leader.samples_per_tick == 1 and not self._leader.averaged
+        self._leader.averaged = self._leader.averaged or self._leader.samples_per_tick > 1
+        self._least_step = max(1000, int(period * min(self._leader.samples_per_tick, 1) / 100))
+        self._sparse = (
+            layout.gaps and self._leader.samples_per_tick < 1 and not self._leader.averaged
+        )
+        if self._leader.samples_per_tick < 1:
             fate = "the other ticks are missing" if self._sparse else "its samples are repeated"
-            notices.say(
+            warning_log.warn(
                 f"{self._leader.timing.topic} comes at {SECOND / period:.3g} Hz, below the tick "
                 f"rate of {layout.rate:g} Hz, so {fate}."
             )
 
         self._started = False
-        self._credit = min(0.0, 1 - 1 / self._leader.share)  # Toward the next tick.
+        self._tick_phase = min(0.0, 1 - 1 / self._leader.samples_per_tick)  # A tick is due at 1.
         self._last_time = -DAY
         self._origin: int | None = None
         self._seam = False
@@ -85,76 +87,79 @@ class Resampler:
     @property
     def stale(self) -> list[str]:
         """The topics that count as missing now, having fallen silent."""
-        lanes = [lane for lane in self._followers if lane.stale]
-        lanes += [self._leader] * self._beat.silent
-        return sorted({lane.timing.topic for lane in lanes})
+        queues = [queue for queue in self._followers if queue.stale]
+        queues += [self._leader] * self._clock.silent
+        return sorted({queue.timing.topic for queue in queues})
 
     def extend(self, layout: Layout, seen: Iterable[Sample] = ()) -> None:
         """Go on with `layout`, which adds timings or channels. No tick may be waiting.
 
-        The new lanes start from the latest of the messages `seen`, since a command stands.
+        New queues start from the latest of the messages `seen`, since a command stays in force.
         """
-        for lane in self._lanes:
-            lane.follow(layout)
-        added = [Lane(t, layout, self._counts[t.topic]) for t in layout.timings[len(self._lanes) :]]
-        self.layout, self._lanes = layout, self._lanes + added
-        self._leader, *self._followers = self._lanes
-        self._routes: dict[Shape, Route] = {}
+        for queue in self._queues:
+            queue.update_layout(layout)
+        added = [
+            SampleQueue(t, layout, self._counts[t.topic])
+            for t in layout.timings[len(self._queues) :]
+        ]
+        self.layout, self._queues = layout, self._queues + added
+        self._leader, *self._followers = self._queues
+        self._demuxes: dict[Schema, Demultiplexer] = {}
         self._previous: Values = ()  # The leader's last sample.
-        made = [channel for lane in self._lanes for channel in lane.outputs]
+        made = [channel for queue in self._queues for channel in queue.outputs]
         self._absent = (math.nan,) * (len(layout.channels) - len(made))
         places = {channel: i for i, channel in enumerate(made)}
         self._width = len(layout.channels)
         self._order = np.array([places.get(channel, len(made)) for channel in layout.channels])
         self._in_order = made == list(layout.channels)
-        for shape, values, stamp, received in {sample[0]: sample for sample in seen}.values():
-            for lane, pick in self._add_route(shape, received).followers:
-                if lane in added:
-                    lane.queue.append((received, lane.convert(pick(values), stamp or received)))
+        for schema, values, stamp, received in {sample[0]: sample for sample in seen}.values():
+            for queue, pick in self._add_demux(schema, received).followers:
+                if queue in added:
+                    queue.buffer.append((received, queue.convert(pick(values), stamp or received)))
 
-    def feed(self, shape: Shape, values: Values, stamp: int, received: int) -> None:
+    def feed(self, schema: Schema, values: Values, stamp: int, received: int) -> None:
         """Take one message's values. The caller counts the message."""
-        route = self._routes.get(shape) or self._add_route(shape, received)
-        if route.unplanned and self.reports_unplanned:
-            route.report_unplanned(values)
-        if not route.stamped or stamp < 0:
+        demux = self._demuxes.get(schema) or self._add_demux(schema, received)
+        if demux.unused and self.reports_unused:
+            demux.report_unused(values)
+        if not demux.stamped or stamp < 0:
             stamp = 0
-        elif stamp > route.stamp:
-            route.stamp, route.values = stamp, values
+        elif stamp > demux.stamp:
+            demux.stamp, demux.values = stamp, values
         else:
-            verdict = route.judge(stamp, values)
+            verdict = demux.check_stamp(stamp, values)
             if verdict == "drop":
-                self._beat.wait(received)
+                self._clock.on_idle(received)
                 return
             if verdict == "jump":
-                self._beat.jump(f"The stamps of {shape.topic}", stamp - route.stamp, received)
-                route.stamp, route.values = stamp, values
-        for lane, pick in route.followers:
-            lane.queue.append((received, lane.convert(pick(values), stamp or received)))
-        if route.leader:
-            time, leader = self._beat.take(stamp, received), self._leader
+                self._clock.jump(f"The stamps of {schema.topic}", stamp - demux.stamp, received)
+                demux.stamp, demux.values = stamp, values
+        for queue, pick in demux.followers:
+            queue.buffer.append((received, queue.convert(pick(values), stamp or received)))
+        if demux.leader:
+            time, leader = self._clock.on_sample(stamp, received), self._leader
             leader.fresh = True
-            sample = leader.convert(route.leader(values), time)
+            sample = leader.convert(demux.leader(values), time)
             if self._one_to_one:
                 self._emit(sample, time, received, math.inf)
             else:
                 self._resample(sample, time, received, math.inf)
-        elif route.followers:
-            self._beat.wait(received)
+        elif demux.followers:
+            self._clock.on_idle(received)
 
     def advance(self, now: int) -> None:
         """Take the receive clock's time, so that ticks go on when nothing arrives."""
         if self._started:
-            self._beat.wait(now)
+            self._clock.on_idle(now)
 
     def finish(self) -> None:
         """End the input. One too short to fill a tick still gives one."""
         if self._started and not self.ticks:
-            self._emit(self._leader.take(0, math.inf), 0, self._beat.anchor_received, math.inf)
+            self._emit(self._leader.take(0, math.inf), 0, self._clock.anchor_received, math.inf)
 
     def take_ticks(self) -> list[Tick]:
         """Hand over the waiting ticks one by one."""
-        if len(self._marks) != 4:
+        if len(self._marks) != 4:  # Live, there is mostly one, which needs no arrays of times.
             if not self._marks:
                 return []
             stamps, rows, *rest = self.take_block()
@@ -196,41 +201,45 @@ class Resampler:
     def on_jump(self, time: float) -> None:
         self.on_skip()
         self._settling_until, self._previous = time + SECOND, ()
-        self._credit = min(0.0, 1 - 1 / self._leader.share)
-        for lane in self._lanes:
-            lane.restart()
-        for route in self._routes.values():
-            route.stamp = 0
+        self._tick_phase = min(0.0, 1 - 1 / self._leader.samples_per_tick)
+        for queue in self._queues:
+            queue.restart()
+        for demux in self._demuxes.values():
+            demux.stamp = 0
 
-    def _add_route(self, shape: Shape, received: int) -> Route:
-        route = Route(shape, self._lanes, self.layout, self._counts[shape.topic], self._notices)
-        self._routes[shape] = route
-        if not self._started and (route.leader or route.followers):
-            self._started, self._beat.anchor_received = True, received
-        return route
+    def _add_demux(self, schema: Schema, received: int) -> Demultiplexer:
+        demux = Demultiplexer(
+            schema, self._queues, self.layout, self._counts[schema.topic], self._warning_log
+        )
+        self._demuxes[schema] = demux
+        if not self._started and (demux.leader or demux.followers):
+            self._started, self._clock.anchor_received = True, received
+        return demux
 
     def _resample(self, sample: Values, time: int, received: int, arrived_by: float) -> None:
+        """Make the ticks that are due with a sample of a leader whose rate is not the ticks'."""
         leader = self._leader
         if not self._sparse:
-            leader.queue.append((received, sample))
-        self._credit += 1 / leader.share
-        while self._credit > 1 - 1e-9:
-            self._credit -= 1
-            tick_time = time - int(self._credit * leader.share * self._beat.period)
-            values = self._between(sample) if self._sparse else leader.take(tick_time, math.inf)
+            leader.buffer.append((received, sample))
+        self._tick_phase += 1 / leader.samples_per_tick
+        while self._tick_phase > 1 - 1e-9:
+            self._tick_phase -= 1
+            tick_time = time - int(self._tick_phase * leader.samples_per_tick * self._clock.period)
+            values = self._interpolate(sample) if self._sparse else leader.take(tick_time, math.inf)
             self._emit(values, tick_time, received, arrived_by)
         self._previous = sample
 
-    def _between(self, sample: Values) -> Values:
-        """Interpolate a sample to the last tick before it. Off its time, it would seem noisy."""
-        if self._credit > 1 - 1e-9:
+    def _interpolate(self, sample: Values) -> Values:
+        """Interpolate linearly to the last tick before `sample`. Off its time, it seems noisy."""
+        if self._tick_phase > 1 - 1e-9:
             return self._leader.missing
-        back = self._credit * self._leader.share
+        back = self._tick_phase * self._leader.samples_per_tick
         pairs = zip(sample, self._previous or sample, strict=True)
         return [now + back * (before - now) if before == before else now for now, before in pairs]
 
     def _emit(self, leading: Values, time: int, received: int, arrived_by: float) -> None:
-        stamp = received if (offset := self._beat.offset) is None else time - offset
+        """Make one tick from the leader's values and from what the other queues hold."""
+        stamp = received if (offset := self._clock.offset) is None else time - offset
         if time < self._last_time + self._least_step:
             time = self._last_time + self._least_step
         if self._origin is None:
@@ -238,24 +247,24 @@ class Resampler:
         self._last_time = time
         values = self.waiting
         values += leading
-        for lane in self._followers:
-            was_stale = lane.stale
-            values += lane.take(time, arrived_by)
-            if lane.stale and not was_stale:
-                self._report_stale(lane, time - lane.patience)
+        for queue in self._followers:
+            was_stale = queue.stale
+            values += queue.take(time, arrived_by)
+            if queue.stale and not was_stale:
+                self._report_stale(queue, time - queue.timeout)
         values += self._absent
         self._marks += (stamp, self._seam, time - self._origin, received)
         self.ticks += 1
         if self._seam:  # It lasts until slower topics, too, show values from after the jump.
-            awaited = any(not (lane.fresh or lane.stale) for lane in self._followers)
+            awaited = any(not (queue.fresh or queue.stale) for queue in self._followers)
             self._seam = awaited and time < self._settling_until
 
-    def _report_stale(self, lane: Lane, since: float) -> None:
-        topic = lane.timing.topic
-        lane.counts.stale_spells += 1
-        shares_topic = sum(other.timing.topic == topic for other in self._lanes) > 1
-        subject = listed(list(lane.timing.fields), 2) if shares_topic else topic
-        self._notices.say(
+    def _report_stale(self, queue: SampleQueue, since: float) -> None:
+        topic = queue.timing.topic
+        queue.counts.stale_spells += 1
+        shares_topic = sum(other.timing.topic == topic for other in self._queues) > 1
+        subject = listed(list(queue.timing.fields), 2) if shares_topic else topic
+        self._warning_log.warn(
             f"{subject} fell silent at {max(0, since - (self._origin or 0)) / SECOND:.1f} s. "
             "It is stale, and counts as missing until it returns.",
             f"stale {subject}",

@@ -7,13 +7,13 @@ from typing import Any
 
 from hsom_ros.common.errors import InputError
 from hsom_ros.common.text import listed
-from hsom_ros.streams.choosing import choose_layout, is_command_topic
+from hsom_ros.streams.channel_selection import choose_layout, is_command_topic
+from hsom_ros.streams.compatibility import match_saved_layout
 from hsom_ros.streams.config import SamplerConfig
-from hsom_ros.streams.fitting import refit_layout
+from hsom_ros.streams.diagnostics import TopicCounts, WarningLog
 from hsom_ros.streams.layout import Layout
 from hsom_ros.streams.limits import TooLarge
-from hsom_ros.streams.look import ENOUGH, LateLook, LongLook, Look
-from hsom_ros.streams.notices import Notices, TopicCounts
+from hsom_ros.streams.probe import FEWEST_MESSAGES, LateFieldProbe, ProbePeriod, WrapAndGrowthProbe
 from hsom_ros.streams.resampler import Resampler, Tick
 from hsom_ros.streams.topics import UNREADABLE, TopicReader, parse_specs, topic_name
 
@@ -25,15 +25,15 @@ _SAMPLES_TO_WAIT = 60
 class Sampler:
     """Turns messages from rclpy or rosbags into rows of named channels on one clock.
 
-    It first looks at the topics for `config.look` seconds, which fixes `layout`. The messages of
-    the look make no ticks unless `keep_look` is set, as they would come late and all at once.
+    It first probes the topics for `config.look` seconds, which fixes `layout`. The messages of that
+    period make no ticks unless `keep_probe` is set, as they would come late and all at once.
 
     Args:
         specs: Topics, as `/topic` or `/topic.field[2]`. By default, those of the given layout.
-        layout: A recording's own layout. There is no look, and the same messages in the same order
+        layout: A recording's own layout. There is no probe, and the same messages in the same order
             give the rows that `replay` gives. Receive times matter only for a leading topic that
             has no stamps or falls silent.
-        saved: A model's layout (`Layout.of_model`). Its channels and rate are kept, and the look
+        saved: A model's layout (`Layout.of_model`). Its channels and rate are kept, and the probe
             measures only how the topics arrive this time.
         growing: Whether topics and fields may come late, or first wrap late, and be added by
             `grow`.
@@ -41,7 +41,7 @@ class Sampler:
     Attributes:
         topics: The topics to subscribe to.
         sensors: Those of them that are not named as commands.
-        notices: `notices.take()` gives the sentences that the user has not seen yet.
+        notices: `notices.take()` gives the warnings that the user has not seen yet.
         counts: What has become of each topic's messages.
     """
 
@@ -52,13 +52,13 @@ class Sampler:
         *,
         layout: Layout | None = None,
         saved: Layout | None = None,
-        keep_look: bool = False,
+        keep_probe: bool = False,
         growing: bool = False,
     ) -> None:
         given = layout or saved
         self.specs = tuple(specs or (given.specs if given else ()))
         self.config = config or SamplerConfig()
-        self.notices = Notices()
+        self.notices = WarningLog()
         self.counts: defaultdict[str, TopicCounts] = defaultdict(TopicCounts)
         reading = given.config if given else self.config
         self._readers = {
@@ -69,18 +69,19 @@ class Sampler:
             raise InputError("No topic was given. Name one or more, such as /imu/data.")
         self.topics = list(self._readers)
         self._saved = saved
-        self._keep_look = keep_look
-        self._look, self._growing = Look(self.config.look), growing
-        self._late: LateLook | None = None
-        self._long = LongLook()
+        self._keep_probe = keep_probe
+        self._probe, self._growing = ProbePeriod(self.config.look), growing
+        self._late_probe: LateFieldProbe | None = None
+        self._wrap_probe = WrapAndGrowthProbe()
         self.sensors = [topic for topic in self.topics if not is_command_topic(topic, reading)]
         learned = [topic for topic in self.topics if saved and topic in saved.topics]
+        # A message on one of these starts the probe period.
         self._starters = (growing and (learned or self.sensors)) or self.topics
         self._resampler = Resampler(layout, self.notices, self.counts) if layout else None
 
     @property
     def layout(self) -> Layout | None:
-        """The channels' names and units and the rate. None until the look is over."""
+        """The channels' names and units and the rate. None until the probe is over."""
         return self._resampler.layout if self._resampler else None
 
     @property
@@ -104,16 +105,16 @@ class Sampler:
             if isinstance(error, InputError) and not isinstance(error, TooLarge):
                 raise
             counts.unreadable += 1
-            self.notices.say_unreadable(reader.topic, error)
+            self.notices.warn_unreadable(reader.topic, error)
             return self.advance(received)
         if (resampler := self._resampler) is None:
-            if self._look.seen or reader.topic in self._starters:
-                self._look.add((plan.shape, values, stamp, received))
+            if self._probe.seen or reader.topic in self._starters:
+                self._probe.add((plan.schema, values, stamp, received))
             return self.advance(received)
-        if self._late:
-            self._late.add((plan.shape, values, stamp, received))
-            self._long.add(plan.shape, values)
-        resampler.feed(plan.shape, values, stamp, received)
+        if self._late_probe:
+            self._late_probe.add((plan.schema, values, stamp, received))
+            self._wrap_probe.add(plan.schema, values)
+        resampler.feed(plan.schema, values, stamp, received)
         return resampler.take_ticks()
 
     def advance(self, now: int) -> list[Tick]:
@@ -124,41 +125,40 @@ class Sampler:
         if self._resampler:
             self._resampler.advance(now)
         elif self._has_seen_enough(now):
-            self._end_look()
+            self._end_probe()
         return self._resampler.take_ticks() if self._resampler else []
 
     def grow(self, now: int, agrees: Callable[[Layout], bool]) -> None:
-        """Add the late fields that have been looked at, if there are any and the caller `agrees`.
+        """Add the late fields that have been probed, if there are any and the caller `agrees`.
 
         Their channels come after the others. Fields that are turned down are offered again.
         A field that turns out to wrap or to grow gets new channels too, and its old one retires.
         """
-        if not self._late or not self._resampler:
+        if not self._late_probe or not self._resampler:
             return
         before = self._resampler.layout
-        if (layout := self._long.take(now, before)) is not before and agrees(layout):
+        if (layout := self._wrap_probe.take(now, before)) is not before and agrees(layout):
             self._resampler.extend(layout)
-            self._late = LateLook(layout, self.config.look)
+            self._late_probe = LateFieldProbe(layout, self.config.look)
             added = layout.channels[len(before.channels) :]
-            self.notices.say(
+            self.notices.warn(
                 f"{listed(list(dict.fromkeys(c.field for c in added)))} turned out to wrap or to "
                 f"grow without end. Going on with {listed([c.name for c in added])} instead."
             )
-        found = self._late.take(now, self.notices)
+        found = self._late_probe.take(now, self.notices)
         if not found or found[0] == self.layout:
             return
-        layout = dataclasses.replace(
-            found[0], specs=tuple(dict.fromkeys(found[0].specs + self.specs))
-        )
+        layout, samples = found
+        layout = dataclasses.replace(layout, specs=tuple(dict.fromkeys(layout.specs + self.specs)))
         if layout.channels == self._resampler.layout.channels or agrees(layout):
-            self._resampler.extend(layout, found[1])
-            self._late = LateLook(layout, self.config.look)
+            self._resampler.extend(layout, samples)
+            self._late_probe = LateFieldProbe(layout, self.config.look)
 
     def finish(self) -> list[Tick]:
-        """End the input, and return the ticks of a look that it cut short."""
-        if self._resampler is None and self._look.seen:
-            self._keep_look = True
-            self._end_look()
+        """End the input, and return the ticks of a probe period that it cut short."""
+        if self._resampler is None and self._probe.seen:
+            self._keep_probe = True
+            self._end_probe()
         if self._resampler is None:
             return []
         self._resampler.finish()
@@ -173,27 +173,28 @@ class Sampler:
         sent = [self.counts[topic].messages for topic in self.topics]
         lacking = any(not self.counts[topic].messages for topic in self.sensors)
         waits = self._growing and lacking and not self._saved
-        return self._look.is_over(now, sent, _SAMPLES_TO_WAIT if waits else ENOUGH)
+        return self._probe.is_over(now, sent, _SAMPLES_TO_WAIT if waits else FEWEST_MESSAGES)
 
-    def _end_look(self) -> None:
-        look, self._look = self._look, Look(self.config.look)
+    def _end_probe(self) -> None:
+        """Fix the layout from what the probe period saw, and start the resampler."""
+        probe, self._probe = self._probe, ProbePeriod(self.config.look)
         for reader, _ in self._readers.values():
             reader.report_unmet_picks()
-        survey = look.survey()
+        stats = probe.statistics()
         if self._saved:
-            layout = refit_layout(self._saved, survey, self.config, self.notices)
+            layout = match_saved_layout(self._saved, stats, self.config, self.notices)
         else:
-            layout = choose_layout(survey, self.specs, self.config, self.notices)
+            layout = choose_layout(stats, self.specs, self.config, self.notices)
             if unused := [topic for topic in self.topics if topic not in layout.topics]:
                 why = " until it sends numbers" if self._growing else ": no numbers came in time"
-                self.notices.say(f"Going on without {listed(unused)}{why}.")
+                self.notices.warn(f"Going on without {listed(unused)}{why}.")
         self._resampler = Resampler(layout, self.notices, self.counts)
         if self._growing:
-            self._late = LateLook(layout, self.config.look)
-            self._resampler.reports_unplanned = False
-            for shape, values, _, _ in look.seen:
-                self._long.add(shape, values)
-        for sample in look.seen:
+            self._late_probe = LateFieldProbe(layout, self.config.look)
+            self._resampler.reports_unused = False
+            for schema, values, _, _ in probe.seen:
+                self._wrap_probe.add(schema, values)
+        for sample in probe.seen:
             self._resampler.feed(*sample)
-        if not self._keep_look:
+        if not self._keep_probe:
             self._resampler.discard_ticks()

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 
 from hsom_ros.common.errors import InputError, suggest
 from hsom_ros.streams.config import SamplerConfig
+from hsom_ros.streams.diagnostics import WarningLog
 from hsom_ros.streams.fields import (
     PATH,
     Expressions,
     Field,
     Inspector,
     Part,
-    Shape,
+    Schema,
     Values,
     compile_fetch,
     compile_match,
@@ -21,11 +22,10 @@ from hsom_ros.streams.fields import (
 )
 from hsom_ros.streams.limits import MOST_FIELDS_EVER, TooLarge
 from hsom_ros.streams.meanings import default_parts, numeric_parts, short_type
-from hsom_ros.streams.notices import Notices
 
 INDEX_AT_END = re.compile(r"\[(\d+)\](?=[/\s]*$)")
-MOST_PLANS = 64
-FIELDS_A_SHAPE = 64  # What a shape costs by itself, counted in fields.
+MOST_PLANS = 64  # For one type. Each message may be compared with all of them.
+FIELDS_A_SCHEMA = 64  # What a schema costs by itself, counted in fields.
 # What a message that does not fit its own description raises, such as an image that is too short.
 UNREADABLE = (ValueError, IndexError, AttributeError, TypeError, ArithmeticError, OSError)
 
@@ -40,7 +40,7 @@ def topic_name(name: str) -> str:
 
 
 def parse_specs(specs: Iterable[str]) -> dict[str, list[str]]:
-    """Group `/topic` and `/topic.field[2]` by topic. The empty pick stands for the defaults."""
+    """Return the paths picked on each topic: "field[2]" of `/topic.field[2]`, "" of `/topic`."""
     picks: dict[str, list[str]] = {}
     for spec in specs:
         topic, _, pick = spec.strip().partition(".")
@@ -55,27 +55,27 @@ def parse_specs(specs: Iterable[str]) -> dict[str, list[str]]:
 class Plan(NamedTuple):
     """How to read the messages that have one set of array lengths and names."""
 
-    shape: Shape
+    schema: Schema
     parts: list[Part]
-    stamp: str | None
-    named_by: frozenset[str]
+    stamp: str | None  # The path of the stamp, if there is one.
+    named_by: frozenset[str]  # The paths of the texts that the fields' names come from.
     matches: Callable[[Any], bool]
-    fetch: Callable[[Any], tuple[int, Values]]
+    fetch: Callable[[Any], tuple[int, Values]]  # Gives a message's stamp and values.
 
 
 class TopicReader:
     """Reads the default fields of a topic, or those that `picks` name."""
 
     def __init__(
-        self, topic: str, picks: list[str], config: SamplerConfig, notices: Notices
+        self, topic: str, picks: list[str], config: SamplerConfig, warning_log: WarningLog
     ) -> None:
         self.topic = topic
         self._picks = picks
         self._unmet = [pick for pick in picks if pick]
         self._config = config
-        self._notices = notices
+        self._warning_log = warning_log
         self._plans: dict[str, list[Plan]] = {}
-        self._shapes: dict[tuple[str, tuple[Field, ...]], Shape] = {}
+        self._schemas: dict[tuple[str, tuple[Field, ...]], Schema] = {}
         self._fields_ever = 0
 
     def plan(self, type_name: str, message: Any) -> Plan:
@@ -91,9 +91,10 @@ class TopicReader:
     def report_unmet_picks(self) -> None:
         """Name the picks that no message so far has held, such as a misspelt joint."""
         for pick in self._unmet if self._plans else ():
-            self._notices.say(f"No message of {self.topic} holds a number at {pick!r:.60}.")
+            self._warning_log.warn(f"No message of {self.topic} holds a number at {pick!r:.60}.")
 
     def _make_plan(self, type_name: str, message: Inspector) -> Plan:
+        """Ask the type's adapter, apply the picks, and compile the functions that read them."""
         try:
             defaults = default_parts(type_name, message, self._config)
         except TooLarge:
@@ -101,7 +102,7 @@ class TopicReader:
                 raise
             defaults, message = [], Inspector(message.message)
         if "" not in self._picks:
-            message.remarks.clear()
+            message.warnings.clear()
         parts: list[Part] = []
         taken: set[str] = set()
         for pick in sorted(self._picks, key=lambda pick: not pick):  # Picks outrank defaults.
@@ -110,13 +111,13 @@ class TopicReader:
                 fresh = [i for i, field in enumerate(part.fields) if field.name not in taken]
                 taken.update(field.name for field in part.fields)
                 parts += [_narrowed(part, fresh)] if fresh else []
-        for remark in message.remarks:
-            self._notices.say(f"{self.topic}: {remark}")
+        for warning in message.warnings:
+            self._warning_log.warn(f"{self.topic}: {warning}")
 
         fields = tuple(self._in_topic(field) for part in parts for field in part.fields)
         stamp = next((path for path in ("header.stamp", "stamp") if _is_stamp(message, path)), None)
         return Plan(
-            self._shape(short_type(type_name), fields),
+            self._schema(short_type(type_name), fields),
             parts,
             stamp,
             frozenset(message.texts),
@@ -124,16 +125,16 @@ class TopicReader:
             compile_fetch(parts, Expressions(message), stamp),
         )
 
-    def _shape(self, kind: str, fields: tuple[Field, ...]) -> Shape:
-        if (kind, fields) not in self._shapes:
+    def _schema(self, kind: str, fields: tuple[Field, ...]) -> Schema:
+        if (kind, fields) not in self._schemas:
             if self._fields_ever + len(fields) > MOST_FIELDS_EVER:
                 raise TooLarge(
                     f"its names or lengths keep changing, past the limit of {MOST_FIELDS_EVER:,} "
                     "fields in all; pick some, as in /topic.field[2]"
                 )
-            self._fields_ever += FIELDS_A_SHAPE + len(fields)
-            self._shapes[kind, fields] = Shape(self.topic, fields, kind)
-        return self._shapes[kind, fields]
+            self._fields_ever += FIELDS_A_SCHEMA + len(fields)
+            self._schemas[kind, fields] = Schema(self.topic, fields, kind)
+        return self._schemas[kind, fields]
 
     def _in_topic(self, field: Field) -> Field:
         speeds = tuple(f"{self.topic}.{name}" for name in field.speeds)
@@ -185,6 +186,7 @@ def _is_under(name: str, pick: str) -> bool:
 
 
 def _narrowed(part: Part, kept: list[int]) -> Part:
+    """Return `part` with only the fields at the indices `kept`."""
     convert = part.convert
     if len(kept) == len(part.fields) or convert is None:
         return part

@@ -9,7 +9,7 @@ from hsom_ros.common.text import listed
 from hsom_ros.core.flags import FROZEN
 from hsom_ros.models.stream.model import StreamModel
 from hsom_ros.models.stream.monitor import Reading
-from hsom_ros.streams.notices import TopicCounts
+from hsom_ros.streams.diagnostics import TopicCounts
 from hsom_ros.views.activity import Activity
 from hsom_ros.views.terminal import show
 

@@ -75,7 +75,7 @@ def test_every_format_gives_the_same_rows_as_a_folder_or_a_bare_file(
 ):
     for path in written(tmp_path, storage, compression, 500):
         recording, rows = read(path)
-        assert (rows[:, 0] == np.sin(np.arange(500))).all() and not recording.notices.said
+        assert (rows[:, 0] == np.sin(np.arange(500))).all() and not recording.notices.history
 
 
 @pytest.mark.parametrize("zeros", [0, 5000])
@@ -92,7 +92,7 @@ def test_a_cut_bag_gives_what_is_whole_and_says_so(tmp_path, storage, compressio
     before = sorted(tmp_path.rglob("*"))
     recording, rows = read(path)
     assert 1000 < len(rows) < 3000 and (rows[:, 0] == np.sin(np.arange(len(rows)))).all()
-    assert "cut short" in " ".join(recording.notices.said)
+    assert "cut short" in " ".join(recording.notices.history)
     assert sorted(tmp_path.rglob("*")) == before and file.read_bytes() == content + bytes(zeros)
 
 
@@ -105,7 +105,7 @@ def test_a_ros1_bag_is_read_on_past_a_broken_chunk(tmp_path):
     assert (
         len(rows) == 3000 and rows[-1, 0] == np.sin(2999) and 0 < np.isnan(rows[:, 0]).sum() < 400
     )
-    assert "is damaged" in " ".join(recording.notices.said)
+    assert "is damaged" in " ".join(recording.notices.history)
 
 
 @pytest.mark.parametrize("chunked", [True, False])
@@ -172,7 +172,7 @@ SPEC_CASES = {
 @pytest.mark.parametrize("case", SPEC_CASES)
 def test_what_the_mcap_format_allows_is_read(tmp_path, case):
     recording, rows = read(mcap(tmp_path, *SPEC_CASES[case]))
-    assert rows[:, 0].tolist() == [i % 7 for i in range(20)] and not recording.notices.said
+    assert rows[:, 0].tolist() == [i % 7 for i in range(20)] and not recording.notices.history
 
 
 def test_a_channel_may_be_defined_in_a_chunk_without_its_messages(tmp_path):
@@ -200,7 +200,7 @@ def test_an_mcap_is_read_on_past_damage_and_says_so(tmp_path, broken):
     path.write_bytes(content[:at] + bytes(9) + content[at + 9 :])
     recording, rows = read(path)
     assert len(rows) == 300 and 0 < np.isnan(rows).sum() < 30 and rows[-1, 0] == 299 % 7
-    assert "is damaged" in " ".join(recording.notices.said)
+    assert "is damaged" in " ".join(recording.notices.history)
 
 
 @pytest.mark.parametrize(("encoding", "value"), [("cdr", 200), ("ros1", -56)])

@@ -67,7 +67,7 @@ def test_a_clock_that_is_set_forward_is_a_seam_and_not_a_gap(recorder_too):
 
 
 def test_sim_time_that_resets_is_a_seam_without_any_stamps():
-    sampler = Sampler(["/a"], keep_look=True)
+    sampler = Sampler(["/a"], keep_probe=True)
     events = [
         ("/a", t, make("std_msgs/Float64", data=1.0)) for t in np.tile(clock(300, start=9), 2)
     ]
@@ -258,7 +258,7 @@ def test_a_given_layout_gives_the_same_rows_whatever_the_receive_times():
 
 def test_a_saved_layout_keeps_its_channels_and_rate():
     saved = Sampled(counting("/a", clock(200)) + counting("/b", clock(200))).layout
-    sampler = Sampler((), SamplerConfig(rate=100), saved=saved, keep_look=True)
+    sampler = Sampler((), SamplerConfig(rate=100), saved=saved, keep_probe=True)
     events = counting("/b", clock(2000, 200)) + counting("/a", clock(200, start=EPOCH + 8))
     rows = np.array([t.row for ts in push(sampler, sorted(events, key=lambda e: e[1])) for t in ts])
     assert sampler.layout.names == saved.names and rows.shape == (1000, 12)

@@ -21,7 +21,7 @@ class Read:
             )
         self.times = (times / 1e9).tolist()
         self.names, self.rate = recording.layout.names, recording.layout.rate
-        self.said = " ".join(recording.notices.said)
+        self.said = " ".join(recording.notices.history)
 
 
 def timed(*times, header="time"):

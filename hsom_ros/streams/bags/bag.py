@@ -16,7 +16,7 @@ from hsom_ros.streams.bags.decoding import Decoder, Undecodable
 from hsom_ros.streams.bags.parts import find_parts, open_part
 from hsom_ros.streams.bags.storage import Connection, Record
 from hsom_ros.streams.bags.unpacking import ZSTD_MAGIC
-from hsom_ros.streams.spool import BATCH
+from hsom_ros.streams.disk_cache import BATCH
 from hsom_ros.streams.topics import topic_name
 
 MOST_OVERLAPPING = 512  # Chunks that wait to be merged. Past this, order gives way to memory.

@@ -9,8 +9,8 @@ from hsom_ros.streams.bags.bag import Bag
 from hsom_ros.streams.bags.samples import choose_topics, no_numbers, read_samples
 from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.layout import Layout
+from hsom_ros.streams.recording_base import OnProgress, Recording
 from hsom_ros.streams.resampler import Block
-from hsom_ros.streams.surveyed import OnProgress, Recording
 from hsom_ros.streams.topics import parse_specs
 
 
@@ -21,8 +21,8 @@ class BagRecording(Recording):
         super().__init__(path, config, saved)
         self._msg_folders = msg_folders
 
-    def survey(self, specs: Sequence[str], on_progress: OnProgress) -> None:
-        self._spool = self._new_spool()
+    def read_through(self, specs: Sequence[str], on_progress: OnProgress) -> None:
+        self._cache = self._new_cache()
         with Bag(self.path, self._msg_folders) as bag:
             self.format, self.start = bag.format, bag.start
             self._spellings = {name: topic.name for name, topic in bag.topics.items()}
@@ -30,22 +30,22 @@ class BagRecording(Recording):
             total = sum(bag.topics[name].messages for name in parse_specs(specs))
             config = self._saved.config if self._saved else self._config
             for samples in read_samples(bag, specs, config, self.notices, self.counts):
-                self._spool.add(samples)
-                on_progress(self._spool.samples, total)
+                self._cache.add(samples)
+                on_progress(self._cache.samples, total)
         for problem in bag.problems:
-            self.notices.say(problem)
-        self.samples = self._spool.samples
-        if not any(shape.fields for shape in self._spool.survey.shapes):
+            self.notices.warn(problem)
+        self.samples = self._cache.samples
+        if not any(schema.fields for schema in self._cache.stats.schemas):
             if any("." in spec for spec in specs) and self.samples:
                 raise InputError(f"No message holds a number at {listed(specs)}.")
-            raise InputError(" ".join([str(no_numbers(bag, self.left_out)), *self.notices.said]))
-        self._fix_layout(self._spool.survey, specs)
+            raise InputError(" ".join([str(no_numbers(bag, self.left_out)), *self.notices.history]))
+        self._fix_layout(self._cache.stats, specs)
         for name in parse_specs(specs).keys() - self.layout.topics:
             self.left_out[name] = "no usable numbers"
         self.left_out = dict(sorted(self.left_out.items()))
 
     def blocks(self) -> Iterator[Block]:
-        return self._resampled(self._spool)
+        return self._resampled(self._cache)
 
     def _saved_specs(self, bag: Bag) -> list[str]:
         """Return those of the model's specs that this bag can serve."""

@@ -9,10 +9,10 @@ from hsom_ros.streams.bags.bag import Bag, Topic
 from hsom_ros.streams.bags.shortcuts import Shortcut, make_shortcut
 from hsom_ros.streams.bags.storage import Connection
 from hsom_ros.streams.config import SamplerConfig
-from hsom_ros.streams.fields import Sample, Shape, Values
+from hsom_ros.streams.diagnostics import TopicCounts, WarningLog
+from hsom_ros.streams.fields import Sample, Schema, Values
 from hsom_ros.streams.limits import TooLarge
-from hsom_ros.streams.meanings import is_understood, short_type
-from hsom_ros.streams.notices import Notices, TopicCounts
+from hsom_ros.streams.meanings import is_sensor_type, short_type
 from hsom_ros.streams.topics import UNREADABLE, TopicReader, parse_specs, topic_name
 
 MOST_SHORTCUTS = 64  # For one connection. Past this, its messages are too varied to gain by them.
@@ -74,7 +74,7 @@ def _reason_to_leave(bag: Bag, name: str, sensors_only: bool) -> str | None:
     is_service = "/srv/" in topic.type or "/action/" in topic.type
     if is_service or name == "/tf_static" or short_type(topic.type).startswith(NOT_SIGNALS):
         return "not a signal"
-    if sensors_only and not is_understood(topic.type):
+    if sensors_only and not is_sensor_type(topic.type):
         return "not a sensor type"
     return find_obstacle(bag, topic)
 
@@ -83,14 +83,14 @@ def read_samples(
     bag: Bag,
     specs: Sequence[str],
     config: SamplerConfig,
-    notices: Notices,
+    warning_log: WarningLog,
     counts: defaultdict[str, TopicCounts],
 ) -> Iterator[list[Sample]]:
     """Yield the messages that `specs` name as lists of samples, in order of receive time."""
     picks = parse_specs(specs)
-    readers = {topic: TopicReader(topic, picks[topic], config, notices) for topic in picks}
+    readers = {topic: TopicReader(topic, picks[topic], config, warning_log) for topic in picks}
     sources = {
-        connection: _Source(bag, connection, reader, counts[topic], notices)
+        connection: _Source(bag, connection, reader, counts[topic], warning_log)
         for topic, reader in readers.items()
         if topic in bag.topics
         for connection in bag.topics[topic].connections
@@ -100,13 +100,13 @@ def read_samples(
         for received, connection, raw in batch:
             source = sources[connection]
             source.counts.messages += 1
-            for structure, expected, numbers, fetch, shape in source.shortcuts.get(len(raw), ()):
+            for structure, expected, numbers, fetch, schema in source.shortcuts.get(len(raw), ()):
                 if structure(raw) == expected:
                     try:
                         stamp, values = fetch(numbers(raw))
                     except UNREADABLE:
                         continue  # The long way counts and reports it.
-                    samples.append((shape, values, stamp, received))
+                    samples.append((schema, values, stamp, received))
                     break
             else:
                 if decoded := source.decode(raw):
@@ -123,17 +123,17 @@ class _Source:
         connection: Connection,
         reader: TopicReader,
         counts: TopicCounts,
-        notices: Notices,
+        warning_log: WarningLog,
     ) -> None:
         self.counts = counts
         self.shortcuts: dict[int, list[Shortcut]] = {}  # By the length of the message.
         self._tries = 0
         self._decoder = bag.decoder(connection)
         self._reader = reader
-        self._notices = notices
+        self._warning_log = warning_log
         counts.type = bag.topics[topic_name(connection.topic)].type
 
-    def decode(self, raw: bytes) -> tuple[Shape, Values, int] | None:
+    def decode(self, raw: bytes) -> tuple[Schema, Values, int] | None:
         try:
             message = self._decoder(raw)
             plan = self._reader.plan(self._decoder.type, message)
@@ -144,10 +144,10 @@ class _Source:
             raise
         except UNREADABLE as error:
             self.counts.unreadable += 1
-            self._notices.say_unreadable(self._reader.topic, error)
+            self._warning_log.warn_unreadable(self._reader.topic, error)
             return None
         if self._tries < MOST_SHORTCUTS:
             self._tries += 1
             if shortcut := make_shortcut(plan, self._decoder, raw):
                 self.shortcuts.setdefault(len(raw), []).append(shortcut)
-        return plan.shape, values, stamp
+        return plan.schema, values, stamp

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from hsom_ros.streams.bags.decoding import Decoder
 from hsom_ros.streams.bags.places import Place, Places
-from hsom_ros.streams.fields import Shape, Values, compile_fetch
+from hsom_ros.streams.fields import Schema, Values, compile_fetch
 from hsom_ros.streams.topics import Plan
 
 
@@ -22,7 +22,7 @@ class Shortcut(NamedTuple):
     expected: tuple[Any, ...]
     numbers: Callable[[bytes], tuple[Any, ...]]
     fetch: Callable[[Any], tuple[int, Values]]
-    shape: Shape
+    schema: Schema
 
 
 def make_shortcut(plan: Plan, decoder: Decoder, raw: bytes) -> Shortcut | None:
@@ -42,7 +42,7 @@ def make_shortcut(plan: Plan, decoder: Decoder, raw: bytes) -> Shortcut | None:
         code[path] = f"frombuffer({code[path]}, '{walk.byte_order}{walk.arrays[path][0][1]}')"
     structure = _struct(walk.byte_order, walk.structure).unpack_from
     fetch = compile_fetch(plan.parts, code.__getitem__, plan.stamp)
-    return Shortcut(structure, structure(raw), numbers, fetch, plan.shape)
+    return Shortcut(structure, structure(raw), numbers, fetch, plan.schema)
 
 
 def _struct(byte_order: str, places: list[Place]) -> struct.Struct:

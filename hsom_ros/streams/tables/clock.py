@@ -11,9 +11,9 @@ from pandas.tseries.api import guess_datetime_format
 
 from hsom_ros.common.errors import InputError, suggest
 from hsom_ros.streams.config import SamplerConfig
+from hsom_ros.streams.diagnostics import WarningLog
 from hsom_ros.streams.layout import SECOND
 from hsom_ros.streams.limits import LATEST
-from hsom_ros.streams.notices import Notices
 from hsom_ros.streams.tables.cells import kind_of, read_number
 from hsom_ros.streams.tables.outline import TIME_NAME, Column
 
@@ -58,7 +58,7 @@ def find_clock(
     columns: list[Column],
     config: SamplerConfig,
     frames: Callable[[], Iterator[pd.DataFrame]],
-    notices: Notices,
+    warning_log: WarningLog,
 ) -> Clock | None:
     """Return the table's clock, if it has one. `frames` reads the whole table."""
     if config.time_column:
@@ -76,11 +76,11 @@ def find_clock(
             partners = [stem[1] + ending for ending in ("nanosec", "nsec", "nsecs")]
             if rest := [c for c in columns if c.name.lower() in partners and c.kind == "number"]:
                 return Clock([found[0], rest[0]], "s")
-        return Clock(found[:1], config.time_unit or _unit(found[0], notices))
+        return Clock(found[:1], config.time_unit or _unit(found[0], warning_log))
     dates = [c for c in found if c.kind == "moment" and ":" not in "".join(c.cells)]
     hours = [c for c in found if re.match(r"\s*\d+:", _first_moment(c))]
     parts = [dates[0], hours[0]] if dates and hours else found[:1]
-    return Clock(parts, "", _spelling(parts, frames, notices))
+    return Clock(parts, "", _spelling(parts, frames, warning_log))
 
 
 def _numbers(column: Column) -> np.ndarray:
@@ -111,7 +111,7 @@ def _likely_clocks(columns: list[Column]) -> list[Column]:
     return columns[:1] if even and (values % 1).any() else []
 
 
-def _unit(column: Column, notices: Notices) -> str:
+def _unit(column: Column, warning_log: WarningLog) -> str:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", f"{column.name} {column.unit}").lower()
     for unit, spelling in SPELLINGS.items():
         if re.search(rf"\b({spelling})\b", words):
@@ -126,10 +126,10 @@ def _unit(column: Column, notices: Notices) -> str:
     is_odd_fraction = step and abs(float(f"{step:.2g}") / step - 1) > 1e-3
     in_round_seconds = step and abs(float(f"{step * 86_400:.2g}") / (step * 86_400) - 1) < 1e-3
     if 30_000 < size < 70_000 and ("date" in words or (is_odd_fraction and in_round_seconds)):
-        notices.say(f"{column.name!r} is read as a spreadsheet's dates, which count days.")
+        warning_log.warn(f"{column.name!r} is read as a spreadsheet's dates, which count days.")
         return "days"
     if step >= 2:
-        notices.say(
+        warning_log.warn(
             f"{column.name!r} is read as seconds, {step:g} a row. If it is not, give --time-unit."
         )
     return "s"
@@ -146,7 +146,7 @@ def _joined(frame: pd.DataFrame, columns: list[Column]) -> pd.Series:
 
 
 def _spelling(
-    columns: list[Column], frames: Callable[[], Iterator[pd.DataFrame]], notices: Notices
+    columns: list[Column], frames: Callable[[], Iterator[pd.DataFrame]], warning_log: WarningLog
 ) -> str:
     example = " ".join(map(_first_moment, columns))
     if not example:
@@ -174,7 +174,9 @@ def _spelling(
     best, *others = sorted(costs, key=costs.__getitem__)
     if others and costs[best][0] == costs[others[0]][0] and costs[best][1] < costs[others[0]][1]:
         order = "day" if best.startswith(("%d", "mixed day")) else "month"
-        notices.say(f"Dates such as {example} are read {order} first, as that keeps them closest.")
+        warning_log.warn(
+            f"Dates such as {example} are read {order} first, as that keeps them closest."
+        )
     return best
 
 

@@ -8,14 +8,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from hsom_ros.common.errors import InputError, suggest
-from hsom_ros.streams.fields import NO_STAMP, TABLE, Field, Role, Shape, name_order
+from hsom_ros.streams.disk_cache import DiskCache
+from hsom_ros.streams.fields import NO_STAMP, TABLE, Field, Role, Schema, name_order
 from hsom_ros.streams.layout import SAME_RATE, SECOND
 from hsom_ros.streams.limits import LARGEST
 from hsom_ros.streams.meanings import BOOKKEEPING
+from hsom_ros.streams.recording_base import OnProgress, Recording
 from hsom_ros.streams.resampler import Block
-from hsom_ros.streams.spool import Spool
-from hsom_ros.streams.survey import Survey
-from hsom_ros.streams.surveyed import OnProgress, Recording
+from hsom_ros.streams.statistics import InputStatistics
 from hsom_ros.streams.tables.outline import Column
 from hsom_ros.streams.tables.table import Table
 
@@ -28,7 +28,7 @@ class TableRecording(Recording):
 
     format = "CSV"
 
-    def survey(self, specs: Sequence[str], on_progress: OnProgress) -> None:
+    def read_through(self, specs: Sequence[str], on_progress: OnProgress) -> None:
         table = Table(self.path, self._config, self.notices)
         columns = self._choose_columns(table, specs)
         spelt = {c.field.lower(): c.field for c in self._saved.channels} if self._saved else {}
@@ -36,31 +36,31 @@ class TableRecording(Recording):
         names = [c.name if c.name in exact else spelt.get(c.name.lower(), c.name) for c in columns]
         role: Role = "plain" if specs else "unknown"
         fields = (Field(name, c.unit, role) for name, c in zip(names, columns, strict=True))
-        self._shape = Shape(TABLE, tuple(fields))
+        self._schema = Schema(TABLE, tuple(fields))
         self._file = self._resources.enter_context(tempfile.TemporaryFile(prefix="hsom-"))  # noqa: SIM115
         self._block_count = 0
         self.timed = table.clock is not None
-        survey = self._read(table, columns, on_progress)
+        stats = self._read(table, columns, on_progress)
 
-        filled = [behaviour.samples for _, behaviour, _ in survey.fields().values()]
-        self._spool: Spool | None = None
+        filled = [field_stats.samples for _, field_stats, _ in stats.fields().values()]
+        self._cache: DiskCache | None = None
         if table.clock and any(2 < count < self.samples / 2 for count in filled):
-            self._spool = self._spooled(by_pattern=True)
-        self._fix_layout(self._spool.survey if self._spool else survey, specs)
+            self._cache = self._cached(by_pattern=True)
+        self._fix_layout(self._cache.stats if self._cache else stats, specs)
         if table.clock:
             self.format += f", timed by {' and '.join(repr(c.name) for c in table.clock.columns)}"
         elif not self._saved:
             self.layout = dataclasses.replace(self.layout, rate=self._config.rate)
             if not self._config.rate:
-                self.notices.say("No column is time, so times count rows. --rate gives them one.")
+                self.notices.warn("No column is time, so times count rows. --rate gives them one.")
         rate, period = self.layout.rate, self.layout.timings[0].period
         resampled = rate and period and abs(rate * period / SECOND - 1) > SAME_RATE
         derived = any(c.form != "value" or c.spread for c in self.layout.channels)
-        if not self._spool and (resampled or derived):
-            self._spool = self._spooled(by_pattern=False)
+        if not self._cache and (resampled or derived):
+            self._cache = self._cached(by_pattern=False)
 
     def blocks(self) -> Iterator[Block]:
-        return self._resampled(self._spool) if self._spool else self._row_by_row()
+        return self._resampled(self._cache) if self._cache else self._row_by_row()
 
     def _choose_columns(self, table: Table, specs: Sequence[str]) -> list[Column]:
         by_name = {column.name.lower(): column for column in table.columns}
@@ -94,8 +94,10 @@ class TableRecording(Recording):
         # By name, so that moving a column in a spreadsheet does not change the answers.
         return sorted(columns, key=lambda column: name_order(column.name))
 
-    def _read(self, table: Table, columns: list[Column], on_progress: OnProgress) -> Survey:
-        survey, size = Survey(whole=True), self.path.stat().st_size
+    def _read(
+        self, table: Table, columns: list[Column], on_progress: OnProgress
+    ) -> InputStatistics:
+        stats, size = InputStatistics(whole=True), self.path.stat().st_size
         rate = self._config.rate or (self._saved and self._saved.rate) or 1
         rises = falls = 0
         for times, values in table.rows(columns):
@@ -104,7 +106,7 @@ class TableRecording(Recording):
             times = times.astype(np.int64)
             values = np.where(np.isfinite(values), np.clip(values, -LARGEST, LARGEST), np.nan)
             rises, falls = rises + (np.diff(times) > 0).sum(), falls + (np.diff(times) < 0).sum()
-            survey.add(self._shape, np.full(len(times), NO_STAMP), times, values)
+            stats.add(self._schema, np.full(len(times), NO_STAMP), times, values)
             np.save(self._file, times)
             np.save(self._file, values)
             self.start = self.start if self.samples else int(times[0])
@@ -116,38 +118,38 @@ class TableRecording(Recording):
         if falls > max(1, rises / 2):
             raise InputError(f"The times in {self.path} are not in order. Sort it, oldest first.")
         self.counts[TABLE].type, self.counts[TABLE].messages = "CSV", self.samples
-        return survey
+        return stats
 
     def _stored(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         self._file.seek(0)
         for _ in range(self._block_count):
             yield np.load(self._file), np.load(self._file)
 
-    def _spooled(self, by_pattern: bool) -> Spool | None:
+    def _cached(self, by_pattern: bool) -> DiskCache | None:
         """Return the rows as samples. `by_pattern`, each set of filled cells is its own source."""
-        spool = self._new_spool()
-        shapes: dict[bytes, Shape] = {}
+        cache = self._new_cache()
+        schemas: dict[bytes, Schema] = {}
         for times, values in self._stored():
             samples = []
             for time, row in zip(times.tolist(), values, strict=True):
-                shape = self._shape
+                schema = self._schema
                 if by_pattern:
                     filled = row == row
-                    if (pattern := filled.tobytes()) not in shapes:
-                        if len(shapes) == MOST_PATTERNS:
+                    if (pattern := filled.tobytes()) not in schemas:
+                        if len(schemas) == MOST_PATTERNS:
                             return None
-                        fields = tuple(shape.fields[i] for i in np.flatnonzero(filled))
-                        shapes[pattern] = Shape(TABLE, fields)
-                    shape, row = shapes[pattern], row[filled]
-                samples.append((shape, row.tolist(), NO_STAMP, time))
-            spool.add(samples)
-        return spool
+                        fields = tuple(schema.fields[i] for i in np.flatnonzero(filled))
+                        schemas[pattern] = Schema(TABLE, fields)
+                    schema, row = schemas[pattern], row[filled]
+                samples.append((schema, row.tolist(), NO_STAMP, time))
+            cache.add(samples)
+        return cache
 
     def _row_by_row(self) -> Iterator[Block]:
         timing = self.layout.timings[0]
         period = timing.period or SECOND
         longest = max(self._config.stale * SECOND, 4.5 * period) + timing.delay
-        places = {field.name: i for i, field in enumerate(self._shape.fields)}
+        places = {field.name: i for i, field in enumerate(self._schema.fields)}
         order = [places.get(channel.field, -1) for channel in self.layout.channels]
         last_stamp, last_line, last_time = self.start, 0, -period
         for stamps, values in self._stored():
@@ -160,7 +162,7 @@ class TableRecording(Recording):
             times = ramp + np.maximum(np.maximum.accumulate(line - ramp), last_time)
             seams = back | (steps > longest)
             if seams.any():
-                self.notices.say(
+                self.notices.warn(
                     f"The time jumps at {times[seams][0] / SECOND:.6g} s. Short-term memory is "
                     "cleared at each jump or gap; what was learned is kept.",
                     "jump",

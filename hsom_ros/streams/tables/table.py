@@ -15,8 +15,8 @@ import pandas as pd
 
 from hsom_ros.common.errors import InputError
 from hsom_ros.streams.config import SamplerConfig
+from hsom_ros.streams.diagnostics import WarningLog
 from hsom_ros.streams.limits import LONGEST_LINE
-from hsom_ros.streams.notices import Notices
 from hsom_ros.streams.resampler import block_rows
 from hsom_ros.streams.tables.cells import read_number, without
 from hsom_ros.streams.tables.clock import NO_TIME, find_clock
@@ -43,13 +43,13 @@ class _ShortLines(io.TextIOBase):
 class Table:
     """Reads a CSV file in bounded memory. `bytes_read` tells how far `rows` has come."""
 
-    def __init__(self, path: Path, config: SamplerConfig, notices: Notices) -> None:
+    def __init__(self, path: Path, config: SamplerConfig, warning_log: WarningLog) -> None:
         self.path = path
         self.bytes_read = 0
-        self._notices = notices
+        self._warning_log = warning_log
         self._outline = read_outline(path)
         self.columns = self._outline.columns
-        self.clock = find_clock(self.columns, config, self._frames, notices)
+        self.clock = find_clock(self.columns, config, self._frames, warning_log)
 
     def rows(self, columns: list[Column]) -> Iterator[tuple[np.ndarray | None, np.ndarray]]:
         """Yield blocks of times in ns (None with no clock) and of values, where NaN is missing."""
@@ -60,7 +60,7 @@ class Table:
                 times = self.clock.read(frame, partial(self._numbers, frame))
                 if (untimed := times == NO_TIME).any():
                     line = self._line(frame.index[untimed][0])
-                    self._notices.say(
+                    self._warning_log.warn(
                         f"Rows with no readable time are skipped, first on line {line}.", "untimed"
                     )
                     frame, times = frame[~untimed], times[~untimed]
@@ -115,7 +115,7 @@ class Table:
             totals = texts.str.match(SUMMARY_ROW.pattern, case=False).to_numpy(bool)
             if totals.any():
                 line = self._line(frame.index[totals][0])
-                self._notices.say(f"Line {line} holds totals, and is skipped.", "totals")
+                self._warning_log.warn(f"Line {line} holds totals, and is skipped.", "totals")
             remarks = texts.str.match(r"#( |#|$)|```") | (texts.str.strip() == self.columns[0].name)
             blank = (texts.str.strip() == "") & frame.iloc[:, 1:].isna().all(axis=1)
             skip |= totals | remarks.to_numpy(bool) | blank.to_numpy(bool)
@@ -142,7 +142,7 @@ class Table:
         if None in values:
             code = values.index(None)
             line = self._line(frame.index[np.argmax(codes == code)])
-            self._notices.say(
+            self._warning_log.warn(
                 f"{column.name!r} has {texts[code]!r:.40} on line {line}. Cells that are not "
                 "numbers count as missing.",
                 f"cells of {column.name}",

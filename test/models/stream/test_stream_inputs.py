@@ -36,7 +36,7 @@ def test_a_full_temporary_disk_is_named(tmp_path, monkeypatch):
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr("hsom_ros.streams.spool.Spool.add", full)
+    monkeypatch.setattr("hsom_ros.streams.disk_cache.DiskCache.add", full)
     assert "TMPDIR" in read(gap(tmp_path, 1))
 
 
@@ -46,7 +46,7 @@ def test_names_stay_text_in_every_sentence(tmp_path):
     (tmp_path / "in.csv").write_text("\x1b[2Jtime,\x1b[2Ja\u202e\n0,1\n1,\x1b\n2,3\n3,1\n")
     for path in bag, tmp_path / "in.csv":
         with open_recording(path) as recording:
-            lines = recording.layout.describe() + recording.notices.said
+            lines = recording.layout.describe() + recording.notices.history
         with pytest.raises(InputError) as refusal:
             open_recording(path, ["/unlike_any_of_them"])
         assert all(map(is_text, [*lines, str(refusal.value)]))
@@ -71,12 +71,12 @@ def carry_on(learned, events, live, folder, **settings):
     events = sorted(events, key=lambda event: event[1])
     if not live:
         with open_recording(write_bag(folder / "in", events), (), config, saved=saved) as recording:
-            return recording.notices.said
+            return recording.notices.history
     sampler = Sampler(sorted({*saved.specs, *(e[0] for e in events)}), config, saved=saved)
     for topic, received, message in events:
         sampler.push(topic, message.__msgtype__, message, ns(received))
     sampler.finish()
-    return sampler.notices.said
+    return sampler.notices.history
 
 
 @pytest.mark.parametrize("live", [True, False])

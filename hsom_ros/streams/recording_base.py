@@ -1,4 +1,4 @@
-"""What a bag and a table have in common, once they have been read through."""
+"""The base class of an opened bag or table."""
 
 import dataclasses
 from collections import defaultdict
@@ -8,24 +8,24 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from hsom_ros.streams.choosing import choose_layout
+from hsom_ros.streams.channel_selection import choose_layout
+from hsom_ros.streams.compatibility import match_saved_layout
 from hsom_ros.streams.config import SamplerConfig
-from hsom_ros.streams.fitting import refit_layout
+from hsom_ros.streams.diagnostics import TopicCounts, WarningLog
+from hsom_ros.streams.disk_cache import DiskCache
 from hsom_ros.streams.layout import Layout
-from hsom_ros.streams.notices import Notices, TopicCounts
 from hsom_ros.streams.resampler import Block, Resampler, block_rows
-from hsom_ros.streams.spool import Spool
-from hsom_ros.streams.survey import Survey
+from hsom_ros.streams.statistics import InputStatistics
 
 OnProgress = Callable[[int, int], None]
 
 
 class Recording:
-    """An input that has been surveyed whole. `open_recording` makes one; use it in a `with`.
+    """An input that has been read through. `open_recording` makes one; use it in a `with`.
 
     Attributes:
         layout: Its channels and rate. A `Sampler` given this makes the same rows from messages.
-        notices: What the user should hear. Reading `blocks` may add more.
+        notices: Warnings for the user. Reading `blocks` may add more.
         counts: For each topic used, what has become of its messages.
         left_out: For each other topic or column, why it is not used.
         samples: The number of messages or rows. `samples_done` of them are in the blocks so far.
@@ -38,7 +38,7 @@ class Recording:
 
     def __init__(self, path: Path, config: SamplerConfig, saved: Layout | None) -> None:
         self.path = path
-        self.notices = Notices()
+        self.notices = WarningLog()
         self.counts: defaultdict[str, TopicCounts] = defaultdict(TopicCounts)
         self.left_out: dict[str, str] = {}
         self.samples = self.samples_done = self.start = 0
@@ -70,31 +70,31 @@ class Recording:
             if facts["messages"]
         }
 
-    def survey(self, specs: Sequence[str], on_progress: OnProgress) -> None:
+    def read_through(self, specs: Sequence[str], on_progress: OnProgress) -> None:
         """Read the input through once, and fix `layout`."""
         raise NotImplementedError
 
-    def _new_spool(self) -> Spool:
-        spool = Spool()
-        self._resources.callback(spool.close)
-        return spool
+    def _new_cache(self) -> DiskCache:
+        cache = DiskCache()
+        self._resources.callback(cache.close)
+        return cache
 
-    def _fix_layout(self, survey: Survey, specs: Sequence[str]) -> None:
+    def _fix_layout(self, stats: InputStatistics, specs: Sequence[str]) -> None:
         if self._saved:
-            self.layout = refit_layout(self._saved, survey, self._config, self.notices)
+            self.layout = match_saved_layout(self._saved, stats, self._config, self.notices)
         else:
-            self.layout = choose_layout(survey, specs, self._config, self.notices)
+            self.layout = choose_layout(stats, specs, self._config, self.notices)
 
-    def _resampled(self, spool: Spool) -> Iterator[Block]:
+    def _resampled(self, cache: DiskCache) -> Iterator[Block]:
         resampler = Resampler(self.layout, self.notices, self.counts)
         width, feed = len(self.layout.channels), resampler.feed
         full = width * block_rows(width)
-        for fed, (shape, values, stamp, received) in enumerate(
-            chain.from_iterable(spool.batches())
+        for fed, (schema, values, stamp, received) in enumerate(
+            chain.from_iterable(cache.batches())
         ):
-            feed(shape, values, stamp, received)
+            feed(schema, values, stamp, received)
             if len(resampler.waiting) >= full:
-                self.samples_done = fed * self.samples // spool.samples
+                self.samples_done = fed * self.samples // cache.samples
                 yield resampler.take_block()
         resampler.finish()
         self.samples_done, self.seams = self.samples, resampler.seams

@@ -1,4 +1,4 @@
-"""Whether an input comes from the robot that a saved model has learned."""
+"""Whether an input is compatible with a saved model, and the layout to read it with."""
 
 import dataclasses
 import re
@@ -7,24 +7,26 @@ import unicodedata
 from hsom_ros.common.errors import InputError
 from hsom_ros.common.text import listed
 from hsom_ros.streams.config import SamplerConfig
+from hsom_ros.streams.diagnostics import WarningLog
 from hsom_ros.streams.fields import TABLE
 from hsom_ros.streams.layout import SAME_RATE, SECOND, Layout, Timing
-from hsom_ros.streams.notices import Notices
-from hsom_ros.streams.survey import Survey
-from hsom_ros.streams.timing import check_rate, measure_timings, shows_beat
+from hsom_ros.streams.statistics import InputStatistics
+from hsom_ros.streams.timing import check_rate, has_period, measure_timings
 
-# A rate that differs by more than this factor is another robot's. A source with no even beat, such
-# as a joystick, varies more from one day to the next.
+# A rate that differs by more than this factor is another robot's. A source that is not periodic,
+# such as a joystick, varies more from one day to the next.
 _OTHER_RATE, _OTHER_UNEVEN_RATE = 1.5, 4.0
-_ENOUGH_TO_TIME = 8
+_ENOUGH_TO_TIME = 8  # Messages. With fewer, a measured period is not trusted.
 _ADVICE = "Is it from another robot? Give it the input that it learned, or start a new model."
 
 
-def refit_layout(saved: Layout, survey: Survey, config: SamplerConfig, notices: Notices) -> Layout:
+def match_saved_layout(
+    saved: Layout, stats: InputStatistics, config: SamplerConfig, warning_log: WarningLog
+) -> Layout:
     """Keep a saved model's channels and rate, and take the timing from this input."""
-    found = survey.fields()
+    found = stats.fields()
     wanted = {channel.field for channel in saved.channels}
-    present = {name for name in wanted if name in found and found[name][1].samples}
+    present = {name for name in wanted if name in found and found[name].stats.samples}
     if not present:
         raise InputError(
             f"The model's channels ({listed(saved.names, 3)}) are not in this input, which has "
@@ -35,23 +37,28 @@ def refit_layout(saved: Layout, survey: Survey, config: SamplerConfig, notices: 
             f"The model was learned at {saved.rate:g} Hz, so it cannot run at {config.rate:g} Hz. "
             "Leave the rate out, or start a new model."
         )
-    timings, pace = measure_timings(survey, present, notices)
-    timings = tuple(_through_losses(timing, saved, survey) for timing in timings)
+    timings, pace = measure_timings(stats, present, warning_log)
+    timings = tuple(_keep_learned_period(timing, saved, stats) for timing in timings)
     _check_types(saved, timings)
-    _check_channels(saved, survey)
-    _check_units(saved, {name: found[name][0].unit for name in present})
+    _check_channels(saved, stats)
+    _check_units(saved, {name: found[name].field.unit for name in present})
     if not config.rate:
-        _check_own_rate(saved, timings, survey.whole)
+        _check_own_rate(saved, timings, stats.whole)
     if absent := [channel.name for channel in saved.channels if channel.field not in present]:
-        notices.say(f"The model's channels {listed(absent)} have no values, and count as missing.")
+        warning_log.warn(
+            f"The model's channels {listed(absent)} have no values, and count as missing."
+        )
     awaited = tuple(
         dataclasses.replace(timing, fields=fields, messages=0)
         for timing in saved.timings
         if (fields := tuple(name for name in timing.fields if name not in present))
     )
-    timings = _keep_leader(saved, timings + awaited, survey.whole)
+    timings = _keep_leader(saved, timings + awaited, stats.whole)
     check_rate(saved.rate, timings[0])
-    timings = (timings[0], *(_held_as_learned(timing, timings[0], saved) for timing in timings[1:]))
+    timings = (
+        timings[0],
+        *(_keep_learned_hold(timing, timings[0], saved) for timing in timings[1:]),
+    )
     gaps = saved.gaps or not (saved.timings and _is_slower(saved.timings[0], saved.rate))
     config = dataclasses.replace(saved.config, stale=config.stale, longest_gap=config.longest_gap)
     return dataclasses.replace(saved, config=config, timings=timings, pace=pace, gaps=gaps)
@@ -82,18 +89,18 @@ def _check_types(saved: Layout, timings: tuple[Timing, ...]) -> None:
             )
 
 
-def _check_channels(saved: Layout, survey: Survey) -> None:
-    """A sensor may be dead or late, but a robot does not trade some of its joints for others."""
-    found = survey.fields()
+def _check_channels(saved: Layout, stats: InputStatistics) -> None:
+    """Refuse another robot's fields. A sensor may be dead or late, but joints keep their names."""
+    found = stats.fields()
     wanted = list(dict.fromkeys(channel.field for channel in saved.channels))
     absent, known = [name for name in wanted if name not in found], {*wanted, *saved.left_out}
-    topics = {shape.topic for shape in survey.shapes}
+    topics = {schema.topic for schema in stats.schemas}
     for topic in sorted(topics):
         lost = [name for name in absent if topic == TABLE or name.startswith(f"{topic}.")]
         others = [
             name
-            for name, (_, _, shapes) in found.items()
-            if name not in known and shapes and shapes[0].topic == topic
+            for name, (_, _, schemas) in found.items()
+            if name not in known and schemas and schemas[0].topic == topic
         ]
         if lost and (others or topic == TABLE):
             instead = f", and has {listed(others, 3)} instead" if others else ""
@@ -101,7 +108,7 @@ def _check_channels(saved: Layout, survey: Survey) -> None:
     # A run in which nobody gave a command is still the same robot's.
     judged = {channel.field for channel in saved.channels if channel.name not in saved.commands}
     absent = [name for name in absent if name in judged]
-    if survey.whole and 2 * len(absent) > len(judged):
+    if stats.whole and 2 * len(absent) > len(judged):
         raise InputError(
             f"This input lacks {len(absent)} of the model's {len(judged)} fields: "
             f"{listed(absent, 3)}. {_ADVICE}"
@@ -112,19 +119,19 @@ def _saved_timing(timing: Timing, saved: Layout) -> Timing | None:
     return next((old for old in saved.timings if timing.fields[0] in old.fields), None)
 
 
-def _through_losses(timing: Timing, saved: Layout, survey: Survey) -> Timing:
-    """Keep the learned beat of a source that loses samples. Repeats would pass for jolts."""
+def _keep_learned_period(timing: Timing, saved: Layout, stats: InputStatistics) -> Timing:
+    """Keep the learned period of a source that loses samples. Repeats would look like jolts."""
     old = _saved_timing(timing, saved)
     if not old or not 2 * old.jitter < old.period < timing.period / (1 + SAME_RATE):
         return timing
-    times = survey.times(survey.fields()[timing.fields[0]][2])[:, 0 if timing.stamped else 1]
-    if not shows_beat(times, old.period):
+    times = stats.times(stats.fields()[timing.fields[0]].schemas)[:, 0 if timing.stamped else 1]
+    if not has_period(times, old.period):
         return timing
     return dataclasses.replace(timing, period=old.period, jitter=old.jitter, delay=old.delay)
 
 
-def _held_as_learned(timing: Timing, leader: Timing, saved: Layout) -> Timing:
-    """Hold a sample no longer than the model is used to. The steps would pass for jolts."""
+def _keep_learned_hold(timing: Timing, leader: Timing, saved: Layout) -> Timing:
+    """Hold a sample no longer than when the model learned. The steps would look like jolts."""
     old = _saved_timing(timing, saved)
     if old and timing.hold(leader) > _OTHER_RATE * (learned := old.hold(saved.timings[0])):
         return dataclasses.replace(timing, learned_hold=round(learned))
@@ -150,7 +157,7 @@ def _check_units(saved: Layout, units: dict[str, str]) -> None:
 
 
 def _check_own_rate(saved: Layout, timings: tuple[Timing, ...], whole: bool) -> None:
-    """Compare the source that set the model's ticks. Resampling would change its noise."""
+    """Refuse a leader at another rate than was learned. Resampling would change its noise."""
     if not saved.rate:
         return
     old = saved.timings[0] if saved.timings else None

@@ -1,4 +1,4 @@
-"""A group of fields that come together, queued until ticks take them."""
+"""A queue of samples for each source, and the demultiplexer that fills them from messages."""
 
 import math
 from collections import deque
@@ -9,13 +9,13 @@ from typing import Literal
 import numpy as np
 
 from hsom_ros.common.text import listed
-from hsom_ros.streams.fields import Shape, Values
-from hsom_ros.streams.layout import POOLED, SAME_RATE, SECOND, Channel, Layout, Timing
+from hsom_ros.streams.diagnostics import TopicCounts, WarningLog
+from hsom_ros.streams.fields import Schema, Values
+from hsom_ros.streams.layout import AVERAGING_RATIO, SAME_RATE, SECOND, Channel, Layout, Timing
 from hsom_ros.streams.limits import LARGEST
-from hsom_ros.streams.notices import Notices, TopicCounts
 
 HALF_TURN_STEP = 5.5  # Radians. No joint moves this far in one sample; it has wrapped.
-LONGEST_QUEUE = 100_000
+LONGEST_QUEUE = 100_000  # Samples. It bounds memory while no tick takes any.
 # A stamp of 0 is a simulator that starts again, or after a date, a stamp that was left unset.
 UNSET_AFTER = 10**8 * SECOND
 LONGEST_LATE_RUN = 2  # More late messages than this in a row are a clock that was set back.
@@ -24,12 +24,14 @@ DERIVED = ("sin", "cos", "rate")
 Picker = Callable[[Values], Values]
 
 
-class Lane:
-    """Turns one group's samples into channel values, and gives each tick its share of them.
+class SampleQueue:
+    """A jitter buffer for one group of fields that come together, as channel values.
 
     Each tick takes the oldest sample that waits, not the newest. When two sources of one rate
     jitter past each other, the queue then gains one sample of slack and absorbs it from there on.
     Taking the newest would repeat one sample and skip the next, again and again.
+
+    A slower source's sample is held (zero-order hold), and a faster source's are averaged.
     """
 
     def __init__(self, timing: Timing, layout: Layout, counts: TopicCounts) -> None:
@@ -38,23 +40,23 @@ class Lane:
         self._find_channels(layout)
 
         period = timing.period
-        share = SECOND / layout.rate / period if layout.rate and period else 1.0
-        self.share = 1.0 if abs(share - 1) <= SAME_RATE else share  # Samples a tick.
-        self.pooled = self.share > POOLED or bool(self._spreads)
-        self.patience = layout.stale_after(period) + timing.delay if period else math.inf
+        samples_per_tick = SECOND / layout.rate / period if layout.rate and period else 1.0
+        self.samples_per_tick = 1.0 if abs(samples_per_tick - 1) <= SAME_RATE else samples_per_tick
+        self.averaged = self.samples_per_tick > AVERAGING_RATIO or bool(self._spreads)
+        self.timeout = layout.stale_after(period) + timing.delay if period else math.inf
         bursts = min(timing.delay + layout.timings[0].delay, layout.config.stale * SECOND)
         self._depth = 2 + (math.ceil(bursts / period) if period else 0)
 
-        # A sensor with an even beat has lost a sample well before it is stale. A command stands.
+        # A periodic sensor has lost a sample well before it is stale. A command stays in force.
         judged = any(channel.name not in layout.commands for channel in self.channels)
         self._hold = timing.hold(layout.timings[0]) if judged else math.inf
 
-        self.queue: deque[tuple[int, Values]] = deque(maxlen=LONGEST_QUEUE)
+        self.buffer: deque[tuple[int, Values]] = deque(maxlen=LONGEST_QUEUE)
         self.stale = False
         self.fresh = False  # Whether it has given a sample since the last jump in time.
         self._held: Values = self._blank
         self._expiry = self._overdue = math.inf
-        self._spent = 0.0  # How much of the oldest sample earlier ticks have pooled.
+        self._spent = 0.0  # How much of the oldest sample earlier ticks have used.
         self._before: Values = self.missing
         self._before_time = 0
         self._before_angles: Values = self.missing
@@ -72,7 +74,7 @@ class Lane:
         self.missing: Values = (math.nan,) * len(self.channels)
         self._blank: Values = (math.nan,) * len(self.outputs)
 
-    def follow(self, layout: Layout) -> None:
+    def update_layout(self, layout: Layout) -> None:
         """Go on with `layout`, in which some fields may have other channels."""
         places = {channel: i for i, channel in enumerate(self.outputs)}
         self._find_channels(layout)
@@ -80,19 +82,20 @@ class Lane:
         def moved(values: Values, channels: list[Channel]) -> Values:
             return [values[places[c]] if c in places else math.nan for c in channels]
 
-        waiting = [(received, moved(values, self.channels)) for received, values in self.queue]
-        self.queue = deque(waiting, LONGEST_QUEUE)
+        waiting = [(received, moved(values, self.channels)) for received, values in self.buffer]
+        self.buffer = deque(waiting, LONGEST_QUEUE)
         self._held = moved(self._held, self.outputs)
         self._before = moved(self._before, self.channels)
         self._before_angles = moved(self._before_angles, self.channels)
 
     def restart(self) -> None:
-        self.queue.clear()
+        """Forget the samples from before a jump in time."""
+        self.buffer.clear()
         self.fresh, self._spent = False, 0.0
         self._before = self._before_angles = self.missing
 
     def convert(self, sample: Values, time: int) -> Values:
-        """Return the channels' values, given each one's field."""
+        """Return the channels' values, given their fields': clipped, unwrapped and derived."""
         if not math.hypot(*sample) < LARGEST:
             sample = [
                 max(-LARGEST, min(v, LARGEST)) if math.isfinite(v) else math.nan for v in sample
@@ -104,7 +107,7 @@ class Lane:
         return self._derive(sample, time) if self._derived else sample
 
     def _unwrapped(self, sample: Values) -> Values:
-        """Let an angle pass where it wraps by a quarter turn, until its sine and cosine join."""
+        """Unwrap angles by up to a quarter turn, until sine and cosine channels replace them."""
         values = list(sample)
         for i in self._angles:
             step = values[i] - self._before_angles[i]
@@ -120,6 +123,7 @@ class Lane:
         return values
 
     def _derive(self, sample: Values, time: int) -> Values:
+        """Compute the sines, the cosines and the rates, which are finite differences."""
         period, elapsed = self.timing.period or SECOND, time - self._before_time
         # The period is a truer measure of one step than two jittery stamps are.
         span = elapsed if elapsed > 1.5 * period + 2 * self.timing.jitter else period
@@ -139,16 +143,16 @@ class Lane:
 
     def take(self, time: int, arrived_by: float) -> Values:
         """Return the values for the tick at `time`, from what had been received `arrived_by`."""
-        queue = self.queue
-        if queue and queue[0][0] <= arrived_by:
-            if self.pooled:
-                self._held = self._pool(arrived_by)
+        buffer = self.buffer
+        if buffer and buffer[0][0] <= arrived_by:
+            if self.averaged:
+                self._held = self._average(arrived_by)
             else:
-                while len(queue) > self._depth and queue[self._depth][0] <= arrived_by:
-                    queue.popleft()
+                while len(buffer) > self._depth and buffer[self._depth][0] <= arrived_by:
+                    buffer.popleft()
                     self.counts.skipped += 1
-                self._held = queue.popleft()[1]
-            self._expiry, self._overdue = time + self.patience, time + self._hold
+                self._held = buffer.popleft()[1]
+            self._expiry, self._overdue = time + self.timeout, time + self._hold
             self.stale, self.fresh = False, True
         elif time > self._expiry:
             self._held, self._expiry, self.stale = self._blank, math.inf, True
@@ -156,22 +160,22 @@ class Lane:
             self._held = self._blank
         return self._held
 
-    def _pool(self, arrived_by: float) -> Values:
-        """Average one tick's share of samples. One that straddles two ticks is split."""
-        queue = self.queue
-        waiting = len(queue)
-        if queue[-1][0] > arrived_by:
-            waiting = next(i for i, (received, _) in enumerate(queue) if received > arrived_by)
-        wanted = max(self.share, waiting - self._depth - self.share)
+    def _average(self, arrived_by: float) -> Values:
+        """Return the mean and spread of one tick's samples. One on a tick's border is split."""
+        buffer = self.buffer
+        waiting = len(buffer)
+        if buffer[-1][0] > arrived_by:
+            waiting = next(i for i, (received, _) in enumerate(buffer) if received > arrived_by)
+        wanted = max(self.samples_per_tick, waiting - self._depth - self.samples_per_tick)
         samples, weights = [], []
         for _ in range(waiting):
             weights.append(min(1 - self._spent, wanted))
-            samples.append(queue[0][1])
+            samples.append(buffer[0][1])
             wanted -= weights[-1]
             self._spent += weights[-1]
             if self._spent > 1 - 1e-6:
                 self._spent = 0.0
-                queue.popleft()
+                buffer.popleft()
             if wanted < 1e-6:
                 break
         values = np.array(samples, float)
@@ -185,37 +189,49 @@ class Lane:
         return [*mean.tolist(), *spread[self._spread_of].tolist()]
 
 
-class Route:
-    """The lanes that one shape of message feeds. `lanes[0]` is the one that sets the ticks."""
+class Demultiplexer:
+    """Splits the messages of one schema among their queues, and checks the order of their stamps.
+
+    The first of `queues` is the leader's. `followers` pairs each other queue that these messages
+    feed with the function that picks its values, and `leader` is that function for the leader.
+    """
 
     def __init__(
-        self, shape: Shape, lanes: list[Lane], layout: Layout, counts: TopicCounts, notices: Notices
+        self,
+        schema: Schema,
+        queues: list[SampleQueue],
+        layout: Layout,
+        counts: TopicCounts,
+        warning_log: WarningLog,
     ) -> None:
         self.counts = counts
-        self._notices = notices
-        places = {field.name: i for i, field in enumerate(shape.fields)}
-        fed = [lane for lane in lanes if any(name in places for name in lane.timing.fields)]
-        self.followers = [(lane, _picker(lane, places)) for lane in fed if lane is not lanes[0]]
-        self.leader = _picker(lanes[0], places) if lanes[0] in fed else None
-        self.stamped = any(lane.timing.stamped for lane in fed)
+        self._warning_log = warning_log
+        places = {field.name: i for i, field in enumerate(schema.fields)}
+        fed = [queue for queue in queues if any(name in places for name in queue.timing.fields)]
+        self.followers = [
+            (queue, _picker(queue, places)) for queue in fed if queue is not queues[0]
+        ]
+        self.leader = _picker(queues[0], places) if queues[0] in fed else None
+        self.stamped = any(queue.timing.stamped for queue in fed)
         self._tolerance = max((2 * (n.timing.period + n.timing.jitter) for n in fed), default=0)
         known = layout.known_fields
-        self.unplanned = {name: i for name, i in places.items() if name not in known}
+        self.unused = {name: i for name, i in places.items() if name not in known}
         self.stamp = 0
         self.values: Values = ()
         self._late_run = 0
         self._late_after = 0
 
-    def report_unplanned(self, values: Values) -> None:
-        if names := [name for name, i in self.unplanned.items() if math.isfinite(values[i])]:
-            self.unplanned = {n: i for n, i in self.unplanned.items() if n not in names}
-            self._notices.say(
+    def report_unused(self, values: Values) -> None:
+        """Warn, once each, of fields that have values but no channel."""
+        if names := [name for name, i in self.unused.items() if math.isfinite(values[i])]:
+            self.unused = {n: i for n, i in self.unused.items() if n not in names}
+            self._warning_log.warn(
                 f"Not used, as the channels were fixed without them: {listed(names)}. "
                 "A new model, started while they are there, would include them."
             )
 
-    def judge(self, stamp: int, values: Values) -> Literal["keep", "drop", "jump"]:
-        """Decide on a message whose stamp is not after the newest one."""
+    def check_stamp(self, stamp: int, values: Values) -> Literal["keep", "drop", "jump"]:
+        """Say what to do with a message whose stamp is not after the newest one."""
         behind = self.stamp - stamp
         if not stamp and (not behind or behind > UNSET_AFTER):
             return "keep"  # It goes by its receive time.
@@ -239,11 +255,12 @@ class Route:
         return "jump"
 
 
-def _picker(lane: Lane, places: dict[str, int]) -> Picker:
-    wanted = [places.get(channel.field) for channel in lane.channels]
+def _picker(queue: SampleQueue, places: dict[str, int]) -> Picker:
+    """Return a function that takes a queue's values from a message's. Absent ones are NaN."""
+    wanted = [places.get(channel.field) for channel in queue.channels]
     if None in wanted:
         return lambda values: [math.nan if i is None else values[i] for i in wanted]
-    first = places[lane.channels[0].field]
+    first = places[queue.channels[0].field]
     if wanted == list(range(first, first + len(wanted))):
         return itemgetter(slice(first, first + len(wanted)))
     return itemgetter(*wanted)
