@@ -18,7 +18,7 @@ from hsom_ros.fleet.workers import Outcome, open_workers
 from hsom_ros.replay.config import ReplayConfig
 from hsom_ros.replay.folder import (
     MODEL,
-    Written,
+    OutputFiles,
     choose_folder,
     discard_draft,
     drafting,
@@ -28,8 +28,8 @@ from hsom_ros.storage.model_file import PathLike
 
 logger = logging.getLogger(__name__)
 RANKING, BAGS = "ranking.csv", "bags"
-MOSTLY = 0.5
-_WRITTEN = Written("replay of many bags", (RANKING, MODEL), (BAGS,))
+MOSTLY_UNJUDGED = 0.5  # The share of its time above which a bag counts as mostly not judged.
+_OUTPUTS = OutputFiles("replay of many bags", (RANKING, MODEL), (BAGS,))
 _NOT_REACHED = Outcome(problem="The run was stopped before this bag was scored.")
 
 
@@ -78,34 +78,38 @@ def rank_bags(
     """
     if isinstance(sources, str | os.PathLike) or not sources:
         raise InputError("Give a list of the bags to rank.")
-    spelt = {Path(source).resolve(): str(source) for source in sources}
-    folder = choose_folder(out, "fleet_hsom", [*spelt], _WRITTEN, overwrite)
-    places = _places([*spelt])
-    outcomes = dict.fromkeys(spelt, _NOT_REACHED)
+    given_names = {Path(source).resolve(): str(source) for source in sources}
+    folder = choose_folder(out, "fleet_hsom", [*given_names], _OUTPUTS, overwrite)
+    subfolders = _name_folders([*given_names])
+    outcomes = dict.fromkeys(given_names, _NOT_REACHED)
     reference, stopped = None, None
-    with drafting(folder, _WRITTEN) as draft:
+    with drafting(folder, _OUTPUTS) as draft:
         scorer = _scorer(topics, config or ReplayConfig(), msg_folders, draft.resolve())
         model = scorer.scratch / MODEL
         if model_file:
             _copy_model(model_file, scorer.config, model)
         score = partial(scorer.score, bag=bag, picture=picture)
-        work = [partial(score, path, model, folder.resolve() / places[path]) for path in spelt]
+        work = [
+            partial(score, path, model, folder.resolve() / subfolders[path]) for path in given_names
+        ]
         try:
             with open_workers(cluster, jobs) as workers:
                 if not model_file:
                     logger.info("No --model was given, so a typical bag is found and learned.")
-                    reference, learned = learn_reference([*spelt], scorer, workers)
+                    reference, learned = learn_reference([*given_names], scorer, workers)
                     learned.rename(model)
-                paths = [*spelt]
+                paths = [*given_names]
                 for place, outcome in workers.run(work, "bags scored"):
                     outcomes[paths[place]] = outcome
         except (KeyboardInterrupt, RunFailed) as error:
             stopped = error
         finally:
-            _tidy(folder, [places[path] for path in spelt if outcomes[path].problem])
+            _remove_leftovers(
+                folder, [subfolders[path] for path in given_names if outcomes[path].problem]
+            )
         if all(outcome.problem for outcome in outcomes.values()):
             raise stopped or InputError(f"No bag could be scored. {outcomes[paths[0]].problem}")
-        rows = _ranked(spelt, outcomes, places, reference)
+        rows = _ranked(given_names, outcomes, subfolders, reference)
         write_table(draft / RANKING, [row._asdict() for row in rows])
     if stopped:
         logger.warning(printable(f"The bags that were scored are ranked in {folder / RANKING}."))
@@ -128,11 +132,11 @@ def _copy_model(model_file: PathLike, config: ReplayConfig, copy: Path) -> None:
     load_model(model_file, config).save(copy)
 
 
-def _places(paths: list[Path]) -> dict[Path, str]:
-    """Name each bag's folder. Namesakes get their parent's name too, and then a number."""
+def _name_folders(paths: list[Path]) -> dict[Path, str]:
+    """Name each bag's folder. Bags of one name get their parent's too, and then a number."""
     names = {path: plain_name(path) for path in sorted(paths)}
     uses = Counter(name.casefold() for name in names.values())
-    places, taken = {}, set()
+    subfolders, taken = {}, set()
     for path, name in names.items():
         if uses[name.casefold()] > 1:
             name = f"{plain_name(path.parent)[:20]}_{name}"
@@ -140,36 +144,44 @@ def _places(paths: list[Path]) -> dict[Path, str]:
         while unique.casefold() in taken:
             unique = f"{name}_{(number := number + 1)}"
         taken.add(unique.casefold())
-        places[path] = f"{BAGS}/{unique}"
-    return places
+        subfolders[path] = f"{BAGS}/{unique}"
+    return subfolders
 
 
-def _tidy(folder: Path, places: list[str]) -> None:
+def _remove_leftovers(folder: Path, subfolders: list[str]) -> None:
     """Remove what workers that died have left."""
-    for place in places:
+    for place in subfolders:
         discard_draft(folder / place)
-    for place in [*places, BAGS]:
+    for place in [*subfolders, BAGS]:
         with suppress(OSError):
             (folder / place).rmdir()
 
 
 def _ranked(
-    spelt: dict[Path, str],
+    given_names: dict[Path, str],
     outcomes: dict[Path, Outcome],
-    places: dict[Path, str],
+    subfolders: dict[Path, str],
     reference: Path | None,
 ) -> list[Row]:
     figures: dict[Path, Any] = {path: o.value for path, o in outcomes.items() if not o.problem}
 
-    def place(path: Path) -> tuple[float, bool, float, Path]:
+    def sort_key(path: Path) -> tuple[float, bool, float, Path]:
         # With nothing judged there is no novelty either, which must not pass for the healthiest.
         own = figures[path]
-        return -own["severity"], own["unjudged_share"] <= MOSTLY, -own["peak_novelty"], path
+        return (
+            -own["severity"],
+            own["unjudged_share"] <= MOSTLY_UNJUDGED,
+            -own["peak_novelty"],
+            path,
+        )
 
-    order = sorted(figures, key=place)
+    order = sorted(figures, key=sort_key)
     scored = [
-        Row(rank, spelt[p], results=places[p], learned_from=p == reference, **figures[p])
+        Row(rank, given_names[p], results=subfolders[p], learned_from=p == reference, **figures[p])
         for rank, p in enumerate(order, 1)
     ]
     failed = sorted(outcomes.keys() - figures.keys())
-    return [*scored, *(Row(None, spelt[path], problem=outcomes[path].problem) for path in failed)]
+    return [
+        *scored,
+        *(Row(None, given_names[path], problem=outcomes[path].problem) for path in failed),
+    ]

@@ -26,13 +26,13 @@ class Scorer(NamedTuple):
         """Take `source` for healthy, and save the model of it as `model`."""
         from hsom_ros.replay.learning import learn
 
-        with self._aside() as folder:
+        with self._temporary_folder() as folder:
             learn(source, self.topics, self.config, out=folder, msg_folders=self.msg_folders)
             shutil.move(Path(folder, MODEL), model)
 
-    def try_out(self, source: Path, model: Path) -> dict[str, Any]:
+    def score_only(self, source: Path, model: Path) -> dict[str, Any]:
         """Do what `score` does, but keep no file."""
-        with self._aside() as folder:
+        with self._temporary_folder() as folder:
             return self.score(source, model, Path(folder), picture=False)
 
     def score(self, source: Path, model: Path, out: Path, **outputs: bool) -> dict[str, Any]:
@@ -67,6 +67,6 @@ class Scorer(NamedTuple):
             "notices": " ".join(summary["notices"]),
         }
 
-    def _aside(self) -> tempfile.TemporaryDirectory[str]:
+    def _temporary_folder(self) -> tempfile.TemporaryDirectory[str]:
         require_shared(self.scratch)
         return tempfile.TemporaryDirectory(dir=self.scratch)

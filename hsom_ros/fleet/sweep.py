@@ -14,11 +14,11 @@ from hsom_ros.fleet.grid import Grid, expand, write_config
 from hsom_ros.fleet.workers import Outcome, Workers, open_workers
 from hsom_ros.models.agent.config import TrainConfig
 from hsom_ros.replay.config import ReplayConfig
-from hsom_ros.replay.folder import Written, choose_folder, drafting, plain_name
+from hsom_ros.replay.folder import OutputFiles, choose_folder, drafting, plain_name
 from hsom_ros.storage.model_file import PathLike
 
 TABLE, BEST = "sweep.csv", "best.yaml"
-_WRITTEN = Written("sweep", (TABLE, BEST))
+_OUTPUTS = OutputFiles("sweep", (TABLE, BEST))
 MEASURES = ("prediction", "alarms")
 
 
@@ -40,10 +40,10 @@ class Sweep(NamedTuple):
     points: list[Point]  # The best first. The base comes before its equals.
 
 
-class _Judge(NamedTuple):
+class _Metric(NamedTuple):
     score: Callable[[Any], float]
     higher_is_better: bool
-    words: str
+    description: str
 
 
 def sweep_recording(
@@ -72,24 +72,24 @@ def sweep_recording(
     sources = [Path(source), *([Path(test)] if test else [])]
     if test and sources[0].resolve() == sources[1].resolve():
         raise InputError("--test must be another recording than the one that is learned.")
-    folder = choose_folder(out, f"{plain_name(sources[0])}_sweep", sources, _WRITTEN, overwrite)
-    with drafting(folder, _WRITTEN) as draft, open_workers(cluster, jobs) as workers:
+    folder = choose_folder(out, f"{plain_name(sources[0])}_sweep", sources, _OUTPUTS, overwrite)
+    with drafting(folder, _OUTPUTS) as draft, open_workers(cluster, jobs) as workers:
         ticks = trials.decode(sources, topics, config, msg_folders, draft.resolve() / "ticks")
         unseen = f"on {test}" if test else f"on the last {1 - trials.LEARNED_SHARE:.0%} of {source}"
         if measure == "alarms":
-            words = (
+            description = (
                 f"the share of {trials.FAULTS} planted faults' ticks that are in alarm, less that "
                 f"share of the healthy ticks, frozen, {unseen}. Higher is better, and 1 is perfect."
             )
-            judge = _Judge(partial(trials.alarm_margin, ticks), True, words)
+            metric = _Metric(partial(trials.alarm_margin, ticks), True, description)
         else:
-            words = (
+            description = (
                 f"the mean error of prediction, in each channel's standard deviations, frozen, "
                 f"{unseen}. Lower is better. Repeating the last value gives "
-                f"{trials.repeating_error(ticks, config):.4g}."
+                f"{trials.persistence_error(ticks, config):.4g}."
             )
-            judge = _Judge(partial(trials.prediction_error, ticks), False, words)
-        return Sweep(folder, words, _run(points, seeds, judge, workers, draft))
+            metric = _Metric(partial(trials.prediction_error, ticks), False, description)
+        return Sweep(folder, description, _run(points, seeds, metric, workers, draft))
 
 
 def sweep_environment(
@@ -109,38 +109,38 @@ def sweep_environment(
         raise InputError("A saved agent keeps its settings. Leave model and resume out.")
     points = expand(config, "event", grid, seeds)
     name = plain_name(Path(env_id.rpartition(":")[2].replace(".", "_")))
-    folder = choose_folder(out, f"{name}_sweep", [], _WRITTEN, overwrite)
-    words = (
+    folder = choose_folder(out, f"{name}_sweep", [], _OUTPUTS, overwrite)
+    description = (
         f"the mean return of new episodes of {env_id}, frozen and not exploring, after "
         f"{config.steps:,} steps of learning. Higher is better."
     )
-    judge = _Judge(partial(trials.frozen_return, env_id), True, words)
-    with drafting(folder, _WRITTEN) as draft, open_workers(cluster, jobs) as workers:
-        return Sweep(folder, words, _run(points, seeds, judge, workers, draft))
+    metric = _Metric(partial(trials.frozen_return, env_id), True, description)
+    with drafting(folder, _OUTPUTS) as draft, open_workers(cluster, jobs) as workers:
+        return Sweep(folder, description, _run(points, seeds, metric, workers, draft))
 
 
 def _run(
     settings: list[tuple[dict[str, Any], Any]],
     seeds: int,
-    judge: _Judge,
+    metric: _Metric,
     workers: Workers,
     draft: Path,
 ) -> list[Point]:
     first_seed = settings[0][1].seed
     numbers = range(first_seed, first_seed + seeds)
-    work = [partial(judge.score, c.overridden({"seed": n})) for _, c in settings for n in numbers]
+    work = [partial(metric.score, c.overridden({"seed": n})) for _, c in settings for n in numbers]
     outcomes = workers.outcomes(work, "runs")
     points = [
         _point(values, config, place == 0, outcomes[place * seeds : (place + 1) * seeds])
         for place, (values, config) in enumerate(settings)
     ]
-    sign = -1 if judge.higher_is_better else 1
+    sign = -1 if metric.higher_is_better else 1
     points.sort(key=lambda point: (point.mean is None, sign * (point.mean or 0)))
     if points[0].problem:
         raise InputError(f"No setting could be judged. {points[0].problem}")
     write_table(draft / TABLE, [_row(point, numbers) for point in points])
     comments = [
-        f"The best of {len(points)} settings, by {judge.words}",
+        f"The best of {len(points)} settings, by {metric.description}",
         f"It scored {points[0].mean:.6g}.",
     ]
     write_config(draft / BEST, points[0].config, comments)

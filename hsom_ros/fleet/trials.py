@@ -1,4 +1,4 @@
-"""The jobs of a sweep. Each learns with one setting, freezes it, and judges it on something new."""
+"""The jobs of a sweep. Each learns with one setting, freezes, and scores on held-out data."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
@@ -17,14 +17,15 @@ from hsom_ros.replay.models import new_model, run_block
 from hsom_ros.streams.layout import Layout
 from hsom_ros.streams.resampler import block_rows
 
-LEARNED_SHARE = 0.7
-FEWEST_JUDGED = 200
-FAULTS = 48
-_FAULT_SECONDS, _FAULT_TICKS = 10, (200, 10_000)
+LEARNED_SHARE = 0.7  # Of a lone recording. The rest is held out.
+FEWEST_JUDGED = 200  # Ticks. A score on fewer is mostly chance.
+FAULTS = 48  # Injected for each score: twelve each of stuck, weak, offset and noisy.
+_FAULT_SECONDS, _FAULT_TICKS = 10, (200, 10_000)  # A fault's length, and its bounds in ticks.
+_FAULT_NOISE = 0.3  # Of the channel's standard deviation.
 
 
-class Ticks(NamedTuple):
-    """A recording, decoded once for all runs. Those from `split` on are never learned."""
+class DecodedRecording(NamedTuple):
+    """A recording, decoded once for all runs. The ticks from `split` on are held out."""
 
     file: Path  # Rows of float64: the channels, and then whether the tick is a seam.
     layout: Layout
@@ -36,7 +37,7 @@ class Ticks(NamedTuple):
         part = np.array(table[start:stop:step])
         return part[:, :-1], part[:, -1] > 0
 
-    def stretches(self, start: int, stop: int) -> Iterator[tuple[int, int]]:
+    def block_ranges(self, start: int, stop: int) -> Iterator[tuple[int, int]]:
         size = block_rows(len(self.layout.channels))
         return ((first, min(first + size, stop)) for first in range(start, stop, size))
 
@@ -53,14 +54,16 @@ def decode(
     config: ReplayConfig,
     msg_folders: Sequence[str],
     path: Path,
-) -> Ticks:
+) -> DecodedRecording:
     """Write the ticks of one recording, to be split, or of one to learn and one to judge on."""
-    from hsom_ros.replay.session import survey  # A sweep of an environment needs none of it.
+    from hsom_ros.replay.session import (
+        open_with_progress,  # A sweep of an environment needs none of it.
+    )
 
     layout, ends, count = None, [], 0
     with path.open("wb") as file:
         for source in sources:
-            with survey(source, topics, config, layout, msg_folders) as recording:
+            with open_with_progress(source, topics, config, layout, msg_folders) as recording:
                 layout = layout or recording.layout
                 for block in recording.blocks():
                     table = np.column_stack([block.rows, block.seams])
@@ -69,7 +72,9 @@ def decode(
                     count += len(table)
             ends.append(count)
     assert layout
-    ticks = Ticks(path, layout, ends[0] if len(ends) > 1 else int(LEARNED_SHARE * count), count)
+    ticks = DecodedRecording(
+        path, layout, ends[0] if len(ends) > 1 else int(LEARNED_SHARE * count), count
+    )
     if count - ticks.split < FEWEST_JUDGED:
         raise InputError(
             f"Only {count - ticks.split} ticks are left to judge on, and {FEWEST_JUDGED} are "
@@ -80,21 +85,21 @@ def decode(
     return ticks
 
 
-def prediction_error(ticks: Ticks, config: ReplayConfig) -> float:
+def prediction_error(ticks: DecodedRecording, config: ReplayConfig) -> float:
     model = _learned(ticks, config)
     return _error(ticks, model.horizon, lambda *block: run_block(model, *block).prediction)
 
 
-def repeating_error(ticks: Ticks, config: ReplayConfig) -> float:
-    """Return the error of expecting each channel to stay as it is."""
+def persistence_error(ticks: DecodedRecording, config: ReplayConfig) -> float:
+    """Return the error of the persistence baseline, which predicts that nothing changes."""
     return _error(ticks, new_model(ticks.layout, config).horizon, lambda rows, seams: rows)
 
 
-def alarm_margin(ticks: Ticks, config: ReplayConfig) -> float:
-    """Return the share of planted faults' ticks in alarm, less that share of the healthy ticks."""
+def alarm_margin(ticks: DecodedRecording, config: ReplayConfig) -> float:
+    """Return Youden's J: the share of faulty ticks in alarm, less that of healthy ones."""
     model = _learned(ticks, config)
     raised = 0
-    for start, stop in ticks.stretches(ticks.split, ticks.end):
+    for start, stop in ticks.block_ranges(ticks.split, ticks.end):
         readings = run_block(model, *ticks.read(start, stop))
         if readings.warming_up.any():
             raise InputError("Its warm-up outlasts the part that is learned.")
@@ -121,20 +126,22 @@ def frozen_return(env_id: str, config: TrainConfig) -> float:
     return sum(returns) / len(returns)
 
 
-def _learned(ticks: Ticks, config: ReplayConfig) -> StreamModel:
+def _learned(ticks: DecodedRecording, config: ReplayConfig) -> StreamModel:
     require_shared(ticks.file.parent)
     model = new_model(ticks.layout, config)
-    for start, stop in ticks.stretches(0, ticks.split):
+    for start, stop in ticks.block_ranges(0, ticks.split):
         run_block(model, *ticks.read(start, stop))
     model.learning = False
     return model
 
 
-def _error(ticks: Ticks, horizon: int, predict: Callable[[Array, Array], Array]) -> float:
-    """Return each moving channel's mean absolute error over its spread, averaged."""
+def _error(
+    ticks: DecodedRecording, horizon: int, predict: Callable[[Array, Array], Array]
+) -> float:
+    """Return the mean absolute error in standard deviations, over the channels that move."""
     spreads = ticks.spreads()
     sums, counts = np.zeros((2, len(spreads)))
-    for start, stop in ticks.stretches(ticks.split, ticks.end - horizon):
+    for start, stop in ticks.block_ranges(ticks.split, ticks.end - horizon):
         rows, seams = ticks.read(start, stop + horizon)
         now, runs = rows[:-horizon], np.cumsum(seams)
         errors = np.abs(predict(now, seams[:-horizon]) - rows[horizon:])
@@ -146,8 +153,8 @@ def _error(ticks: Ticks, horizon: int, predict: Callable[[Array, Array], Array])
     return float(np.mean(sums[used] / counts[used] / spreads[used]))
 
 
-def _with_faults(ticks: Ticks) -> Iterator[tuple[Array, Array]]:
-    """Yield stretches with one channel spoilt in the second half. Every run gets the same."""
+def _with_faults(ticks: DecodedRecording) -> Iterator[tuple[Array, Array]]:
+    """Yield spans with a fault injected in one channel's second half, the same for every run."""
     random, spreads = np.random.default_rng(0), ticks.spreads()
     half = int(np.clip(_FAULT_SECONDS * (ticks.layout.rate or 1), *_FAULT_TICKS))
     half = min(half, (ticks.end - ticks.split) // 2)
@@ -158,6 +165,6 @@ def _with_faults(ticks: Ticks) -> Iterator[tuple[Array, Array]]:
         values, spread = rows[half:, channel], spreads[channel]
         mean = np.ma.filled(np.ma.masked_invalid(values).mean(), np.nan)
         stuck, weak = values[0], (values + mean) / 2
-        noisy = values + random.normal(0, 0.3 * spread, half)
+        noisy = values + random.normal(0, _FAULT_NOISE * spread, half)
         rows[half:, channel] = (stuck, weak, values + spread, noisy)[number % 4]
         yield rows, seams

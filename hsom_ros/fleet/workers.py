@@ -40,13 +40,13 @@ DIED = Outcome(problem="Its worker died each time that it ran. It may need more 
 
 
 class Workers(ExitStack):
-    """Use it in a `with`."""
+    """Runs jobs in parallel, and once more alone if their worker dies. Use it in a `with`."""
 
     def run(self, jobs: Sequence[Job], unit: str) -> Iterator[tuple[int, Outcome]]:
         """Yield each job's place and outcome as it ends, and show progress in `unit`."""
         packed = dict(enumerate(map(pickle.dumps, jobs)))
         with closing(Progress(len(jobs), unit)) as progress:
-            for done, finished in enumerate(self._with_second_chances(packed), 1):
+            for done, finished in enumerate(self._run_with_retry(packed), 1):
                 progress.show(done)
                 yield finished
 
@@ -55,7 +55,7 @@ class Workers(ExitStack):
         finished = dict(self.run(jobs, unit))
         return [finished[place] for place in range(len(jobs))]
 
-    def _with_second_chances(self, jobs: dict[int, bytes]) -> Iterator[tuple[int, Outcome]]:
+    def _run_with_retry(self, jobs: dict[int, bytes]) -> Iterator[tuple[int, Outcome]]:
         suspects = []
         for place, outcome in self._run(jobs):
             if outcome is DIED:
@@ -77,7 +77,7 @@ def open_workers(cluster: str | None, processes: int | None) -> Workers:
         raise InputError("--jobs counts local processes, so it does not go with --cluster.")
     if processes is not None and processes < 1:
         raise InputError(f"--jobs must be at least 1, not {processes}.")
-    return _Cluster(cluster) if cluster else _Cores(processes)
+    return _DaskWorkers(cluster) if cluster else _LocalWorkers(processes)
 
 
 def require_shared(folder: Path) -> None:
@@ -89,7 +89,7 @@ def require_shared(folder: Path) -> None:
         )
 
 
-class _Cores(Workers):
+class _LocalWorkers(Workers):
     """Each process is a pool of its own, since one death fails every job of a pool."""
 
     def __init__(self, processes: int | None) -> None:
@@ -131,7 +131,7 @@ class _Cores(Workers):
         return ProcessPoolExecutor(1, timeout=60, initializer=_prepare_process, env=_ONE_THREAD)
 
 
-class _Cluster(Workers):
+class _DaskWorkers(Workers):
     def __init__(self, address: str) -> None:
         try:
             from distributed import Client

@@ -14,8 +14,8 @@ from hsom_ros.streams.config import CHANNEL_SETTINGS, SamplerConfig
 from hsom_ros.streams.layout import SAME_RATE, Layout
 
 UNKNOWN = "unknown"
-LOOKS_A_WINDOW = 4
-MOST_IN_A_WINDOW = 2**24
+HOPS_PER_WINDOW = 4  # So a label is at most a quarter of a window old.
+MOST_IN_A_WINDOW = 2**24  # Ticks times channels. It bounds memory.
 
 
 def well_filled(windows: Array) -> Array:
@@ -24,7 +24,7 @@ def well_filled(windows: Array) -> Array:
 
 
 class Labeller:
-    """Judges the latest `window` ticks, four times a window, and holds its answer in between.
+    """Classifies a sliding `window` of ticks, four times a window, and holds its answer between.
 
     A window is unknown if it is unlike those taught, or if a channel of `needed` has gone silent.
     """
@@ -40,7 +40,7 @@ class Labeller:
             )
         self.classifier, self.layout, self.window = classifier, layout, window
         self.needed = np.array(needed, bool)
-        self.hop = max(1, window // LOOKS_A_WINDOW)
+        self.hop = max(1, window // HOPS_PER_WINDOW)
         self._columns = np.arange(len(layout.channels))
         self._recent = np.empty((2 * window, len(layout.channels)))
         self.reset()
@@ -107,27 +107,27 @@ class Labeller:
     def step(self, row: Array, seam: bool = False) -> tuple[str, float]:
         """Take one tick. Return its label and that label's probability."""
         if (window := self._push(row, seam)) is not None:
-            (self._answer,) = self._judge(window[None])
+            (self._answer,) = self._classify(window[None])
         return self._answer
 
     def run(self, rows: Array, seams: Array) -> Labels:
         """Do what `step` does for each tick."""
         windows: list[Array] = []
-        turns = np.empty(len(rows), np.int64)
-        answers, turn = [("", np.nan), self._answer], 1
+        indices = np.empty(len(rows), np.int64)  # Into `answers`.
+        answers, index = [("", np.nan), self._answer], 1
         for tick, (row, seam) in enumerate(zip(rows, seams, strict=True)):
-            turn = 0 if seam else turn
+            index = 0 if seam else index
             if (window := self._push(row, seam)) is not None:
                 windows.append(window.copy())
-                turn = len(answers) + len(windows) - 1
-            turns[tick] = turn
-        answers += self._judge(np.array(windows)) if windows else []
-        self._answer = answers[turn]
+                index = len(answers) + len(windows) - 1
+            indices[tick] = index
+        answers += self._classify(np.array(windows)) if windows else []
+        self._answer = answers[index]
         names, probabilities = zip(*answers, strict=True)
-        return Labels(np.array(names, object)[turns], np.array(probabilities)[turns])
+        return Labels(np.array(names, object)[indices], np.array(probabilities)[indices])
 
     def _push(self, row: Array, seam: bool) -> Array | None:
-        """Add a tick. Return the latest window, if it is time to judge one."""
+        """Add a tick. Return the latest window, if it is time to classify one."""
         if seam:
             self.reset()
         # Each row is written twice, so that the latest window is always in one piece.
@@ -137,13 +137,17 @@ class Labeller:
             return None
         return self._recent[self._ticks % self.window :][: self.window]
 
-    def _judge(self, windows: Array) -> list[tuple[str, float]]:
+    def _classify(self, windows: Array) -> list[tuple[str, float]]:
         filled = well_filled(windows)
-        heard = np.flatnonzero(filled[:, self.needed].all(axis=1) & filled.any(axis=1))
+        usable = np.flatnonzero(filled[:, self.needed].all(axis=1) & filled.any(axis=1))
         answers = [(UNKNOWN, 0.0)] * len(windows)
-        if heard.size:
-            chances, strange = self.classifier.assess(windows[heard])
-            names = np.where(strange, UNKNOWN, self.classifier.classes_[chances.argmax(axis=1)])
-            for place, name, chance in zip(heard, names, chances.max(axis=1), strict=True):
-                answers[place] = str(name), round(float(chance), 3)
+        if usable.size:
+            probabilities, unlike = self.classifier.assess(windows[usable])
+            names = np.where(
+                unlike, UNKNOWN, self.classifier.classes_[probabilities.argmax(axis=1)]
+            )
+            for place, name, probability in zip(
+                usable, names, probabilities.max(axis=1), strict=True
+            ):
+                answers[place] = str(name), round(float(probability), 3)
         return answers

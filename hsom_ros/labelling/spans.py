@@ -29,7 +29,7 @@ _HEADINGS = {
     "duration": r"duration|length",
     "label": r"label|class|name|activity|state|terrain|action|gesture|tag",
 }
-_REMARK = re.compile(r"#(?![A-Z/0]+[!?/]|N/A)|```")  # Not a spreadsheet's #DIV/0!.
+_COMMENT = re.compile(r"#(?![A-Z/0]+[!?/]|N/A)|```")  # Not a spreadsheet's #DIV/0!.
 _UNITS = {"ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0}
 _UNIT = re.compile(r"[(\[]?(-|s|sec|seconds|ms|us|ns|min)[)\]]?", re.IGNORECASE)
 _FORM = "Each row is start,end,label, such as 12.5,20,grass."
@@ -45,9 +45,9 @@ class LabelledSpan(NamedTuple):
 
 
 def read_spans(path: Path) -> list[LabelledSpan]:
-    """Return the file's spans in order of time. Case and a full stop do not part two labels."""
+    """Return the file's spans in order of time. Labels may differ in case and a full stop."""
     lines = _lines(path)
-    head = [line for line in lines if line.strip() and not _REMARK.match(line)][:200]
+    head = [line for line in lines if line.strip() and not _COMMENT.match(line)][:200]
     separator = max(_SEPARATORS, key=lambda s: sum(map(_is_span, _split(head, s))))
     rows = _split(lines, separator)
     first = next((line for line, row in enumerate(rows) if _is_span(row)), None)
@@ -57,7 +57,7 @@ def read_spans(path: Path) -> list[LabelledSpan]:
     point = decimal_mark(cell for row in rows[first:] for cell in row)
     spans, spellings = [], {"unknown": "unknown"}
     for line, row in enumerate(rows[first:], first + 1):
-        if not any(row) or _REMARK.match(row[0]):
+        if not any(row) or _COMMENT.match(row[0]):
             continue
         cells = {role: row[place] if place < len(row) else "" for role, place in columns.items()}
         start, end = (_seconds(cells[role], unit, point) for role, unit in units.items())
@@ -108,7 +108,7 @@ def _split(lines: list[str], separator: str) -> list[list[str]]:
 
 def _is_span(row: list[str]) -> bool:
     timed = sum(_seconds(cell) is not None for cell in row)
-    return timed >= 2 and sum(map(bool, row)) >= 3 and not _REMARK.match(row[0])
+    return timed >= 2 and sum(map(bool, row)) >= 3 and not _COMMENT.match(row[0])
 
 
 def _find_columns(
@@ -116,7 +116,7 @@ def _find_columns(
 ) -> tuple[int, dict[str, int], dict[str, float]]:
     """Return the first row of data, each role's column, and the unit of the two that are times."""
     for line in reversed(range(first)):
-        words = [re.findall(r"[a-z0-9]+", cell.lower()) for cell in _unjoined(rows[line])]
+        words = [re.findall(r"[a-z0-9]+", cell.lower()) for cell in _split_camel_case(rows[line])]
         named = {
             role: place
             for role, pattern in _HEADINGS.items()
@@ -140,8 +140,8 @@ def _find_columns(
     return first, {"start": start, "end": end, "label": label}, {"start": 1.0, "end": 1.0}
 
 
-def _unjoined(row: list[str]) -> list[str]:
-    """Part words such as startTime."""
+def _split_camel_case(row: list[str]) -> list[str]:
+    """Split words such as startTime."""
     return [re.sub(r"(?<=[a-z])(?=[A-Z])", " ", cell) for cell in row]
 
 

@@ -10,12 +10,12 @@ from rosbags.typesys import Stores, get_typestore
 from hsom_ros.common.arrays import Array
 from hsom_ros.envs.crawler_config import CRAWLER_JOINTS, RATE, BodyConfig
 from hsom_ros.envs.crawler_robot import CrawlerRobot
-from hsom_ros.replay.folder import Written, check_folder, drafting
+from hsom_ros.replay.folder import OutputFiles, check_folder, drafting
 from hsom_ros.storage.manifest import not_ours
 from hsom_ros.storage.model_file import PathLike
 
 SECONDS, FAULT_AT = 180, 150
-_WRITTEN = Written("example", ("crawler.mcap", "metadata.yaml"))
+_OUTPUTS = OutputFiles("example", ("crawler.mcap", "metadata.yaml"))
 _TRAVEL_LEFT = 0.25
 _START = 1_700_000_000 * 10**9
 _CYCLE = 2.3  # Seconds.
@@ -28,13 +28,13 @@ def write_example(
     path: PathLike, weak_joint: str | None = "elbow", seed: int = 0, overwrite: bool = False
 ) -> None:
     """Write a bag of /joint_states. From `FAULT_AT` on, `weak_joint` moves a quarter as far."""
-    check_folder(Path(path), (), _WRITTEN, overwrite)
+    check_folder(Path(path), (), _OUTPUTS, overwrite)
     for part in Path(path).glob("*"):  # Our metadata.yaml would hide a bag that has lost its own.
-        if part.suffix in (".mcap", ".db3") and part.name not in _WRITTEN.files:
-            raise not_ours(part, _WRITTEN.command)
+        if part.suffix in (".mcap", ".db3") and part.name not in _OUTPUTS.files:
+            raise not_ours(part, _OUTPUTS.command)
     store = get_typestore(Stores.ROS2_JAZZY)
     kind, types = "sensor_msgs/msg/JointState", store.types
-    with drafting(Path(path), _WRITTEN) as draft:
+    with drafting(Path(path), _OUTPUTS) as draft:
         with Writer(draft / "crawler", version=8, storage_plugin=StoragePlugin.MCAP) as writer:
             topic = writer.add_connection("/joint_states", kind, typestore=store)
             for tick, (angles, speeds) in enumerate(crawl(weak_joint, seed)):
@@ -43,7 +43,7 @@ def write_example(
                 header = types["std_msgs/msg/Header"](stamp, "")
                 state = types[kind](header, [*CRAWLER_JOINTS.names], angles, speeds, np.empty(0))
                 writer.write(topic, now, store.serialize_cdr(state, kind))
-        for name in _WRITTEN.files:
+        for name in _OUTPUTS.files:
             (draft / "crawler" / name).rename(draft / name)
 
 

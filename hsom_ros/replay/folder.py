@@ -25,15 +25,15 @@ DRAFT = ".hsom-draft"
 LONGEST_NAME = 150  # In bytes. File systems allow 255.
 
 
-class Written(NamedTuple):
-    """What `hsom COMMAND` writes in its folder."""
+class OutputFiles(NamedTuple):
+    """The files that `hsom COMMAND` writes in its folder."""
 
     command: str
     files: tuple[str, ...]
     folders: tuple[str, ...] = ()  # Of other runs' results, which look after their own files.
 
 
-OF_REPLAY = Written("replay", (RESULTS, MODEL, REPORT, PICTURE, *BAG_FILES, SUMMARY))
+REPLAY_OUTPUTS = OutputFiles("replay", (RESULTS, MODEL, REPORT, PICTURE, *BAG_FILES, SUMMARY))
 
 
 def plain_name(source: Path) -> str:
@@ -45,11 +45,11 @@ def plain_name(source: Path) -> str:
 
 
 def choose_folder(
-    out: PathLike | None, name: str, sources: Sequence[Path], written: Written, overwrite: bool
+    out: PathLike | None, name: str, sources: Sequence[Path], outputs: OutputFiles, overwrite: bool
 ) -> Path:
     """Return `out`, or else a new folder called `name`, once `check_folder` has passed it."""
     folder = Path(out) if out else _new_folder(name, sources, overwrite)
-    check_folder(folder, sources, written, overwrite)
+    check_folder(folder, sources, outputs, overwrite)
     return folder
 
 
@@ -61,25 +61,25 @@ def _new_folder(name: str, sources: Sequence[Path], reuse: bool) -> Path:
     return next(parent / name for name in names if reuse or not (parent / name).exists())
 
 
-def check_folder(out: Path, sources: Sequence[Path], written: Written, overwrite: bool) -> None:
+def check_folder(out: Path, sources: Sequence[Path], outputs: OutputFiles, overwrite: bool) -> None:
     """Refuse a folder in which writing would harm an input, earlier results or any other file."""
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file. --out names a folder for the results.")
-    place, outputs = out.resolve(), (*written.files, *written.folders)
+    place, names = out.resolve(), (*outputs.files, *outputs.folders)
     for source in map(_whole_input, sources):
-        replaced = any(source.is_relative_to(place / name) for name in (*outputs, DRAFT))
-        replaced |= any((place / name).is_relative_to(source) for name in outputs)
+        replaced = any(source.is_relative_to(place / name) for name in (*names, DRAFT))
+        replaced |= any((place / name).is_relative_to(source) for name in names)
         if replaced:
             raise InputError(f"Results in {out} would change the input. Choose another --out.")
-    Manifest(out, written.command).refuse_others(written.files)
-    if not overwrite and (earlier := [name for name in outputs if (out / name).exists()]):
+    Manifest(out, outputs.command).refuse_others(outputs.files)
+    if not overwrite and (earlier := [name for name in names if (out / name).exists()]):
         raise InputError(
             f"{out} already holds {earlier[0]}. Choose another --out, or add --overwrite."
         )
 
 
 @contextmanager
-def drafting(out: Path, written: Written = OF_REPLAY) -> Iterator[Path]:
+def drafting(out: Path, outputs: OutputFiles = REPLAY_OUTPUTS) -> Iterator[Path]:
     """Yield a folder to write in. Its files move to `out` only when all are complete."""
     was_there = out.exists()
     (out / DRAFT).mkdir(parents=True, exist_ok=True)
@@ -94,7 +94,7 @@ def drafting(out: Path, written: Written = OF_REPLAY) -> Iterator[Path]:
             draft.mkdir()
             yield draft
             with ThreadPoolExecutor(1) as aside:  # Where Ctrl-C cannot stop it halfway.
-                aside.submit(Manifest(out, written.command).publish, draft, written.files).result()
+                aside.submit(Manifest(out, outputs.command).publish, draft, outputs.files).result()
         finally:
             shutil.rmtree(out / DRAFT, ignore_errors=True)
             if not was_there:

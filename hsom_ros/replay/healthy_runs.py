@@ -14,9 +14,9 @@ from hsom_ros.common.text import printable_lines
 from hsom_ros.models.stream.detector.constants import SETTLE
 from hsom_ros.models.stream.model import StreamModel
 from hsom_ros.replay.config import ReplayConfig
+from hsom_ros.replay.console import describe_input
 from hsom_ros.replay.models import kept_layout, load_labeller, new_model
-from hsom_ros.replay.session import survey
-from hsom_ros.replay.wording import describe_input
+from hsom_ros.replay.session import open_with_progress
 from hsom_ros.streams.layout import SECOND, Layout
 from hsom_ros.streams.recording_base import Recording
 
@@ -38,13 +38,13 @@ def read_runs(
     """Return a new model with the channels and rate of the first recording, and all their rows."""
     _check_sources(sources)
     layout = kept_layout(None, load_labeller(config), topics, config)
-    with survey(sources[0], topics, config, layout, msg_folders) as first:
+    with open_with_progress(sources[0], topics, config, layout, msg_folders) as first:
         logger.info(printable_lines(describe_input(first)))
         model = new_model(first.layout, config)
         runs = [_read(first, model, 0)]
     seen = {_digest(runs[0]): sources[0]}
     for source in sources[1:]:
-        with _survey_like(first.layout, source, topics, config, msg_folders) as recording:
+        with _open_like(first.layout, source, topics, config, msg_folders) as recording:
             runs.append(_read(recording, model, sum(len(run.rows) for run in runs)))
         if (twin := seen.setdefault(_digest(runs[-1]), source)) != source:
             raise _given_twice(twin, source)
@@ -77,7 +77,7 @@ def _digest(run: Run) -> bytes:
     return hashlib.sha256(run.rows.data).digest()
 
 
-def _survey_like(
+def _open_like(
     layout: Layout,
     source: Path,
     topics: Sequence[str],
@@ -85,13 +85,13 @@ def _survey_like(
     msg_folders: Sequence[str],
 ) -> Recording:
     try:
-        return survey(source, topics, config, layout, msg_folders)
+        return open_with_progress(source, topics, config, layout, msg_folders)
     except InputError as error:
         raise InputError(f"{source} cannot be read like the first recording. {error}") from None
 
 
 def _read(recording: Recording, model: StreamModel, held: int) -> Run:
-    """`held` is the number of ticks that earlier recordings gave."""
+    """Return all of a recording's rows. `held` is the number of ticks that earlier ones gave."""
     leader = recording.layout.timings[0]
     ticks_a_message = leader.period * model.rate / SECOND if model.rate else 1
     _check_size(held + round(leader.messages * ticks_a_message), recording, model)

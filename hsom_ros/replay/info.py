@@ -10,8 +10,8 @@ from typing import Any
 import hsom_ros
 from hsom_ros.common.errors import InputError
 from hsom_ros.common.text import aligned, listed
+from hsom_ros.replay.console import describe_input
 from hsom_ros.replay.folder import MODEL
-from hsom_ros.replay.wording import describe_input
 from hsom_ros.streams.bags.bag import Bag
 from hsom_ros.streams.bags.parts import PART_NAME, is_bag
 from hsom_ros.streams.bags.samples import choose_topics

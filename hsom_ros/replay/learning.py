@@ -12,11 +12,11 @@ from hsom_ros.models.stream.detector.fitting import Training
 from hsom_ros.models.stream.model import StreamModel
 from hsom_ros.models.stream.training import describe_training
 from hsom_ros.replay.config import ReplayConfig
-from hsom_ros.replay.folder import MODEL, SUMMARY, Written, choose_folder, drafting, plain_name
+from hsom_ros.replay.folder import MODEL, SUMMARY, OutputFiles, choose_folder, drafting, plain_name
 from hsom_ros.replay.healthy_runs import Run, read_runs
 from hsom_ros.storage.model_file import PathLike
 
-_WRITTEN = Written("learn", (MODEL, SUMMARY))
+_OUTPUTS = OutputFiles("learn", (MODEL, SUMMARY))
 
 
 def learn(
@@ -33,8 +33,8 @@ def learn(
     paths = [Path(source) for source in (sources if several else [sources])]  # type: ignore
     if not paths:
         raise InputError("Give at least one healthy recording to learn from.")
-    folder = choose_folder(out, f"{plain_name(paths[0])}_model", paths, _WRITTEN, overwrite)
-    with drafting(folder, _WRITTEN) as draft:
+    folder = choose_folder(out, f"{plain_name(paths[0])}_model", paths, _OUTPUTS, overwrite)
+    with drafting(folder, _OUTPUTS) as draft:
         model, runs = read_runs(paths, topics, config or ReplayConfig(), msg_folders)
         summary = _summary(model, runs, _fit(model, runs))
         model.save(draft / MODEL)
@@ -43,18 +43,18 @@ def learn(
 
 
 def _fit(model: StreamModel, runs: Sequence[Run]) -> Training:
-    """What `fit` would log goes into the summary, with the seconds that were really recorded."""
+    """Fit without logging, since the summary gives the findings with the recorded seconds."""
 
-    def unsaid(record: logging.LogRecord) -> bool:
+    def drop_record(record: logging.LogRecord) -> bool:
         return False
 
     logger = logging.getLogger(StreamModel.__module__)
-    logger.addFilter(unsaid)
+    logger.addFilter(drop_record)
     try:
         names = [run.facts["input"] for run in runs]
         training = model.fit([run.rows for run in runs], names).training
     finally:
-        logger.removeFilter(unsaid)
+        logger.removeFilter(drop_record)
     assert training
     seconds = [run.facts["duration"] for run in runs]  # Without the gaps put in at seams.
     supported = training.supported_false_alarms_per_hour * sum(training.seconds) / sum(seconds)

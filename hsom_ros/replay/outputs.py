@@ -10,7 +10,7 @@ from hsom_ros.models.stream.model import StreamModel
 from hsom_ros.models.stream.monitor import Reading
 from hsom_ros.replay.folder import BAG, MODEL, PICTURE, REPORT, RESULTS, SUMMARY
 from hsom_ros.replay.results import ResultsFile
-from hsom_ros.replay.summary import Tally, make_summary
+from hsom_ros.replay.summary import RunStatistics, make_summary
 from hsom_ros.streams.recording_base import Recording
 from hsom_ros.streams.resampler import Block
 from hsom_ros.views.report.digest import make_digest
@@ -24,7 +24,7 @@ class Outputs(ExitStack):
     def __init__(self, folder: Path, model: StreamModel, *, bag: bool, labelled: bool) -> None:
         super().__init__()
         self._folder = folder
-        self.tally = Tally(model.ticks)
+        self.stats = RunStatistics(model.ticks)
         self._timeline = Timeline() if labelled else None
         channels, layers = model.channels, len(model.layers)
         self._trace = self.enter_context(closing(TickCache(folder, len(channels), layers)))
@@ -41,11 +41,11 @@ class Outputs(ExitStack):
         if self._timeline and labels:
             self._timeline.add(block.times / 1e9, labels.names)
         self._trace.add(block.times / 1e9, block.rows, readings, labels.names if labels else None)
-        self.tally.add(block.rows, readings)
+        self.stats.add(block.rows, readings)
 
     def finish(self, model: StreamModel, recording: Recording, *, picture: bool) -> dict[str, Any]:
         """Write the remaining files, given the model as the run left it. Return the summary."""
-        summary = make_summary(self.tally, model, recording, self._trace.time_of)
+        summary = make_summary(self.stats, model, recording, self._trace.time_of)
         if self._timeline:
             summary["labels"] = self._timeline.summary(summary["duration"])
         worst = sorted(summary["alarms"], key=lambda alarm: -alarm["peak"])

@@ -22,6 +22,8 @@ _STATUS_FLAGS = np.array([_FLAGS.get(status, b"0,0") for status in Status], obje
 
 
 class ResultsFile:
+    """Writes results.csv, a block at a time."""
+
     def __init__(
         self, path: Path, channels: Sequence[str], layers: int, labelled: bool = False
     ) -> None:

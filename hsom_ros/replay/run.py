@@ -53,7 +53,7 @@ def replay(
 
 
 def _run_blocks(session: ReplaySession) -> None:
-    """The model needs no GIL, so it steps one block on a second core while the last is written."""
+    """Step each block on a second thread, which needs no GIL, while the last one is written."""
 
     def step(block: Block) -> tuple[Block, Reading]:
         readings = run_block(session.model, block.rows, block.seams)

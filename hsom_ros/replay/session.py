@@ -15,13 +15,13 @@ from hsom_ros.common.text import printable_lines
 from hsom_ros.labelling.timeline import Labels
 from hsom_ros.models.stream.model import StreamModel
 from hsom_ros.models.stream.monitor import Reading
+from hsom_ros.replay.checkpoints import ReplayCheckpoints
 from hsom_ros.replay.config import ReplayConfig
-from hsom_ros.replay.folder import OF_REPLAY, choose_folder, drafting, plain_name
-from hsom_ros.replay.joining import follows_on, joined, note_ending
+from hsom_ros.replay.console import describe_input
+from hsom_ros.replay.folder import REPLAY_OUTPUTS, choose_folder, drafting, plain_name
+from hsom_ros.replay.joining import continues, joined, remember_ending
 from hsom_ros.replay.models import kept_layout, new_model
 from hsom_ros.replay.outputs import Outputs
-from hsom_ros.replay.unfinished import Unfinished
-from hsom_ros.replay.wording import describe_input
 from hsom_ros.storage.model_file import PathLike
 from hsom_ros.streams.layout import Layout
 from hsom_ros.streams.recording import open_recording
@@ -40,7 +40,7 @@ class ReplaySession(ExitStack):
     Attributes:
         folder: Where the results will be. Until then they are in `draft`.
         model: The model to start with, and later the last that `stepped` was given.
-        unrelated: Whether the first block is new to a saved model, and does not follow on.
+        unrelated: Whether the recording is new to a saved model, and does not continue its last.
     """
 
     def __init__(
@@ -49,21 +49,21 @@ class ReplaySession(ExitStack):
         recording: Recording,
         model: StreamModel,
         labeller: "Labeller | None",
-        unfinished: Unfinished,
+        checkpoints: ReplayCheckpoints,
         *,
         frozen: bool,
         bag: bool,
     ) -> None:
         super().__init__()
-        self.folder, self.draft, self.recording = unfinished.out, draft, recording
+        self.folder, self.draft, self.recording = checkpoints.out, draft, recording
         self.model, self._labeller = model, labeller
-        self.unfinished, self._frozen = unfinished, frozen
+        self.checkpoints, self._frozen = checkpoints, frozen
         if labeller:
             labeller.attach(recording.layout)
-        blocks, resumed = unfinished.take_up(model, recording, not frozen)
-        _tell([*describe_input(recording), *recording.notices.take()])
+        blocks, resumed = checkpoints.resume(model, recording, not frozen)
+        _log([*describe_input(recording), *recording.notices.take()])
         first = next(blocks)
-        follows = not resumed and follows_on(model, first, recording.timed)
+        follows = not resumed and continues(model, first, recording.timed)
         self.unrelated = model.ticks > 0 and not (resumed or follows)
         self.blocks = (
             joined(model, first, blocks, recording.layout)
@@ -79,10 +79,10 @@ class ReplaySession(ExitStack):
     def stepped(self, model: StreamModel, block: Block, readings: Reading) -> None:
         """Take the model as `block` left it, before it steps again."""
         self.model = model
-        note_ending(model, block)
-        self._outputs.tally.keep_alarms(model, readings)
+        remember_ending(model, block)
+        self._outputs.stats.keep_alarms(model, readings)
         if not self._frozen:
-            self.unfinished.keep(model)
+            self.checkpoints.save_if_due(model)
 
     def write(self, block: Block, readings: Reading, labels: Labels | None) -> None:
         """Write a block's results. The model may be stepping meanwhile."""
@@ -92,9 +92,9 @@ class ReplaySession(ExitStack):
     def finish(self, *, picture: bool = True) -> dict[str, Any]:
         """Write the remaining files, and return the summary."""
         self._progress.close()
-        self.unfinished.note_end(self.model)
+        self.checkpoints.mark_finished(self.model)
         summary = self._outputs.finish(self.model, self.recording, picture=picture)
-        _tell(self.recording.notices.take())
+        _log(self.recording.notices.take())
         return summary
 
 
@@ -113,31 +113,32 @@ def open_session(
     msg_folders: Sequence[str],
     bag: bool = False,
 ) -> Iterator[ReplaySession]:
-    """Survey `source`. If the `with` block fails, what was learned is saved and nothing else."""
+    """Open `source`. If the `with` block fails, what was learned is saved and nothing else."""
     name = f"{plain_name(Path(source))}_hsom"
-    folder = choose_folder(out, name, [Path(source)], OF_REPLAY, overwrite)
-    unfinished = Unfinished(folder, config.checkpoint_period)
+    folder = choose_folder(out, name, [Path(source)], REPLAY_OUTPUTS, overwrite)
+    checkpoints = ReplayCheckpoints(folder, config.checkpoint_period)
     if not frozen:
-        unfinished.take_over(Path(model_file) if model_file else None, overwrite)
+        checkpoints.take_over(Path(model_file) if model_file else None, overwrite)
     layout = kept_layout(saved, labeller, topics, config)
     try:
         with (
             drafting(folder) as draft,
-            survey(source, topics, config, layout, msg_folders) as recording,
+            open_with_progress(source, topics, config, layout, msg_folders) as recording,
         ):
             model = saved or new_model(recording.layout, config)
             with ReplaySession(
-                draft, recording, model, labeller, unfinished, frozen=frozen, bag=bag
+                draft, recording, model, labeller, checkpoints, frozen=frozen, bag=bag
             ) as session:
                 yield session
     except BaseException:
-        unfinished.rescue()  # Only now, as removing the draft has made room on a full disk.
+        # Only now, as removing the draft has made room on a full disk.
+        checkpoints.save_after_failure()
         raise
     if not frozen:
-        unfinished.discard()
+        checkpoints.discard()
 
 
-def survey(
+def open_with_progress(
     source: PathLike,
     topics: Sequence[str],
     config: ReplayConfig,
@@ -156,6 +157,6 @@ def survey(
         )
 
 
-def _tell(lines: list[str]) -> None:
+def _log(lines: list[str]) -> None:
     if lines:
         logger.info(printable_lines(lines))

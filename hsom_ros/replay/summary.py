@@ -21,11 +21,11 @@ class StatusSpan(NamedTuple):
     start: int
     end: int
     peak: float
-    errors: Array  # For each channel, the sum of the squares of its gaps from what was expected.
+    errors: Array  # For each channel, the sum of squared differences from what was expected.
 
 
 class StatusSpans:
-    """Takes a run a block at a time. A span may reach over many blocks."""
+    """Finds the unfamiliar and the blind spans of a run, which may reach over many blocks."""
 
     def __init__(self) -> None:
         self.found: dict[Status, list[StatusSpan]] = {Status.UNFAMILIAR: [], Status.BLIND: []}
@@ -49,7 +49,7 @@ class StatusSpans:
         self._ticks += len(rows)
 
     def channels_of(self, span: StatusSpan) -> list[int]:
-        """Return those that were further from expected than is usual in the run, the worst first.
+        """Return the channels whose squared error in `span` is most above the run's, worst first.
 
         Deviations cannot tell, since the detector discounts the very channels that are new to it.
         """
@@ -60,7 +60,7 @@ class StatusSpans:
         return order[: max(1, np.count_nonzero(excess > SHARE_OF_BLAME * excess[0]))].tolist()
 
 
-class Tally:
+class RunStatistics:
     """Counts over the readings of a run that began at the model's `first_tick`."""
 
     def __init__(self, first_tick: int = 0) -> None:
@@ -84,7 +84,10 @@ class Tally:
         self.states = counts
 
     def keep_alarms(self, model: StreamModel, readings: Reading | None = None) -> None:
-        """Copy the model's alarms, as it keeps only the latest. With `readings`, only if due."""
+        """Copy the model's alarms, as it keeps only the latest.
+
+        Given a block's `readings`, it copies only once the model's list may be a quarter full.
+        """
         if readings is not None:
             self._unread_alarms += int(np.diff(readings.alarm, prepend=False).sum())
             self._unread_alarms += int(readings.alarm.sum()) // SHORT  # Faults within an alarm.
@@ -114,12 +117,12 @@ class Tally:
 
 
 def make_summary(
-    tally: Tally, model: StreamModel, recording: Recording, time_of: Callable[[int], float]
+    stats: RunStatistics, model: StreamModel, recording: Recording, time_of: Callable[[int], float]
 ) -> dict[str, Any]:
     """`model` is as the run left it. `time_of` counts ticks from the run's first."""
-    tally.keep_alarms(model)
-    ticks, first = tally.ticks, tally.first_tick
-    if warming := tally.warm_up_ticks == ticks:
+    stats.keep_alarms(model)
+    ticks, first = stats.ticks, stats.first_tick
+    if warming := stats.warm_up_ticks == ticks:
         needed = f"{model.spans.warm_up / (model.rate or 1):.6g} {'s' if model.rate else 'ticks'}"
         advice = "Use a longer one, shorten --warm-up, or give a --model from hsom learn."
         recording.notices.warn(
@@ -135,25 +138,25 @@ def make_summary(
             "cause": alarm.cause,
             "standing": alarm.end is None,
         }
-        for alarm in tally.alarms.values()
+        for alarm in stats.alarms.values()
     ]
     unfamiliar = [
         {
             "start": time_of(span.start),
             "end": time_of(span.end),
             "peak": span.peak,
-            "channels": [model.channels[index] for index in tally.spans.channels_of(span)],
+            "channels": [model.channels[index] for index in stats.spans.channels_of(span)],
             "standing": span.end == ticks,
         }
-        for span in tally.spans.found[Status.UNFAMILIAR]
+        for span in stats.spans.found[Status.UNFAMILIAR]
     ]
     blind = [
         {"start": time_of(span.start), "end": time_of(span.end), "standing": span.end == ticks}
-        for span in tally.spans.found[Status.BLIND]
+        for span in stats.spans.found[Status.BLIND]
     ]
     states = [
         {"id": state, "name": model.state_names.get(state), "share": count / ticks}
-        for state, count in enumerate(tally.states.tolist())
+        for state, count in enumerate(stats.states.tolist())
         if count
     ]
     return {
@@ -175,13 +178,13 @@ def make_summary(
         "units": list(model.units),
         "commands": list(model.commands),
         "layers": list(model.roles),
-        "warm_up_end": time_of(tally.warm_up_ticks) if tally.warm_up_ticks else 0.0,
+        "warm_up_end": time_of(stats.warm_up_ticks) if stats.warm_up_ticks else 0.0,
         "ended_in_warm_up": warming,
         "seams": recording.seams,
-        "peak_novelty": tally.peak,
-        "alarm_share": tally.alarm_share,
-        "unjudged_share": tally.unjudged_share,
-        "severity": tally.severity,
+        "peak_novelty": stats.peak,
+        "alarm_share": stats.alarm_share,
+        "unjudged_share": stats.unjudged_share,
+        "severity": stats.severity,
         "alarms": alarms,
         "unfamiliar": unfamiliar,
         "blind": blind,

@@ -30,8 +30,8 @@ def command(
     differ. It writes model.npz and summary.json: give their folder to `hsom replay` or
     `hsom attach` as --model.
     """
+    from hsom_ros.replay.console import describe_learning
     from hsom_ros.replay.learning import learn
-    from hsom_ros.replay.wording import describe_learning
 
     with stopping_once():
         folder, summary = learn(sources, config=settings, **options)

@@ -90,16 +90,16 @@ def command(
 
 
 def _replay(source: str, settings: ReplayConfig, as_json: bool, **options: Any) -> str:
+    from hsom_ros.replay.console import describe_result
     from hsom_ros.replay.run import replay
-    from hsom_ros.replay.wording import describe_result
 
     folder, summary = replay(source, config=settings, **options)
     return json.dumps(summary) if as_json else describe_result(folder, summary)
 
 
 def _rank(sources: tuple[str, ...], settings: ReplayConfig, as_json: bool, **options: Any) -> str:
+    from hsom_ros.fleet.console import describe_ranking
     from hsom_ros.fleet.ranking import rank_bags
-    from hsom_ros.fleet.wording import describe_ranking
 
     del options["frozen"]  # It always is.
     ranking = rank_bags(sources, config=settings, **options)

@@ -58,9 +58,9 @@ def command(
     writes sweep.csv, and best.yaml for the --config of hsom replay, attach or train.
     """
     from hsom_ros.common.config_file import read_config
+    from hsom_ros.fleet.console import describe_sweep
     from hsom_ros.fleet.grid import read_grid
     from hsom_ros.fleet.sweep import sweep_environment, sweep_recording
-    from hsom_ros.fleet.wording import describe_sweep
     from hsom_ros.models.agent.config import TrainConfig
     from hsom_ros.replay.config import ReplayConfig
 

@@ -15,8 +15,8 @@ from hsom_ros.graphs.start import Start
 from hsom_ros.graphs.stream_stages import StreamStages, unpack_readings
 from hsom_ros.labelling.timeline import Labels
 from hsom_ros.models.stream.model import StreamModel
+from hsom_ros.replay.console import describe_result
 from hsom_ros.replay.session import ReplaySession, open_session
-from hsom_ros.replay.wording import describe_result
 from hsom_ros.runtime.lockstep_source import LockstepSource
 from hsom_ros.runtime.packet import Packet, Replies
 from hsom_ros.runtime.shards import Shard
@@ -62,7 +62,7 @@ class Player(ModelStage, LockstepSource):
     def save(self, on_outcome: Callable[[SaveResult], object]) -> None:
         """The model is whole only between blocks, so this saves it as the last one left it."""
         try:
-            path = self._session and self._session.unfinished.save()
+            path = self._session and self._session.checkpoints.save()
         except OSError as error:
             on_outcome(SaveResult(False, why_not_saved(error)))
         else:

@@ -1,4 +1,4 @@
-"""What a replay has learned so far: kept in case it stops, and taken up again if it did."""
+"""A replay's checkpoints: saved in case it stops, and resumed from if it did."""
 
 import itertools
 import logging
@@ -16,30 +16,30 @@ from hsom_ros.streams.resampler import Block
 
 logger = logging.getLogger(__name__)
 NOTE = "unfinished"  # In a checkpoint's notes: which input it was learning, and since which tick.
-KEPT = 2
+KEPT = 2  # Checkpoints, so that one is left if the newest is damaged.
 
 
-class Unfinished:
+class ReplayCheckpoints:
     """The checkpoints of one replay into the folder `out`."""
 
     def __init__(self, out: Path, every: float) -> None:
         self.out, self.folder = out, out / UNFINISHED
-        self._checkpoints = CommandCheckpoints(self.folder, every, KEPT)
+        self._store = CommandCheckpoints(self.folder, every, KEPT)
         self._note: dict[str, object] | None = None
         self._announced = False
 
     def take_over(self, model_file: Path | None, overwrite: bool) -> None:
         """Claim a stopped replay's checkpoints, if this run starts from them or may overwrite."""
-        self._checkpoints.take_over("replay", lambda saved: NOTE in saved.get("notes", ()))
+        self._store.take_over("replay", lambda saved: NOTE in saved.get("notes", ()))
         earlier = checkpoints_in(self.folder)
         starts = [path.resolve() for path in (self.folder, *earlier)]
         if earlier and not overwrite and not (model_file and model_file.resolve() in starts):
             raise InputError(
                 f"{self.folder} holds what a stopped replay learned. Carry on from it with "
-                f"{self._flags()}, choose another --out, or add --overwrite."
+                f"{self._resume_flags()}, choose another --out, or add --overwrite."
             )
 
-    def take_up(
+    def resume(
         self, model: StreamModel, recording: Recording, learning: bool
     ) -> tuple[Iterator[Block], bool]:
         """Return the blocks that `model` has yet to take, and whether it took some before."""
@@ -49,30 +49,30 @@ class Unfinished:
         self._note = note if resumed else {"input": identity, "first_tick": model.ticks}
         if not resumed:
             return recording.blocks(), False
-        return _after(model, note["first_tick"], recording), True
+        return _blocks_after(model, note["first_tick"], recording), True
 
-    def keep(self, model: StreamModel) -> None:
+    def save_if_due(self, model: StreamModel) -> None:
         """Save `model` if that is due. Call it between blocks."""
         model.notes[NOTE] = self._note
-        self._checkpoints.model = model
-        if self._checkpoints.save_if_due() and not self._announced:
+        self._store.model = model
+        if self._store.save_if_due() and not self._announced:
             self._announced = True
             logger.info(printable(f"Until this ends, checkpoints are kept in {self.folder}."))
 
     def save(self) -> Path | None:
-        """Save the model that `keep` was last given, if any."""
-        if (model := self._checkpoints.model) is None:
+        """Save the model that `save_if_due` was last given, if any."""
+        if (model := self._store.model) is None:
             return None
         model.notes.setdefault(NOTE, None)  # By which a later replay knows the file.
-        return self._checkpoints.save()
+        return self._store.save()
 
-    def note_end(self, model: StreamModel) -> None:
-        """Note that `model` has taken the whole recording."""
+    def mark_finished(self, model: StreamModel) -> None:
+        """Mark `model` as having taken the whole recording, so that it is not resumed."""
         model.notes.pop(NOTE, None)
 
-    def rescue(self) -> None:
+    def save_after_failure(self) -> None:
         """Save the model of a replay that cannot go on, and say where."""
-        if (model := self._checkpoints.model) is None:
+        if (model := self._store.model) is None:
             return
         try:
             self.save()
@@ -81,23 +81,23 @@ class Unfinished:
         except OSError as error:
             said = why_not_saved(error)
             if (self.folder / NEWEST).exists():
-                said += f" To carry on from the last, add {self._flags()}."
+                said += f" To carry on from the last, add {self._resume_flags()}."
         else:
             said = f"The replay did not finish. What it learned is in {self.folder}"
             if model.notes[NOTE]:
-                said += f". To carry on, run it again with {self._flags()}"
+                said += f". To carry on, run it again with {self._resume_flags()}"
             said += ". No earlier result was changed."
         logger.warning(printable(said))
 
     def discard(self) -> None:
         """Remove the checkpoints, once the finished model has taken their place."""
-        self._checkpoints.discard()
+        self._store.discard()
 
-    def _flags(self) -> str:
+    def _resume_flags(self) -> str:
         return shlex.join(["--model", str(self.folder), "--out", str(self.out)])
 
 
-def _after(model: StreamModel, first_tick: int, recording: Recording) -> Iterator[Block]:
+def _blocks_after(model: StreamModel, first_tick: int, recording: Recording) -> Iterator[Block]:
     """Return the blocks that follow those which `model` has taken since `first_tick`."""
     starts = [alarm.start - first_tick for alarm in model.alarms if alarm.end is not None]
     taken, passed, alarms = model.ticks - first_tick, 0, []

@@ -1,11 +1,11 @@
-"""What a ranking and a sweep tell the user."""
+"""What a ranking and a sweep print."""
 
 import shlex
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from hsom_ros.common.text import aligned, counted, printable_lines
-from hsom_ros.fleet.ranking import MOSTLY, RANKING, Ranking, Row
+from hsom_ros.fleet.ranking import MOSTLY_UNJUDGED, RANKING, Ranking, Row
 from hsom_ros.replay.folder import MODEL, REPORT
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ def describe_ranking(ranking: Ranking) -> str:
     folder, rows = ranking
     scored, failed = [row for row in rows if row.rank], [row for row in rows if not row.rank]
     alarming = sum(bool(row.alarms) for row in scored)
-    unjudged = sum((row.unjudged_share or 0) > MOSTLY for row in scored)
+    unjudged = sum((row.unjudged_share or 0) > MOSTLY_UNJUDGED for row in scored)
     verdict = f"{alarming} with alarms" + f", {unjudged} mostly not judged" * bool(unjudged)
     head = ("rank", "bag", "severity", "in alarm", "not judged", "alarms", "peak", "highest alarm")
     lines = [

@@ -1,4 +1,4 @@
-"""What `hsom replay` and `hsom learn` tell the user."""
+"""What `hsom replay` and `hsom learn` print."""
 
 import shlex
 from pathlib import Path
