@@ -211,6 +211,7 @@ def _choose_forms(
         if any(speed.low or speed.high for speed in speeds) or (speeds and not field_stats.span):
             return GROWS
         return [_rate(field)]
+    # A counter never falls, and either holds whole numbers or rises at nearly every step.
     always_rises = whole and field_stats.rises >= max(20, 0.99 * (field_stats.samples - 1))
     counts = not field_stats.falls and (
         always_rises or (field_stats.rises > 10 and not field_stats.fractions)

@@ -143,6 +143,8 @@ def _is_slower(timing: Timing, rate: float | None) -> bool:
 
 
 def _check_units(saved: Layout, units: dict[str, str]) -> None:
+    """Refuse another unit for a field, where both state one. Spelling does not count."""
+
     def plain(unit: str) -> str:
         return re.sub(r"[\s^*.·]", "", unicodedata.normalize("NFKC", unit).casefold())
 

@@ -28,14 +28,15 @@ class DiskCache:
             self._file.close()
 
     def add(self, samples: list[Sample]) -> None:
+        """Write each batch as its schemas' numbers and its times, then each schema's values."""
         for start in range(0, len(samples), BATCH):
             schemas, values, stamps, received = zip(*samples[start : start + BATCH], strict=True)
             for schema in dict.fromkeys(schemas):
                 self._numbers.setdefault(schema, len(self._numbers))
             columns = chain(map(self._numbers.__getitem__, schemas), stamps, received)
-            marks = np.fromiter(columns, np.int64, 3 * len(schemas)).reshape(3, -1)
-            self._file.write(marks.tobytes())
-            for schema, rows in self._groups(marks[0]):
+            metadata = np.fromiter(columns, np.int64, 3 * len(schemas)).reshape(3, -1)
+            self._file.write(metadata.tobytes())
+            for schema, rows in self._groups(metadata[0]):
                 mixed = len(rows) < len(values)
                 flat = chain.from_iterable(
                     map(values.__getitem__, rows.tolist()) if mixed else values
@@ -43,7 +44,7 @@ class DiskCache:
                 width = len(schema.fields)
                 block = np.fromiter(flat, float, len(rows) * width).reshape(len(rows), width)
                 self._file.write(block.tobytes())
-                self.stats.add(schema, marks[1, rows], marks[2, rows], block)
+                self.stats.add(schema, metadata[1, rows], metadata[2, rows], block)
             self._batch_sizes.append(len(schemas))
             self.samples += len(schemas)
         self._file.flush()
@@ -51,17 +52,18 @@ class DiskCache:
     def batches(self) -> Iterator[Iterator[Sample]]:
         self._file.seek(0)
         for size in self._batch_sizes:
-            marks = self._read(np.int64, 3, size)
+            metadata = self._read(np.int64, 3, size)
             streams = {}
-            for schema, rows in self._groups(marks[0]):
+            for schema, rows in self._groups(metadata[0]):
                 values = self._read(np.float64, len(rows), len(schema.fields)).tolist()
                 streams[self._numbers[schema]] = zip(
-                    repeat(schema), values, *marks[1:, rows].tolist()
+                    repeat(schema), values, *metadata[1:, rows].tolist()
                 )
-            mixed = map(next, map(streams.__getitem__, marks[0].tolist()))
-            yield mixed if len(streams) > 1 else streams[marks[0, 0]]
+            mixed = map(next, map(streams.__getitem__, metadata[0].tolist()))
+            yield mixed if len(streams) > 1 else streams[metadata[0, 0]]
 
     def _groups(self, numbers: np.ndarray) -> Iterator[tuple[Schema, np.ndarray]]:
+        """Yield each schema in a batch, with the indices of its samples."""
         schemas = list(self._numbers)
         for number in np.flatnonzero(np.bincount(numbers)):
             yield schemas[number], np.flatnonzero(numbers == number)

@@ -13,6 +13,7 @@ from hsom_ros.streams.limits import MOST_BEAMS, MOST_PIXELS, TooLarge
 
 NOTHING = (math.nan,) * 3
 FAR = 100.0  # Metres, for "no return" from a sensor that states no maximum.
+FULL_CIRCLE = 6.1  # Radians. A wider scan goes all the way round, but for a few beams.
 SAMPLES_A_CELL = 8  # Each way. A thumbnail of a large image needs no more pixels than these.
 DEPTH_HEADER = 12  # Bytes that compressedDepth puts before its PNG.
 NAMED_ENCODING = re.compile(r"(mono|rgba?|bgra?|bayer_[rgb]{4})(8|16)")
@@ -75,11 +76,12 @@ class Sectors:
         return self._closest.tolist()
 
     def _assign(self, beams: int, first: float, step: float) -> None:
+        """Find the sector of each beam, for scans of this geometry."""
         angles = first + step * np.arange(beams)
         if self._view is None:
             width = abs(step) * beams
             # A full circle is cut at fixed angles, wherever the driver begins each scan.
-            self._view = (-math.pi, math.tau) if width > 6.1 else (angles.min(), width)
+            self._view = (-math.pi, math.tau) if width > FULL_CIRCLE else (angles.min(), width)
         start, width = self._view
         # The nudge keeps a beam on a border in one sector, however its angle was rounded.
         turned = (angles - start + 1e-5) % math.tau

@@ -14,7 +14,11 @@ from hsom_ros.streams.fields import Schema, Values
 from hsom_ros.streams.layout import AVERAGING_RATIO, SAME_RATE, SECOND, Channel, Layout, Timing
 from hsom_ros.streams.limits import LARGEST
 
-HALF_TURN_STEP = 5.5  # Radians. No joint moves this far in one sample; it has wrapped.
+WRAP_STEP = 5.5  # Radians. No joint moves this far in one sample; it has wrapped.
+# An angle is unwrapped only if all of these hold. They are in turns.
+WRAP_RANGE = 0.502  # It is this near the middle of its range: half a turn, and some rounding.
+WRAP_ERROR = 0.125  # Its step is this near to a whole turn.
+UNWRAPPED_RANGE = 0.75  # Unwrapped, it is still this near the middle.
 LONGEST_QUEUE = 100_000  # Samples. It bounds memory while no tick takes any.
 # A stamp of 0 is a simulator that starts again, or after a date, a stamp that was left unset.
 UNSET_AFTER = 10**8 * SECOND
@@ -45,6 +49,7 @@ class SampleQueue:
         self.averaged = self.samples_per_tick > AVERAGING_RATIO or bool(self._spreads)
         self.timeout = layout.stale_after(period) + timing.delay if period else math.inf
         bursts = min(timing.delay + layout.timings[0].delay, layout.config.stale * SECOND)
+        # The most samples that may wait: enough for the bursts of this source and the leader.
         self._depth = 2 + (math.ceil(bursts / period) if period else 0)
 
         # A periodic sensor has lost a sample well before it is stale. A command stays in force.
@@ -55,7 +60,7 @@ class SampleQueue:
         self.stale = False
         self.fresh = False  # Whether it has given a sample since the last jump in time.
         self._held: Values = self._blank
-        self._expiry = self._overdue = math.inf
+        self._expiry = self._overdue = math.inf  # When it turns stale, and when merely missing.
         self._spent = 0.0  # How much of the oldest sample earlier ticks have used.
         self._before: Values = self.missing
         self._before_time = 0
@@ -101,7 +106,7 @@ class SampleQueue:
                 max(-LARGEST, min(v, LARGEST)) if math.isfinite(v) else math.nan for v in sample
             ]
         if self._angles:
-            if not math.dist(sample, self._before_angles) < HALF_TURN_STEP:
+            if not math.dist(sample, self._before_angles) < WRAP_STEP:
                 sample = self._unwrapped(sample)
             self._before_angles = sample
         return self._derive(sample, time) if self._derived else sample
@@ -111,15 +116,15 @@ class SampleQueue:
         values = list(sample)
         for i in self._angles:
             step = values[i] - self._before_angles[i]
-            if abs(step) > HALF_TURN_STEP:
+            if abs(step) > WRAP_STEP:
                 turn = math.tau if abs(step) < 2 * math.tau else 360.0
-                carried = values[i] - math.copysign(turn, step)
-                # It runs from minus half a turn, or from zero.
-                middle = turn / 2 if min(values[i], carried) > -turn / 4 else 0.0
-                inside = abs(values[i] - middle) < 0.502 * turn
-                wrapped = inside and abs(abs(step) - turn) < turn / 8
-                if wrapped and abs(carried - middle) < 0.75 * turn:
-                    values[i] = carried
+                unwrapped = values[i] - math.copysign(turn, step)
+                # Its range starts at minus half a turn, or at zero.
+                middle = turn / 2 if min(values[i], unwrapped) > -turn / 4 else 0.0
+                inside = abs(values[i] - middle) < WRAP_RANGE * turn
+                wrapped = inside and abs(abs(step) - turn) < WRAP_ERROR * turn
+                if wrapped and abs(unwrapped - middle) < UNWRAPPED_RANGE * turn:
+                    values[i] = unwrapped
         return values
 
     def _derive(self, sample: Values, time: int) -> Values:
@@ -131,7 +136,7 @@ class SampleQueue:
         for i, channel in self._derived:
             if channel.form == "rate":
                 step = sample[i] - self._before[i]
-                if channel.unit == "rad/s" and HALF_TURN_STEP < abs(step) < math.tau + 0.01:
+                if channel.unit == "rad/s" and WRAP_STEP < abs(step) < math.tau + 0.01:
                     step = math.remainder(step, math.tau)
                 values[i] = step * SECOND / span
             else:
@@ -166,6 +171,7 @@ class SampleQueue:
         waiting = len(buffer)
         if buffer[-1][0] > arrived_by:
             waiting = next(i for i, (received, _) in enumerate(buffer) if received > arrived_by)
+        # It takes more than its share if that is needed to clear a backlog.
         wanted = max(self.samples_per_tick, waiting - self._depth - self.samples_per_tick)
         samples, weights = [], []
         for _ in range(waiting):

@@ -65,6 +65,7 @@ class Resampler:
         self._one_to_one = self._leader.samples_per_tick == 1 and not self._leader.averaged
         self._leader.averaged = self._leader.averaged or self._leader.samples_per_tick > 1
         self._least_step = max(1000, int(period * min(self._leader.samples_per_tick, 1) / 100))
+        # Whether the ticks between a slow leader's samples are missing, and not repeats.
         self._sparse = (
             layout.gaps and self._leader.samples_per_tick < 1 and not self._leader.averaged
         )
@@ -82,7 +83,7 @@ class Resampler:
         self._seam = False
         self._settling_until = -math.inf
         self.waiting: list[float] = []  # The rows of the ticks that have not been taken.
-        self._marks: list[int] = []  # Stamp, seam, time and receive time of each waiting tick.
+        self._metadata: list[int] = []  # Stamp, seam, time and receive time of each waiting tick.
 
     @property
     def stale(self) -> list[str]:
@@ -118,7 +119,7 @@ class Resampler:
                     queue.buffer.append((received, queue.convert(pick(values), stamp or received)))
 
     def feed(self, schema: Schema, values: Values, stamp: int, received: int) -> None:
-        """Take one message's values. The caller counts the message."""
+        """Take one sample, and make the ticks that it completes. The caller counts the message."""
         demux = self._demuxes.get(schema) or self._add_demux(schema, received)
         if demux.unused and self.reports_unused:
             demux.report_unused(values)
@@ -159,32 +160,32 @@ class Resampler:
 
     def take_ticks(self) -> list[Tick]:
         """Hand over the waiting ticks one by one."""
-        if len(self._marks) != 4:  # Live, there is mostly one, which needs no arrays of times.
-            if not self._marks:
+        if len(self._metadata) != 4:  # Live, there is mostly one, which needs no arrays of times.
+            if not self._metadata:
                 return []
             stamps, rows, *rest = self.take_block()
             return list(map(Tick, stamps.tolist(), rows, *(column.tolist() for column in rest)))
-        stamp, seam, time, received = self._marks
+        stamp, seam, time, received = self._metadata
         row = np.array(self.waiting, float)
         row = row if self._in_order else row[self._order]
-        self.waiting, self._marks = [], []
+        self.waiting, self._metadata = [], []
         return [Tick(stamp, row, bool(seam), time, received)]
 
     def take_block(self) -> Block:
         """Hand over the waiting ticks as arrays."""
         rows = np.fromiter(self.waiting, float, len(self.waiting)).reshape(-1, self._width)
         try:
-            marks = np.fromiter(self._marks, np.int64, len(self._marks)).reshape(-1, 4)
+            metadata = np.fromiter(self._metadata, np.int64, len(self._metadata)).reshape(-1, 4)
         except OverflowError:
             raise InputError("The input's times span more than 292 years, the limit.") from None
-        stamps, seams, times, received = marks.T
-        self.waiting, self._marks = [], []
+        stamps, seams, times, received = metadata.T
+        self.waiting, self._metadata = [], []
         rows = rows if self._in_order else rows.take(self._order, 1)
         return Block(stamps, rows, seams.astype(bool), times, received)
 
     def discard_ticks(self) -> None:
         """Drop the waiting ticks, and count time from the next."""
-        self.waiting, self._marks, self._origin = [], [], None
+        self.waiting, self._metadata, self._origin = [], [], None
 
     def on_lost_sample(self, time: int, received: int) -> None:
         step = self._emit if self._one_to_one else self._resample
@@ -253,7 +254,7 @@ class Resampler:
             if queue.stale and not was_stale:
                 self._report_stale(queue, time - queue.timeout)
         values += self._absent
-        self._marks += (stamp, self._seam, time - self._origin, received)
+        self._metadata += (stamp, self._seam, time - self._origin, received)
         self.ticks += 1
         if self._seam:  # It lasts until slower topics, too, show values from after the jump.
             awaited = any(not (queue.fresh or queue.stale) for queue in self._followers)

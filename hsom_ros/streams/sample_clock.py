@@ -10,7 +10,7 @@ from hsom_ros.streams.queues import SampleQueue
 
 DAY = 86_400 * SECOND
 PHASE_GAIN = 0.1  # The share of a late sample's lag by which the clock's phase follows it.
-MOST_EARLY, MOST_LATE = 0.5, 0.6  # Periods. Beyond these, a sample is nearer another's due time.
+MOST_EARLY, MOST_LATE = 0.5, 0.6  # Periods off its due time at which a sample is out of step.
 
 
 class ClockListener(Protocol):
@@ -44,6 +44,7 @@ class SampleClock:
         self._tolerance = min(self._tolerance, max(MOST_LATE * self.period, 3 * timing.jitter))
         if not (timing.period and layout.rate):
             self._tolerance = self._widest_tolerance = math.inf
+        # A gap is filled with missing samples up to `longest_gap`, as far as memory allows.
         room = MOST_MISSING * min(leader.samples_per_tick, 1) / max(32, len(layout.channels))
         self._most_lost = max(20, int(min(layout.config.longest_gap * SECOND / self.period, room)))
 
@@ -75,8 +76,8 @@ class SampleClock:
 
     def on_idle(self, now: int) -> None:
         """Note that the leader has sent nothing by receive time `now`, and report what is lost."""
-        # Silence is timed from the next message on another topic, since a recorder that stalls
-        # holds up every topic and loses nothing.
+        # Silence is timed from the first call here, and not from the last sample, since a
+        # recorder that stalls holds up every topic and loses nothing.
         if self._quiet_since is None:
             self._quiet_since = now
         elif now < self._quiet_since - SECOND:
@@ -115,7 +116,7 @@ class SampleClock:
         topic, by_arrival = self._leader.timing.topic, self._time_of(received)
         lag = time - self._due
         if lag > self._tolerance:
-            unexplained = time - by_arrival
+            unexplained = time - by_arrival  # A real loss shows in the receive time too.
             if unexplained > max(SECOND, 0.9 * lag, self._widest_tolerance):
                 self.jump(f"The stamps of {topic}", unexplained, received)
                 return self._anchor

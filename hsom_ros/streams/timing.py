@@ -86,6 +86,7 @@ def _estimate_by_both_clocks(
 ) -> tuple[TimingStatistics, TimingStatistics, float]:
     """Return the timing by stamp (empty if useless) and by arrival, and the clocks' offset."""
     stamps, received = times[(times[:, 0] > 0) & (times[:, 2] == 0), :2].T
+    # Stamps are used if most are set, and at least a fifth of them advance.
     if len(stamps) > 1 and np.mean(times[:, 0] > 0) > 0.5 and np.mean(np.diff(stamps) > 0) > 0.2:
         by_stamp, by_arrival = estimate_timing(stamps), estimate_timing(received)
         if by_stamp.period > 0.005 * by_arrival.period:  # Or they count in another unit.
@@ -119,6 +120,7 @@ def estimate_timing(times: np.ndarray) -> TimingStatistics:
         period = float(gaps.sum() / places)
     if period <= 0:
         return TimingStatistics()
+    # A sample's lag is how far the drift falls back within the next `CATCH_UP` samples.
     drift = np.cumsum(np.append(0, gaps - period))
     ahead = sliding_window_view(np.append(drift, np.full(CATCH_UP - 1, np.inf)), CATCH_UP)
     usual, worst = np.quantile(drift - ahead.min(1), [0.99, 0.999])

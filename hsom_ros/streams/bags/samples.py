@@ -105,7 +105,7 @@ def read_samples(
                     try:
                         stamp, values = fetch(numbers(raw))
                     except UNREADABLE:
-                        continue  # The long way counts and reports it.
+                        continue  # Decoding it in full counts and reports it.
                     samples.append((schema, values, stamp, received))
                     break
             else:
