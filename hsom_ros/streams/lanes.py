@@ -41,12 +41,14 @@ class Lane:
         # A sensor with an even beat has lost a sample well before it is stale. A command stands.
         judged = any(channel.name not in layout.commands for channel in self.channels)
         self._hold = timing.hold(layout.timings[0]) if judged else math.inf
+        leads = timing is layout.timings[0]  # Its own losses become ticks.
+        self._longest_wait = math.inf if leads else (self._hold + period / 2) / layout.pace
 
         self.queue: deque[tuple[int, Values]] = deque(maxlen=LONGEST_QUEUE)
         self.stale = False
         self.fresh = False  # Whether it has given a sample since the last jump in time.
         self._held: Values = self._blank
-        self._expiry = self._overdue = math.inf
+        self._expiry = self._overdue = self._awaited = math.inf
         self._spent = 0.0  # How much of the oldest sample earlier ticks have pooled.
         self._before: Values = self.missing
         self._before_time = 0
@@ -132,7 +134,7 @@ class Lane:
 
     def take(self, time: int, arrived_by: float) -> Values:
         """Return the values for the tick at `time`, from what had been received `arrived_by`."""
-        queue = self.queue
+        queue, unmarked = self.queue, False
         if queue and queue[0][0] <= arrived_by:
             if self.pooled:
                 self._held = self._pool(arrived_by)
@@ -140,9 +142,14 @@ class Lane:
                 while len(queue) > self._depth and queue[self._depth][0] <= arrived_by:
                     queue.popleft()
                     self.counts.skipped += 1
-                self._held = queue.popleft()[1]
+                received, sample = queue.popleft()
+                # Ticks that came late may have passed over a loss, which would look like a leap.
+                unmarked = received > self._awaited and self._held is not self._blank
+                self._held, self._awaited = sample, received + self._longest_wait
             self._expiry, self._overdue = time + self.patience, time + self._hold
             self.stale, self.fresh = False, True
+            if unmarked:
+                return self._blank
         elif time > self._expiry:
             self._held, self._expiry, self.stale = self._blank, math.inf, True
         elif time > self._overdue:

@@ -11,7 +11,7 @@ def model(tmp_path_factory):
     return healthy_model(tmp_path_factory.mktemp("healthy"))
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", [*range(6), 580, 686])
 def test_a_random_schedule_hides_no_fault_and_raises_no_false_alarm(model, seed):
     outcome = undergo(model, seed)
     assert not outcome.unseen and not outcome.false, outcome

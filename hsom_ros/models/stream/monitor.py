@@ -197,6 +197,8 @@ def monitor_step(
     evidence = judged[PER_CHANNEL + 2 * count :]
     if order.trusted_from.size:
         new_shape = shapes[DISTANCE] > NEW_SHAPE * forecaster.window.scratch_context.size
+        for gap in forecaster.window.gaps:  # Samples that are held through a gap bend the shapes.
+            new_shape |= gap == 2
         suspect, rescalings = status > Status.NORMAL.value, vector[RESCALINGS]
         report, calibrating = reports[shapes.size :], flags & CALIBRATING != 0
         wrong = watch_order(order, report, rescalings, new_shape, suspect, learning, calibrating)
