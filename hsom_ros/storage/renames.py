@@ -8,7 +8,14 @@ from hsom_ros.common.arrays import Array
 
 # One word of an array's dotted name, or the name of a record's field.
 _SINCE_FORMAT_1 = {
+    "bends": "projection",
+    "feed": "adapter",
     "lessons": "updates",
+    "own": "combiner",
+    "own_features": "combiner_features",
+    "stir": "mean_step",
+    "tally": "histogram",
+    "whole": "overall",
 }
 
 

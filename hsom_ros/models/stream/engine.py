@@ -15,12 +15,12 @@ from hsom_ros._jit.state_pointer import StatePointerOwner, bound, item_pointer
 from hsom_ros.common.arrays import Array
 from hsom_ros.core.flags import RESET, SILENCE
 from hsom_ros.models.stream.detector.judging import CALIBRATING, detector_step
-from hsom_ros.models.stream.detector.report import is_sound_verdict
+from hsom_ros.models.stream.detector.report import is_valid_detector_report
 from hsom_ros.models.stream.detector.state import DetectorState
-from hsom_ros.models.stream.front import FrontState, front_step, is_sound_vector
-from hsom_ros.models.stream.layers import DISTANCE, FeedState, feed_step, is_sound_report
+from hsom_ros.models.stream.layers import DISTANCE, AdapterState, adapter_step, is_valid_report
 from hsom_ros.models.stream.monitor import PER_SAMPLE, MonitorState, monitor_step
-from hsom_ros.models.stream.parts import DETECTOR, FRONT, MONITOR, REFUSED, WHOLE, Verdict
+from hsom_ros.models.stream.parts import DETECTOR, MONITOR, PREPROCESSOR, REFUSED, WHOLE, Verdict
+from hsom_ros.models.stream.preprocessor import PreprocessorState, is_valid_vector, preprocess
 
 VERDICTS = 4
 _LAYERS = 3
@@ -28,8 +28,10 @@ _NO_NUMBERS, _NO_WINNERS = np.zeros(0), np.zeros(0, np.int64)
 
 
 class _Joined(NamedTuple):
-    front: FrontState
-    feeds: tuple[FeedState, ...]  # Always _LAYERS of them, so that all models share one kernel.
+    preprocessor: PreprocessorState
+    adapters: tuple[
+        AdapterState, ...
+    ]  # Always _LAYERS of them, so that all models share one kernel.
     detector: DetectorState
     monitor: MonitorState
     vector: Array
@@ -43,22 +45,22 @@ class Engine(StatePointerOwner):
 
     def __init__(
         self,
-        front: FrontState,
-        feeds: Sequence[FeedState],
+        preprocessor: PreprocessorState,
+        adapters: Sequence[AdapterState],
         detector: DetectorState,
         monitor: MonitorState,
         vector_size: int,
         report_sizes: Sequence[int],
     ) -> None:
         self.state = _Joined(
-            front=front,
-            feeds=tuple([*feeds] * _LAYERS)[:_LAYERS],
+            preprocessor=preprocessor,
+            adapters=tuple([*adapters] * _LAYERS)[:_LAYERS],
             detector=detector,
             monitor=monitor,
             vector=np.zeros(vector_size),
             reports=np.zeros(sum(report_sizes)),
             report_edges=np.cumsum([0, *report_sizes]),
-            channels=len(front.window.scales),
+            channels=len(preprocessor.window.scales),
         )
 
     @cached_property
@@ -66,32 +68,36 @@ class Engine(StatePointerOwner):
         arrays = _NO_NUMBERS, _NO_NUMBERS, _NO_WINNERS, _NO_NUMBERS, _NO_NUMBERS
         return bound(_advance, self.state_pointer, 0, 0, 0, *arrays)
 
-    def step_part(self, part: int, flags: int, spike: int, given: Array, made: Array) -> Verdict:
-        return self.advance(part, flags, spike, given, made, _NO_WINNERS, _NO_NUMBERS, _NO_NUMBERS)
+    def step_part(
+        self, part: int, flags: int, spike: int, inputs: Array, outputs: Array
+    ) -> Verdict:
+        return self.advance(
+            part, flags, spike, inputs, outputs, _NO_WINNERS, _NO_NUMBERS, _NO_NUMBERS
+        )
 
 
 @kernel(inline=True)
 def _step_part(
-    model: _Joined, part: int, flags: int, spike: int, given: Array, made: Array
+    model: _Joined, part: int, flags: int, spike: int, inputs: Array, outputs: Array
 ) -> Verdict:
     """What one part is given has come over a network, so it is checked before it is used."""
     answer, size, edges = REFUSED, model.vector.size, model.report_edges
-    if part == FRONT:
-        if _is_bounded(given):
-            front_step(model.front, given, flags, made)
+    if part == PREPROCESSOR:
+        if _is_bounded(inputs):
+            preprocess(model.preprocessor, inputs, flags, outputs)
             answer = 0
     elif part == MONITOR:
-        vector, reports = given[:size], given[size:]
-        sound = is_sound_vector(vector, model.channels)
+        vector, reports = inputs[:size], inputs[size:]
+        valid = is_valid_vector(vector, model.channels)
         for layer in range(edges.size - 2):
-            sound &= is_sound_report(reports[edges[layer] : edges[layer + 1]])
-        if sound and is_sound_verdict(reports[edges[edges.size - 2] :]):
-            return monitor_step(model.monitor, vector, reports, flags, made)
+            valid &= is_valid_report(reports[edges[layer] : edges[layer + 1]])
+        if valid and is_valid_detector_report(reports[edges[edges.size - 2] :]):
+            return monitor_step(model.monitor, vector, reports, flags, outputs)
     elif part == DETECTOR:
-        if is_sound_vector(given, model.channels):
-            answer = detector_step(model.detector, given[size - model.channels :], flags, made)
-    elif given.size == 0 or is_sound_vector(given, model.channels):
-        answer = feed_step(item_pointer(model.feeds, part), given, spike, flags, made)
+        if is_valid_vector(inputs, model.channels):
+            answer = detector_step(model.detector, inputs[size - model.channels :], flags, outputs)
+    elif inputs.size == 0 or is_valid_vector(inputs, model.channels):
+        answer = adapter_step(item_pointer(model.adapters, part), inputs, spike, flags, outputs)
     return answer, 0.0, 0.0, 0
 
 
@@ -100,7 +106,7 @@ def _step_whole(
     model: _Joined,
     flags: int,
     rows: Array,
-    made: Array,
+    outputs: Array,
     winners: Array,
     distances: Array,
     verdicts: Array,
@@ -109,13 +115,13 @@ def _step_whole(
     verdict, ticks = (0, 0.0, 0.0, 0), rows.size // channels
     width = winners.size // max(1, ticks)  # A phase layer's column is left for its own kernel.
     for tick in range(ticks):
-        front_step(model.front, rows[tick * channels : (tick + 1) * channels], flags, vector)
+        preprocess(model.preprocessor, rows[tick * channels : (tick + 1) * channels], flags, vector)
         spikes = winners[tick * width :]
         spikes[0] = SILENCE
         for layer in range(edges.size - 2):
             report = model.reports[edges[layer] : edges[layer + 1]]
-            feed = item_pointer(model.feeds, layer)
-            spikes[layer] = feed_step(feed, vector, spikes[0], flags, report)
+            adapter = item_pointer(model.adapters, layer)
+            spikes[layer] = adapter_step(adapter, vector, spikes[0], flags, report)
             distances[tick * width + layer] = report[DISTANCE]
         last = edges.size - 2
         if not flags & CALIBRATING:  # `fit` teaches the detector apart.
@@ -124,7 +130,7 @@ def _step_whole(
                 model.detector, vector[vector.size - channels :], flags, report
             )
             distances[tick * width + last] = report[DISTANCE]
-        own = made[tick * PER_SAMPLE * channels :]
+        own = outputs[tick * PER_SAMPLE * channels :]
         verdict = monitor_step(model.monitor, vector, model.reports, flags, own)
         if verdicts.size:
             row = verdicts[tick * VERDICTS :]
@@ -147,13 +153,13 @@ def _advance(
     part: int,
     flags: int,
     spike: int,
-    given: Array,
-    made: Array,
+    inputs: Array,
+    outputs: Array,
     winners: Array,
     distances: Array,
     verdicts: Array,
 ) -> Verdict:
-    """Step `part`, and fill `made` from `given`. All arrays are flat.
+    """Step `part`, and fill `outputs` from `inputs`. All arrays are flat.
 
     WHOLE makes PER_SAMPLE rows of each, fills the last three arrays, and returns the last verdict.
     FRONT makes the vector of a row. A layer, by its index, makes its report of the vector or of
@@ -163,8 +169,8 @@ def _advance(
     """
     mode, verdict = flush_denormals(), (REFUSED, 0.0, 0.0, 0)
     if part != WHOLE:
-        verdict = _step_part(model, part, flags, spike, given, made)
-    elif _is_bounded(given):
-        verdict = _step_whole(model, flags, given, made, winners, distances, verdicts)
+        verdict = _step_part(model, part, flags, spike, inputs, outputs)
+    elif _is_bounded(inputs):
+        verdict = _step_whole(model, flags, inputs, outputs, winners, distances, verdicts)
     restore_mode(mode)
     return verdict

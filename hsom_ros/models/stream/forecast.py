@@ -19,16 +19,16 @@ from hsom_ros.models.stream.regression import (
     LinearModels,
     estimate,
     leverage,
-    new_bank,
-    reopen,
-    teach,
+    new_linear_models,
+    reset_covariance,
+    rls_update,
 )
 from hsom_ros.models.stream.scaling import LARGEST, bounded
 from hsom_ros.models.stream.window import TAPS, Window, new_window, push_window
 
 # A channel's own features: its level, how each older tap differs from that, and then these.
 # The nodes' advice is split by how far it is trusted, and each share earns its own weight.
-_BIAS, _WHOLE, _TRUSTED, _DOUBTED = range(TAPS, TAPS + 4)
+_BIAS, _OVERALL, _CONFIDENT, _UNCERTAIN = range(TAPS, TAPS + 4)
 # The index of a lone model or output. numba would compile a callee again for a plain 0.
 _ONLY = np.int64(0)
 _LEAST_NOISE = 1e-16
@@ -37,7 +37,7 @@ _MOST_NOISE = 100
 _NOISE_MEMORY = 1000
 # An error of more deviations than this teaches no more than one of so many.
 _OUTLIER = 5
-_HALF_TRUST = 0.03
+_HALF_CONFIDENCE = 0.03
 
 
 class Neighbours(NamedTuple):
@@ -51,15 +51,17 @@ class Neighbours(NamedTuple):
 
 class Forecaster(NamedTuple):
     window: Window
-    bends: Array  # Random directions in the context, along which the shared features are curved.
-    whole: LinearModels
+    projection: (
+        Array  # Random directions in the context, along which the shared features are curved.
+    )
+    overall: LinearModels
     local: LinearModels
-    own: LinearModels
+    combiner: LinearModels
     channels: Array
     counters: Array
     # Rings of `horizon` slots: what each prediction was made from, until it can be checked.
     shared_features: Array
-    own_features: Array
+    combiner_features: Array
     levels: Array
     nodes: Array
     predictions: Array
@@ -75,19 +77,19 @@ def new_forecaster(
     # Few channels have room for more curved features.
     features = LANES * (2 if pooled > 3 else 3)
     random = np.random.default_rng([seed, 1])
-    bends = aligned_zeros((context + 1, features), np.float64)
-    bends[:-1] = random.normal(0, 1 / math.sqrt(context), (context, features))
-    bends[-1] = random.uniform(-1, 1, features)
+    projection = aligned_zeros((context + 1, features), np.float64)
+    projection[:-1] = random.normal(0, 1 / math.sqrt(context), (context, features))
+    projection[-1] = random.uniform(-1, 1, features)
     return Forecaster(
         window=window,
-        bends=bends,
-        whole=new_bank(1, channels, features, prior=0.003, memory=5000),
-        local=new_bank(nodes, channels, features, prior=1, memory=1000),
-        own=new_bank(channels, 1, LANES, prior=0.01, memory=2000),
+        projection=projection,
+        overall=new_linear_models(1, channels, features, prior=0.003, memory=5000),
+        local=new_linear_models(nodes, channels, features, prior=1, memory=1000),
+        combiner=new_linear_models(channels, 1, LANES, prior=0.01, memory=2000),
         channels=records(channels, checked_from=0, noise=1.0),
         counters=registers(ticks=0, checked_from=0, rescaled=0, noise=1.0),
         shared_features=aligned_zeros((horizon, features), np.float64),
-        own_features=aligned_zeros((horizon, channels, LANES), np.float64),
+        combiner_features=aligned_zeros((horizon, channels, LANES), np.float64),
         levels=np.zeros((horizon, channels)),
         nodes=np.full((horizon, 2), -1, within(-1, nodes - 1)),
         predictions=np.zeros((horizon, channels)),
@@ -109,19 +111,19 @@ def _follow_scales(forecaster: Forecaster) -> None:
             channel["checked_from"] = max(channel["checked_from"], due)
             channel["noise"] = min(1.0, channel["noise"] / growth**2)
             if not 0.5 < growth < 2:
-                reopen(forecaster.own, index)
+                reset_covariance(forecaster.combiner, index)
     counters["rescaled"] += window.counters[0]["rescaled"]
     if 3 * counters["rescaled"] >= forecaster.channels.size:
         counters["rescaled"] = 0
-        reopen(forecaster.whole, _ONLY)
+        reset_covariance(forecaster.overall, _ONLY)
         for node in range(forecaster.local.updates.size):
             if forecaster.local.updates[node]:
                 forecaster.local.updates[node] = 0
-                reopen(forecaster.local, node)
+                reset_covariance(forecaster.local, node)
 
 
 @kernel(inline=True)
-def _check(forecaster: Forecaster, row: Array, slot: int) -> bool:
+def _write_targets(forecaster: Forecaster, row: Array, slot: int) -> bool:
     """Fill the scaled changes. Return whether any are known."""
     counters, known = forecaster.counters[0], False
     for index in range(forecaster.channels.size):
@@ -140,32 +142,35 @@ def _learn(forecaster: Forecaster, slot: int) -> None:
     total, count = 0.0, 0
     for index in range(changes.size):
         if changes[index] == changes[index]:
-            channel, own = forecaster.channels[index], forecaster.own_features[slot, index]
-            squared = (changes[index] - estimate(forecaster.own, index, _ONLY, own)) ** 2
-            rate = 1 / min(_NOISE_MEMORY, 2 + forecaster.own.updates[index] / 8)
+            channel, combiner = (
+                forecaster.channels[index],
+                forecaster.combiner_features[slot, index],
+            )
+            squared = (changes[index] - estimate(forecaster.combiner, index, _ONLY, combiner)) ** 2
+            rate = 1 / min(_NOISE_MEMORY, 2 + forecaster.combiner.updates[index] / 8)
             channel["noise"] += rate * (squared + _LEAST_NOISE - channel["noise"])
-            stir = forecaster.window.scales[index]["stir"] * len(forecaster.predictions)
-            channel["noise"] = min(channel["noise"], (_MOST_NOISE * stir) ** 2 + _LEAST_NOISE)
+            mean_step = forecaster.window.scales[index]["mean_step"] * len(forecaster.predictions)
+            channel["noise"] = min(channel["noise"], (_MOST_NOISE * mean_step) ** 2 + _LEAST_NOISE)
             # Weighing by the recent error lets precise updates outvote the clumsy first ones.
             noise = max(channel["noise"], squared / _OUTLIER**2)
-            teach(forecaster.own, index, own, changes[index:], noise)
+            rls_update(forecaster.combiner, index, combiner, changes[index:], noise)
             total, count = total + channel["noise"], count + 1
     noise = forecaster.counters[0]["noise"] = total / count
     for rank in range(-1, 2):
         # The model of the whole signal, then each node's. One call compiles faster than three.
-        bank = forecaster.whole if rank < 0 else forecaster.local
+        bank = forecaster.overall if rank < 0 else forecaster.local
         model = _ONLY if rank < 0 else forecaster.nodes[slot, rank]
         if model >= 0:
-            teach(bank, model, features, changes, noise)
+            rls_update(bank, model, features, changes, noise)
 
 
 @kernel(inline=True)
 def _write_shared_features(forecaster: Forecaster, features: Array) -> None:
-    context, bends = forecaster.window.scratch_context, forecaster.bends
+    context, projection = forecaster.window.scratch_context, forecaster.projection
     for first in range(context.size // LANES * LANES, features.size, LANES):
-        total = load(bends, (context.size, first))
+        total = load(projection, (context.size, first))
         for entry in range(context.size):
-            total = multiply_add(load(bends, (entry, first)), context[entry], total)
+            total = multiply_add(load(projection, (entry, first)), context[entry], total)
         store(features, first, total)
     for entry in range(context.size, features.size):
         features[entry] /= math.sqrt(1 + features[entry] ** 2)
@@ -182,31 +187,35 @@ def _predict(forecaster: Forecaster, neighbours: Neighbours, slot: int) -> None:
     _write_shared_features(forecaster, features)
     # A node is heeded less where it has had few updates like the present.
     noise = forecaster.counters[0]["noise"]
-    first_trust = second_trust = 0.0
+    first_weight = second_weight = 0.0
     if nearest >= 0:
-        first_trust = neighbours.share / (1 + leverage(local, nearest, features) / noise) ** 2
+        first_weight = neighbours.share / (1 + leverage(local, nearest, features) / noise) ** 2
     if second >= 0:
-        second_trust = (1 - neighbours.share) / (1 + leverage(local, second, features) / noise) ** 2
-    total = first_trust + second_trust + 1e-300
-    doubt = _HALF_TRUST / (total + _HALF_TRUST)
+        second_weight = (1 - neighbours.share) / (
+            1 + leverage(local, second, features) / noise
+        ) ** 2
+    total = first_weight + second_weight + 1e-300
+    uncertainty = _HALF_CONFIDENCE / (total + _HALF_CONFIDENCE)
     for index in range(forecaster.channels.size):
-        scale, own = window.scales[index], forecaster.own_features[slot, index]
+        scale, combiner = window.scales[index], forecaster.combiner_features[slot, index]
         level = window.taps[index, 1]
-        store(own, 0, load(window.taps, (index, 1)) - level)
-        own[0], own[_BIAS] = level, 1.0
+        store(combiner, 0, load(window.taps, (index, 1)) - level)
+        combiner[0], combiner[_BIAS] = level, 1.0
         forecaster.levels[slot, index] = level
-        own[_WHOLE] = own[_TRUSTED] = own[_DOUBTED] = 0.0
+        combiner[_OVERALL] = combiner[_CONFIDENT] = combiner[_UNCERTAIN] = 0.0
         prediction = scale["latest_raw"]
         if scale["moves"]:
-            own[_WHOLE] = estimate(forecaster.whole, _ONLY, index, features)
+            combiner[_OVERALL] = estimate(forecaster.overall, _ONLY, index, features)
             if nearest >= 0:
-                advice = first_trust / total * estimate(local, nearest, index, features)
+                blend = first_weight / total * estimate(local, nearest, index, features)
                 if second >= 0:
-                    advice += second_trust / total * estimate(local, second, index, features)
-                advice -= own[_WHOLE]
-                own[_TRUSTED] = advice * (1 - doubt)
-                own[_DOUBTED] = advice * doubt * min(1.0, 5 * total)
-            change = bounded(estimate(forecaster.own, index, _ONLY, own), 10 + 2 * abs(level))
+                    blend += second_weight / total * estimate(local, second, index, features)
+                blend -= combiner[_OVERALL]
+                combiner[_CONFIDENT] = blend * (1 - uncertainty)
+                combiner[_UNCERTAIN] = blend * uncertainty * min(1.0, 5 * total)
+            change = bounded(
+                estimate(forecaster.combiner, index, _ONLY, combiner), 10 + 2 * abs(level)
+            )
             prediction = bounded(scale["centre"] + (level + change) * scale["unit"], LARGEST)
         forecaster.predictions[slot, index] = prediction
 
@@ -228,10 +237,10 @@ def forecast_step(
     guesses = forecaster.predictions[slot][: row.size * guessing]
     push_window(forecaster.window, row, guesses, learning, seam)
     _follow_scales(forecaster)
-    if _check(forecaster, row, slot) and learning:
+    if _write_targets(forecaster, row, slot) and learning:
         _learn(forecaster, slot)
     if neighbours.recruited and learning:
-        reopen(forecaster.local, neighbours.nearest)
+        reset_covariance(forecaster.local, neighbours.nearest)
     _predict(forecaster, neighbours, slot)
     counters["ticks"] += 1
     return slot

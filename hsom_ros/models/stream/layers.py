@@ -20,8 +20,8 @@ from hsom_ros.core.flags import FROZEN, QUIET, RESET, SILENCE, SKIP
 from hsom_ros.core.layer import Layer
 from hsom_ros.core.tick import LayerState, layer_step
 from hsom_ros.models.stream.config import Spans, StreamConfig
-from hsom_ros.models.stream.front import Front
-from hsom_ros.models.stream.parts import REFUSED, Stepped, refuse_foreign
+from hsom_ros.models.stream.parts import REFUSED, EnginePart, refuse_foreign
+from hsom_ros.models.stream.preprocessor import Preprocessor
 
 # A report: the nearest node (-1 if the layer matched nothing on this tick), its squared distance
 # before any recruiting, whether it was recruited, and then the squared distance of each node.
@@ -38,16 +38,18 @@ NEW_SHAPE = 0.07
 NEW_SEQUENCE = 0.9
 
 
-class FeedState(NamedTuple):
+class AdapterState(NamedTuple):
     layer: LayerState
-    tally: Array  # The spikes from below since the layer last stepped. Empty if it reads the input.
+    histogram: (
+        Array  # The spikes from below since the layer last stepped. Empty if it reads the input.
+    )
     counters: Array
     first: int  # The layer's share of the input vector.
     end: int
     stride: int  # Ticks between the steps of a layer that reads spikes.
 
 
-class Feed(Stepped):
+class LayerAdapter(EnginePart):
     """A layer with its supply: a slice of the input vector, or a tally of another's spikes."""
 
     def __init__(
@@ -58,9 +60,9 @@ class Feed(Stepped):
         self.source = 0 if stride else -1
         self.report_size = DISTANCES + layer.config.nodes
         self._input_size = input_size
-        tally = np.zeros(layer.n_inputs if stride else 0)
+        histogram = np.zeros(layer.n_inputs if stride else 0)
         counters = registers(since_seam=0, distance=0.0)
-        self.state = FeedState(layer.state, tally, counters, reads.start, reads.stop, stride)
+        self.state = AdapterState(layer.state, histogram, counters, reads.start, reads.stop, stride)
 
     def step(self, vector: Any, spike: int, flags: int) -> tuple[int, Array]:
         if self.source < 0:
@@ -77,11 +79,16 @@ class Feed(Stepped):
         return fired, report
 
     def arrays(self) -> dict[str, Array]:
-        feed = {"feed.tally": self.state.tally, "feed.counters": self.state.counters}
-        return self.layer.arrays() | feed
+        adapter = {
+            "adapter.histogram": self.state.histogram,
+            "adapter.counters": self.state.counters,
+        }
+        return self.layer.arrays() | adapter
 
 
-def new_feeds(front: Front, config: StreamConfig, spans: Spans) -> dict[str, Feed]:
+def new_adapters(
+    preprocessor: Preprocessor, config: StreamConfig, spans: Spans
+) -> dict[str, LayerAdapter]:
     """Return the layers that `config` asks for, bottom first, by role."""
 
     def layer(inputs: int, nodes: int, **settings: Any) -> Layer:
@@ -92,7 +99,7 @@ def new_feeds(front: Front, config: StreamConfig, spans: Spans) -> dict[str, Fee
         shared = {"rows": rows, "columns": nodes // rows, "memory": "none", "period": 1}
         return Layer(inputs, LayerConfig.from_mapping(shared | schedule | settings))
 
-    width = front.context.stop - front.context.start
+    width = preprocessor.context.stop - preprocessor.context.start
     shapes = layer(
         width,
         config.shape_nodes,
@@ -101,7 +108,7 @@ def new_feeds(front: Front, config: StreamConfig, spans: Spans) -> dict[str, Fee
         period=spans.memory // 8 if config.gate else 1,
         threshold=width,
     )
-    feeds = {"shape": Feed(0, shapes, front.size, front.context)}
+    adapters = {"shape": LayerAdapter(0, shapes, preprocessor.size, preprocessor.context)}
     if config.sequence_nodes:
         sequences = layer(
             config.shape_nodes,
@@ -114,66 +121,72 @@ def new_feeds(front: Front, config: StreamConfig, spans: Spans) -> dict[str, Fee
             reuse_after=100 * _SLOTS,
         )
         stride = max(1, spans.sequence_memory // _SLOTS)
-        feeds["sequence"] = Feed(len(feeds), sequences, front.size, slice(0, 0), stride)
+        adapters["sequence"] = LayerAdapter(
+            len(adapters), sequences, preprocessor.size, slice(0, 0), stride
+        )
     if config.state_nodes:
         states = layer(
-            front.summary.stop - front.summary.start,
+            preprocessor.summary.stop - preprocessor.summary.start,
             config.state_nodes,
             recruit_distance=config.state_distance,
             reuse_after=20_000,
         )
-        feeds["state"] = Feed(len(feeds), states, front.size, front.summary)
-    return feeds
+        adapters["state"] = LayerAdapter(
+            len(adapters), states, preprocessor.size, preprocessor.summary
+        )
+    return adapters
 
 
 @kernel(inline=True)
-def is_sound_report(report: Array) -> bool:
+def is_valid_report(report: Array) -> bool:
     """Say whether a layer could have made `report`. Its winner is used as an index."""
-    sound = SILENCE <= report[WINNER] < report.size - DISTANCES
+    valid = SILENCE <= report[WINNER] < report.size - DISTANCES
     for entry in range(DISTANCE, report.size):
-        sound &= 0 <= report[entry] <= _MOST_DISTANCE
-    return sound
+        valid &= 0 <= report[entry] <= _MOST_DISTANCE
+    return valid
 
 
 @kernel(inline=True)
-def _count_spike(feed: FeedState, spike: int) -> int:
+def _count_spike(adapter: AdapterState, spike: int) -> int:
     """Add `spike` to the tally. Return the flags for the layer, whose input it is when due."""
-    tally, ticks = feed.tally, feed.counters[0]["since_seam"]
-    if (ticks - 1) % feed.stride == 0:
-        for node in range(tally.size):
-            tally[node] = 0
+    histogram, ticks = adapter.histogram, adapter.counters[0]["since_seam"]
+    if (ticks - 1) % adapter.stride == 0:
+        for node in range(histogram.size):
+            histogram[node] = 0
     if spike != SILENCE:
-        tally[spike] += 1
-    if ticks % feed.stride:
+        histogram[spike] += 1
+    if ticks % adapter.stride:
         return SKIP
     total = 1e-9
-    for node in range(tally.size):
-        total += tally[node]
-    for node in range(tally.size):
-        tally[node] = math.sqrt(tally[node] / total)
+    for node in range(histogram.size):
+        total += histogram[node]
+    for node in range(histogram.size):
+        histogram[node] = math.sqrt(histogram[node] / total)
     # Until the memory has filled again after a seam, it would look like nothing seen before.
-    return QUIET if ticks < 3 * _SLOTS * feed.stride else 0
+    return QUIET if ticks < 3 * _SLOTS * adapter.stride else 0
 
 
 @kernel(callee_only=True)
-def feed_step(feed: FeedState, vector: Array, spike: int, flags: int, report: Array) -> int:
+def adapter_step(
+    adapter: AdapterState, vector: Array, spike: int, flags: int, report: Array
+) -> int:
     """Step the layer, fill `report`, and return the layer's spike."""
-    counters, latest = feed.counters[0], feed.layer.latest[0]
+    counters, latest = adapter.counters[0], adapter.layer.latest[0]
     flags &= RESET | FROZEN
     counters["since_seam"] = 1 if flags & RESET else counters["since_seam"] + 1
-    if feed.tally.size:
-        values = feed.tally
-        flags |= _count_spike(feed, spike)
+    if adapter.histogram.size:
+        values = adapter.histogram
+        flags |= _count_spike(adapter, spike)
     else:
-        values = vector[feed.first : feed.end]
-        flags |= int(vector[feed.first - 1]) & (FROZEN | SKIP)
+        values = vector[adapter.first : adapter.end]
+        flags |= int(vector[adapter.first - 1]) & (FROZEN | SKIP)
     fired, winner = SILENCE, SILENCE
     if flags & RESET or not flags & SKIP:
         fired, winner = (
-            layer_step(dereference(feed.layer), values, SILENCE, flags),
+            layer_step(dereference(adapter.layer), values, SILENCE, flags),
             latest["winner"],
         )
-    distances, reported = feed.layer.som.distances, report[DISTANCES:]
+    distances, reported = adapter.layer.som.distances, report[DISTANCES:]
     if winner != SILENCE:
         counters["distance"] = latest["distance"]
     for node in range(reported.size):

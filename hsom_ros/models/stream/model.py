@@ -31,11 +31,11 @@ from hsom_ros.models.stream.detector.layer import Detector
 from hsom_ros.models.stream.detector.local_models import LARGEST_GROUP, usual_group_size
 from hsom_ros.models.stream.detector.report import Status
 from hsom_ros.models.stream.engine import VERDICTS, Engine
-from hsom_ros.models.stream.front import Front
-from hsom_ros.models.stream.layers import new_feeds
+from hsom_ros.models.stream.layers import new_adapters
 from hsom_ros.models.stream.migration.format_1 import migrate
 from hsom_ros.models.stream.monitor import PER_SAMPLE, Monitor, Reading, new_reading
 from hsom_ros.models.stream.parts import REFUSED, WHOLE, named_arrays, refuse_infinity
+from hsom_ros.models.stream.preprocessor import Preprocessor
 from hsom_ros.models.stream.scaling import LARGEST
 from hsom_ros.models.stream.training import as_runs, check_runs, describe_training
 from hsom_ros.storage.model_file import Model, ModelFile, prefixed
@@ -109,17 +109,17 @@ class StreamModel(Model):
         self.training: Training | None = None
         self._seam = False
 
-        self.front = Front(self.channels, read, self.spans, self.seed)
-        feeds = new_feeds(self.front, self.config, self.spans)
-        self._compiled, phase = list(feeds.values()), self.config.phase
+        self.front = Preprocessor(self.channels, read, self.spans, self.seed)
+        adapters = new_adapters(self.front, self.config, self.spans)
+        self._compiled, phase = list(adapters.values()), self.config.phase
         # The phase layer steps apart, so that a model without one compiles none of it.
         self.phase = (
             PhaseFeed(self.channels, read, self.front.size, phase, self.seed) if phase else None
         )
-        self.roles = [*feeds, "context", *(["phase"] if phase else [])]
+        self.roles = [*adapters, "context", *(["phase"] if phase else [])]
         self._renew_detector()
-        self.sources = [feed.source for feed in self._feeds]
-        sizes = [feed.report_size for feed in self._feeds]
+        self.sources = [adapter.source for adapter in self._adapters]
+        sizes = [adapter.report_size for adapter in self._adapters]
         self.monitor = Monitor(
             self.channels,
             read,
@@ -137,17 +137,17 @@ class StreamModel(Model):
         self.detector = Detector(
             self.channels, self.commands, self.group_size, nodes, self.spans, self.rate, size
         )
-        self._feeds: list[Any] = [*self._compiled, self.detector, *filter(None, [self.phase])]
-        self.layers = [feed.layer for feed in self._feeds]
+        self._adapters: list[Any] = [*self._compiled, self.detector, *filter(None, [self.phase])]
+        self.layers = [adapter.layer for adapter in self._adapters]
 
     def _join_parts(self) -> None:
-        feeds, detector = self._compiled, self.detector
-        states = [feed.state for feed in feeds]
-        sizes = [*(feed.report_size for feed in feeds), detector.report_size]
+        adapters, detector = self._compiled, self.detector
+        states = [adapter.state for adapter in adapters]
+        sizes = [*(adapter.report_size for adapter in adapters), detector.report_size]
         self._engine = Engine(
             self.front.state, states, detector.state, self.monitor.state, self.front.size, sizes
         )
-        for part in self.front, *feeds, detector, self.monitor:
+        for part in self.front, *adapters, detector, self.monitor:
             part.engine = self._engine
 
     @in_turn
@@ -199,10 +199,10 @@ class StreamModel(Model):
         """Take one sample. With one channel, a bare number will do."""
         row, layers = as_row(x, self.n_inputs, self._columns), len(self.layers)
         winners, distances = np.empty(layers, np.int64), np.empty(layers)
-        made = np.empty((PER_SAMPLE, self.n_inputs))
+        outputs = np.empty((PER_SAMPLE, self.n_inputs))
         with self._lock:
             verdict = self._engine.advance(
-                WHOLE, self._flags(), 0, row, made.ravel(), winners, distances, _NO_VERDICTS
+                WHOLE, self._flags(), 0, row, outputs.ravel(), winners, distances, _NO_VERDICTS
             )
             if verdict[0] == REFUSED:
                 refuse_infinity(row[None], self.channels)
@@ -210,7 +210,7 @@ class StreamModel(Model):
                 winners[-1] = self.phase.layer.step(row[self.phase.columns], self._flags())
                 distances[-1] = self.phase.layer.distance
             self._seam = False
-        return new_reading(winners, distances, made, verdict)
+        return new_reading(winners, distances, outputs, verdict)
 
     @in_turn
     def run(self, samples: Any) -> Reading:
@@ -220,12 +220,12 @@ class StreamModel(Model):
     def _run(self, rows: Array, flags: int) -> Reading:
         layers = len(self.layers)
         winners, distances = np.empty((len(rows), layers), np.int64), np.empty((len(rows), layers))
-        made, verdicts = (
+        outputs, verdicts = (
             np.empty((len(rows), PER_SAMPLE, self.n_inputs)),
             np.empty((len(rows), VERDICTS)),
         )
-        outputs = (array.ravel() for array in (made, winners, distances, verdicts))
-        if self._engine.advance(WHOLE, flags, 0, rows.ravel(), *outputs)[0] == REFUSED:
+        flat = (array.ravel() for array in (outputs, winners, distances, verdicts))
+        if self._engine.advance(WHOLE, flags, 0, rows.ravel(), *flat)[0] == REFUSED:
             refuse_infinity(rows, self.channels)
         if self.phase:
             winners[:, -1], _, distances[:, -1] = self.phase.run(rows, flags)
@@ -235,14 +235,14 @@ class StreamModel(Model):
             winners=winners,
             distances=distances,
             state=state.astype(np.int64),
-            prediction=made[:, 0],
+            prediction=outputs[:, 0],
             novelty=novelty,
             onset=onset,
             alarm=status == Status.ALARM,
             warming_up=status == Status.WARMING_UP,
             status=status.astype(np.int64),
-            expected=made[:, 1],
-            deviations=made[:, 2],
+            expected=outputs[:, 1],
+            deviations=outputs[:, 2],
         )
 
     def step_layer(self, index: int, vector: Any, spike: int, flags: int = 0) -> tuple[int, Array]:
@@ -251,7 +251,7 @@ class StreamModel(Model):
         A layer whose source is -1 reads the front's `vector`; any other reads its source's `spike`.
         """
         with self._lock:
-            return self._feeds[index].step(vector, spike, flags)
+            return self._adapters[index].step(vector, spike, flags)
 
     @in_turn
     def reset(self) -> None:
@@ -349,8 +349,8 @@ class StreamModel(Model):
 
     def arrays(self) -> dict[str, Array]:
         arrays = prefixed("front", named_arrays(self.front.state))
-        for number, feed in enumerate(self._feeds, 1):
-            arrays |= prefixed(f"layer_{number}", feed.arrays())
+        for number, adapter in enumerate(self._adapters, 1):
+            arrays |= prefixed(f"layer_{number}", adapter.arrays())
         arrays |= prefixed("monitor", named_arrays(self.monitor.state))
         return {name: array for name, array in arrays.items() if array.size}
 

@@ -28,13 +28,13 @@ from hsom_ros.models.stream.detector.report import (
     STATUS,
     Status,
 )
-from hsom_ros.models.stream.detector.sequence import Order, new_order, watch_order
+from hsom_ros.models.stream.detector.sequence import OrderCheck, check_order, new_order_check
 from hsom_ros.models.stream.detector.statistics import SEQUENCE
 from hsom_ros.models.stream.forecast import Forecaster, Neighbours, forecast_step, new_forecaster
-from hsom_ros.models.stream.front import RESCALINGS
 from hsom_ros.models.stream.layers import DISTANCE, DISTANCES, NEW_SHAPE, RECRUITED, UNUSED, WINNER
 from hsom_ros.models.stream.onset import Onsets, find_onset, new_onsets
-from hsom_ros.models.stream.parts import MONITOR, REFUSED, Stepped, Verdict, refuse_foreign
+from hsom_ros.models.stream.parts import MONITOR, REFUSED, EnginePart, Verdict, refuse_foreign
+from hsom_ros.models.stream.preprocessor import RESCALINGS
 from hsom_ros.models.stream.states import States, follow_state, new_states
 
 PER_SAMPLE = 3  # Rows that a step fills: the prediction, the expected values and the deviations.
@@ -66,19 +66,31 @@ class Reading(NamedTuple):
     """Each channel's own novelty: 1 at its limit."""
 
 
-def new_reading(winners: Array, distances: Array, made: Array, verdict: Verdict) -> Reading:
+def new_reading(winners: Array, distances: Array, outputs: Array, verdict: Verdict) -> Reading:
     state, novelty, onset, status = verdict
     alarm, early, named = _STATUSES[status]
     # Reading's own constructor would take a twentieth of a small model's step.
     return tuple.__new__(
         Reading,
-        (winners, distances, state, made[0], novelty, onset, alarm, early, named, made[1], made[2]),
+        (
+            winners,
+            distances,
+            state,
+            outputs[0],
+            novelty,
+            onset,
+            alarm,
+            early,
+            named,
+            outputs[1],
+            outputs[2],
+        ),
     )
 
 
 class MonitorState(NamedTuple):
     forecaster: Forecaster
-    order: Order
+    order: OrderCheck
     onsets: Onsets
     alarms: AlarmLog
     states: States
@@ -86,7 +98,7 @@ class MonitorState(NamedTuple):
     scratch_moving: Array
 
 
-class Monitor(Stepped):
+class Monitor(EnginePart):
     """Predicts, judges novelty, keeps the alarms and tells the state."""
 
     def __init__(
@@ -103,14 +115,14 @@ class Monitor(Stepped):
         self._channels = channels
         self._input_size = input_size
         self._report_sizes = list(report_sizes)
-        self._judged = input_size + sum(report_sizes[: -1 if config.phase else None])
+        self._kernel_input_size = input_size + sum(report_sizes[: -1 if config.phase else None])
         self._distances = np.cumsum([input_size, *report_sizes[:-1]]) + DISTANCE
         reach = max(spans.memory, 2 * horizon)
         self.state = MonitorState(
             forecaster=new_forecaster(
                 len(channels), layer_inputs, horizon, reach, config.shape_nodes, seed
             ),
-            order=new_order(config.sequence_nodes, spans),
+            order=new_order_check(config.sequence_nodes, spans),
             onsets=new_onsets(len(channels), spans.memory),
             alarms=new_alarm_log(len(channels), config.alarms_kept),
             states=new_states(config.state_nodes),
@@ -126,14 +138,16 @@ class Monitor(Stepped):
                 f"Expected a spike and a report from each layer, of sizes {self._report_sizes}, "
                 f"not {len(spikes)} spikes and sizes {sizes}."
             )
-        given = np.concatenate([as_row(vector, self._input_size), *reports], dtype=np.float64)
+        inputs = np.concatenate([as_row(vector, self._input_size), *reports], dtype=np.float64)
         if flags & (NEW_RUN | ACCEPT):
             self.end_alarm(accepted=not flags & NEW_RUN)
-        made, flags = np.empty((PER_SAMPLE, len(self._channels))), flags & (RESET | FROZEN)
-        verdict = self.engine.step_part(MONITOR, flags, 0, given[: self._judged], made.ravel())
+        outputs, flags = np.empty((PER_SAMPLE, len(self._channels))), flags & (RESET | FROZEN)
+        verdict = self.engine.step_part(
+            MONITOR, flags, 0, inputs[: self._kernel_input_size], outputs.ravel()
+        )
         if verdict[0] == REFUSED:
             refuse_foreign("The input or a layer's report")
-        return new_reading(np.array(spikes, np.int64), given[self._distances], made, verdict)
+        return new_reading(np.array(spikes, np.int64), inputs[self._distances], outputs, verdict)
 
     @property
     def ticks(self) -> int:
@@ -161,7 +175,7 @@ class Monitor(Stepped):
             )
         end_alarms(self.state.alarms, self.ticks)
         order.hold["left"], order.counters["novelty"] = -order.hold["long"], 0
-        self.state.onsets.channels["quiet"] = 0
+        self.state.onsets.channels["refractory"] = 0
 
 
 @kernel(inline=True)
@@ -179,42 +193,42 @@ def _neighbours(report: Array) -> Neighbours:
 
 @kernel(callee_only=True)
 def monitor_step(
-    monitor: MonitorState, vector: Array, reports: Array, flags: int, made: Array
+    monitor: MonitorState, vector: Array, reports: Array, flags: int, outputs: Array
 ) -> Verdict:
-    """Take the front's vector and the layers' reports, laid end to end, and fill `made`."""
+    """Take the front's vector and the layers' reports, laid end to end, and fill `outputs`."""
     forecaster, order, count = monitor.forecaster, monitor.order, monitor.forecaster.channels.size
     row, learning, seam = vector[vector.size - count :], not flags & FROZEN, flags & RESET != 0
     shapes = reports[: DISTANCES + forecaster.local.updates.size]
-    judged = reports[reports.size - PER_CHANNEL - 3 * count :]
+    detection = reports[reports.size - PER_CHANNEL - 3 * count :]
 
     slot = forecast_step(forecaster, row, _neighbours(shapes), learning, seam)
     for channel in range(count):
-        made[channel] = forecaster.predictions[slot, channel]
+        outputs[channel] = forecaster.predictions[slot, channel]
     for entry in range(2 * count):
-        made[count + entry] = judged[PER_CHANNEL + entry]
+        outputs[count + entry] = detection[PER_CHANNEL + entry]
 
-    status, novelty, cause = int(judged[STATUS]), judged[NOVELTY], int(judged[CAUSE])
-    evidence = judged[PER_CHANNEL + 2 * count :]
+    status, novelty, cause = int(detection[STATUS]), detection[NOVELTY], int(detection[CAUSE])
+    evidence = detection[PER_CHANNEL + 2 * count :]
     if order.trusted_from.size:
         new_shape = shapes[DISTANCE] > NEW_SHAPE * forecaster.window.scratch_context.size
         suspect, rescalings = status > Status.NORMAL.value, vector[RESCALINGS]
         report, calibrating = reports[shapes.size :], flags & CALIBRATING != 0
-        wrong = watch_order(order, report, rescalings, new_shape, suspect, learning, calibrating)
+        wrong = check_order(order, report, rescalings, new_shape, suspect, learning, calibrating)
         if wrong and status != Status.ALARM.value:
             status, cause, evidence = Status.ALARM.value, SEQUENCE, monitor.scratch_moving
             novelty = max(novelty, order.counters[0]["novelty"])
             for channel in range(count):
                 evidence[channel] = 1e-3 * (forecaster.window.scales[channel]["moves"] > 0)
-    faults, peak = max(1.0, judged[FAULTS]) * (status == Status.ALARM.value), novelty
+    faults, peak = max(1.0, detection[FAULTS]) * (status == Status.ALARM.value), novelty
     if faults > 1:  # A further fault's peak is that of its own channels.
         peak = 0.0
         for channel in range(count):
-            peak = max(peak, made[2 * count + channel] * (evidence[channel] > 0))
-    began = log_tick(monitor.alarms, monitor.counters[0]["ticks"], faults, peak, cause, evidence)
-    onset = find_onset(monitor.onsets, row, forecaster.window, began, learning, seam)
+            peak = max(peak, outputs[2 * count + channel] * (evidence[channel] > 0))
+    blamed = log_tick(monitor.alarms, monitor.counters[0]["ticks"], faults, peak, cause, evidence)
+    onset = find_onset(monitor.onsets, row, forecaster.window, blamed, learning, seam)
 
     if monitor.states.nodes.size:
-        end = reports.size - judged.size
+        end = reports.size - detection.size
         follow_state(
             monitor.states, reports[end - DISTANCES - monitor.states.nodes.size :], learning
         )

@@ -9,18 +9,18 @@ from hsom_ros.common.errors import InputError
 from hsom_ros.storage.model_file import prefixed
 
 # What the engine steps, unless it is a layer, which goes by its index.
-WHOLE, FRONT, MONITOR, DETECTOR = -1, -2, -3, -4
+WHOLE, PREPROCESSOR, MONITOR, DETECTOR = -1, -2, -3, -4
 REFUSED = -2
 Verdict = tuple[int, float, float, int]  # State, novelty, onset and status.
 
 
 class PartStepper(Protocol):
     def step_part(
-        self, part: int, flags: int, spike: int, given: Array, made: Array
+        self, part: int, flags: int, spike: int, inputs: Array, outputs: Array
     ) -> Verdict: ...
 
 
-class Stepped:
+class EnginePart:
     """A part that can be stepped alone, once its model has bound it to the kernel."""
 
     engine: PartStepper

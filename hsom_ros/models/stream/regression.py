@@ -21,7 +21,9 @@ class LinearModels(NamedTuple):
     inflation: float  # What forgetting multiplies a covariance by.
 
 
-def new_bank(models: int, outputs: int, features: int, prior: float, memory: float) -> LinearModels:
+def new_linear_models(
+    models: int, outputs: int, features: int, prior: float, memory: float
+) -> LinearModels:
     """An update fades to 1/e over the next `memory` updates of the same model."""
     covariances = aligned_zeros((models, features, features), np.float64)
     covariances[:] = prior * np.eye(features)
@@ -65,7 +67,7 @@ def leverage(bank: LinearModels, model: int, features: Array) -> float:
 
 
 @kernel(callee_only=True)
-def reopen(bank: LinearModels, model: int) -> None:
+def reset_covariance(bank: LinearModels, model: int) -> None:
     """Make a model as ready to learn as a new one. Its weights are where it starts from."""
     covariance = bank.covariances[model]
     for row in range(len(covariance)):
@@ -104,11 +106,13 @@ def _forget(bank: LinearModels, model: int) -> None:
 
 
 @kernel(callee_only=True)
-def teach(bank: LinearModels, model: int, features: Array, targets: Array, noise: float) -> None:
+def rls_update(
+    bank: LinearModels, model: int, features: Array, targets: Array, noise: float
+) -> None:
     """Learn from one example whose error has variance `noise`. A NaN target teaches nothing."""
     spread = leverage(bank, model, features)
     if not 0 <= spread < 1e300:  # Rounding has broken the covariance.
-        reopen(bank, model)
+        reset_covariance(bank, model)
         return
     gain, weights = bank.scratch_gain, bank.weights[model]
     share = 1 / (noise + spread)

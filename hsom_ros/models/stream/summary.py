@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from hsom_ros._jit.compiling import kernel
 from hsom_ros.common.arrays import Array
 from hsom_ros.models.stream.parts import records
-from hsom_ros.models.stream.scaling import SMALLEST, bounded, is_wild, tamed
+from hsom_ros.models.stream.scaling import SMALLEST, bounded, clipped_raw, is_garbage
 from hsom_ros.models.stream.window import Window
 
 FEATURES = 3
@@ -44,8 +44,8 @@ def _average(moments: Any, value: float, step: float, span: int, level_span: flo
 
 
 @kernel(inline=True)
-def _forget_wild(moments: Any, unit: float, span: int) -> None:
-    if moments["samples"] < span or is_wild(moments["spread"], unit):
+def _forget_garbage(moments: Any, unit: float, span: int) -> None:
+    if moments["samples"] < span or is_garbage(moments["spread"], unit):
         moments["samples"] = moments["level"] = moments["spread"] = moments["speed"] = 0
 
 
@@ -60,9 +60,9 @@ def push_summary(summary: Summary, row: Array, window: Window, learning: bool, s
             continue
         scale = window.scales[channel]
         if window.scratch_restarted[channel]:
-            _forget_wild(recent, scale["unit"], summary.span)
-            _forget_wild(reference, scale["unit"], summary.span)
-        value = tamed(scale)
+            _forget_garbage(recent, scale["unit"], summary.span)
+            _forget_garbage(reference, scale["unit"], summary.span)
+        value = clipped_raw(scale)
         step = abs(value - recent["latest"]) if recent["samples"] else 0.0
         recent["latest"] = value
         _average(recent, value, step, summary.span, 0.4 * summary.span)

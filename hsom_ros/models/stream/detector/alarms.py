@@ -7,7 +7,7 @@ import numpy as np
 from hsom_ros._jit.compiling import kernel
 from hsom_ros.common.arrays import Array, ranged, registers
 from hsom_ros.models.stream.detector.constants import SHARE_OF_BLAME
-from hsom_ros.models.stream.detector.report import PROVEN
+from hsom_ros.models.stream.detector.report import DEAD_EVIDENCE
 from hsom_ros.models.stream.detector.statistics import CAUSES
 from hsom_ros.models.stream.parts import records
 
@@ -60,7 +60,7 @@ def log_tick(
     log: AlarmLog, tick: int, faults: float, novelty: float, cause: int, evidence: Array
 ) -> int:
     """Open, extend or close alarms, so that `faults` stand. Return a newly blamed channel or -1."""
-    counters, worst, proven = log.counters[0], 0, -1
+    counters, worst, dead = log.counters[0], 0, -1
     if not faults:
         for older in range(min(counters["standing"], len(log.events))):
             log.events[(counters["count"] - 1 - older) % len(log.events)]["end"] = tick
@@ -76,7 +76,7 @@ def log_tick(
     if novelty > event["peak"]:
         event["peak"], event["cause"] = novelty, cause
     for channel in range(blame.size):
-        proven = channel if blame[channel] < PROVEN <= evidence[channel] else proven
+        dead = channel if blame[channel] < DEAD_EVIDENCE <= evidence[channel] else dead
         blame[channel] = blame[channel] * (not begins) + evidence[channel]
         worst = channel if blame[channel] > blame[worst] else worst
-    return worst if begins else proven
+    return worst if begins else dead

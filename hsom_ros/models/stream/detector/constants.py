@@ -33,7 +33,9 @@ MARGIN = 1.25  # Every limit is at least so many times its record.
 RARITY = 3.0  # Limits are extrapolated to so many periods of the false-alarm budget.
 DAY_SPREAD = 12.0  # How many times further than the one known day another may lie.
 REZERO = 0.6  # The share of its offset between days by which a channel may step within one.
-YOUTH = 7.0  # Spans of an average that must be seen to bring its limit down to twice its last.
+SMALL_SAMPLE = (
+    7.0  # Spans of an average that must be seen to bring its limit down to twice its last.
+)
 CAUTION = 4.0  # How steeply limits widen while new things are still common.
 RELEASE = 0.7  # An alarm holds, and learning waits, while a statistic is above this share.
 SHARE_OF_BLAME = 0.25  # Of the evidence against the worst channel, for another to be named too.

@@ -77,7 +77,7 @@ def match_frame(context: Context, frame: Array, flags: int) -> int:
 
 
 @kernel(inline=True)
-def gap_of(context: Context, feature: int) -> float:
+def offset_from_node(context: Context, feature: int) -> float:
     """Return how far a feature is above the nearest node, in the map's scale."""
     weight = context.layer.som.weights[feature, context.scratch_nodes[0]]
     return context.scratch_query[feature] - weight
@@ -139,7 +139,7 @@ def clear_map(context: Context, models: LocalModels) -> None:
 
 
 @kernel(inline=True)
-def share_frame(context: Context, models: LocalModels, frame: Array, flags: int) -> None:
+def update_nearest_models(context: Context, models: LocalModels, frame: Array, flags: int) -> None:
     """Teach the nearest nodes' models: the second half as much as the first, and so on."""
     for rank in range(match_frame(context, frame, flags)):
         learn_frame(models, context.scratch_nodes[rank], frame, 0.5**rank)

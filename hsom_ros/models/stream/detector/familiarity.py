@@ -5,7 +5,7 @@ from typing import Any
 
 from hsom_ros._jit.compiling import kernel
 from hsom_ros.models.stream.detector import constants as tuned
-from hsom_ros.models.stream.detector.context import gap_of
+from hsom_ros.models.stream.detector.context import offset_from_node
 from hsom_ros.models.stream.detector.features import (
     LEVEL,
     SLOPE,
@@ -45,81 +45,85 @@ def is_idle(counters: Any) -> bool:
 
 
 @kernel(inline=True)
-def measure_newness(detector: DetectorState, healthy: bool) -> None:
+def track_map_distance(detector: DetectorState, healthy: bool) -> None:
     """Follow the distance from the map, in units of the usual one."""
-    newness, usual = detector.newness[0], detector.context.counters[0]["usual"] + 1e-9
+    map_distance, usual = detector.map_distance[0], detector.context.counters[0]["usual"] + 1e-9
     distance = math.sqrt(detector.counters[0]["distance"] / usual)
-    newness["value"] += (distance - newness["value"]) / tuned.SETTLE
-    newness["peak"] = max(newness["peak"], newness["value"]) * healthy
+    map_distance["value"] += (distance - map_distance["value"]) / tuned.SETTLE
+    map_distance["peak"] = max(map_distance["peak"], map_distance["value"]) * healthy
 
 
 @kernel(inline=True)
-def unsettledness(detector: DetectorState) -> float:
+def nonstationarity(detector: DetectorState) -> float:
     """Return how common new things are.
 
     They are if the distance from the map has a heavy tail, or if the channels' means still move.
     """
-    newness, drift, seasoned = detector.newness[0], 0.0, 1e-9
+    map_distance, drift, experienced = detector.map_distance[0], 0.0, 1e-9
     for index in range(detector.channels.size):
         if experience_of(detector.channels[index]) >= tuned.LEAST_MOTION:
-            drift, seasoned = drift + drift_share(detector.filters[index]), seasoned + 1
+            drift, experienced = drift + drift_share(detector.filters[index]), experienced + 1
     # A steady rhythm stays below both allowances.
-    return 0.05 + max(0.0, newness["tail"] - 0.3) + 2 * max(0.0, drift / seasoned - 0.04)
+    return 0.05 + max(0.0, map_distance["tail"] - 0.3) + 2 * max(0.0, drift / experienced - 0.04)
 
 
 @kernel(inline=True)
-def caution_of(detector: DetectorState, statistic: Any, unsettled: float) -> float:
+def caution_factor(detector: DetectorState, statistic: Any, nonstationary: float) -> float:
     """Return how much wider limits are for the age of `statistic`. It falls to 1 with age."""
     blocks = max(1, statistic["blocks"])
     reach = max(0.0, math.log(detector.period / 2 / blocks)) / math.log(blocks + 1)
-    return math.exp(min(20, tuned.CAUTION * reach * unsettled))
+    return math.exp(min(20, tuned.CAUTION * reach * nonstationary))
 
 
 @kernel(inline=True)
-def look_for_news(detector: DetectorState, earned: bool, healthy: bool) -> tuple[bool, bool]:
+def detect_new_behaviour(detector: DetectorState, strict: bool, healthy: bool) -> tuple[bool, bool]:
     """Return whether the robot does something new, and whether that excuses a surprise.
 
     It is new if many channels are far from the map, if one moves where it never has, or if a
-    command is outside all that were learned. Only the last excuses anything once it is `earned`,
+    command is outside all that were learned. Only the last excuses anything once it is `strict`,
     and nothing excuses a seasoned channel that is far out of its scale.
     """
-    counters, moving, strange = detector.counters[0], 0, 0
+    counters, moving, far_count = detector.counters[0], 0, 0
     counters["still"] += 1
-    first_motion = new_command = wild = unknown_channel = calibrated = False
+    first_motion = new_command = outlier = unknown_channel = calibrated = False
     for index in range(detector.channels.size):
         channel, filters = detector.channels[index], detector.filters[index]
         context, at = detector.context, channel["at"]
         counters["still"] *= not is_moving(filters)
-        mismatch = gap_of(context, at + LEVEL) ** 2 + gap_of(context, at + SLOPE) ** 2
+        mismatch = (
+            offset_from_node(context, at + LEVEL) ** 2 + offset_from_node(context, at + SLOPE) ** 2
+        )
         has_limits = detector.statistics[index, JUMP]["blocks"] >= tuned.SETTLE
         calibrated |= has_limits
         if mismatch != mismatch:
             continue
         far = tuned.MISMATCH * (channel["mismatch"] + 0.01)
-        calm = gap_of(context, at + VIBRATION) < -0.5  # A first stop is new too.
-        channel["strange"] += ((calm or mismatch > far) - channel["strange"]) / tuned.SETTLE
+        calm = offset_from_node(context, at + VIBRATION) < -0.5  # A first stop is new too.
+        channel["far_share"] += ((calm or mismatch > far) - channel["far_share"]) / tuned.SETTLE
         rate = (healthy and not is_idle(counters)) / min(1 + counters["frames"] / 4, tuned.DAY)
         channel["mismatch"] += rate * (min(mismatch, far) - channel["mismatch"])
-        seasoned = experience_of(channel) >= tuned.LEAST_MOTION
+        experienced = experience_of(channel) >= tuned.LEAST_MOTION
         late = (
             channel["joined"] > 0 and channel["age"] < channel["warm_up"] and not channel["command"]
         )
-        if late or (counters["accepting"] and not seasoned):  # Neither excuses another channel.
+        if late or (counters["accepting"] and not experienced):  # Neither excuses another channel.
             continue
         # While its weight rises, a late channel is always further from the map than it was.
-        if (seasoned or calm or is_moving(filters)) and map_weight(detector, index) == 1:
-            moving, strange = moving + 1, strange + (channel["strange"] > 1 / 3)
+        if (experienced or calm or is_moving(filters)) and map_weight(detector, index) == 1:
+            moving, far_count = moving + 1, far_count + (channel["far_share"] > 1 / 3)
         beyond = max(filters["level"] - channel["high"], channel["low"] - filters["level"])
         outside = beyond > (channel["high"] - channel["low"]) / 10 + quantum(filters) / 2
-        first_motion |= not seasoned and is_moving(filters) and (outside or not has_limits)
+        first_motion |= not experienced and is_moving(filters) and (outside or not has_limits)
         # A channel that had never changed has no scale but its own size.
-        leeway = tuned.SIGN_WIDTH * max(1.0, abs(filters["centre"])) if not filters["floor"] else 0
-        stepped = 0 < leeway < abs(filters["raw"] - filters["centre"])
+        tolerance = (
+            tuned.SIGN_WIDTH * max(1.0, abs(filters["centre"])) if not filters["floor"] else 0
+        )
+        stepped = 0 < tolerance < abs(filters["raw"] - filters["centre"])
         unknown_channel |= stepped
-        new_command |= channel["command"] > 0 and (stepped if leeway else outside)
-        far_out = filters["clipped"] if earned else filters["wild"]
-        wild |= seasoned and not channel["command"] and far_out > 0
+        new_command |= channel["command"] > 0 and (stepped if tolerance else outside)
+        far_out = filters["clipped"] if strict else filters["outlier"]
+        outlier |= experienced and not channel["command"] and far_out > 0
     share = counters["motion"] / (detector.period * tuned.SHORT)
-    broad = strange > min(max(1, 2 * moving / 3), max(2, moving * share))
-    excused = not wild and (new_command or (not earned and (broad or first_motion)))
-    return first_motion or new_command or unknown_channel or not calibrated, excused
+    broad = far_count > min(max(1, 2 * moving / 3), max(2, moving * share))
+    suppressed = not outlier and (new_command or (not strict and (broad or first_motion)))
+    return first_motion or new_command or unknown_channel or not calibrated, suppressed

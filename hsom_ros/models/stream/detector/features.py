@@ -11,7 +11,7 @@ from hsom_ros._jit.compiling import kernel
 from hsom_ros.common.arrays import Array
 from hsom_ros.models.stream.detector import constants as tuned
 from hsom_ros.models.stream.parts import records
-from hsom_ros.models.stream.scaling import LARGEST, SMALLEST, bounded, is_wild
+from hsom_ros.models.stream.scaling import LARGEST, SMALLEST, bounded, is_garbage
 
 FEATURES = 4
 LEVEL, VIBRATION, SLOPE, SIGN = range(FEATURES)
@@ -26,19 +26,19 @@ def new_filters(channels: int) -> Array:
     scaled += ["roughness", "peak", "activity", "floor"]
     moments = ["mean", "variance", "slope_variance", "mean_roughness", "drift_trend", "drift"]
     counts = ["samples", "frames", "since_seam", "gap", "repeats", "flickers"]
-    counts += ["clipped", "wild", "lost", "unbroken", "bends"]
+    counts += ["clipped", "outlier", "saturated", "consecutive", "roughness_samples"]
     moments += ["usual_gap", "received", "coverage"]
     numbers = dict.fromkeys(raw + scaled + moments, 0.0)
     return records(channels, **numbers, **dict.fromkeys(counts, 0))
 
 
 @kernel(inline=True)
-def _note_step(filters: Any, value: float, learning: bool) -> None:
+def _track_resolution(filters: Any, value: float, learning: bool) -> None:
     """Track the resolution: the smallest step, or the one by which a channel keeps flickering."""
     step = value - filters["raw"]
     flickers = abs(step + filters["step"]) < _FINEST * abs(step)
     filters["flickers"], filters["step"] = filters["flickers"] + 1 if flickers else 0, step
-    if learning and is_wild(filters["unit"], max(abs(value), abs(filters["raw"]))):
+    if learning and is_garbage(filters["unit"], max(abs(value), abs(filters["raw"]))):
         filters["unit"] = filters["floor"] = filters["frames"] = 0  # Garbage had set its scale.
         filters["centre"] = value
     shows_quantum = abs(step) < filters["resolution"] or filters["flickers"] == tuned.SETTLE
@@ -48,7 +48,7 @@ def _note_step(filters: Any, value: float, learning: bool) -> None:
 
 
 @kernel(inline=True)
-def _held_ticks(filters: Any) -> int:
+def _hold_ticks(filters: Any) -> int:
     return 2 * int(filters["usual_gap"] + 0.25)
 
 
@@ -59,21 +59,21 @@ def push_sample(filters: Any, value: float, frame_ticks: int, learning: bool) ->
     A channel that usually comes with gaps is held through them. Any other gap of up to a frame is
     bridged by a straight line once it ends, and a longer one is a seam.
     """
-    steps, held = 1 + filters["gap"], _held_ticks(filters)
+    steps, hold = 1 + filters["gap"], _hold_ticks(filters)
     if value == value:
         filters["samples"] += 1
         filters["repeats"] = filters["repeats"] + 1 if value == filters["raw"] else 0
         if filters["samples"] <= 2:  # A driver's first sample may be a placeholder.
             filters["centre"], filters["since_seam"] = value, 0
         elif value != filters["raw"]:
-            _note_step(filters, value, learning)
+            _track_resolution(filters, value, learning)
         filters["raw"], filters["gap"] = value, 0
-        steps = min(max(1, steps - held), frame_ticks + 1) if filters["since_seam"] else 1
+        steps = min(max(1, steps - hold), frame_ticks + 1) if filters["since_seam"] else 1
         _filter_sample(filters, steps, frame_ticks)
         return
     filters["gap"] += filters["samples"] > 0
-    filters["since_seam"] *= filters["gap"] <= held + frame_ticks
-    if filters["since_seam"] and filters["gap"] <= held:
+    filters["since_seam"] *= filters["gap"] <= hold + frame_ticks
+    if filters["since_seam"] and filters["gap"] <= hold:
         _filter_sample(filters, 1, frame_ticks)
 
 
@@ -86,21 +86,24 @@ def _filter_sample(filters: Any, steps: int, frame_ticks: int) -> None:
     if abs(scaled) == tuned.CLIP:
         filters["clipped"] = tuned.SHORT
         if abs(value - filters["centre"]) / tuned.CLIP**2 > unit:  # No new job goes so far.
-            filters["wild"] = tuned.SHORT
+            filters["outlier"] = tuned.SHORT
     if filters["since_seam"] == 0:
         filters["first"] = filters["level"] = filters["trend"] = scaled
         filters["first_sign"] = filters["sign"] = sign
-        filters["unbroken"] = filters["bends"] = filters["roughness"] = 0
+        filters["consecutive"] = filters["roughness_samples"] = filters["roughness"] = 0
         filters["received"] = filters["coverage"] = 1
     filters["since_seam"] += steps
-    filters["unbroken"] = filters["unbroken"] + 1 if steps == 1 else 1
+    filters["consecutive"] = filters["consecutive"] + 1 if steps == 1 else 1
     # Roughness is the mean second difference, beyond what a flicker of one quantum gives.
-    if filters["unbroken"] > 2:
-        bend = abs(scaled - 2 * filters["latest"] + filters["before"])
-        filters["peak"], filters["bends"] = max(filters["peak"], bend), filters["bends"] + 1
-        bend = max(0.0, bend - 2 * filters["resolution"] / unit)
-        filters["roughness"] += (bend - filters["roughness"]) / min(
-            filters["bends"], 3 * frame_ticks
+    if filters["consecutive"] > 2:
+        curvature = abs(scaled - 2 * filters["latest"] + filters["before"])
+        filters["peak"], filters["roughness_samples"] = (
+            max(filters["peak"], curvature),
+            filters["roughness_samples"] + 1,
+        )
+        curvature = max(0.0, curvature - 2 * filters["resolution"] / unit)
+        filters["roughness"] += (curvature - filters["roughness"]) / min(
+            filters["roughness_samples"], 3 * frame_ticks
         )
     rate = min(1.0, 1 / (0.7 * frame_ticks))  # Two such poles keep aliases out of the frames.
     for left in range(steps - 1, -1, -1):
@@ -111,9 +114,9 @@ def _filter_sample(filters: Any, steps: int, frame_ticks: int) -> None:
         filters["first_sign"] += rate * (sign - filters["first_sign"])
         filters["sign"] += rate * (filters["first_sign"] - filters["sign"])
         # The shares of recent ticks that had a sample, and that showed roughness.
-        unbroken = filters["unbroken"] > 2 or filters["unbroken"] == filters["since_seam"]
+        consecutive = filters["consecutive"] > 2 or filters["consecutive"] == filters["since_seam"]
         filters["received"] += rate / 4 * ((left == 0) - filters["received"])
-        filters["coverage"] += rate / 4 * (unbroken - filters["coverage"])
+        filters["coverage"] += rate / 4 * (consecutive - filters["coverage"])
     filters["before"], filters["latest"] = filters["latest"], scaled
 
 
@@ -132,7 +135,7 @@ def relative_roughness(filters: Any) -> float:
 def write_features(filters: Any, frame_ticks: int, features: Array) -> None:
     """End a frame, and fill the channel's features: NaN until they have settled."""
     # The level is carried on along its slope, which holds for half a frame.
-    behind = max(0, filters["gap"] - _held_ticks(filters))
+    behind = max(0, filters["gap"] - _hold_ticks(filters))
     settled = filters["since_seam"] >= tuned.SETTLE * frame_ticks and 2 * behind <= frame_ticks
     unknown = 0.0 if settled else math.nan
     features[LEVEL] = unknown + filters["level"] + behind * filters["slope"]
@@ -143,13 +146,13 @@ def write_features(filters: Any, frame_ticks: int, features: Array) -> None:
     features[SIGN] = unknown + 0.5 * filters["sign"]
     filters["trend"] += (filters["level"] - filters["trend"]) / tuned.SHORT
     noise = filters["roughness"] / math.sqrt(frame_ticks) + 2 * quantum(filters)
-    astir = abs(filters["level"] - filters["trend"]) > 2 * noise
+    moving = abs(filters["level"] - filters["trend"]) > 2 * noise
     # A rhythm that is too quick for the frames is still smoother than noise.
-    astir |= abs(filters["latest"] - filters["trend"]) > 2 * (filters["roughness"] + noise)
-    filters["activity"] += ((settled and astir) - filters["activity"]) / tuned.SETTLE
-    filters["lost"] = filters["lost"] + 1 if filters["clipped"] else 0
+    moving |= abs(filters["latest"] - filters["trend"]) > 2 * (filters["roughness"] + noise)
+    filters["activity"] += ((settled and moving) - filters["activity"]) / tuned.SETTLE
+    filters["saturated"] = filters["saturated"] + 1 if filters["clipped"] else 0
     filters["clipped"] -= filters["clipped"] > 0
-    filters["wild"] -= filters["wild"] > 0
+    filters["outlier"] -= filters["outlier"] > 0
 
 
 @kernel(inline=True)
@@ -159,13 +162,13 @@ def is_moving(filters: Any) -> bool:
 
 
 @kernel(inline=True)
-def is_lost(filters: Any) -> bool:
+def is_saturated(filters: Any) -> bool:
     """Say whether the channel has been out of its scale for longer than a glitch lasts."""
-    return filters["lost"] > 2 * tuned.SHORT
+    return filters["saturated"] > 2 * tuned.SHORT
 
 
 @kernel(inline=True)
-def telling_error(filters: Any, error: float) -> float:
+def significant_error(filters: Any, error: float) -> float:
     """Take out of an error what rounding explains, and put back what a long clipping hides."""
     error -= bounded(error, quantum(filters) / 2)
     if abs(filters["trend"]) < tuned.CLIP / 2:
@@ -215,9 +218,9 @@ def rescale(filters: Any, extent: float) -> tuple[float, float]:
     coarse = filters["floor"] > 3 * floor and filters["frames"] < 2 * tuned.LONG
     slack = 1.5 if filters["frames"] == 3 * tuned.SHORT else 3  # So that it lasts, from then on.
     fits = 1 / slack < size < slack and abs(filters["mean"]) < 3 and floor < 3 * filters["floor"]
-    if is_lost(filters) and abs(filters["latest"]) == tuned.CLIP:
+    if is_saturated(filters) and abs(filters["latest"]) == tuned.CLIP:
         size = min(1e100, abs(filters["raw"] - filters["centre"]) / filters["unit"])
-        filters["frames"] = filters["lost"] = filters["clipped"] = keep = False
+        filters["frames"] = filters["saturated"] = filters["clipped"] = keep = False
     elif (fits and not coarse) or not filters["unit"] or (keep and filters["frames"] < tuned.SHORT):
         return math.nan, 0.0
     shift = -filters["mean"] / size

@@ -54,9 +54,9 @@ def drop_glitches(runs: Sequence[Array]) -> Array:
         if np.isnan(values).all():
             continue
         low, high = np.nanquantile(values, [0.02, 0.98], method="lower")
-        wild = [abs(stretch[:, index] - low) / (4 * CLIP) > high - low for stretch in stretches]
-        glitched[index] = high > low and sum(map(np.any, wild)) == 1
-        for stretch, rows in zip(stretches, wild, strict=True):
+        outliers = [abs(stretch[:, index] - low) / (4 * CLIP) > high - low for stretch in stretches]
+        glitched[index] = high > low and sum(map(np.any, outliers)) == 1
+        for stretch, rows in zip(stretches, outliers, strict=True):
             stretch[rows & glitched[index], index] = np.nan
     return glitched
 
@@ -76,7 +76,7 @@ def fit_detector(detector: Detector, runs: Sequence[Array], seed: int) -> list[i
         filters["usual_gap"] = np.median(gaps) - 1 if gaps.size else 0
     frames = [np.vstack([_frames_of(detector, part) for part in fold]) for fold in folds]
     _place_nodes(detector, np.vstack(frames), seed)
-    state.statistics["turnover"] = state.newness["turnover"] = 2**60
+    state.statistics["turnover"] = state.map_distance["turnover"] = 2**60
     peaks = np.zeros((len(parts), *state.statistics.shape))
     for held_out in range(count):
         _learn_models(detector, frames[:held_out] + frames[held_out + 1 :])
@@ -90,7 +90,7 @@ def fit_detector(detector: Detector, runs: Sequence[Array], seed: int) -> list[i
     learned["newer"], learned["older"] = _records(state.statistics), 0
     state.statistics[:] = learned
     state.statistics["turnover"] = blocks + blocks // 2
-    state.newness["turnover"] = state.newness["blocks"] * 3 // 2
+    state.map_distance["turnover"] = state.map_distance["blocks"] * 3 // 2
     state.channels["warm_up"] = np.minimum(
         state.channels["warm_up"], np.maximum(1, state.channels["age"])
     )
@@ -142,12 +142,15 @@ def _set_scale(filters: Any, columns: Sequence[Array], folds: int, frame_ticks: 
     unit = filters["unit"] = min(LARGEST, max(size * reach, 2 * resolution))
 
     scaled = [np.clip((column - centre) / unit, -CLIP, CLIP) for column in columns]
-    values, bends = np.concatenate(scaled), np.concatenate([np.diff(part, 2) for part in scaled])
+    values, curvatures = (
+        np.concatenate(scaled),
+        np.concatenate([np.diff(part, 2) for part in scaled]),
+    )
     by_fold = [np.concatenate(scaled[fold::folds]) for fold in range(folds)]
     filters["mean"] = filters["drift_trend"] = values.mean()
     filters["variance"], filters["frames"] = values.var(), len(values) // frame_ticks
     filters["drift"] = np.var([fold.mean() for fold in by_fold if fold.size]) * folds / (folds - 1)
-    filters["mean_roughness"] = np.maximum(0, abs(bends) - 2 * resolution / unit).sum() / len(
+    filters["mean_roughness"] = np.maximum(0, abs(curvatures) - 2 * resolution / unit).sum() / len(
         values
     )
     filters["floor"] = quantum.py_func(filters) + QUIET_SHARE * filters["mean_roughness"]
@@ -166,7 +169,7 @@ def _place_nodes(detector: Detector, frames: Array, seed: int) -> None:
     known = np.where(frames < UNKNOWN / 2, frames, np.nan)[:, : layer.n_inputs]
     slopes = np.nan_to_num(known[:, state.channels["at"] + SLOPE])
     state.filters["slope_variance"] = np.mean(slopes**2, axis=0)
-    _weigh(detector.state_pointer)
+    _weigh_all(detector.state_pointer)
     scaled = np.random.default_rng(seed).permutation(known * state.context.scales)
     used = int(np.clip(len(scaled) // _FRAMES_A_NODE, 1, layer.config.nodes))
     weights = np.zeros(layer.weights.shape)
@@ -185,7 +188,7 @@ def _learn_models(detector: Detector, folds: Sequence[Array]) -> None:
     state.counters[["frames", "motion", "familiar"]] = 0
     state.channels[["motion", "robot_motion"]] = 0
     _learn_frames(detector.state_pointer, np.vstack(folds))
-    _weigh(detector.state_pointer)
+    _weigh_all(detector.state_pointer)
     _solve_all(detector.state_pointer)
 
 
@@ -222,7 +225,7 @@ def _learn_frames(detector: DetectorState, frames: Array) -> None:
 
 
 @kernel
-def _weigh(detector: DetectorState) -> None:
+def _weigh_all(detector: DetectorState) -> None:
     for index in range(detector.channels.size):
         weigh_channel(detector, index)
 

@@ -13,20 +13,20 @@ from hsom_ros.models.stream.detector.statistics import MISSING, STUCK
 
 
 @kernel(inline=True)
-def is_proven(channel: Any) -> bool:
+def is_dead(channel: Any) -> bool:
     return channel["novelty"] >= tuned.RELEASE and channel["cause"] in (STUCK, MISSING)
 
 
 @kernel(inline=True)
-def _has_leapt(channel: Any) -> bool:
-    return is_proven(channel) or channel["novelty"] >= max(1.0, tuned.MISMATCH * channel["recent"])
+def _has_jumped(channel: Any) -> bool:
+    return is_dead(channel) or channel["novelty"] >= max(1.0, tuned.MISMATCH * channel["recent"])
 
 
 @kernel(callee_only=True)
 def begin_alarm(detector: DetectorState) -> None:
     detector.counters[0]["faults"], detector.counters[0]["fault_age"] = 1, 0
     for channel in detector.channels:
-        channel["sudden"] = channel["recent"] = channel["novelty"]
+        channel["fast_novelty"] = channel["recent"] = channel["novelty"]
         channel["blame"] = channel["named"] = channel["explained"] = 0
 
 
@@ -40,18 +40,18 @@ def look_for_further_fault(detector: DetectorState) -> None:
         most_blame = max(most_blame, channel["blame"])
     least_named = tuned.SHARE_OF_BLAME * most_blame
     for index, channel in enumerate(channels):
-        named, leap = channel["named"] or channel["blame"] > least_named, 0.0
-        if not is_proven(channel):
-            leap = channel["novelty"] - channel["recent"]
+        named, jump = channel["named"] or channel["blame"] > least_named, 0.0
+        if not is_dead(channel):
+            jump = channel["novelty"] - channel["recent"]
         elif not named:
-            leap = 1e30
-        if leap > furthest:
-            furthest, suspect = leap, index if _has_leapt(channel) and not named else -1
+            jump = 1e30
+        if jump > furthest:
+            furthest, suspect = jump, index if _has_jumped(channel) and not named else -1
     if suspect >= 0 and counters["fault_age"] > tuned.SHORT:
         counters["faults"], counters["fault_age"] = counters["faults"] + 1, 0
         for channel in channels:
             channel["named"] |= channel["blame"] > least_named
-            affected = channel["recent"] >= tuned.RELEASE and not _has_leapt(channel)
+            affected = channel["recent"] >= tuned.RELEASE and not _has_jumped(channel)
             channel["explained"], channel["blame"] = channel["named"] or affected, 0
     for channel in channels:
         rise = channel["novelty"] - channel["recent"]

@@ -25,9 +25,9 @@ def grow_detector(larger: Detector, smaller: Detector) -> None:
     # The added channels' features take the place of the padding.
     added["at"] = FEATURES * (count + np.argsort(np.argsort(slots)))
     new.context.caps[count : new.channels.size] = caps
-    new.queue[:, FEATURES * count :] = new.shown[:, count:] = 0
+    new.queue[:, FEATURES * count :] = new.node_energy[:, count:] = 0
     new.queue[:, new.scratch_frame.size :][:, :count] = old.queue[:, -count:]
-    new.shown[:, -1] = old.shown[:, -1]
+    new.node_energy[:, -1] = old.node_energy[:, -1]
     added["joined"], added["days_missed"] = old.counters["frames"], old.counters["days"]
     new.context.scales[FEATURES * count : FEATURES * new.channels.size] = LEAST_WEIGHT
     # Counted as young, the local models are solved often while the added channels are new to them.

@@ -6,29 +6,29 @@ from hsom_ros._jit.compiling import kernel
 from hsom_ros.common.arrays import Array
 from hsom_ros.core.flags import FROZEN, RESET, SILENCE
 from hsom_ros.models.stream.detector import constants as tuned
-from hsom_ros.models.stream.detector.context import gap_of, match_frame
+from hsom_ros.models.stream.detector.context import match_frame, offset_from_node
 from hsom_ros.models.stream.detector.familiarity import (
-    caution_of,
+    caution_factor,
+    detect_new_behaviour,
     is_idle,
-    look_for_news,
-    measure_newness,
-    unsettledness,
+    nonstationarity,
+    track_map_distance,
 )
 from hsom_ros.models.stream.detector.features import (
     FEATURES,
     SLOPE,
     push_sample,
     relative_roughness,
-    telling_error,
+    significant_error,
     write_features,
 )
 from hsom_ros.models.stream.detector.further_faults import begin_alarm, look_for_further_fault
 from hsom_ros.models.stream.detector.learning import learn_limits, learn_waiting_frame
-from hsom_ros.models.stream.detector.limits import hold_alarm
+from hsom_ros.models.stream.detector.limits import step_hysteresis
 from hsom_ros.models.stream.detector.local_models import TARGETS, find_residuals, solve_stalest
-from hsom_ros.models.stream.detector.recovery import forget_showing, notice_recovery
+from hsom_ros.models.stream.detector.recovery import detect_recovery, reset_recovery
 from hsom_ros.models.stream.detector.report import write_report
-from hsom_ros.models.stream.detector.scoring import check_channel, score_channel, set_limits
+from hsom_ros.models.stream.detector.scoring import check_dead_channel, score_channel, set_limits
 from hsom_ros.models.stream.detector.state import DetectorState
 from hsom_ros.models.stream.detector.statistics import JUMP, RHYTHM, SPIKE, measure
 
@@ -94,10 +94,10 @@ def _measure_channels(detector: DetectorState, nodes: Array) -> bool:
         channel["error"] = (frame[at] if known else filters["latest"]) - found[0, target]
         judged |= known
         channel["unjudged"] = 0 if known or not channel["age"] else channel["unjudged"] + 1
-        if not known or counters["excused"] or not filters["floor"]:
+        if not known or counters["suppressed"] or not filters["floor"]:
             continue
         spread = found[1, target] / math.sqrt(received)
-        level = telling_error(filters, channel["error"]), found[0, target], spread
+        level = significant_error(filters, channel["error"]), found[0, target], spread
         vibration = frame[at + 1] - found[0, target + 1], found[0, target + 1], found[1, target + 1]
         if vibration[2] == 0 or vibration[0] != vibration[0]:
             vibration = 0.0, 0.5 * math.log(relative_roughness(filters)), 1.0
@@ -112,27 +112,31 @@ def _measure_channels(detector: DetectorState, nodes: Array) -> bool:
         )
         rhythm = statistics[RHYTHM]
         rhythm["value"] += (
-            min(1.0, abs(gap_of(detector.context, at + SLOPE))) - rhythm["value"]
+            min(1.0, abs(offset_from_node(detector.context, at + SLOPE))) - rhythm["value"]
         ) / tuned.SHORT
     return judged
 
 
 @kernel(inline=True)
-def _drop_evidence(detector: DetectorState, excused: bool) -> None:
-    """A spike that is `excused` will come again, since no local model can learn to expect it."""
+def _drop_evidence(detector: DetectorState, suppressed: bool) -> None:
+    """A spike that is `suppressed` will come again, since no local model can learn to expect it."""
     for statistics in detector.statistics:
         for kind in range(statistics.size):
-            statistics[kind]["peak"] *= excused and kind == SPIKE
-            statistics[kind]["value"] *= not excused
+            statistics[kind]["peak"] *= suppressed and kind == SPIKE
+            statistics[kind]["value"] *= not suppressed
 
 
 @kernel(inline=True)
-def _decide(detector: DetectorState, earned: bool, frozen: bool, new: bool, excuse: bool) -> bool:
+def _decide(
+    detector: DetectorState, strict: bool, frozen: bool, new: bool, may_suppress: bool
+) -> bool:
     """Raise, hold or end the alarm. Return whether this frame may be learned."""
-    counters, unsettled = detector.counters[0], unsettledness(detector)
-    usual_caution = 1.0 if earned else caution_of(detector, detector.newness[0], unsettled)
-    worst = plain = lasting = 0.0
-    proven = False
+    counters, nonstationary = detector.counters[0], nonstationarity(detector)
+    usual_caution = (
+        1.0 if strict else caution_factor(detector, detector.map_distance[0], nonstationary)
+    )
+    worst = raw_novelty = lasting = 0.0
+    dead = False
     for index in range(detector.channels.size):
         channel = detector.channels[index]
         channel["blamed"] = max(0, channel["blamed"] - 1)
@@ -140,43 +144,49 @@ def _decide(detector: DetectorState, earned: bool, frozen: bool, new: bool, excu
             channel["blamed"] = tuned.LONG
         caution = usual_caution
         if channel["joined"]:  # It has seen less of the robot's work than the others.
-            caution = caution_of(detector, detector.statistics[index, JUMP], unsettled)
-        own, slow = score_channel(detector, index, caution, earned, frozen)
-        if counters["waiting"] and channel["held"] > channel["novelty"]:
-            channel["novelty"], channel["cause"] = channel["held"], channel["held_cause"]
-        channel["held"] = channel["novelty"] * (channel["novelty"] >= 1)
-        channel["held_cause"] = channel["cause"]
-        proven |= check_channel(detector, index)
-        worst, plain, lasting = max(worst, channel["novelty"]), max(plain, own), max(lasting, slow)
+            caution = caution_factor(detector, detector.statistics[index, JUMP], nonstationary)
+        own, slow = score_channel(detector, index, caution, strict, frozen)
+        if counters["waiting"] and channel["pending"] > channel["novelty"]:
+            channel["novelty"], channel["cause"] = channel["pending"], channel["pending_cause"]
+        channel["pending"] = channel["novelty"] * (channel["novelty"] >= 1)
+        channel["pending_cause"] = channel["cause"]
+        dead |= check_dead_channel(detector, index)
+        worst, raw_novelty, lasting = (
+            max(worst, channel["novelty"]),
+            max(raw_novelty, own),
+            max(lasting, slow),
+        )
 
     # If a surprise could be excused, it waits until its breadth shows.
-    undecided = worst >= 1 and not proven and not counters["alarm"]
-    counters["waiting"] = counters["waiting"] + 1 if undecided and (excuse or not earned) else 0
-    counters["excused"] = max(0, counters["excused"] - 1)
+    undecided = worst >= 1 and not dead and not counters["alarm"]
+    counters["waiting"] = (
+        counters["waiting"] + 1 if undecided and (may_suppress or not strict) else 0
+    )
+    counters["suppressed"] = max(0, counters["suppressed"] - 1)
     if 0 < counters["waiting"] <= tuned.SETTLE + 2:
         worst = 0.0
-    elif excuse and not proven and (undecided or counters["excused"]):
-        counters["excused"], counters["waiting"], worst = tuned.SHORT, 0, 0.0
+    elif may_suppress and not dead and (undecided or counters["suppressed"]):
+        counters["suppressed"], counters["waiting"], worst = tuned.SHORT, 0, 0.0
         _drop_evidence(detector, True)
 
-    stood, counters["alarm"] = counters["alarm"], hold_alarm(detector.hold[0], worst)
+    stood, counters["alarm"] = counters["alarm"], step_hysteresis(detector.hold[0], worst)
     if counters["alarm"] and not stood:
-        forget_showing(detector)
+        reset_recovery(detector)
         begin_alarm(detector)
     elif counters["alarm"]:
         look_for_further_fault(detector)
-    doubted = plain >= 1 and worst < tuned.RELEASE and not counters["waiting"]
-    strange = new or doubted or counters["excused"] > 0
-    counters["unfamiliar"] = tuned.SHORT if strange else max(0, counters["unfamiliar"] - 1)
-    counters["probation"] = max(counters["probation"] - (not counters["alarm"]), 0)
-    if counters["excused"] and not earned:
+    discounted = raw_novelty >= 1 and worst < tuned.RELEASE and not counters["waiting"]
+    unfamiliar = new or discounted or counters["suppressed"] > 0
+    counters["unfamiliar"] = tuned.SHORT if unfamiliar else max(0, counters["unfamiliar"] - 1)
+    counters["hold_off"] = max(counters["hold_off"] - (not counters["alarm"]), 0)
+    if counters["suppressed"] and not strict:
         counters["familiar"] = 0
     if counters["alarm"]:
         _drop_evidence(detector, False)
     if counters["alarm"] or lasting > tuned.RELEASE:
         counters["queued"] = 0
         return False
-    return not counters["probation"]
+    return not counters["hold_off"]
 
 
 @kernel(callee_only=True)
@@ -184,27 +194,27 @@ def _step_frame(detector: DetectorState, learning: bool, frozen: bool, calibrati
     """Judge a frame, and learn from it. Return the context layer's spike."""
     counters, context = detector.counters[0], detector.context
     # The right to alarm on the unfamiliar is earned by a long time in which nothing was new.
-    earned = frozen or counters["familiar"] > detector.period * tuned.SHORT
+    strict = frozen or counters["familiar"] > detector.period * tuned.SHORT
     nodes = context.scratch_nodes[: match_frame(context, detector.scratch_frame, FROZEN)]
     latest = context.layer.latest[0]
     spike, counters["distance"] = latest["spike"], latest["distance"]
-    new = excuse = judged = False
+    new = may_suppress = judged = False
     if nodes.size:
         if learning:
             solve_stalest(detector.models, nodes[0])
         healthy = (learning or calibrating) and not counters["alarm"]
-        new, excuse = look_for_news(detector, earned, healthy)
+        new, may_suppress = detect_new_behaviour(detector, strict, healthy)
         judged = _measure_channels(detector, nodes)
         if counters["alarm"]:
-            notice_recovery(detector, nodes)
-        measure_newness(detector, healthy and not counters["accepting"])
+            detect_recovery(detector, nodes)
+        track_map_distance(detector, healthy and not counters["accepting"])
     counters["unjudged"] = 0 if judged else counters["unjudged"] + 1
     counters["limits_left"] -= 1
     if counters["limits_left"] <= 0:
         set_limits(detector, frozen)
     for index in range(detector.channels.size * calibrating):
-        score_channel(detector, index, 1e30, earned, frozen)
-    healthy = calibrating or _decide(detector, earned, frozen, new, excuse)
+        score_channel(detector, index, 1e30, strict, frozen)
+    healthy = calibrating or _decide(detector, strict, frozen, new, may_suppress)
     counters["accepting"] = 0
     for index, filters in enumerate(detector.filters):
         filters["peak"] = 0
@@ -225,7 +235,7 @@ def detector_step(detector: DetectorState, row: Array, flags: int, report: Array
     spike, warm = SILENCE, False
     frozen = flags & FROZEN != 0 or counters["motion"] >= tuned.MATURE
     learning = not frozen or counters["accepting"] > 0
-    healthy = (learning or calibrating) and not counters["alarm"] and not counters["probation"]
+    healthy = (learning or calibrating) and not counters["alarm"] and not counters["hold_off"]
     for channel in detector.channels:
         warm |= channel["age"] >= channel["warm_up"]
     if push_row(detector, row, flags & RESET != 0, healthy):

@@ -17,11 +17,11 @@ from hsom_ros.models.stream.detector.local_models import solve_unsolved
 from hsom_ros.models.stream.detector.report import PER_CHANNEL
 from hsom_ros.models.stream.detector.state import DetectorState, new_detector
 from hsom_ros.models.stream.detector.statistics import DAYS
-from hsom_ros.models.stream.parts import DETECTOR, REFUSED, Stepped, named_arrays, refuse_foreign
+from hsom_ros.models.stream.parts import DETECTOR, REFUSED, EnginePart, named_arrays, refuse_foreign
 from hsom_ros.storage.model_file import prefixed
 
 
-class Detector(StatePointerOwner, Stepped):
+class Detector(StatePointerOwner, EnginePart):
     """Reads the raw row with which the front's vector ends."""
 
     source = -1
@@ -68,15 +68,17 @@ class Detector(StatePointerOwner, Stepped):
         if counters["alarm"]:
             raised = self._blamed()[:, None]
             state.statistics["suspect"][:, DAYS:] = raised * state.statistics["value"][:, DAYS:]
-            counters["probation"] = DAY
-        elif counters["frames_today"] and not counters["probation"]:
+            counters["hold_off"] = DAY
+        elif counters["frames_today"] and not counters["hold_off"]:
             counters["days"] += 1
             statistics = state.statistics
             statistics["newer"] = np.maximum(statistics["newer"], statistics["peak"])
         self._clear()
         state.today[:] = 0
         counters[["ticks", "frames_today", "still"]] = 0
-        state.filters[["since_seam", "gap", "repeats", "peak", "clipped", "wild", "activity"]] = 0
+        state.filters[
+            ["since_seam", "gap", "repeats", "peak", "clipped", "outlier", "activity"]
+        ] = 0
         state.dwell[:] = state.channels["unjudged"] = 0
 
     def accept(self) -> None:
@@ -84,13 +86,13 @@ class Detector(StatePointerOwner, Stepped):
         state, channels, counters = self.state, self.state.channels, self.state.counters
         if not counters["alarm"]:
             return
-        forgiven, counters["probation"] = self._blamed(), 0
+        accepted, counters["hold_off"] = self._blamed(), 0
         self._clear()
-        self.forget(np.flatnonzero(forgiven))
-        state.filters[forgiven] = 0
-        channels["warm_up"][forgiven] = self._short_warm_up
-        channels["age"][forgiven] = channels["motion"][forgiven] = 0
-        channels["relearning"][forgiven], channels["unjudged"][forgiven] = 5 * DAY, 0
+        self.forget(np.flatnonzero(accepted))
+        state.filters[accepted] = 0
+        channels["warm_up"][accepted] = self._short_warm_up
+        channels["age"][accepted] = channels["motion"][accepted] = 0
+        channels["relearning"][accepted], channels["unjudged"][accepted] = 5 * DAY, 0
 
     def forget(self, channels: Array) -> None:
         """Take these channels out of the map, the local models and the limits."""
@@ -107,11 +109,15 @@ class Detector(StatePointerOwner, Stepped):
 
     def _clear(self) -> None:
         state = self.state
-        state.statistics[["value", "peak"]] = state.today[["roughness", "suspicion"]] = 0
+        state.statistics[["value", "peak"]] = state.today[["roughness", "mean_square"]] = 0
         state.hold["left"] = -state.hold["long"]
-        state.channels[["novelty", "sudden", "held", "error", "strange", "cause", "recent"]] = 0
+        state.channels[
+            ["novelty", "fast_novelty", "pending", "error", "far_share", "cause", "recent"]
+        ] = 0
         state.channels[["blamed", "blame", "named", "explained"]] = 0
-        state.counters[["alarm", "waiting", "excused", "unfamiliar", "unjudged", "limits_left"]] = 0
+        state.counters[
+            ["alarm", "waiting", "suppressed", "unfamiliar", "unjudged", "limits_left"]
+        ] = 0
 
     def arrays(self) -> dict[str, Array]:
         own = named_arrays(self.state._replace(context=self.state.context._replace(layer=None)))

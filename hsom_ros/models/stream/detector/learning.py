@@ -11,7 +11,12 @@ from hsom_ros._jit.compiling import kernel
 from hsom_ros.common.arrays import Array
 from hsom_ros.models.stream.detector import constants as tuned
 from hsom_ros.models.stream.detector import features
-from hsom_ros.models.stream.detector.context import clear_map, grow_map, move_feature, share_frame
+from hsom_ros.models.stream.detector.context import (
+    clear_map,
+    grow_map,
+    move_feature,
+    update_nearest_models,
+)
 from hsom_ros.models.stream.detector.familiarity import is_idle, map_weight
 from hsom_ros.models.stream.detector.features import FEATURES, LEVEL, SIGN, SLOPE, VIBRATION
 from hsom_ros.models.stream.detector.limits import learn_peak, record_of
@@ -22,7 +27,7 @@ from hsom_ros.models.stream.detector.statistics import (
     FLOORS,
     RHYTHM,
     STATISTICS,
-    height_of,
+    magnitude_of,
 )
 from hsom_ros.models.stream.detector.statistics import VIBRATION as SHAKING
 
@@ -90,31 +95,31 @@ def learn_limits(detector: DetectorState, unconditional: bool) -> None:
     """End a block."""
     detector.counters[0]["limits_left"] = 0
     # Online, only the later part of a model's life stands behind a record.
-    newness, period = detector.newness[0], detector.period * (1 if unconditional else 4)
-    if unconditional or not _under_way(newness, newness["value"], 1.0):
-        learn_peak(newness, 1.0, detector.period)
+    map_distance, period = detector.map_distance[0], detector.period * (1 if unconditional else 4)
+    if unconditional or not _in_excursion(map_distance, map_distance["value"], 1.0):
+        learn_peak(map_distance, 1.0, detector.period)
     for index in range(detector.channels.size):
         channel = detector.channels[index]
-        anyway = channel["age"] < channel["warm_up"]
+        warming_up = channel["age"] < channel["warm_up"]
         resting = channel["motion"] < tuned.LEAST_MOTION
         for kind in range(STATISTICS if detector.today[index]["weight"] > 0 else 0):
             statistic, floor = detector.statistics[index, kind], FLOORS[kind]
             # The level of a channel that has hardly moved is free to wander.
-            free = unconditional or anyway or (resting and CAUSE_OF[kind] != SHAKING)
+            free = unconditional or warming_up or (resting and CAUSE_OF[kind] != SHAKING)
             free |= kind == RHYTHM and detector.counters[0]["unfamiliar"] > 0
             if (
                 free
                 or kind < RHYTHM
-                or not _under_way(statistic, height_of(statistic, kind), floor)
+                or not _in_excursion(statistic, magnitude_of(statistic, kind), floor)
             ):
                 learn_peak(statistic, floor, period)
 
 
 @kernel(inline=True)
-def _under_way(statistic: Any, height: float, floor: float) -> bool:
+def _in_excursion(statistic: Any, magnitude: float, floor: float) -> bool:
     """Say whether a statistic has passed its record, and not yet come half way down again."""
     passed = statistic["peak"] > max(record_of(statistic), floor / 2)
-    return passed and 2 * height > statistic["peak"] and statistic["blocks"] >= tuned.SETTLE
+    return passed and 2 * magnitude > statistic["peak"] and statistic["blocks"] >= tuned.SETTLE
 
 
 @kernel(inline=True)
@@ -147,15 +152,15 @@ def learn_stored_frame(detector: DetectorState, stored: Array, flags: int) -> No
         channel["robot_motion"] += moving
         if level == level:
             # Rest teaches nothing of an accepted channel, unless the machine always rests.
-            telling = moving or 10 * counters["motion"] < counters["frames"]
-            channel["relearning"] = max(0, channel["relearning"] - telling)
+            informative = moving or 10 * counters["motion"] < counters["frames"]
+            channel["relearning"] = max(0, channel["relearning"] - informative)
             channel["low"] = min(channel["low"], level)
             channel["high"] = max(channel["high"], level)
     counters["frames"] += 1
     counters["frames_today"] += 1
     counters["motion"] += moving
     counters["familiar"] += moving
-    share_frame(detector.context, detector.models, frame, flags)
+    update_nearest_models(detector.context, detector.models, frame, flags)
 
 
 @kernel(inline=True)
@@ -183,11 +188,11 @@ def learn_waiting_frame(detector: DetectorState) -> None:
         if _is_suspect(detector, index):
             continue
         channel = detector.channels[index]
-        lost = features.is_lost(detector.filters[index])
+        saturated = features.is_saturated(detector.filters[index])
         gain, shift = features.rescale(detector.filters[index], channel["high"] - channel["low"])
         if gain == gain:
             convert_channel(detector, index, gain, shift)
-        if gain == 0 and lost and counters["motion"] < tuned.LEAST_MOTION:
+        if gain == 0 and saturated and counters["motion"] < tuned.LEAST_MOTION:
             _start_again(detector)
         if gain == gain or (counters["frames"] + index) % wait == 0:
             weigh_channel(detector, index)
@@ -203,11 +208,13 @@ def _is_suspect(detector: DetectorState, index: int) -> bool:
 def _start_again(detector: DetectorState) -> None:
     """A robot that has only rested sets off. Its map of the noise at rest is of no use."""
     clear_map(detector.context, detector.models)
-    counters, newness = detector.counters[0], detector.newness[0]
+    counters, map_distance = detector.counters[0], detector.map_distance[0]
     counters["frames"] = counters["frames_today"] = counters["queued"] = counters["limits_left"] = 0
     for channel in detector.channels:
         channel["joined"] = 0
-    newness["blocks"] = newness["turnover"] = newness["newer"] = newness["older"] = 0
+    map_distance["blocks"] = map_distance["turnover"] = map_distance["newer"] = map_distance[
+        "older"
+    ] = 0
     for statistics in detector.statistics:
         for statistic in statistics:
             statistic["blocks"] = statistic["turnover"] = 0

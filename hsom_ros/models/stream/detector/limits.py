@@ -21,7 +21,7 @@ def new_statistics(count: int) -> Array:
     )
 
 
-def new_hold(frame_seconds: float) -> Array:
+def new_hysteresis(frame_seconds: float) -> Array:
     """An alarm stands while `left` is positive. Below 0, it counts the frames since the last.
 
     Where frames are slow, fewer of them make the same time.
@@ -61,7 +61,7 @@ def limit_of(statistic: Any, floor: float, margin: float) -> float:
 
 
 @kernel(inline=True)
-def hold_alarm(hold: Any, novelty: float) -> bool:
+def step_hysteresis(hold: Any, novelty: float) -> bool:
     """Return whether an alarm stands. One that comes back soon is held longer, to count as one."""
     if novelty >= (tuned.RELEASE if hold["left"] > 0 else 1.0):
         if hold["left"] <= 0:

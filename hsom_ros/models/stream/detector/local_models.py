@@ -62,23 +62,27 @@ def new_local_models(channels: int, group_size: int, nodes: int) -> LocalModels:
 @kernel(callee_only=True)
 def learn_frame(models: LocalModels, node: int, frame: Array, weight: float) -> None:
     """Add a frame to a node's mean and scatter, by Welford's method. NaN teaches nothing."""
-    gaps, width, pooled = models.scratch_vectors[0], models.scatter.shape[2], len(models.counts) - 1
+    offsets, width, pooled = (
+        models.scratch_vectors[0],
+        models.scatter.shape[2],
+        len(models.counts) - 1,
+    )
     for feature in range(frame.size):
-        gaps[feature] = 0
+        offsets[feature] = 0
         if frame[feature] == frame[feature]:
             before = models.counts[node, feature]
-            share, gap = weight / (before + weight), frame[feature] - models.means[node, feature]
+            share, offset = weight / (before + weight), frame[feature] - models.means[node, feature]
             models.counts[node, feature] += weight
             models.counts[pooled, feature] += weight * (weight == 1)
-            models.means[node, feature] += share * gap
-            gaps[feature] = math.sqrt(before * share) * gap
+            models.means[node, feature] += share * offset
+            offsets[feature] = math.sqrt(before * share) * offset
     for model in range(node, pooled + (weight == 1), pooled - node):
         scatter = models.scatter[model]
         for feature in range(frame.size):
             start = feature - feature % width
             for first in range(0, feature - start + 1, LANES):
-                old, part = load(scatter, (feature, first)), load(gaps, start + first)
-                store(scatter, (feature, first), multiply_add(part, gaps[feature], old))
+                old, part = load(scatter, (feature, first)), load(offsets, start + first)
+                store(scatter, (feature, first), multiply_add(part, offsets[feature], old))
         for group in range(models.frames.shape[1]):
             models.frames[model, group, 0] += weight
 
@@ -210,33 +214,33 @@ def find_residuals(models: LocalModels, nodes: Array, frame: Array, found: Array
 
     The deviation is 0 where nothing is known. A missing feature adds to it.
     """
-    gaps, doubts = models.scratch_vectors[0], models.scratch_vectors[1]
+    offsets, unknowns = models.scratch_vectors[0], models.scratch_vectors[1]
     sums, width, pooled = models.scratch_sums, models.scatter.shape[2], len(models.counts) - 1
     for target in range(found.shape[1]):
         sums[0, target] = sums[1, target] = sums[2, target] = 0
     for node in nodes:
         incomplete = False
         for feature in range(frame.size):
-            gaps[feature], doubts[feature] = frame[feature] - models.means[node, feature], 0
-            if gaps[feature] != gaps[feature] or models.counts[node, feature] == 0:
-                gaps[feature], doubts[feature] = 0, _covariance(models, node, feature, feature)
-                incomplete |= doubts[feature] > 0
+            offsets[feature], unknowns[feature] = frame[feature] - models.means[node, feature], 0
+            if offsets[feature] != offsets[feature] or models.counts[node, feature] == 0:
+                offsets[feature], unknowns[feature] = 0, _covariance(models, node, feature, feature)
+                incomplete |= unknowns[feature] > 0
         weights = models.weights[node]
         for target in range(found.shape[1]):
             feature = target // TARGETS * FEATURES + target % TARGETS
             start, count = feature - feature % width, models.counts[node, feature]
             if count == 0 or models.variances[node, target] == 0:
                 continue
-            total = doubt = load(gaps, start) * 0.0
+            total = unknown = load(offsets, start) * 0.0
             for first in range(0, width, LANES):
                 total = multiply_add(
-                    load(weights, (target, first)), load(gaps, start + first), total
+                    load(weights, (target, first)), load(offsets, start + first), total
                 )
             for first in range(0, width * incomplete, LANES):
                 weight = load(weights, (target, first))
-                doubt = multiply_add(weight * weight, load(doubts, start + first), doubt)
-            move = gaps[feature] - sum_of(total)
-            variance = models.variances[node, target] + (SLOPE_ERROR * move) ** 2 + sum_of(doubt)
+                unknown = multiply_add(weight * weight, load(unknowns, start + first), unknown)
+            move = offsets[feature] - sum_of(total)
+            variance = models.variances[node, target] + (SLOPE_ERROR * move) ** 2 + sum_of(unknown)
             variance += POOLED_SHARE * models.variances[pooled, target]
             precision = 1 / (variance * (1 + SHRINKAGE / count))
             sums[0, target] += precision * (models.means[node, feature] + move)

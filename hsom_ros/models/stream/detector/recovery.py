@@ -12,27 +12,27 @@ from hsom_ros.models.stream.detector.statistics import RHYTHM
 
 
 @kernel(inline=True)
-def forget_showing(detector: DetectorState) -> None:
-    for node in range(len(detector.shown)):
-        for index in range(detector.shown.shape[1]):
-            detector.shown[node, index] = 0
+def reset_recovery(detector: DetectorState) -> None:
+    for node in range(len(detector.node_energy)):
+        for index in range(detector.node_energy.shape[1]):
+            detector.node_energy[node, index] = 0
     for today in detector.today:
-        today["showing"] = today["shown"] = 0
+        today["recent_energy"] = today["alarm_energy"] = 0
 
 
 @kernel(inline=True)
-def notice_recovery(detector: DetectorState, nodes: Array) -> None:
+def detect_recovery(detector: DetectorState, nodes: Array) -> None:
     """Take one frame of an alarm, and let the averages of each recovered channel fade."""
-    shown, count = detector.shown, detector.channels.size
+    node_energy, count = detector.node_energy, detector.channels.size
     for node in nodes:
-        shown[node, count] += 1
+        node_energy[node, count] += 1
     for index in range(count):
         today, usual = detector.today[index], 0.0
         for node in nodes:
-            shown[node, index] += today["energy"]
-            usual += shown[node, index] / shown[node, count] / nodes.size
-        today["showing"] += (today["energy"] - today["showing"]) / (SHORT / 2)
-        today["shown"] += (usual - today["shown"]) / (SHORT / 2)
-        if MISMATCH * today["showing"] < today["shown"]:
+            node_energy[node, index] += today["energy"]
+            usual += node_energy[node, index] / node_energy[node, count] / nodes.size
+        today["recent_energy"] += (today["energy"] - today["recent_energy"]) / (SHORT / 2)
+        today["alarm_energy"] += (usual - today["alarm_energy"]) / (SHORT / 2)
+        if MISMATCH * today["recent_energy"] < today["alarm_energy"]:
             for statistic in detector.statistics[index, RHYTHM:]:
                 statistic["value"] *= 1 - 1 / SETTLE

@@ -6,7 +6,7 @@ from hsom_ros._jit.compiling import kernel
 from hsom_ros.common.arrays import Array
 from hsom_ros.models.stream.detector import constants as tuned
 from hsom_ros.models.stream.detector.features import deviation
-from hsom_ros.models.stream.detector.further_faults import is_proven
+from hsom_ros.models.stream.detector.further_faults import is_dead
 from hsom_ros.models.stream.detector.state import DetectorState
 from hsom_ros.models.stream.detector.statistics import CAUSES
 from hsom_ros.models.stream.layers import DISTANCE, RECRUITED, WINNER
@@ -15,7 +15,7 @@ from hsom_ros.models.stream.scaling import LARGEST, bounded
 # A report starts as any layer's does. Then come these, and three rows with an entry for each
 # channel: its expected value, its deviation, and the evidence against it.
 STATUS, CAUSE, NOVELTY, FAULTS, PER_CHANNEL = range(3, 8)
-PROVEN = 1e6  # The evidence against a channel that is stuck or missing.
+DEAD_EVIDENCE = 1e6  # The evidence against a channel that is stuck or missing.
 
 
 class Status(IntEnum):
@@ -35,25 +35,25 @@ class Status(IntEnum):
 def _expected(detector: DetectorState, index: int) -> float:
     """The sample less its residual keeps the quick detail that the frames have smoothed away."""
     channel, filters = detector.channels[index], detector.filters[index]
-    leeway = (channel["high"] - channel["low"]) / 4
+    tolerance = (channel["high"] - channel["low"]) / 4
     if channel["novelty"] < tuned.RELEASE:  # A quick channel swings further than its frames do.
-        leeway += 2 * (filters["roughness"] + deviation(filters))
+        tolerance += 2 * (filters["roughness"] + deviation(filters))
     level = filters["latest"] - channel["error"]
-    level = min(channel["high"] + leeway, max(channel["low"] - leeway, level))
+    level = min(channel["high"] + tolerance, max(channel["low"] - tolerance, level))
     return bounded(filters["centre"] + level * filters["unit"], LARGEST)
 
 
 @kernel(inline=True)
 def write_report(detector: DetectorState, spike: int, warm: bool, report: Array) -> None:
     counters, count = detector.counters[0], detector.channels.size
-    worst, strongest, surprise, most = 0.0, 0.0, 0.0, PROVEN if counters["alarm"] else 0.99
+    worst, strongest, surprise, most = 0.0, 0.0, 0.0, DEAD_EVIDENCE if counters["alarm"] else 0.99
     report[CAUSE], blind = 0, counters["unjudged"] > tuned.SHORT
     for index in range(count):
         channel, today = detector.channels[index], detector.today[index]
         novelty, evidence = min(most, channel["novelty"]), 0.0
         if novelty >= tuned.RELEASE and not (channel["explained"] and counters["alarm"]):
-            evidence = min(PROVEN / 10, today["suspicion"] + novelty**2)
-            evidence = PROVEN if is_proven(channel) else evidence
+            evidence = min(DEAD_EVIDENCE / 10, today["mean_square"] + novelty**2)
+            evidence = DEAD_EVIDENCE if is_dead(channel) else evidence
         known = channel["age"] > channel["warm_up"] and not channel["command"]
         expected = _expected(detector, index) if known else detector.filters[index]["raw"]
         report[PER_CHANNEL + index], report[PER_CHANNEL + count + index] = expected, novelty
@@ -63,7 +63,7 @@ def write_report(detector: DetectorState, spike: int, warm: bool, report: Array)
         blind |= channel["unjudged"] > tuned.SHORT + channel["longest_gap"] // detector.frame_ticks
         if evidence > strongest:
             strongest, report[CAUSE] = evidence, channel["cause"]
-        worst = max(worst, min(most, channel["sudden"]))
+        worst = max(worst, min(most, channel["fast_novelty"]))
         surprise += today["surprise"] / count
     status = Status.UNFAMILIAR if counters["unfamiliar"] else Status.NORMAL
     status = Status.BLIND if blind else status
@@ -76,11 +76,11 @@ def write_report(detector: DetectorState, spike: int, warm: bool, report: Array)
 
 
 @kernel(inline=True)
-def is_sound_verdict(report: Array) -> bool:
+def is_valid_detector_report(report: Array) -> bool:
     """Say whether a detector could have made `report`. Its status and cause are used as indices."""
-    sound = 0 <= report[STATUS] <= Status.BLIND.value and 0 <= report[CAUSE] < len(CAUSES)
+    valid = 0 <= report[STATUS] <= Status.BLIND.value and 0 <= report[CAUSE] < len(CAUSES)
     count = (report.size - PER_CHANNEL) // 3
     for entry in range(1, report.size):
         expected = PER_CHANNEL <= entry < PER_CHANNEL + count
-        sound &= abs(report[entry]) <= LARGEST if expected else 0 <= report[entry] <= 1e38
-    return sound
+        valid &= abs(report[entry]) <= LARGEST if expected else 0 <= report[entry] <= 1e38
+    return valid

@@ -25,7 +25,7 @@ def _day_limit(detector: DetectorState, index: int, kind: int, floor: float) -> 
     limit = statistics[kind]["margin"] * limit_of(statistics[kind], floor, drifting)
     frames = counters["frames"] - detector.channels[index]["joined"]
     if 2 * counters["frames_today"] >= frames:  # What is known of it is mostly of today.
-        return limit * _youth(statistics[kind], tuned.LONG)
+        return limit * _small_sample_factor(statistics[kind], tuned.LONG)
     # What the record has beyond chance, which the same signal's changes show, is due to the day.
     chance = record_of(statistics[kind - kinds.DAYS + kinds.CHANGES])
     between = math.sqrt(max(0.0, record_of(statistics[kind]) ** 2 - chance**2 / 4))
@@ -47,13 +47,17 @@ def _change_limit(detector: DetectorState, index: int, kind: int, floor: float) 
     if of_level and _days_known(detector, index) > 1:
         limit = math.sqrt(limit**2 + (tuned.REZERO * record_of(statistics[kinds.DAYS])) ** 2)
     drifting = 1 + tuned.DRIFT_PENALTY * drift_share(detector.filters[index])
-    return limit * drifting * _youth(statistics[kind], tuned.SHORT if brief else tuned.LONG)
+    return (
+        limit
+        * drifting
+        * _small_sample_factor(statistics[kind], tuned.SHORT if brief else tuned.LONG)
+    )
 
 
 @kernel(inline=True)
-def _youth(statistic: Any, span: int) -> float:
+def _small_sample_factor(statistic: Any, span: int) -> float:
     """A young model has seen few independent values of an average over `span` frames."""
-    return 1 + tuned.YOUTH * span / (tuned.SHORT * max(1, statistic["blocks"]))
+    return 1 + tuned.SMALL_SAMPLE * span / (tuned.SHORT * max(1, statistic["blocks"]))
 
 
 @kernel(callee_only=True)
@@ -77,7 +81,7 @@ def set_limits(detector: DetectorState, frozen: bool) -> None:
 
 @kernel(inline=True)
 def score_channel(
-    detector: DetectorState, index: int, caution: float, earned: bool, frozen: bool
+    detector: DetectorState, index: int, caution: float, strict: bool, frozen: bool
 ) -> tuple[float, float]:
     """Set the channel's novelty and cause.
 
@@ -85,42 +89,44 @@ def score_channel(
     """
     channel, filters = detector.channels[index], detector.filters[index]
     counters = detector.counters[0]
-    doubt = 1 + (tuned.LEAST_MOTION / max(experience_of(channel), filters["frames"] * frozen)) ** 2
+    inexperience = (
+        1 + (tuned.LEAST_MOTION / max(experience_of(channel), filters["frames"] * frozen)) ** 2
+    )
     # Rest does tell how much a channel shakes at rest, if it shakes at all.
     at_rest = not is_moving(filters) and filters["mean_roughness"] > quantum(filters)
-    plain = lasting = channel["novelty"] = channel["sudden"] = 0.0
+    raw_novelty = lasting = channel["novelty"] = channel["fast_novelty"] = 0.0
     for kind in range(kinds.STATISTICS):
         statistic, cause = detector.statistics[index, kind], kinds.CAUSE_OF[kind]
-        height, limit = kinds.height_of(statistic, kind), statistic["limit"]
-        statistic["peak"] = max(statistic["peak"], height)
-        if height == 0 or channel["age"] < channel["warm_up"]:
+        magnitude, limit = kinds.magnitude_of(statistic, kind), statistic["limit"]
+        statistic["peak"] = max(statistic["peak"], magnitude)
+        if magnitude == 0 or channel["age"] < channel["warm_up"]:
             continue
-        plain = max(plain, height / limit)
+        raw_novelty = max(raw_novelty, magnitude / limit)
         if kind == kinds.RHYTHM and (
-            counters["accepting"] or not earned
+            counters["accepting"] or not strict
         ):  # So far it is only unfamiliar.
             continue
         shaking = kind == kinds.SPIKE or cause == kinds.VIBRATION
         limit *= 1.0 if channel["blamed"] and kind > kinds.JUMP else caution
-        limit *= 1.0 if shaking and at_rest else doubt
-        if counters["probation"] and statistic["suspect"] * statistic["value"] > 0:
-            before = height * statistic["suspect"] / statistic["value"]
+        limit *= 1.0 if shaking and at_rest else inexperience
+        if counters["hold_off"] and statistic["suspect"] * statistic["value"] > 0:
+            before = magnitude * statistic["suspect"] / statistic["value"]
             limit = min(limit, max(before / 2, limit_of(statistic, kinds.FLOORS[kind], 1.0)))
         if kind >= kinds.CHANGES and counters["alarm"]:  # So that it ends soon after its fault.
-            statistic["value"] *= min(1.0, limit / tuned.RELEASE / height)
-        novelty = height / limit
+            statistic["value"] *= min(1.0, limit / tuned.RELEASE / magnitude)
+        novelty = magnitude / limit
         if kind <= kinds.BURST:
-            channel["sudden"] = max(channel["sudden"], novelty)
+            channel["fast_novelty"] = max(channel["fast_novelty"], novelty)
         elif kind > kinds.DAYS:
             lasting = max(lasting, novelty)
         if novelty > channel["novelty"]:
             calm = cause == kinds.VIBRATION and statistic["value"] < 0
             channel["novelty"], channel["cause"] = novelty, kinds.CALM if calm else cause
-    return plain, lasting
+    return raw_novelty, lasting
 
 
 @kernel(inline=True)
-def check_channel(detector: DetectorState, index: int) -> bool:
+def check_dead_channel(detector: DetectorState, index: int) -> bool:
     """Say whether a channel is missing, or has stopped dead away from zero, for far too long."""
     channel, filters, memory = detector.channels[index], detector.filters[index], detector.memory
     run, longest, cause = filters["gap"], channel["longest_gap"], kinds.MISSING
@@ -134,5 +140,5 @@ def check_channel(detector: DetectorState, index: int) -> bool:
     if novelty < 1 or channel["age"] < channel["warm_up"] or channel["command"]:
         return False
     channel["novelty"], channel["cause"] = max(novelty, channel["novelty"]), cause
-    channel["sudden"] = channel["novelty"]
+    channel["fast_novelty"] = channel["novelty"]
     return True

@@ -13,11 +13,11 @@ from hsom_ros.common.arrays import Array, registers
 from hsom_ros.models.stream.config import Spans
 from hsom_ros.models.stream.detector.constants import RELEASE
 from hsom_ros.models.stream.detector.limits import (
-    hold_alarm,
     learn_peak,
     limit_of,
-    new_hold,
+    new_hysteresis,
     new_statistics,
+    step_hysteresis,
 )
 from hsom_ros.models.stream.layers import DISTANCES, NEW_SEQUENCE, RECRUITED, UNUSED, WINNER
 
@@ -27,7 +27,7 @@ _FADING_SPANS = 3  # What the layer's memory takes to empty.
 _FEW_SHAPES = 3  # Noise alone makes so many new ones in a span.
 
 
-class Order(NamedTuple):
+class OrderCheck(NamedTuple):
     trusted_from: Array  # For each node, a value of the counter `healthy_ticks`.
     statistic: Array
     hold: Array
@@ -37,20 +37,26 @@ class Order(NamedTuple):
     period: float
 
 
-def new_order(nodes: int, spans: Spans) -> Order:
+def new_order_check(nodes: int, spans: Spans) -> OrderCheck:
     span = spans.sequence_memory
     warm_up = max(spans.warm_up, _WARM_UP_SPANS * span)
     amounts = dict.fromkeys(["rescalings", "novelty", "highest", "new_shapes", "usual_shapes"], 0.0)
     counters = registers(healthy_ticks=0, unarmed=warm_up, fading=0, **amounts)
     period = spans.false_alarm_period / span
-    return Order(
-        np.full(nodes, NEVER), new_statistics(1), new_hold(1.0), counters, span, warm_up, period
+    return OrderCheck(
+        np.full(nodes, NEVER),
+        new_statistics(1),
+        new_hysteresis(1.0),
+        counters,
+        span,
+        warm_up,
+        period,
     )
 
 
 @kernel(inline=True)
-def watch_order(
-    order: Order,
+def check_order(
+    order: OrderCheck,
     report: Array,
     rescalings: float,
     new_shape: bool,
@@ -65,11 +71,11 @@ def watch_order(
     counters, statistic, hold = order.counters[0], order.statistic[0], order.hold[0]
     if rescalings != counters["rescalings"]:  # The shapes below have new meanings.
         counters["rescalings"], counters["unarmed"], hold["left"] = rescalings, order.warm_up, 0
-    status, usual = counters["new_shapes"], counters["usual_shapes"]
+    recent, usual = counters["new_shapes"], counters["usual_shapes"]
     allowed, follows = _FEW_SHAPES + 2 * usual, (learning or calibrating) and not suspect
-    counters["new_shapes"] += new_shape + (4 * allowed * suspect - status) / order.span
-    counters["usual_shapes"] += follows * (status - usual) / (2 * order.span)
-    disturbed = status > allowed
+    counters["new_shapes"] += new_shape + (4 * allowed * suspect - recent) / order.span
+    counters["usual_shapes"] += follows * (recent - usual) / (2 * order.span)
+    disturbed = recent > allowed
     if disturbed and hold["left"] <= 0:
         counters["fading"], statistic["peak"] = _FADING_SPANS * order.span, 0.0
         # Meanwhile the layers learn the disturbance, and will need time to learn the rest again.
@@ -97,7 +103,7 @@ def watch_order(
     armed = not counters["unarmed"] and not calibrating and (hold["left"] > 0 or not suspect)
     limit = limit_of(statistic, NEW_SEQUENCE, 1.0) * statistic["margin"]
     counters["novelty"] = armed * distance / limit
-    alarm = hold_alarm(hold, counters["novelty"])
+    alarm = step_hysteresis(hold, counters["novelty"])
     counters["highest"] = max(counters["highest"], distance) * alarm
     # Early peaks are the layer's own youth, and one near the limit may be a fault's first cycle.
     if 2 * counters["unarmed"] <= order.warm_up and counters["novelty"] < RELEASE:

@@ -12,7 +12,7 @@ from hsom_ros.models.stream.config import Spans
 from hsom_ros.models.stream.detector.constants import FRAME_SECONDS, LONG, SHORT
 from hsom_ros.models.stream.detector.context import Context, new_context
 from hsom_ros.models.stream.detector.features import FEATURES, new_filters
-from hsom_ros.models.stream.detector.limits import new_hold, new_statistics
+from hsom_ros.models.stream.detector.limits import new_hysteresis, new_statistics
 from hsom_ros.models.stream.detector.local_models import LocalModels, new_local_models
 from hsom_ros.models.stream.detector.statistics import CAUSES, STATISTICS, new_residuals
 from hsom_ros.models.stream.parts import records
@@ -24,12 +24,14 @@ class DetectorState(NamedTuple):
     filters: Array
     today: Array
     statistics: Array  # (channels, STATISTICS)
-    newness: Array  # The statistic of the distance from the map.
+    map_distance: Array  # The statistic of the distance from the map.
     hold: Array
     channels: Array
     queue: Array  # A ring of frames that wait to be learned, each followed by who was moving.
     dwell: Array  # For each node, the recent frames spent in it.
-    shown: Array  # (nodes, channels + 1): sums of squared residuals in this alarm, and their count.
+    node_energy: (
+        Array  # (nodes, channels + 1): sums of squared residuals in this alarm, and their count.
+    )
     counters: Array
     scratch_frame: Array
     scratch_found: Array
@@ -54,11 +56,21 @@ def new_detector(
     settings = {"memory": "none", "period": 1, "schedule": "mean", "recruit_distance": 1e30}
     grid = {"rows": rows, "columns": nodes // rows, "final_rate": 0.002}
     layer = Layer(features, LayerConfig.from_mapping(settings | grid))
-    facts = ["novelty", "sudden", "held", "error", "low", "high", "mismatch", "strange", "blame"]
+    facts = [
+        "novelty",
+        "fast_novelty",
+        "pending",
+        "error",
+        "low",
+        "high",
+        "mismatch",
+        "far_share",
+        "blame",
+    ]
     watched = records(
         count,
         at=ranged(0, 0, features - FEATURES),
-        held_cause=ranged(0, 0, len(CAUSES) - 1),
+        pending_cause=ranged(0, 0, len(CAUSES) - 1),
         cause=ranged(0, 0, len(CAUSES) - 1),
         **dict.fromkeys(["command", "warm_up", "age", "motion", "robot_motion"], 0),
         joined=0,  # The frames that had been learned without it.
@@ -84,9 +96,9 @@ def new_detector(
         "unjudged",
         "alarm",
         "waiting",
-        "excused",
+        "suppressed",
         "unfamiliar",
-        "probation",
+        "hold_off",
         "accepting",
     ]
     return layer, DetectorState(
@@ -95,12 +107,12 @@ def new_detector(
         filters=new_filters(count),
         today=new_residuals(count),
         statistics=new_statistics(count * STATISTICS).reshape(count, STATISTICS),
-        newness=new_statistics(1),
-        hold=new_hold(frame_ticks / (rate or 1)),
+        map_distance=new_statistics(1),
+        hold=new_hysteresis(frame_ticks / (rate or 1)),
         channels=watched,
         queue=np.zeros((LONG + 1, features + count), np.float32),
         dwell=np.zeros(nodes),
-        shown=np.zeros((nodes, count + 1)),
+        node_energy=np.zeros((nodes, count + 1)),
         counters=registers(
             head=ranged(0, 0, LONG),
             queued=ranged(0, 0, LONG),

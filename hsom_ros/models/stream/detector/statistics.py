@@ -12,7 +12,7 @@ from typing import Any
 from hsom_ros._jit.compiling import kernel
 from hsom_ros.common.arrays import Array
 from hsom_ros.models.stream.detector import constants as tuned
-from hsom_ros.models.stream.detector.features import deviation, is_lost, relative_roughness
+from hsom_ros.models.stream.detector.features import deviation, is_saturated, relative_roughness
 from hsom_ros.models.stream.parts import records
 from hsom_ros.models.stream.scaling import bounded
 
@@ -42,11 +42,11 @@ def new_residuals(channels: int) -> Array:
         "error",
         "spread",
         "roughness",
-        "suspicion",
+        "mean_square",
         "surprise",
         "energy",
-        "showing",
-        "shown",
+        "recent_energy",
+        "alarm_energy",
     ]
     return records(channels, **dict.fromkeys(levels + averages, 0.0))
 
@@ -58,9 +58,9 @@ def _compress(residual: float) -> float:
 
 
 @kernel(inline=True)
-def _minmod(change: float, whole: float) -> float:
+def _minmod(change: float, total: float) -> float:
     """A change from today's level counts only as far as it also leaves the level of all days."""
-    return 0.0 if change * whole <= 0 else change if abs(change) < abs(whole) else whole
+    return 0.0 if change * total <= 0 else change if abs(change) < abs(total) else total
 
 
 @kernel(inline=True)
@@ -83,38 +83,48 @@ def measure(
         today["error"], today["roughness"] = error, roughness
     usual = math.exp(2 * (vibration + today["vibration"] * vibration_spread))
     # However clean the channel, a bend of a fiftieth of its deviation is too small to matter.
-    bend = filters["floor"] * (1 + max(usual, today["roughness"])) + deviation(filters) / 50
-    statistics[SPIKE]["value"] = filters["peak"] / bend
+    usual_peak = filters["floor"] * (1 + max(usual, today["roughness"])) + deviation(filters) / 50
+    statistics[SPIKE]["value"] = filters["peak"] / usual_peak
     # The recent error may have come from nodes that are far less sure than this one.
     statistics[JUMP]["value"] = (error - today["error"]) / max(spread, today["spread"])
     today["spread"] += (spread - today["spread"]) / 3
     today["error"] += (error - today["error"]) / 3
-    if novelty < 1 and not (alarm and today["suspicion"] > tuned.MISMATCH):
+    if novelty < 1 and not (alarm and today["mean_square"] > tuned.MISMATCH):
         today["roughness"] += (roughness - today["roughness"]) / (tuned.SHORT / 2)
 
     load = (expected - filters["mean"]) / deviation(filters)
     load /= math.sqrt(1 + load**2)
-    whole, shaking = error / spread, vibration_error / vibration_spread
+    total, vibration_score = error / spread, vibration_error / vibration_spread
     # Far beyond what any day could explain, a fault that was there from the start shows at once.
     reach = (2 + statistics[DAYS]["limit"]) ** 2
-    change = whole - bounded((today["offset"] + today["gain"] * load) / spread, reach)
-    shaking_change = shaking - today["vibration"]
+    change = total - bounded((today["offset"] + today["gain"] * load) / spread, reach)
+    vibration_change = vibration_score - today["vibration"]
     trust = today["weight"] / (today["weight"] + tuned.SHORT)
-    offset, shake = _compress(_minmod(change, whole)), _compress(_minmod(shaking_change, shaking))
+    offset, shake = (
+        _compress(_minmod(change, total)),
+        _compress(_minmod(vibration_change, vibration_score)),
+    )
     size = abs(offset) - today["size"]
     statistics[BURST]["value"] += (trust * size - statistics[BURST]["value"]) / tuned.SHORT
-    today["suspicion"] += (
-        (trust * change) ** 2 + (trust * shaking_change) ** 2 - today["suspicion"]
+    today["mean_square"] += (
+        (trust * change) ** 2 + (trust * vibration_change) ** 2 - today["mean_square"]
     ) / tuned.SHORT
     # The variances are generous, so even a tenth of a deviation says something.
-    surprise = math.log((1 + (10 * whole) ** 2) * (1 + (10 * shaking) ** 2))
+    surprise = math.log((1 + (10 * total) ** 2) * (1 + (10 * vibration_score) ** 2))
     today["surprise"] += 0.6 * (surprise - today["surprise"])
-    today["energy"] = _compress(whole) ** 2 + _compress(shaking) ** 2
-    if filters["clipped"] and not is_lost(filters):  # A glitch must not linger in long averages.
+    today["energy"] = _compress(total) ** 2 + _compress(vibration_score) ** 2
+    if filters["clipped"] and not is_saturated(
+        filters
+    ):  # A glitch must not linger in long averages.
         return
 
     changes = offset, offset * load, size, shake
-    days = _compress(whole), _compress(whole) * load, abs(offset) - _USUAL_SIZE, _compress(shaking)
+    days = (
+        _compress(total),
+        _compress(total) * load,
+        abs(offset) - _USUAL_SIZE,
+        _compress(vibration_score),
+    )
     for signal in range(len(changes)):
         recent, day = statistics[CHANGES + signal], statistics[DAYS + signal]
         recent["value"] += weight / tuned.LONG * (trust * changes[signal] - recent["value"])
@@ -128,11 +138,11 @@ def measure(
         today["offset"] += step / today["offset_weight"]
         today["gain"] += step * load / (today["gain_weight"] + tuned.SHORT / spread**2)
         today["size"] += weight * size / today["weight"]
-        today["vibration"] += weight * _compress(shaking_change) / today["weight"]
+        today["vibration"] += weight * _compress(vibration_change) / today["weight"]
 
 
 @kernel(inline=True)
-def height_of(statistic: Any, kind: int) -> float:
+def magnitude_of(statistic: Any, kind: int) -> float:
     """Return how far a statistic is from 0. To be smaller or calmer than usual counts for less."""
     value = statistic["value"]
     if value < 0 and CAUSE_OF[kind] in (STRAIN, VIBRATION):

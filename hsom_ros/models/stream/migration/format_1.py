@@ -10,11 +10,11 @@ from hsom_ros.core.layer import Layer
 from hsom_ros.models.stream.detector.constants import SHARE_OF_BLAME, SHORT
 from hsom_ros.models.stream.detector.layer import Detector
 from hsom_ros.models.stream.detector.statistics import SEQUENCE
-from hsom_ros.models.stream.front import Front
 from hsom_ros.models.stream.layers import NEW_SEQUENCE
 from hsom_ros.models.stream.migration.onsets import migrate_onsets
 from hsom_ros.models.stream.migration.seeding import seed_detector
 from hsom_ros.models.stream.monitor import Monitor
+from hsom_ros.models.stream.preprocessor import Preprocessor
 from hsom_ros.storage.model_file import fill_arrays, saved_array
 
 _REBUILT = ("monitor.order.", "monitor.onsets.", "monitor.alarms.")
@@ -23,7 +23,7 @@ _REBUILT = ("monitor.order.", "monitor.onsets.", "monitor.alarms.")
 def migrate(
     saved: Mapping[str, Array],
     arrays: Mapping[str, Array],
-    front: Front,
+    preprocessor: Preprocessor,
     layers: Sequence[Layer],
     detector: Detector,
     monitor: Monitor,
@@ -44,7 +44,7 @@ def migrate(
         _records(saved, f"monitor.baseline.{name}", count)
         for name in ("levels", "channels", "runs")
     )
-    seed_detector(detector, front, layers[0], levels, channels["age"], runs)
+    seed_detector(detector, preprocessor, layers[0], levels, channels["age"], runs)
 
 
 def _records(saved: Mapping[str, Array], name: str, count: int) -> Array:
@@ -76,13 +76,13 @@ def _migrate_order(monitor: Monitor, channels: int, saved: Mapping[str, Array]) 
         return
     fill_arrays({"monitor.familiarity.trusted_from": order.trusted_from}, saved)
     old = _records(saved, "monitor.familiarity.counters", 1)
-    gauge = _records(saved, "monitor.baseline.limits.gauges", 4 * channels + 1)[-1]
+    statistic = _records(saved, "monitor.baseline.limits.gauges", 4 * channels + 1)[-1]
     for name in "healthy_ticks", "rescalings":
         order.counters[name] = old[name]
     order.counters["unarmed"] = np.maximum(0, order.warm_up - old["age"])
     order.hold["left"][old["raised"] > 0] = SHORT
-    if gauge["limit"] > 0:  # It measured the root of one more than the squared distance.
-        limit = max(gauge["limit"], gauge["usual"] + 0.3) ** 2 - 1
+    if statistic["limit"] > 0:  # It measured the root of one more than the squared distance.
+        limit = max(statistic["limit"], statistic["usual"] + 0.3) ** 2 - 1
         order.statistic[["blocks", "turnover", "margin"]] = SHORT, 2 * SHORT, 1.0
         order.statistic["newer"] = np.sqrt(max(0.0, limit**2 - NEW_SEQUENCE**2))
         order.statistic["typical"] = np.log(max(limit, NEW_SEQUENCE))

@@ -30,13 +30,13 @@ def migrate_onsets(onsets: Onsets, saved: Mapping[str, Array]) -> None:
     onsets.averages[:] = saved_array(saved, "monitor.onsets.averages", onsets.averages.shape, raw)
     for field in "age", "since_seam", "mean", "low", "high":
         new[field] = old[field]
-    new["quiet"], new["peak"] = np.maximum(0, old["quiet_until"] - now["ticks"]), old["latest"]
+    new["refractory"], new["peak"] = np.maximum(0, old["quiet_until"] - now["ticks"]), old["latest"]
     new["centre"], new["resolution"] = old["mean"], levels["resolution"]
     new["unit"] = np.maximum(old["high"] - old["low"], SMALLEST)
     # The last value was not saved, and a step from a guess must not pass for an encoder's tick.
     new["last"] = np.where(new["resolution"] > 0, NO_VALUE, old["mean"])
 
-    for name, maps in ("value", onsets.values), ("course", onsets.courses):
+    for name, maps in ("value", onsets.values), ("course", onsets.trajectories):
         points = saved_array(saved, f"monitor.onsets.{name}s", maps.weights.shape, raw)
         rings = saved_array(saved, f"monitor.onsets.{name}_rings", new.shape, _RING.dtype)
         count, nodes = rings["count"][:, None], points.shape[2]

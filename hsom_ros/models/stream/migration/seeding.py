@@ -14,8 +14,8 @@ from hsom_ros.models.stream.detector.features import FEATURES, ROUNDING, SIGN, S
 from hsom_ros.models.stream.detector.layer import Detector
 from hsom_ros.models.stream.detector.local_models import TARGETS
 from hsom_ros.models.stream.detector.statistics import FLOORS
-from hsom_ros.models.stream.front import Front
 from hsom_ros.models.stream.layers import NEW_SHAPE
+from hsom_ros.models.stream.preprocessor import Preprocessor
 from hsom_ros.models.stream.scaling import SMALLEST
 
 _BLOCKS = 30  # The age of the records: so young that learning soon drops them.
@@ -27,7 +27,12 @@ _ROUGH_RECORDS = (6.0, 8.0, 1.0, 1.3, *(0.25, 0.15, 0.15, 4.0), *(0.9, 0.25, 0.1
 
 
 def seed_detector(
-    detector: Detector, front: Front, shapes: Layer, levels: Array, ages: Array, runs: Array
+    detector: Detector,
+    preprocessor: Preprocessor,
+    shapes: Layer,
+    levels: Array,
+    ages: Array,
+    runs: Array,
 ) -> None:
     state, seen, moved = detector.state, ages > 0, (ages > 0) & (levels["resolution"] > 0)
     filters, channels, frames = state.filters, state.channels, ages // state.frame_ticks
@@ -50,22 +55,27 @@ def seed_detector(
         return
     state.counters["motion"] = min(frames.max(), LEAST_MOTION)
     # A fault that is there from the start must show before anything is learned.
-    state.counters["probation"] = 0 if detector.warming_up else LONG
-    points, deviations = _prototypes(detector, front, shapes, centre, unit, moved)
+    state.counters["hold_off"] = 0 if detector.warming_up else LONG
+    points, deviations = _prototypes(detector, preprocessor, shapes, centre, unit, moved)
     rough = not 1 < len(points) < min(shapes.config.nodes, detector.layer.config.nodes)
     if rough:
         deviations = np.maximum(deviations, (channels["high"] - channels["low"]) / 4)
     _seed_nodes(detector, points, deviations, moved)
-    state.statistics[["blocks", "turnover"]] = state.newness[["blocks", "turnover"]] = _BLOCKS
+    state.statistics[["blocks", "turnover"]] = state.map_distance[["blocks", "turnover"]] = _BLOCKS
     records = _ROUGH_RECORDS if rough else _RECORDS
     state.statistics["newer"], state.statistics["typical"] = records, np.log(FLOORS)
 
 
 def _prototypes(
-    detector: Detector, front: Front, shapes: Layer, centre: Array, unit: Array, moved: Array
+    detector: Detector,
+    preprocessor: Preprocessor,
+    shapes: Layer,
+    centre: Array,
+    unit: Array,
+    moved: Array,
 ) -> tuple[Array, Array]:
     """Return each node's levels, and how far each channel may lie from them."""
-    window, count = front.state.window, len(centre)
+    window, count = preprocessor.state.window, len(centre)
     channels = detector.state.channels
     used = min(shapes.nodes_used, detector.layer.config.nodes)
     if count > len(window.scratch_groups) or used < 2:  # Its nodes held sums of channels.
@@ -79,7 +89,7 @@ def _prototypes(
     with np.errstate(over="ignore"):
         points = np.clip(moved * (raw - centre) / unit, -CLIP, CLIP)
     # Frames are smoothed, so a quick channel swings less in them than in its samples.
-    reference = front.state.summary.reference
+    reference = preprocessor.state.summary.reference
     pace = reference["speed"] / np.max(
         [reference["spread"], reference["speed"] / CLIP, np.full(count, SMALLEST)], axis=0
     )

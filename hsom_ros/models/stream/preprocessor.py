@@ -14,7 +14,7 @@ from hsom_ros.common.arrays import Array, registers
 from hsom_ros.common.inputs import as_row
 from hsom_ros.core.flags import FROZEN, RESET, SKIP
 from hsom_ros.models.stream.config import Spans
-from hsom_ros.models.stream.parts import FRONT, REFUSED, Stepped, refuse_infinity
+from hsom_ros.models.stream.parts import PREPROCESSOR, REFUSED, EnginePart, refuse_infinity
 from hsom_ros.models.stream.scaling import LARGEST, bounded
 from hsom_ros.models.stream.summary import (
     FEATURES,
@@ -30,21 +30,21 @@ _SUMMARIES_A_SPAN = 10
 _MOST_SCALED = 1e15
 
 
-class FrontState(NamedTuple):
+class PreprocessorState(NamedTuple):
     window: Window
     summary: Summary
     counters: Array
     memory: int
 
 
-class Front(Stepped):
+class Preprocessor(EnginePart):
     """Scales the channels and sums up their recent past."""
 
     def __init__(
         self, channels: tuple[str, ...], layer_inputs: int, spans: Spans, seed: int
     ) -> None:
         self._channels = channels
-        self.state = FrontState(
+        self.state = PreprocessorState(
             window=new_window(len(channels), layer_inputs, spans.memory, seed),
             summary=new_summary(layer_inputs, spans.state_memory),
             counters=registers(ticks=0, since_seam=0, rescalings=0),
@@ -62,47 +62,47 @@ class Front(Stepped):
         """Take one raw row, with NaN for missing. Return the input of the layers and monitor."""
         row = as_row(row, len(self._channels))
         vector = np.empty(self.size)
-        if self.engine.step_part(FRONT, flags, 0, row, vector)[0] == REFUSED:
+        if self.engine.step_part(PREPROCESSOR, flags, 0, row, vector)[0] == REFUSED:
             refuse_infinity(row[None], self._channels)
         return vector
 
 
 @kernel(inline=True)
-def is_sound_vector(vector: Array, channels: int) -> bool:
+def is_valid_vector(vector: Array, channels: int) -> bool:
     """Say whether a front could have made `vector`."""
-    sound = True
+    valid = True
     for entry in range(vector.size - channels):
-        sound &= abs(vector[entry]) <= _MOST_SCALED
+        valid &= abs(vector[entry]) <= _MOST_SCALED
     for entry in range(vector.size - channels, vector.size):
-        sound &= not abs(vector[entry]) > LARGEST
-    return sound
+        valid &= not abs(vector[entry]) > LARGEST
+    return valid
 
 
 @kernel(callee_only=True)
-def front_step(front: FrontState, row: Array, flags: int, vector: Array) -> None:
+def preprocess(preprocessor: PreprocessorState, row: Array, flags: int, vector: Array) -> None:
     """Fill `vector` from `row`, which holds no infinity."""
-    counters, context = front.counters[0], front.window.scratch_context
+    counters, context = preprocessor.counters[0], preprocessor.window.scratch_context
     learning, seam = not flags & FROZEN, flags & RESET != 0
     counters["ticks"] += 1
     counters["since_seam"] = 1 if seam else counters["since_seam"] + 1
     raw = vector[vector.size - row.size :]
     for channel in range(row.size):  # Bounded, so that no difference of two values overflows.
         raw[channel] = bounded(row[channel], LARGEST) if row[channel] == row[channel] else np.nan
-    push_window(front.window, raw, raw[:0], learning, seam)
-    push_summary(front.summary, raw, front.window, learning, seam)
-    counters["rescalings"] += front.window.counters[0]["rescaled"]
+    push_window(preprocessor.window, raw, raw[:0], learning, seam)
+    push_summary(preprocessor.summary, raw, preprocessor.window, learning, seam)
+    counters["rescalings"] += preprocessor.window.counters[0]["rescaled"]
 
     vector[RESCALINGS] = counters["rescalings"]
-    vector[1] = 0 if counters["since_seam"] > front.memory else FROZEN
+    vector[1] = 0 if counters["since_seam"] > preprocessor.memory else FROZEN
     for entry in range(context.size):
         vector[2 + entry] = context[entry]
 
-    span, order = front.summary.span, 2 + context.size
-    summary = vector[order + 1 : vector.size - row.size]
+    span, at = preprocessor.summary.span, 2 + context.size
+    summary = vector[at + 1 : vector.size - row.size]
     if counters["since_seam"] > span and counters["ticks"] % (span // _SUMMARIES_A_SPAN) == 0:
-        vector[order] = 0 if counters["since_seam"] > 2.5 * span else FROZEN
-        write_summary(front.summary, summary)
+        vector[at] = 0 if counters["since_seam"] > 2.5 * span else FROZEN
+        write_summary(preprocessor.summary, summary)
     else:
-        vector[order] = SKIP
+        vector[at] = SKIP
         for entry in range(summary.size):
             summary[entry] = 0
