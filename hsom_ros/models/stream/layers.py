@@ -86,23 +86,25 @@ class LayerAdapter(EnginePart):
         return self.layer.arrays() | adapter
 
 
+def new_layer(inputs: int, nodes: int, map_learning: bool, **settings: Any) -> Layer:
+    """Return a core layer on the squarest grid of `nodes`, with no memory or gate by default."""
+    rows = max(side for side in range(1, math.isqrt(nodes) + 1) if nodes % side == 0)
+    schedule = {"schedule": "mean", "final_rate": 0.002}
+    if not map_learning:
+        schedule = {"schedule": "manual", "rate": 0}
+    shared = {"rows": rows, "columns": nodes // rows, "memory": "none", "period": 1}
+    return Layer(inputs, LayerConfig.from_mapping(shared | schedule | settings))
+
+
 def new_adapters(
     preprocessor: Preprocessor, config: StreamConfig, spans: Spans
 ) -> dict[str, LayerAdapter]:
     """Return the layers that `config` asks for, bottom first, by role."""
-
-    def layer(inputs: int, nodes: int, **settings: Any) -> Layer:
-        rows = max(side for side in range(1, math.isqrt(nodes) + 1) if nodes % side == 0)
-        schedule = {"schedule": "mean", "final_rate": 0.002}
-        if not config.map_learning:
-            schedule = {"schedule": "manual", "rate": 0}
-        shared = {"rows": rows, "columns": nodes // rows, "memory": "none", "period": 1}
-        return Layer(inputs, LayerConfig.from_mapping(shared | schedule | settings))
-
     width = preprocessor.context.stop - preprocessor.context.start
-    shapes = layer(
+    shapes = new_layer(
         width,
         config.shape_nodes,
+        config.map_learning,
         recruit_distance=NEW_SHAPE * width,
         reuse_after=64 * spans.memory,
         period=spans.memory // 8 if config.gate else 1,
@@ -110,9 +112,10 @@ def new_adapters(
     )
     adapters = {"shape": LayerAdapter(0, shapes, preprocessor.size, preprocessor.context)}
     if config.sequence_nodes:
-        sequences = layer(
+        sequences = new_layer(
             config.shape_nodes,
             config.sequence_nodes,
+            config.map_learning,
             memory=config.sequence_kind,
             length=_WAVE_CELLS if config.sequence_kind == "wave" else _SLOTS,
             retention=_WAVE_RETENTION,
@@ -125,9 +128,10 @@ def new_adapters(
             len(adapters), sequences, preprocessor.size, slice(0, 0), stride
         )
     if config.state_nodes:
-        states = layer(
+        states = new_layer(
             preprocessor.summary.stop - preprocessor.summary.start,
             config.state_nodes,
+            config.map_learning,
             recruit_distance=config.state_distance,
             reuse_after=20_000,
         )

@@ -14,7 +14,6 @@ from hsom_ros.models.stream.parts import records
 
 LARGEST = 1e304
 SMALLEST = 1e-304
-NO_VALUE = 2 * LARGEST  # For a channel that has had none. It keeps a saved model finite.
 _EARLY_MOVES = 256
 # A unit starts as the first step. If the next few are far smaller, that step was a glitch.
 _FIRST_MOVES = 24

@@ -14,6 +14,7 @@ from hsom_ros.models.stream.detector.features import (
     is_moving,
     quantum,
 )
+from hsom_ros.models.stream.detector.limits import extrapolation
 from hsom_ros.models.stream.detector.state import DetectorState
 from hsom_ros.models.stream.detector.statistics import JUMP
 
@@ -70,8 +71,7 @@ def nonstationarity(detector: DetectorState) -> float:
 @kernel(inline=True)
 def caution_factor(detector: DetectorState, statistic: Any, nonstationary: float) -> float:
     """Return how much wider limits are for the age of `statistic`. It falls to 1 with age."""
-    blocks = max(1, statistic["blocks"])
-    reach = max(0.0, math.log(detector.period / 2 / blocks)) / math.log(blocks + 1)
+    reach = extrapolation(detector.period / 2, max(1, statistic["blocks"]))
     return math.exp(min(20, tuned.CAUTION * reach * nonstationary))
 
 

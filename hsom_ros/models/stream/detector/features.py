@@ -53,16 +53,18 @@ def _hold_ticks(filters: Any) -> int:
 
 
 @kernel(inline=True)
-def push_sample(filters: Any, value: float, frame_ticks: int, learning: bool) -> None:
+def push_sample(filters: Any, value: float, frame_ticks: int, learning: bool, seam: bool) -> None:
     """Take one raw sample.
 
     A channel that usually comes with gaps is held through them. Any other gap of up to a frame is
     bridged by a straight line once it ends, and a longer one is a seam.
     """
+    filters["since_seam"] *= not seam
+    counted = int(not seam)  # A seam is no evidence that a channel is missing or stuck.
     steps, hold = 1 + filters["gap"], _hold_ticks(filters)
     if value == value:
         filters["samples"] += 1
-        filters["repeats"] = filters["repeats"] + 1 if value == filters["raw"] else 0
+        filters["repeats"] = filters["repeats"] + counted if value == filters["raw"] else 0
         if filters["samples"] <= 2:  # A driver's first sample may be a placeholder.
             filters["centre"], filters["since_seam"] = value, 0
         elif value != filters["raw"]:
@@ -71,7 +73,7 @@ def push_sample(filters: Any, value: float, frame_ticks: int, learning: bool) ->
         steps = min(max(1, steps - hold), frame_ticks + 1) if filters["since_seam"] else 1
         _filter_sample(filters, steps, frame_ticks)
         return
-    filters["gap"] += filters["samples"] > 0
+    filters["gap"] += counted * (filters["samples"] > 0)
     filters["since_seam"] *= filters["gap"] <= hold + frame_ticks
     if filters["since_seam"] and filters["gap"] <= hold:
         _filter_sample(filters, 1, frame_ticks)
@@ -102,9 +104,8 @@ def _filter_sample(filters: Any, steps: int, frame_ticks: int) -> None:
             filters["roughness_samples"] + 1,
         )
         curvature = max(0.0, curvature - 2 * filters["resolution"] / unit)
-        filters["roughness"] += (curvature - filters["roughness"]) / min(
-            filters["roughness_samples"], 3 * frame_ticks
-        )
+        span = min(filters["roughness_samples"], 3 * frame_ticks)
+        filters["roughness"] += (curvature - filters["roughness"]) / span
     rate = min(1.0, 1 / (0.7 * frame_ticks))  # Two such poles keep aliases out of the frames.
     for left in range(steps - 1, -1, -1):
         point = scaled - (scaled - filters["latest"]) * left / steps if left else scaled
@@ -132,6 +133,11 @@ def relative_roughness(filters: Any) -> float:
 
 
 @kernel(inline=True)
+def vibration_of(filters: Any) -> float:
+    return 0.5 * math.log(relative_roughness(filters))
+
+
+@kernel(inline=True)
 def write_features(filters: Any, frame_ticks: int, features: Array) -> None:
     """End a frame, and fill the channel's features: NaN until they have settled."""
     # The level is carried on along its slope, which holds for half a frame.
@@ -139,7 +145,7 @@ def write_features(filters: Any, frame_ticks: int, features: Array) -> None:
     settled = filters["since_seam"] >= tuned.SETTLE * frame_ticks and 2 * behind <= frame_ticks
     unknown = 0.0 if settled else math.nan
     features[LEVEL] = unknown + filters["level"] + behind * filters["slope"]
-    features[VIBRATION] = unknown + 0.5 * math.log(relative_roughness(filters))
+    features[VIBRATION] = unknown + vibration_of(filters)
     if filters["coverage"] < 0.5:
         features[VIBRATION] = math.nan
     features[SLOPE] = unknown + filters["slope"] * (3 * frame_ticks - 2)

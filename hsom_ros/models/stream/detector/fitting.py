@@ -99,9 +99,8 @@ def fit_detector(detector: Detector, runs: Sequence[Array], seed: int) -> list[i
     if len(runs) < _LEAST_FOLDS:
         return [-1] * len(runs)
     means = np.array([_mean_levels(state, run) for run in runs])
-    absent = np.array([np.isnan(run).all(axis=0) for run in runs]) & ~state.channels[
-        "command"
-    ].astype(bool)
+    absent = np.array([np.isnan(run).all(axis=0) for run in runs])
+    absent &= state.channels["command"] == 0
     absent &= absent.sum(axis=0) == 1
     return [
         int(absent[run].argmax())
@@ -150,9 +149,8 @@ def _set_scale(filters: Any, columns: Sequence[Array], folds: int, frame_ticks: 
     filters["mean"] = filters["drift_trend"] = values.mean()
     filters["variance"], filters["frames"] = values.var(), len(values) // frame_ticks
     filters["drift"] = np.var([fold.mean() for fold in by_fold if fold.size]) * folds / (folds - 1)
-    filters["mean_roughness"] = np.maximum(0, abs(curvatures) - 2 * resolution / unit).sum() / len(
-        values
-    )
+    roughness = np.maximum(0, abs(curvatures) - 2 * resolution / unit)
+    filters["mean_roughness"] = roughness.sum() / len(values)
     filters["floor"] = quantum.py_func(filters) + QUIET_SHARE * filters["mean_roughness"]
 
 
@@ -172,11 +170,7 @@ def _place_nodes(detector: Detector, frames: Array, seed: int) -> None:
     _weigh_all(detector.state_pointer)
     scaled = np.random.default_rng(seed).permutation(known * state.context.scales)
     used = int(np.clip(len(scaled) // _FRAMES_A_NODE, 1, layer.config.nodes))
-    weights = np.zeros(layer.weights.shape)
-    weights[:used] = np.nan_to_num(scaled[:used])
-    layer.weights = weights
-    layer.state.som.counters["used"] = used
-    layer.state.som.updates[:used] = 1
+    detector.set_nodes(np.nan_to_num(scaled[:used]))
     distances = layer.run(scaled).distances
     state.context.counters[["frames", "usual"]] = len(scaled), distances.mean()
 

@@ -18,8 +18,8 @@ from hsom_ros.models.stream.detector.features import (
     FEATURES,
     SLOPE,
     push_sample,
-    relative_roughness,
     significant_error,
+    vibration_of,
     write_features,
 )
 from hsom_ros.models.stream.detector.further_faults import begin_alarm, look_for_further_fault
@@ -30,7 +30,7 @@ from hsom_ros.models.stream.detector.recovery import detect_recovery, reset_reco
 from hsom_ros.models.stream.detector.report import write_report
 from hsom_ros.models.stream.detector.scoring import check_dead_channel, score_channel, set_limits
 from hsom_ros.models.stream.detector.state import DetectorState
-from hsom_ros.models.stream.detector.statistics import JUMP, RHYTHM, SPIKE, measure
+from hsom_ros.models.stream.detector.statistics import JUMP, SPIKE, measure
 
 CALIBRATING = 1 << 16
 """A flag for `fit`: take these samples for healthy, and learn only limits from them."""
@@ -52,12 +52,7 @@ def push_row(detector: DetectorState, row: Array, seam: bool, healthy: bool) -> 
                 filters["usual_gap"] += (seen - filters["usual_gap"]) / min(filters["samples"], 10)
             if young or value != filters["raw"]:
                 channel["most_repeats"] = max(channel["most_repeats"], filters["repeats"])
-        filters["since_seam"] *= not seam
-        gap, repeats = filters["gap"], filters["repeats"]
-        push_sample(filters, value, detector.frame_ticks, healthy)
-        if seam:  # It is no evidence that a channel is missing or stuck.
-            filters["gap"] = min(filters["gap"], gap)
-            filters["repeats"] = min(filters["repeats"], repeats)
+        push_sample(filters, value, detector.frame_ticks, healthy, seam)
         # A channel that is absent for most of its warm-up is not missed.
         absent = young and (filters["samples"] == 0 or 4 * filters["gap"] > 3 * channel["warm_up"])
         channel["age"] = 0 if absent else channel["age"] + healthy
@@ -100,20 +95,17 @@ def _measure_channels(detector: DetectorState, nodes: Array) -> bool:
         level = significant_error(filters, channel["error"]), found[0, target], spread
         vibration = frame[at + 1] - found[0, target + 1], found[0, target + 1], found[1, target + 1]
         if vibration[2] == 0 or vibration[0] != vibration[0]:
-            vibration = 0.0, 0.5 * math.log(relative_roughness(filters)), 1.0
+            vibration = 0.0, vibration_of(filters), 1.0
         measure(
             statistics,
             detector.today[index],
             filters,
             level + vibration,
+            offset_from_node(detector.context, at + SLOPE),
             weight,
             channel["novelty"],
             counters["alarm"] > 0,
         )
-        rhythm = statistics[RHYTHM]
-        rhythm["value"] += (
-            min(1.0, abs(offset_from_node(detector.context, at + SLOPE))) - rhythm["value"]
-        ) / tuned.SHORT
     return judged
 
 

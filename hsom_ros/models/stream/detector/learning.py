@@ -19,7 +19,7 @@ from hsom_ros.models.stream.detector.context import (
 )
 from hsom_ros.models.stream.detector.familiarity import is_idle, map_weight
 from hsom_ros.models.stream.detector.features import FEATURES, LEVEL, SIGN, SLOPE, VIBRATION
-from hsom_ros.models.stream.detector.limits import learn_peak, record_of
+from hsom_ros.models.stream.detector.limits import forget_records, learn_peak, record_of
 from hsom_ros.models.stream.detector.local_models import convert_feature, discount_pooled
 from hsom_ros.models.stream.detector.state import DetectorState
 from hsom_ros.models.stream.detector.statistics import (
@@ -55,9 +55,7 @@ def convert_channel(detector: DetectorState, index: int, gain: float, shift: flo
     for statistic in detector.statistics[index]:
         statistic["value"] = statistic["peak"] = 0
         if gain == 0:  # Otherwise the records, which have no unit, keep their meaning.
-            statistic["newer"] = statistic["older"] = statistic["blocks"] = statistic[
-                "turnover"
-            ] = 0
+            forget_records(statistic)
 
 
 @kernel(callee_only=True)
@@ -212,9 +210,7 @@ def _start_again(detector: DetectorState) -> None:
     counters["frames"] = counters["frames_today"] = counters["queued"] = counters["limits_left"] = 0
     for channel in detector.channels:
         channel["joined"] = 0
-    map_distance["blocks"] = map_distance["turnover"] = map_distance["newer"] = map_distance[
-        "older"
-    ] = 0
+    forget_records(map_distance)
     for statistics in detector.statistics:
         for statistic in statistics:
             statistic["blocks"] = statistic["turnover"] = 0

@@ -36,6 +36,17 @@ def record_of(statistic: Any) -> float:
     return max(statistic["newer"], statistic["older"])
 
 
+@kernel(inline=True)
+def forget_records(statistic: Any) -> None:
+    statistic["newer"] = statistic["older"] = statistic["blocks"] = statistic["turnover"] = 0
+
+
+@kernel(inline=True)
+def extrapolation(wanted: float, blocks: int) -> float:
+    """Return how far `wanted` blocks lie beyond the `blocks` seen, as a ratio of logarithms."""
+    return max(0.0, math.log(wanted / blocks)) / math.log(blocks + 1)
+
+
 @kernel(callee_only=True)
 def learn_peak(statistic: Any, floor: float, period: float) -> None:
     """End a healthy block. `period` is the time that the budget gives one alarm, in blocks."""
@@ -48,7 +59,7 @@ def learn_peak(statistic: Any, floor: float, period: float) -> None:
     typical = math.log(math.hypot(peak, floor))
     statistic["typical"] += (typical - statistic["typical"]) / (0.75 + blocks / 4)
     tail = max(0.0, math.log(math.hypot(record_of(statistic), floor)) - statistic["typical"])
-    reach = max(0.0, math.log(tuned.RARITY * period / blocks)) / math.log(blocks + 1)
+    reach = extrapolation(tuned.RARITY * period, blocks)
     statistic["tail"], statistic["margin"] = tail, math.exp(min(20, reach * (tail + 1 / blocks)))
 
 

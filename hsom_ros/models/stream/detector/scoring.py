@@ -31,9 +31,8 @@ def _day_limit(detector: DetectorState, index: int, kind: int, floor: float) -> 
     between = math.sqrt(max(0.0, record_of(statistics[kind]) ** 2 - chance**2 / 4))
     spread = tuned.DAY_SPREAD / max(1, _days_known(detector, index))
     # The level of a channel that never moves, such as a temperature, is all up to the day.
-    still = 1 + 4 / (1 + detector.channels[index]["motion"] / tuned.SHORT) * (
-        kind <= kinds.DAYS + 1
-    )
+    of_level = kind <= kinds.DAYS + 1
+    still = 1 + 4 / (1 + detector.channels[index]["motion"] / tuned.SHORT) * of_level
     allowance = (1 + spread) * between * drifting + spread * tuned.LASTING_FLOOR / 2
     return math.sqrt(limit**2 + (still * allowance) ** 2)
 
@@ -102,10 +101,8 @@ def score_channel(
         if magnitude == 0 or channel["age"] < channel["warm_up"]:
             continue
         raw_novelty = max(raw_novelty, magnitude / limit)
-        if kind == kinds.RHYTHM and (
-            counters["accepting"] or not strict
-        ):  # So far it is only unfamiliar.
-            continue
+        if kind == kinds.RHYTHM and (counters["accepting"] or not strict):
+            continue  # So far it is only unfamiliar.
         shaking = kind == kinds.SPIKE or cause == kinds.VIBRATION
         limit *= 1.0 if channel["blamed"] and kind > kinds.JUMP else caution
         limit *= 1.0 if shaking and at_rest else inexperience

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from hsom_ros.common.arrays import Array, ranged, registers
-from hsom_ros.core.config import LayerConfig
 from hsom_ros.core.layer import Layer
 from hsom_ros.models.stream.config import Spans
 from hsom_ros.models.stream.detector.constants import FRAME_SECONDS, LONG, SHORT
@@ -15,6 +14,7 @@ from hsom_ros.models.stream.detector.features import FEATURES, new_filters
 from hsom_ros.models.stream.detector.limits import new_hysteresis, new_statistics
 from hsom_ros.models.stream.detector.local_models import LocalModels, new_local_models
 from hsom_ros.models.stream.detector.statistics import CAUSES, STATISTICS, new_residuals
+from hsom_ros.models.stream.layers import new_layer
 from hsom_ros.models.stream.parts import records
 
 
@@ -51,11 +51,8 @@ def new_detector(
     count, frame_ticks = len(channels), max(1, round(FRAME_SECONDS * (rate or 1)))
     models = new_local_models(count, group_size, nodes)
     features = models.ridge.size
-    rows = max(side for side in range(1, int(nodes**0.5) + 1) if nodes % side == 0)
     # The detector decides when to recruit, so no distance is enough for the layer itself.
-    settings = {"memory": "none", "period": 1, "schedule": "mean", "recruit_distance": 1e30}
-    grid = {"rows": rows, "columns": nodes // rows, "final_rate": 0.002}
-    layer = Layer(features, LayerConfig.from_mapping(settings | grid))
+    layer = new_layer(features, nodes, map_learning=True, recruit_distance=1e30)
     facts = [
         "novelty",
         "fast_novelty",

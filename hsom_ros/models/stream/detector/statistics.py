@@ -69,6 +69,7 @@ def measure(
     today: Any,
     filters: Any,
     found: Any,
+    slope_offset: float,
     weight: float,
     novelty: float,
     alarm: bool,
@@ -78,6 +79,8 @@ def measure(
     Today's levels stand still in an `alarm` or at a high `novelty`, so as to follow no fault.
     """
     error, expected, spread, vibration_error, vibration, vibration_spread = found
+    rhythm = statistics[RHYTHM]
+    rhythm["value"] += (min(1.0, abs(slope_offset)) - rhythm["value"]) / tuned.SHORT
     roughness = relative_roughness(filters)
     if today["roughness"] == 0:
         today["error"], today["roughness"] = error, roughness

@@ -38,8 +38,8 @@ def migrate(
     fill_arrays(kept, saved)
     migrate_onsets(monitor.state.onsets, saved)
     _migrate_alarms(monitor, detector, saved)
-    _migrate_order(monitor, len(detector.state.channels), saved)
     count = len(detector.state.channels)
+    _migrate_order(monitor, count, saved)
     levels, channels, runs = (
         _records(saved, f"monitor.baseline.{name}", count)
         for name in ("levels", "channels", "runs")

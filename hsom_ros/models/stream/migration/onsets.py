@@ -6,10 +6,11 @@ import numpy as np
 
 from hsom_ros.common.arrays import Array, ranged, registers, within
 from hsom_ros.models.stream.onset import Onsets
-from hsom_ros.models.stream.scaling import NO_VALUE, SMALLEST
+from hsom_ros.models.stream.scaling import LARGEST, SMALLEST
 from hsom_ros.storage.model_file import saved_array
 
-_RAW, _SIZE, _COUNT = ranged(0.0, -NO_VALUE, NO_VALUE), ranged(0.0, 0, NO_VALUE), ranged(0)
+_NO_VALUE = 2 * LARGEST  # For a channel that has had none. It keeps a saved model finite.
+_RAW, _SIZE, _COUNT = ranged(0.0, -_NO_VALUE, _NO_VALUE), ranged(0.0, 0, _NO_VALUE), ranged(0)
 _CHANNEL = registers(
     age=_COUNT, since_seam=_COUNT, mean=_RAW, low=_RAW, high=_RAW, quiet_until=_COUNT, latest=_SIZE
 )
@@ -23,7 +24,7 @@ _LEVEL = registers(
 
 def migrate_onsets(onsets: Onsets, saved: Mapping[str, Array]) -> None:
     """Fill new `onsets` from a format 1 file, in which each map is a ring of raw points."""
-    new, raw = onsets.channels, within(-NO_VALUE, NO_VALUE, np.float64)
+    new, raw = onsets.channels, within(-_NO_VALUE, _NO_VALUE, np.float64)
     old = saved_array(saved, "monitor.onsets.channels", new.shape, _CHANNEL.dtype)
     levels = saved_array(saved, "monitor.baseline.levels", new.shape, _LEVEL.dtype)
     now = saved_array(saved, "monitor.onsets.counters", (1,), registers(ticks=_COUNT).dtype)
@@ -34,7 +35,7 @@ def migrate_onsets(onsets: Onsets, saved: Mapping[str, Array]) -> None:
     new["centre"], new["resolution"] = old["mean"], levels["resolution"]
     new["unit"] = np.maximum(old["high"] - old["low"], SMALLEST)
     # The last value was not saved, and a step from a guess must not pass for an encoder's tick.
-    new["last"] = np.where(new["resolution"] > 0, NO_VALUE, old["mean"])
+    new["last"] = np.where(new["resolution"] > 0, _NO_VALUE, old["mean"])
 
     for name, maps in ("value", onsets.values), ("course", onsets.trajectories):
         points = saved_array(saved, f"monitor.onsets.{name}s", maps.weights.shape, raw)

@@ -103,13 +103,10 @@ def _prototypes(
 
 
 def _seed_nodes(detector: Detector, points: Array, deviations: Array, moved: Array) -> None:
-    state, layer, used = detector.state, detector.layer, len(points)
+    state, used = detector.state, len(points)
     models, at, variances = state.models, state.channels["at"][moved], deviations[moved] ** 2
-    weights = np.zeros(layer.weights.shape)
-    weights[:used, at] = models.means[:used, at] = points[:, moved]
-    layer.weights = weights
-    layer.state.som.counters["used"] = used
-    layer.state.som.updates[:used] = 1
+    models.means[:used, at] = points[:, moved]
+    detector.set_nodes(models.means[:used])
     state.context.counters["usual"] = variances.sum()
     for unknown in SLOPE, SIGN:  # They would make every node seem as far as any other.
         state.context.scales[at + unknown] = 1e-3
