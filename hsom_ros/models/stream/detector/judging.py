@@ -7,6 +7,11 @@ from hsom_ros.common.arrays import Array
 from hsom_ros.core.flags import FROZEN, RESET, SILENCE
 from hsom_ros.models.stream.detector import constants as tuned
 from hsom_ros.models.stream.detector.context import match_frame, offset_from_node
+from hsom_ros.models.stream.detector.during_alarm import (
+    begin_alarm,
+    detect_recovery,
+    look_for_further_fault,
+)
 from hsom_ros.models.stream.detector.familiarity import (
     caution_factor,
     detect_new_behaviour,
@@ -22,11 +27,9 @@ from hsom_ros.models.stream.detector.features import (
     vibration_of,
     write_features,
 )
-from hsom_ros.models.stream.detector.further_faults import begin_alarm, look_for_further_fault
 from hsom_ros.models.stream.detector.learning import learn_limits, learn_waiting_frame
 from hsom_ros.models.stream.detector.limits import step_hysteresis
 from hsom_ros.models.stream.detector.local_models import TARGETS, find_residuals, solve_stalest
-from hsom_ros.models.stream.detector.recovery import detect_recovery, reset_recovery
 from hsom_ros.models.stream.detector.report import write_report
 from hsom_ros.models.stream.detector.scoring import check_dead_channel, score_channel, set_limits
 from hsom_ros.models.stream.detector.state import DetectorState
@@ -163,7 +166,6 @@ def _decide(
 
     stood, counters["alarm"] = counters["alarm"], step_hysteresis(detector.hold[0], worst)
     if counters["alarm"] and not stood:
-        reset_recovery(detector)
         begin_alarm(detector)
     elif counters["alarm"]:
         look_for_further_fault(detector)

@@ -5,8 +5,8 @@ from enum import IntEnum
 from hsom_ros._jit.compiling import kernel
 from hsom_ros.common.arrays import Array
 from hsom_ros.models.stream.detector import constants as tuned
+from hsom_ros.models.stream.detector.during_alarm import is_dead
 from hsom_ros.models.stream.detector.features import deviation
-from hsom_ros.models.stream.detector.further_faults import is_dead
 from hsom_ros.models.stream.detector.state import DetectorState
 from hsom_ros.models.stream.detector.statistics import CAUSES
 from hsom_ros.models.stream.layers import DISTANCE, RECRUITED, WINNER

@@ -7,9 +7,10 @@ when it ends. So only the channel that leaps furthest counts, and only if it is 
 from typing import Any
 
 from hsom_ros._jit.compiling import kernel
+from hsom_ros.common.arrays import Array
 from hsom_ros.models.stream.detector import constants as tuned
 from hsom_ros.models.stream.detector.state import DetectorState
-from hsom_ros.models.stream.detector.statistics import MISSING, STUCK
+from hsom_ros.models.stream.detector.statistics import MISSING, RHYTHM, STUCK
 
 
 @kernel(inline=True)
@@ -28,6 +29,11 @@ def begin_alarm(detector: DetectorState) -> None:
     for channel in detector.channels:
         channel["fast_novelty"] = channel["recent"] = channel["novelty"]
         channel["blame"] = channel["named"] = channel["explained"] = 0
+    for node in range(len(detector.node_energy)):
+        for index in range(detector.node_energy.shape[1]):
+            detector.node_energy[node, index] = 0
+    for today in detector.today:
+        today["recent_energy"] = today["alarm_energy"] = 0
 
 
 @kernel(callee_only=True)
@@ -56,3 +62,21 @@ def look_for_further_fault(detector: DetectorState) -> None:
     for channel in channels:
         rise = channel["novelty"] - channel["recent"]
         channel["recent"] += rise / (tuned.SETTLE if rise > 0 else tuned.LONG)
+
+
+@kernel(inline=True)
+def detect_recovery(detector: DetectorState, nodes: Array) -> None:
+    """Take one frame of an alarm, and let the averages of each recovered channel fade."""
+    node_energy, count = detector.node_energy, detector.channels.size
+    for node in nodes:
+        node_energy[node, count] += 1
+    for index in range(count):
+        today, usual = detector.today[index], 0.0
+        for node in nodes:
+            node_energy[node, index] += today["energy"]
+            usual += node_energy[node, index] / node_energy[node, count] / nodes.size
+        today["recent_energy"] += (today["energy"] - today["recent_energy"]) / (tuned.SHORT / 2)
+        today["alarm_energy"] += (usual - today["alarm_energy"]) / (tuned.SHORT / 2)
+        if tuned.MISMATCH * today["recent_energy"] < today["alarm_energy"]:
+            for statistic in detector.statistics[index, RHYTHM:]:
+                statistic["value"] *= 1 - 1 / tuned.SETTLE
