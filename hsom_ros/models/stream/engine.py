@@ -29,9 +29,7 @@ _NO_NUMBERS, _NO_WINNERS = np.zeros(0), np.zeros(0, np.int64)
 
 class _Joined(NamedTuple):
     preprocessor: PreprocessorState
-    adapters: tuple[
-        AdapterState, ...
-    ]  # Always _LAYERS of them, so that all models share one kernel.
+    adapters: tuple[AdapterState, ...]  # Always _LAYERS, so that all models share one kernel.
     detector: DetectorState
     monitor: MonitorState
     vector: Array
@@ -111,6 +109,7 @@ def _step_whole(
     distances: Array,
     verdicts: Array,
 ) -> Verdict:
+    """Take each row through the preprocessor, the layers, the detector and the monitor."""
     edges, channels, vector = model.report_edges, model.channels, model.vector
     verdict, ticks = (0, 0.0, 0.0, 0), rows.size // channels
     width = winners.size // max(1, ticks)  # A phase layer's column is left for its own kernel.
@@ -124,7 +123,7 @@ def _step_whole(
             spikes[layer] = adapter_step(adapter, vector, spikes[0], flags, report)
             distances[tick * width + layer] = report[DISTANCE]
         last = edges.size - 2
-        if not flags & CALIBRATING:  # `fit` teaches the detector apart.
+        if not flags & CALIBRATING:  # `fit` trains the detector separately.
             report = model.reports[edges[last] :]
             spikes[last] = detector_step(
                 model.detector, vector[vector.size - channels :], flags, report
@@ -162,8 +161,9 @@ def _advance(
     """Step `part`, and fill `outputs` from `inputs`. All arrays are flat.
 
     WHOLE makes PER_SAMPLE rows of each, fills the last three arrays, and returns the last verdict.
-    FRONT makes the vector of a row. A layer, by its index, makes its report of the vector or of
-    `spike`, and returns its own spike first. DETECTOR is such a layer.
+    PREPROCESSOR makes the vector of a row.
+    A layer, by its index, makes its report of the vector or of `spike`, and returns its own spike
+    first. DETECTOR is such a layer.
     MONITOR makes PER_SAMPLE rows of the vector and reports.
     For values that cannot be used, nothing changes, and the first number returned is REFUSED.
     """

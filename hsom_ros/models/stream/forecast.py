@@ -1,9 +1,9 @@
-"""Predicts every channel `horizon` ticks ahead.
+"""Predicts every channel `horizon` ticks ahead, by stacking linear models.
 
-Shared models predict each channel's change from the context of all channels: one for the whole
-signal, and one for each node of layer 1. Each channel's own model then combines their advice with
-its own taps. Advice is recorded before the answer is known, so it gets the weight that it has
-earned, and the cost grows in step with the number of channels.
+Shared models predict each channel's change from the context of all channels: one overall, and a
+local one for each node of layer 1. Each channel's combiner then weighs their estimates against its
+own taps. It learns from estimates made before the answer was known, so it does not overrate them.
+All learn by recursive least squares, and the cost is linear in the number of channels.
 """
 
 import math
@@ -26,18 +26,18 @@ from hsom_ros.models.stream.regression import (
 from hsom_ros.models.stream.scaling import LARGEST, bounded
 from hsom_ros.models.stream.window import TAPS, Window, new_window, push_window
 
-# A channel's own features: its level, how each older tap differs from that, and then these.
-# The nodes' advice is split by how far it is trusted, and each share earns its own weight.
+# A combiner's features: the channel's level, each older tap less that level, and then these.
+# The local models' estimate is split by its confidence, and each share has its own weight.
 _BIAS, _OVERALL, _CONFIDENT, _UNCERTAIN = range(TAPS, TAPS + 4)
 # The index of a lone model or output. numba would compile a callee again for a plain 0.
 _ONLY = np.int64(0)
-_LEAST_NOISE = 1e-16
-# In usual steps, for each tick ahead. A larger noise is left over from wilder times.
-_MOST_NOISE = 100
-_NOISE_MEMORY = 1000
-# An error of more deviations than this teaches no more than one of so many.
-_OUTLIER = 5
-_HALF_CONFIDENCE = 0.03
+
+_LEAST_NOISE = 1e-16  # A variance in scaled units. It keeps the updates finite on a clean signal.
+_MOST_NOISE = 100  # Mean steps for each tick ahead. More is left over from a burst of garbage.
+_NOISE_MEMORY = 1000  # Updates in the moving average of the squared error.
+_OUTLIER = 5  # Deviations. A larger error is weighted down, as in robust regression.
+_HALF_CONFIDENCE = 0.03  # The sum of the two nodes' weights at which they are half trusted.
+_MOST_CHANGE = 10  # Scaled units, beyond twice the level. It bounds a poor extrapolation.
 
 
 class Neighbours(NamedTuple):
@@ -51,12 +51,10 @@ class Neighbours(NamedTuple):
 
 class Forecaster(NamedTuple):
     window: Window
-    projection: (
-        Array  # Random directions in the context, along which the shared features are curved.
-    )
+    projection: Array  # Random directions in the context, for the nonlinear features.
     overall: LinearModels
-    local: LinearModels
-    combiner: LinearModels
+    local: LinearModels  # One for each node of layer 1.
+    combiner: LinearModels  # One for each channel.
     channels: Array
     counters: Array
     # Rings of `horizon` slots: what each prediction was made from, until it can be checked.
@@ -74,7 +72,7 @@ def new_forecaster(
 ) -> Forecaster:
     window = new_window(channels, pooled, memory, seed)
     context = window.scratch_context.size
-    # Few channels have room for more curved features.
+    # Few channels have room for more nonlinear features.
     features = LANES * (2 if pooled > 3 else 3)
     random = np.random.default_rng([seed, 1])
     projection = aligned_zeros((context + 1, features), np.float64)
@@ -100,7 +98,7 @@ def new_forecaster(
 
 @kernel(inline=True)
 def _follow_scales(forecaster: Forecaster) -> None:
-    """Drop the updates that straddle a change of scale or a long gap."""
+    """Skip updates that straddle a rescaling or a long gap, and reset outdated covariances."""
     window, counters = forecaster.window, forecaster.counters[0]
     due = counters["ticks"] + len(forecaster.predictions)
     for index in range(forecaster.channels.size):
@@ -124,7 +122,7 @@ def _follow_scales(forecaster: Forecaster) -> None:
 
 @kernel(inline=True)
 def _write_targets(forecaster: Forecaster, row: Array, slot: int) -> bool:
-    """Fill the scaled changes. Return whether any are known."""
+    """Fill in each channel's scaled change since `slot`. Return whether any is known."""
     counters, known = forecaster.counters[0], False
     for index in range(forecaster.channels.size):
         scale = forecaster.window.scales[index]
@@ -138,22 +136,20 @@ def _write_targets(forecaster: Forecaster, row: Array, slot: int) -> bool:
 
 @kernel(inline=True)
 def _learn(forecaster: Forecaster, slot: int) -> None:
+    """Update the combiners and the shared models with the features saved in `slot`."""
     changes, features = forecaster.scratch_changes, forecaster.shared_features[slot]
     total, count = 0.0, 0
     for index in range(changes.size):
         if changes[index] == changes[index]:
-            channel, combiner = (
-                forecaster.channels[index],
-                forecaster.combiner_features[slot, index],
-            )
-            squared = (changes[index] - estimate(forecaster.combiner, index, _ONLY, combiner)) ** 2
+            channel, terms = forecaster.channels[index], forecaster.combiner_features[slot, index]
+            squared = (changes[index] - estimate(forecaster.combiner, index, _ONLY, terms)) ** 2
             rate = 1 / min(_NOISE_MEMORY, 2 + forecaster.combiner.updates[index] / 8)
             channel["noise"] += rate * (squared + _LEAST_NOISE - channel["noise"])
             mean_step = forecaster.window.scales[index]["mean_step"] * len(forecaster.predictions)
             channel["noise"] = min(channel["noise"], (_MOST_NOISE * mean_step) ** 2 + _LEAST_NOISE)
-            # Weighing by the recent error lets precise updates outvote the clumsy first ones.
+            # Weighted by the recent error, precise updates outweigh the rough first ones.
             noise = max(channel["noise"], squared / _OUTLIER**2)
-            rls_update(forecaster.combiner, index, combiner, changes[index:], noise)
+            rls_update(forecaster.combiner, index, terms, changes[index:], noise)
             total, count = total + channel["noise"], count + 1
     noise = forecaster.counters[0]["noise"] = total / count
     for rank in range(-1, 2):
@@ -166,6 +162,7 @@ def _learn(forecaster: Forecaster, slot: int) -> None:
 
 @kernel(inline=True)
 def _write_shared_features(forecaster: Forecaster, features: Array) -> None:
+    """Fill `features`: the context, squashed random projections of it, and a bias."""
     context, projection = forecaster.window.scratch_context, forecaster.projection
     for first in range(context.size // LANES * LANES, features.size, LANES):
         total = load(projection, (context.size, first))
@@ -181,52 +178,47 @@ def _write_shared_features(forecaster: Forecaster, features: Array) -> None:
 
 @kernel(inline=True)
 def _predict(forecaster: Forecaster, neighbours: Neighbours, slot: int) -> None:
+    """Write the predictions into `slot`, with the features that they were made from."""
     window, local, features = forecaster.window, forecaster.local, forecaster.shared_features[slot]
     nearest, second = neighbours.nearest, neighbours.second
     forecaster.nodes[slot, 0], forecaster.nodes[slot, 1] = nearest, second
     _write_shared_features(forecaster, features)
-    # A node is heeded less where it has had few updates like the present.
+    # A node counts for less where it has had few updates like the present.
     noise = forecaster.counters[0]["noise"]
     first_weight = second_weight = 0.0
     if nearest >= 0:
         first_weight = neighbours.share / (1 + leverage(local, nearest, features) / noise) ** 2
     if second >= 0:
-        second_weight = (1 - neighbours.share) / (
-            1 + leverage(local, second, features) / noise
-        ) ** 2
+        second_share = 1 - neighbours.share
+        second_weight = second_share / (1 + leverage(local, second, features) / noise) ** 2
     total = first_weight + second_weight + 1e-300
     uncertainty = _HALF_CONFIDENCE / (total + _HALF_CONFIDENCE)
     for index in range(forecaster.channels.size):
-        scale, combiner = window.scales[index], forecaster.combiner_features[slot, index]
+        scale, terms = window.scales[index], forecaster.combiner_features[slot, index]
         level = window.taps[index, 1]
-        store(combiner, 0, load(window.taps, (index, 1)) - level)
-        combiner[0], combiner[_BIAS] = level, 1.0
+        store(terms, 0, load(window.taps, (index, 1)) - level)
+        terms[0], terms[_BIAS] = level, 1.0
         forecaster.levels[slot, index] = level
-        combiner[_OVERALL] = combiner[_CONFIDENT] = combiner[_UNCERTAIN] = 0.0
+        terms[_OVERALL] = terms[_CONFIDENT] = terms[_UNCERTAIN] = 0.0
         prediction = scale["latest_raw"]
         if scale["moves"]:
-            combiner[_OVERALL] = estimate(forecaster.overall, _ONLY, index, features)
+            terms[_OVERALL] = estimate(forecaster.overall, _ONLY, index, features)
             if nearest >= 0:
                 blend = first_weight / total * estimate(local, nearest, index, features)
                 if second >= 0:
                     blend += second_weight / total * estimate(local, second, index, features)
-                blend -= combiner[_OVERALL]
-                combiner[_CONFIDENT] = blend * (1 - uncertainty)
-                combiner[_UNCERTAIN] = blend * uncertainty * min(1.0, 5 * total)
-            change = bounded(
-                estimate(forecaster.combiner, index, _ONLY, combiner), 10 + 2 * abs(level)
-            )
+                blend -= terms[_OVERALL]
+                terms[_CONFIDENT] = blend * (1 - uncertainty)
+                terms[_UNCERTAIN] = blend * uncertainty * min(1.0, 5 * total)
+            change = estimate(forecaster.combiner, index, _ONLY, terms)
+            change = bounded(change, _MOST_CHANGE + 2 * abs(level))
             prediction = bounded(scale["centre"] + (level + change) * scale["unit"], LARGEST)
         forecaster.predictions[slot, index] = prediction
 
 
 @kernel(callee_only=True)
 def forecast_step(
-    forecaster: Forecaster,
-    row: Array,
-    neighbours: Neighbours,
-    learning: bool,
-    seam: bool,
+    forecaster: Forecaster, row: Array, neighbours: Neighbours, learning: bool, seam: bool
 ) -> int:
     """Check and learn from the prediction that is due. Return the slot of the new one."""
     counters, horizon = forecaster.counters[0], len(forecaster.predictions)

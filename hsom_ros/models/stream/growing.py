@@ -1,11 +1,11 @@
-"""Adds channels to a stream model that is under way."""
+"""Adds channels to a stream model that is already running."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from hsom_ros.common.arrays import copy_overlap
-from hsom_ros.models.stream.detector.constants import DAY, MATURE
+from hsom_ros.models.stream.detector.constants import MATURE, RELEARN
 from hsom_ros.models.stream.detector.familiarity import LEAST_WEIGHT
 from hsom_ros.models.stream.detector.features import FEATURES
 from hsom_ros.models.stream.detector.layer import Detector
@@ -76,7 +76,7 @@ def _grow_detector(larger: Detector, smaller: Detector) -> None:
     new.models.frames[:, :, 0], new.models.frames[:, :, 1] = old.models.frames[:, :1, 0] > 0, 0
     new.models.variances[:] = 0
     if old.counters["motion"] >= MATURE:  # It has stopped learning by itself.
-        added["relearning"] = 5 * DAY
+        added["relearning"] = RELEARN
     # The local models keep a retired channel, and so allow for what it no longer explains.
     unseen["at"] = new.channels["at"][retired]
     new.channels[retired], new.filters[retired] = unseen, 0

@@ -1,4 +1,4 @@
-"""The layers of a stream model, how each is fed, and what it reports.
+"""The layers of a stream model, the adapters that give them their input, and their reports.
 
 The shape layer matches the context on each tick. The sequence layer holds, in a wave memory,
 which shapes came in which order. The state layer matches the slow summary. All three recruit: a
@@ -22,6 +22,7 @@ from hsom_ros.core.tick import LayerState, layer_step
 from hsom_ros.models.stream.config import Spans, StreamConfig
 from hsom_ros.models.stream.parts import REFUSED, EnginePart, refuse_foreign
 from hsom_ros.models.stream.preprocessor import Preprocessor
+from hsom_ros.storage.model_file import prefixed
 
 # A report: the nearest node (-1 if the layer matched nothing on this tick), its squared distance
 # before any recruiting, whether it was recruited, and then the squared distance of each node.
@@ -40,9 +41,7 @@ NEW_SEQUENCE = 0.9
 
 class AdapterState(NamedTuple):
     layer: LayerState
-    histogram: (
-        Array  # The spikes from below since the layer last stepped. Empty if it reads the input.
-    )
+    histogram: Array  # Of the spikes from below since its last step. Empty if it reads the input.
     counters: Array
     first: int  # The layer's share of the input vector.
     end: int
@@ -50,7 +49,7 @@ class AdapterState(NamedTuple):
 
 
 class LayerAdapter(EnginePart):
-    """A layer with its supply: a slice of the input vector, or a tally of another's spikes."""
+    """Gives a layer its input: a slice of the vector, or a histogram of layer 1's spikes."""
 
     def __init__(
         self, index: int, layer: Layer, input_size: int, reads: slice, stride: int = 0
@@ -79,11 +78,8 @@ class LayerAdapter(EnginePart):
         return fired, report
 
     def arrays(self) -> dict[str, Array]:
-        adapter = {
-            "adapter.histogram": self.state.histogram,
-            "adapter.counters": self.state.counters,
-        }
-        return self.layer.arrays() | adapter
+        own = {"histogram": self.state.histogram, "counters": self.state.counters}
+        return self.layer.arrays() | prefixed("adapter", own)
 
 
 def new_layer(inputs: int, nodes: int, map_learning: bool, **settings: Any) -> Layer:
@@ -100,7 +96,8 @@ def new_adapters(
     preprocessor: Preprocessor, config: StreamConfig, spans: Spans
 ) -> dict[str, LayerAdapter]:
     """Return the layers that `config` asks for, bottom first, by role."""
-    width = preprocessor.context.stop - preprocessor.context.start
+    size, context, summary = preprocessor.size, preprocessor.context, preprocessor.summary
+    width = context.stop - context.start
     shapes = new_layer(
         width,
         config.shape_nodes,
@@ -110,7 +107,7 @@ def new_adapters(
         period=spans.memory // 8 if config.gate else 1,
         threshold=width,
     )
-    adapters = {"shape": LayerAdapter(0, shapes, preprocessor.size, preprocessor.context)}
+    adapters = {"shape": LayerAdapter(0, shapes, size, context)}
     if config.sequence_nodes:
         sequences = new_layer(
             config.shape_nodes,
@@ -124,26 +121,22 @@ def new_adapters(
             reuse_after=100 * _SLOTS,
         )
         stride = max(1, spans.sequence_memory // _SLOTS)
-        adapters["sequence"] = LayerAdapter(
-            len(adapters), sequences, preprocessor.size, slice(0, 0), stride
-        )
+        adapters["sequence"] = LayerAdapter(len(adapters), sequences, size, slice(0, 0), stride)
     if config.state_nodes:
         states = new_layer(
-            preprocessor.summary.stop - preprocessor.summary.start,
+            summary.stop - summary.start,
             config.state_nodes,
             config.map_learning,
             recruit_distance=config.state_distance,
             reuse_after=20_000,
         )
-        adapters["state"] = LayerAdapter(
-            len(adapters), states, preprocessor.size, preprocessor.summary
-        )
+        adapters["state"] = LayerAdapter(len(adapters), states, size, summary)
     return adapters
 
 
 @kernel(inline=True)
 def is_valid_report(report: Array) -> bool:
-    """Say whether a layer could have made `report`. Its winner is used as an index."""
+    """Return whether a layer could have made `report`. Its winner is used as an index."""
     valid = SILENCE <= report[WINNER] < report.size - DISTANCES
     for entry in range(DISTANCE, report.size):
         valid &= 0 <= report[entry] <= _MOST_DISTANCE
@@ -152,7 +145,7 @@ def is_valid_report(report: Array) -> bool:
 
 @kernel(inline=True)
 def _count_spike(adapter: AdapterState, spike: int) -> int:
-    """Add `spike` to the tally. Return the flags for the layer, whose input it is when due."""
+    """Count `spike`, and return the layer's flags. When due, take the roots of the shares."""
     histogram, ticks = adapter.histogram, adapter.counters[0]["since_seam"]
     if (ticks - 1) % adapter.stride == 0:
         for node in range(histogram.size):
@@ -186,10 +179,8 @@ def adapter_step(
         flags |= int(vector[adapter.first - 1]) & (FROZEN | SKIP)
     fired, winner = SILENCE, SILENCE
     if flags & RESET or not flags & SKIP:
-        fired, winner = (
-            layer_step(dereference(adapter.layer), values, SILENCE, flags),
-            latest["winner"],
-        )
+        fired = layer_step(dereference(adapter.layer), values, SILENCE, flags)
+        winner = latest["winner"]
     distances, reported = adapter.layer.som.distances, report[DISTANCES:]
     if winner != SILENCE:
         counters["distance"] = latest["distance"]

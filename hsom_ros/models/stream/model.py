@@ -220,10 +220,8 @@ class StreamModel(Model):
     def _run(self, rows: Array, flags: int) -> Reading:
         layers = len(self.layers)
         winners, distances = np.empty((len(rows), layers), np.int64), np.empty((len(rows), layers))
-        outputs, verdicts = (
-            np.empty((len(rows), PER_SAMPLE, self.n_inputs)),
-            np.empty((len(rows), VERDICTS)),
-        )
+        outputs = np.empty((len(rows), PER_SAMPLE, self.n_inputs))
+        verdicts = np.empty((len(rows), VERDICTS))
         flat = (array.ravel() for array in (outputs, winners, distances, verdicts))
         if self._engine.advance(WHOLE, flags, 0, rows.ravel(), *flat)[0] == REFUSED:
             refuse_infinity(rows, self.channels)
@@ -248,7 +246,7 @@ class StreamModel(Model):
     def step_layer(self, index: int, vector: Any, spike: int, flags: int = 0) -> tuple[int, Array]:
         """Step one layer alone, and return its spike and its report for the monitor.
 
-        A layer whose source is -1 reads the front's `vector`; any other reads its source's `spike`.
+        A layer whose source is -1 reads `vector`, from `front.step`. Others read their `spike`.
         """
         with self._lock:
             return self._adapters[index].step(vector, spike, flags)

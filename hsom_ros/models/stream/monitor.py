@@ -69,23 +69,10 @@ class Reading(NamedTuple):
 def new_reading(winners: Array, distances: Array, outputs: Array, verdict: Verdict) -> Reading:
     state, novelty, onset, status = verdict
     alarm, early, named = _STATUSES[status]
+    ahead, expected, each = outputs[0], outputs[1], outputs[2]
+    fields = winners, distances, state, ahead, novelty, onset, alarm, early, named, expected, each
     # Reading's own constructor would take a twentieth of a small model's step.
-    return tuple.__new__(
-        Reading,
-        (
-            winners,
-            distances,
-            state,
-            outputs[0],
-            novelty,
-            onset,
-            alarm,
-            early,
-            named,
-            outputs[1],
-            outputs[2],
-        ),
-    )
+    return tuple.__new__(Reading, fields)
 
 
 class MonitorState(NamedTuple):
@@ -115,7 +102,7 @@ class Monitor(EnginePart):
         self._channels = channels
         self._input_size = input_size
         self._report_sizes = list(report_sizes)
-        self._kernel_input_size = input_size + sum(report_sizes[: -1 if config.phase else None])
+        self._used_size = input_size + sum(report_sizes[: -1 if config.phase else None])
         self._distances = np.cumsum([input_size, *report_sizes[:-1]]) + DISTANCE
         reach = max(spans.memory, 2 * horizon)
         self.state = MonitorState(
@@ -131,7 +118,7 @@ class Monitor(EnginePart):
         )
 
     def step(self, vector: Any, spikes: Any, reports: Sequence[Any], flags: int = 0) -> Reading:
-        """Take the front's vector and each layer's spike and report, all of one tick."""
+        """Take the input vector and each layer's spike and report, all of one tick."""
         sizes = [len(report) for report in reports]
         if sizes != self._report_sizes or len(spikes) != len(sizes):
             raise InputError(
@@ -143,7 +130,7 @@ class Monitor(EnginePart):
             self.end_alarm(accepted=not flags & NEW_RUN)
         outputs, flags = np.empty((PER_SAMPLE, len(self._channels))), flags & (RESET | FROZEN)
         verdict = self.engine.step_part(
-            MONITOR, flags, 0, inputs[: self._kernel_input_size], outputs.ravel()
+            MONITOR, flags, 0, inputs[: self._used_size], outputs.ravel()
         )
         if verdict[0] == REFUSED:
             refuse_foreign("The input or a layer's report")
@@ -180,6 +167,7 @@ class Monitor(EnginePart):
 
 @kernel(inline=True)
 def _neighbours(report: Array) -> Neighbours:
+    """Find layer 1's two nearest nodes, and weigh them by inverse distance."""
     nearest, distances = int(report[WINNER]), report[DISTANCES:]
     second, further = -1, UNUSED
     for node in range(distances.size):
@@ -195,7 +183,7 @@ def _neighbours(report: Array) -> Neighbours:
 def monitor_step(
     monitor: MonitorState, vector: Array, reports: Array, flags: int, outputs: Array
 ) -> Verdict:
-    """Take the front's vector and the layers' reports, laid end to end, and fill `outputs`."""
+    """Take the input vector and the layers' reports, laid end to end, and fill `outputs`."""
     forecaster, order, count = monitor.forecaster, monitor.order, monitor.forecaster.channels.size
     row, learning, seam = vector[vector.size - count :], not flags & FROZEN, flags & RESET != 0
     shapes = reports[: DISTANCES + forecaster.local.updates.size]

@@ -1,6 +1,7 @@
-"""Finds onsets: a value of a channel, or a course (three averages), far from all that it remembers.
+"""Finds onsets by nearest neighbour: a point that is far from all that a channel has shown.
 
-The memory goes on learning during an alarm, so a second event stands out from the first.
+Each channel has a map of its values, and one of its trajectories, which are three exponential
+moving averages. They go on learning during an alarm, so a second event stands out from the first.
 """
 
 import math
@@ -17,19 +18,17 @@ from hsom_ros.models.stream.parts import records
 from hsom_ros.models.stream.scaling import SMALLEST, bounded, is_garbage
 from hsom_ros.models.stream.window import Window
 
-_ONSET_DISTANCE = (
-    0.04  # Ranges from all that is remembered: nearer is noise. A third of it earns a node.
-)
+# A range is a channel's own, from `low` to `high`. A memory is the setting of that name.
+_THRESHOLD = 0.04  # Ranges from every node that make an onset. Nearer is noise.
+_RECRUIT_SCORE = 1 / 3  # Of the threshold: a point so far from every node gets its own.
+_ENCODER_TICKS = 1.5  # Steps of a channel's resolution that are never an onset.
 _CLIP = 3.0  # Ranges: the most that one sample counts for, so that a glitch hides little.
-_REFRACTORY = 4  # Memories without onsets, at the start and after each one: an event is told once.
-_ESCALATION = 3.0  # Times the last onset: one so much stronger is a new event, even in that spell.
-_MAX_RATIO = (
-    1e6  # Bounds ratios, whose squares must fit float32, and the ticks that a range recalls.
-)
-_BURST_GROWTH = 10.0  # Times the range: a leap that widens it so much, and then ends, was garbage.
-_LONGEST_BURST = (
-    30  # Memories spent so far out, in one leap or in several, that make it real movement.
-)
+_REFRACTORY = 4  # Memories without onsets, at the start and after each: an event is told once.
+_ESCALATION = 3.0  # Times the last onset: one so much stronger is a new event even then.
+_BURST_GROWTH = 10.0  # Times the range: a jump that widens it so much, and ends, was garbage.
+_LONGEST_BURST = 30  # Memories spent so far out, in one jump or several, that make it movement.
+_HUGE = 1e6  # Bounds ratios, whose squares must fit float32, and the ticks that a range recalls.
+_VALUE_NODES, _TRAJECTORY_NODES = 64, 256
 
 
 class ChannelMaps(NamedTuple):
@@ -61,15 +60,16 @@ def _new_maps(channels: int, entries: int, nodes: int) -> ChannelMaps:
 def new_onsets(channels: int, memory: int) -> Onsets:
     """`refractory` counts down the ticks after an onset, whose score was `peak`.
 
-    For `burst_timer` ticks, a leap may be a burst. The `old_` figures are from before it.
+    While `burst_timer` runs, a jump may be a burst. The `old_` figures are from before it.
     """
-    counts = dict.fromkeys(
-        ("age", "since_seam", "refractory", "burst_timer", "ticks_out"), ranged(0)
-    )
+    counts = ("age", "since_seam", "refractory", "burst_timer", "ticks_out")
     raw: tuple[str, ...] = ("mean", "low", "high", "extent", "last", "resolution", "centre", "unit")
     raw += ("old_mean", "old_low", "old_high", "old_extent")
-    values, trajectories = _new_maps(channels, 1, 64), _new_maps(channels, 3, 256)
-    state = records(channels, **counts, **dict.fromkeys(raw, 0.0), peak=0.0)
+    values = _new_maps(channels, 1, _VALUE_NODES)
+    trajectories = _new_maps(channels, 3, _TRAJECTORY_NODES)
+    state = records(
+        channels, **dict.fromkeys(counts, ranged(0)), **dict.fromkeys(raw, 0.0), peak=0.0
+    )
     return Onsets(values, trajectories, np.zeros((channels, 3)), state, memory)
 
 
@@ -77,7 +77,7 @@ def new_onsets(channels: int, memory: int) -> Onsets:
 def _match_point(
     maps: ChannelMaps, index: int, channel: Any, point: Array, learning: bool
 ) -> float:
-    """Return how new `point` is to the channel's map, where 1 is an onset, and remember it."""
+    """Return the distance to the nearest node, where 1 is an onset. Recruit one if far."""
     query, size = Query(maps.scratch_entries, maps.scratch_lanes[0]), point.size
     end = (maps.counters[index, 0]["used"] // LANES + 1) * LANES  # `match` fills all it is given.
     distances, spare = maps.scratch_lanes[1, :end], maps.scratch_lanes[2]
@@ -85,13 +85,11 @@ def _match_point(
     counts = maps.last_won[index], maps.counters[index], maps.scratch_ahead
     som = Map(*(arrays + counts + (spare, 1, spare.size, size, False, 0.0)))
     for entry in range(size):
-        query.values[entry] = bounded(
-            (point[entry] - channel["centre"]) / channel["unit"], _MAX_RATIO
-        )
+        query.values[entry] = bounded((point[entry] - channel["centre"]) / channel["unit"], _HUGE)
     node = match(som, query, size)
-    distance = math.sqrt(distances[node] / size) if node >= 0 else _MAX_RATIO
-    score: float = distance * (channel["unit"] / (_ONSET_DISTANCE * channel["extent"]))
-    if learning and score > 1 / 3:  # Only recruits win, or rare extremes would go first.
+    distance = math.sqrt(distances[node] / size) if node >= 0 else _HUGE
+    score: float = distance * (channel["unit"] / (_THRESHOLD * channel["extent"]))
+    if learning and score > _RECRUIT_SCORE:  # Only recruits win, or rare extremes would go first.
         note_win(som, recruit(som, query, size, 0))
     return score
 
@@ -99,62 +97,56 @@ def _match_point(
 @kernel(inline=True)
 def _fit_unit(onsets: Onsets, index: int, channel: Any) -> None:
     """Set the channel's `extent`, and keep its maps in a unit near that, whatever its own units."""
-    # A tick and a half of an encoder is never new. Until it has moved, its size is the only clue.
-    least = 1.5 / _ONSET_DISTANCE * channel["resolution"] or max(1.0, abs(channel["mean"]))
+    # Until a channel has moved, its size is the only clue to its range.
+    least = _ENCODER_TICKS / _THRESHOLD * channel["resolution"] or max(1.0, abs(channel["mean"]))
     extent = channel["extent"] = max(channel["high"] - channel["low"], least, SMALLEST)
     unit, shift = channel["unit"], channel["centre"] - channel["mean"]
     if abs(shift) > extent or not extent / 2 < unit < 2 * extent:
         for weights in onsets.values.weights[index], onsets.trajectories.weights[index]:
             for at in np.ndindex(weights.shape):
-                weights[at] = bounded((weights[at] * unit + shift) / extent, _MAX_RATIO)
+                weights[at] = bounded((weights[at] * unit + shift) / extent, _HUGE)
         channel["centre"], channel["unit"] = channel["mean"], extent
 
 
 @kernel(inline=True)
 def _track_burst(channel: Any, value: float, memory: int) -> None:
-    """Take back the range that a burst has added, or it would hide every later onset."""
+    """Restore the range after a burst of garbage, which would hide every later onset."""
     if not channel["burst_timer"]:
         if channel["age"] < _REFRACTORY * memory:  # It has no range to go back to yet.
             return
         channel["old_low"], channel["old_high"] = channel["low"], channel["high"]
         channel["old_mean"], channel["old_extent"] = channel["mean"], channel["extent"]
     if abs(value - channel["old_mean"]) > _CLIP * channel["old_extent"]:
-        channel["ticks_out"], channel["burst_timer"] = (
-            channel["ticks_out"] + 1,
-            _REFRACTORY * memory,
-        )
+        channel["ticks_out"] += 1
+        channel["burst_timer"] = _REFRACTORY * memory
         if channel["ticks_out"] > _LONGEST_BURST * memory:
             channel["ticks_out"] = channel["burst_timer"] = 0
         return
     channel["burst_timer"] -= 1
     if channel["burst_timer"]:
         return
-    channel["ticks_out"] -= channel["ticks_out"] % memory  # Brief leaps never add up.
+    channel["ticks_out"] -= channel["ticks_out"] % memory  # Brief jumps never add up.
     growth = (channel["high"] - channel["low"]) / channel["old_extent"]
     if growth > _BURST_GROWTH:
         channel["low"], channel["high"] = channel["old_low"], channel["old_high"]
         channel["mean"], channel["since_seam"] = channel["old_mean"], 0
-        channel["age"] *= (
-            growth < _ONSET_DISTANCE * _MAX_RATIO
-        )  # In so wide a unit, float32 has blurred the maps.
+        channel["age"] *= growth < _THRESHOLD * _HUGE  # In a wider unit, float32 blurred the maps.
 
 
 @kernel(inline=True)
 def _onset_score(onsets: Onsets, index: int, row: Array, learning: bool) -> float:
-    """Take the channel's value. Return how new it or its course is, where 1 is an onset."""
+    """Take the channel's value. Return the higher score of the value and the trajectory."""
     channel, averages, memory = onsets.channels[index], onsets.averages[index], onsets.memory
     value = row[index]
-    if learning and (
-        channel["burst_timer"] or abs(value - channel["mean"]) > _CLIP * channel["extent"]
-    ):
+    outside = abs(value - channel["mean"]) > _CLIP * channel["extent"]
+    if learning and (channel["burst_timer"] or outside):
         _track_burst(channel, value, memory)
     if channel["age"] == 0:
         channel["mean"] = channel["low"] = channel["high"] = value
         channel["burst_timer"] = channel["ticks_out"] = 0
         channel["resolution"] = 0.0  # One left by garbage could be too fine for the range to grow.
-        onsets.values.counters[index, 0]["used"] = onsets.trajectories.counters[index, 0][
-            "used"
-        ] = 0
+        onsets.values.counters[index, 0]["used"] = 0
+        onsets.trajectories.counters[index, 0]["used"] = 0
     _fit_unit(onsets, index, channel)
     clipped = channel["mean"] + bounded(value - channel["mean"], _CLIP * channel["extent"])
     ticks = channel["since_seam"] = channel["since_seam"] + 1 if channel["age"] else 1
@@ -164,12 +156,12 @@ def _onset_score(onsets: Onsets, index: int, row: Array, learning: bool) -> floa
     step, channel["last"], score = abs(value - channel["last"]), value, 0.0
     if step > 0 or ticks == 1 or not learning:  # A repeat has just been learned.
         score = _match_point(onsets.values, index, channel, row[index : index + 1], learning)
-    if ticks % (memory // 4) == 0:  # Looked at more often, a slow change would always find itself.
+    if ticks % (memory // 4) == 0:  # Matched more often, a slow change would match its own past.
         trajectory = _match_point(onsets.trajectories, index, channel, averages, learning)
         score = max(score, trajectory * (ticks > 2 * memory))  # The slowest average has filled.
     if learning:
         channel["age"] += 1
-        rate, mean = 1 / min(channel["age"], _MAX_RATIO), channel["mean"]
+        rate, mean = 1 / min(channel["age"], _HUGE), channel["mean"]
         channel["mean"] += rate * (clipped - mean)
         channel["high"] = max(clipped, channel["high"] + rate * (mean - channel["high"]))
         channel["low"] = min(clipped, channel["low"] + rate * (mean - channel["low"]))
@@ -201,4 +193,4 @@ def find_onset(
             channel["refractory"] = _REFRACTORY * onsets.memory
         elif index == blamed and not refractory:  # Faults inside the known range begin here.
             strongest = max(strongest, 1.0)
-    return min(_MAX_RATIO, strongest)
+    return min(_HUGE, strongest)

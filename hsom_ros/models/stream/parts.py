@@ -1,4 +1,4 @@
-"""What the front, the layers and the monitor share on the Python side."""
+"""What the preprocessor, the layers and the monitor share on the Python side."""
 
 from typing import Any, NoReturn, Protocol
 

@@ -1,8 +1,8 @@
 """The first part of a stream model: a raw row becomes the vector that the other parts read.
 
-    rescalings | order | context ... | order | summary ... | raw row ...
+    rescalings | flags | context ... | flags | summary ... | raw row ...
 
-Each order tells the layer that reads the numbers after it what to do on this tick, as flags.
+The flags tell the layer that reads the numbers after them what to do on this tick.
 """
 
 from typing import Any, NamedTuple
@@ -38,7 +38,7 @@ class PreprocessorState(NamedTuple):
 
 
 class Preprocessor(EnginePart):
-    """Scales the channels and sums up their recent past."""
+    """Scales the channels and sums up their recent past. It is `StreamModel.front`."""
 
     def __init__(
         self, channels: tuple[str, ...], layer_inputs: int, spans: Spans, seed: int
@@ -69,7 +69,7 @@ class Preprocessor(EnginePart):
 
 @kernel(inline=True)
 def is_valid_vector(vector: Array, channels: int) -> bool:
-    """Say whether a front could have made `vector`."""
+    """Return whether a preprocessor could have made `vector`."""
     valid = True
     for entry in range(vector.size - channels):
         valid &= abs(vector[entry]) <= _MOST_SCALED

@@ -68,7 +68,7 @@ def leverage(bank: LinearModels, model: int, features: Array) -> float:
 
 @kernel(callee_only=True)
 def reset_covariance(bank: LinearModels, model: int) -> None:
-    """Make a model as ready to learn as a new one. Its weights are where it starts from."""
+    """Reset a model's covariance to the prior, so that it learns fast. Its weights stay."""
     covariance = bank.covariances[model]
     for row in range(len(covariance)):
         for first in range(0, len(covariance), LANES):
@@ -90,9 +90,9 @@ def _shrink(covariance: Array, gain: Array, factor: float) -> None:
 
 @kernel(callee_only=True)
 def _forget(bank: LinearModels, model: int) -> None:
-    """Inflate the covariance, and bound it along one feature in turn.
+    """Exponential forgetting: inflate the covariance, and bound it along one feature in turn.
 
-    Without the bound it would grow for ever in the directions that the signal does not visit.
+    Without the bound it would wind up in the directions that the signal does not excite.
     """
     covariance, gain = bank.covariances[model], bank.scratch_gain
     feature = bank.updates[model] // _FORGET_EVERY % gain.size
@@ -109,7 +109,10 @@ def _forget(bank: LinearModels, model: int) -> None:
 def rls_update(
     bank: LinearModels, model: int, features: Array, targets: Array, noise: float
 ) -> None:
-    """Learn from one example whose error has variance `noise`. A NaN target teaches nothing."""
+    """Do one step of recursive least squares, for an error of variance `noise`.
+
+    An output whose target is NaN keeps its weights.
+    """
     spread = leverage(bank, model, features)
     if not 0 <= spread < 1e300:  # Rounding has broken the covariance.
         reset_covariance(bank, model)

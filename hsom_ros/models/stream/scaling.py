@@ -12,17 +12,20 @@ from hsom_ros._jit.compiling import kernel
 from hsom_ros.common.arrays import Array
 from hsom_ros.models.stream.parts import records
 
-LARGEST = 1e304
-SMALLEST = 1e-304
-_EARLY_MOVES = 256
-# A unit starts as the first step. If the next few are far smaller, that step was a glitch.
-_FIRST_MOVES = 24
-_GLITCH, _COLLAPSE = 3e-3, 1e-7
-# No sensor has a range that is so large, and also so many times its usual movement.
-_GARBAGE_RATIO = 1e12
-_FAR = 1000
-_CLIP = 10
-_LONGEST_MEMORY = 65_536
+LARGEST, SMALLEST = 1e304, 1e-304  # Bounds on raw sizes, so that sums of a few stay finite.
+
+# A move is a sample that differs from the one before.
+_LONGEST_MEMORY = 65_536  # Moves in the running mean and variance.
+_EARLY_MOVES = 256  # Up to here, the scale is refitted each time that the moves have doubled.
+_MOST_MEAN = 3  # Units. Later it is refitted only for a mean or a variance outside these bounds.
+_LEAST_VARIANCE, _MOST_VARIANCE = 1 / 9, 6
+_FIRST_MOVES = 24  # A unit starts as the first step, which so many moves may show to be a glitch.
+_GLITCH = 3e-3  # Units. A smaller mean step in those first moves restarts the scale.
+_COLLAPSE = 1e-7  # Units. So does a smaller one at any later time.
+_STEP_MEMORY = 64  # Moves in the moving average of the step.
+_CLIP = 10  # Units, beyond twice the last value: the most that one sample counts for.
+_FAR = 1000  # Units that clipping must remove for the raw value to be replaced too.
+_GARBAGE_RATIO = 1e12  # No sensor's range is so large, and also so many times its unit.
 
 
 def new_scales(channels: int) -> Array:
@@ -48,13 +51,13 @@ def bounded(value: float, limit: float) -> float:
 
 @kernel(inline=True)
 def is_garbage(extent: float, unit: float) -> bool:
-    """Say whether a range can only have come from garbage, given the channel's present unit."""
+    """Return whether a range can only have come from garbage, given the channel's unit."""
     return extent / _GARBAGE_RATIO > max(1.0, unit)
 
 
 @kernel(inline=True)
 def clipped_raw(scale: Any) -> float:
-    """Return the latest raw value or, if it lay far out of reach, as much of it as counted."""
+    """Return the latest raw value, clipped if it was a far outlier."""
     clipped = scale["centre"] + scale["latest"] * scale["unit"]
     beyond = scale["moves"] > 0 and abs(scale["latest_raw"] - clipped) / _FAR > scale["unit"]
     return clipped if beyond else scale["latest_raw"]
@@ -69,6 +72,7 @@ def _start(scale: Any, value: float, unit: float) -> None:
 
 @kernel(inline=True)
 def _learn(scale: Any) -> None:
+    """Update the running mean and variance. Move the centre and unit if they no longer fit."""
     scale["moves"] += 1
     moves = scale["moves"]
     rate = 1 / min(moves, _LONGEST_MEMORY)
@@ -77,8 +81,8 @@ def _learn(scale: Any) -> None:
     scale["variance"] += rate * (gap * gap - scale["variance"])
     variance = scale["variance"]
     early = 4 <= moves <= _EARLY_MOVES and moves & (moves - 1) == 0
-    resize = early or variance > 6 or variance < 1 / 9
-    if resize or abs(scale["mean"]) > 3:
+    resize = early or variance > _MOST_VARIANCE or variance < _LEAST_VARIANCE
+    if resize or abs(scale["mean"]) > _MOST_MEAN:
         deviation = math.sqrt(max(variance, 1e-4))
         scale["centre"] += scale["mean"] * scale["unit"]
         scale["unit"] = min(LARGEST, max(SMALLEST, scale["unit"] * deviation))
@@ -88,9 +92,9 @@ def _learn(scale: Any) -> None:
 
 @kernel(inline=True)
 def push_scale(scale: Any, value: float, learning: bool) -> bool:
-    """Set `latest` to the scaled `value`. A repeat teaches nothing, so rest shrinks no unit.
+    """Set `latest` to the scaled `value`. A repeat is not learned, so rest shrinks no unit.
 
-    Return whether the scale has started again, as wild values had left its unit far too large.
+    Return whether the scale has restarted, as outliers had left its unit far too large.
     """
     step = abs(value - scale["latest_raw"])
     moved, restarted = learning and step > 0 and scale["seen"] > 0, False
@@ -102,17 +106,18 @@ def push_scale(scale: Any, value: float, learning: bool) -> bool:
         _start(scale, value, max(1.0, abs(value)))
     elif moved:
         starting = scale["moves"] < _FIRST_MOVES
-        scale["mean_step"] += (step / scale["unit"] - scale["mean_step"]) / (2 if starting else 64)
+        span = 2 if starting else _STEP_MEMORY
+        scale["mean_step"] += (step / scale["unit"] - scale["mean_step"]) / span
         scale["mean_step"] = min(scale["mean_step"], 1e3)
         least = _GLITCH if starting else _COLLAPSE
         restarted = scale["moves"] > 0 and scale["mean_step"] < least
         if scale["moves"] == 0 or restarted:
             _start(scale, scale["latest_raw"], step)
             scale["moves"] = 1
-    # A lone wild value counts for little, while a lasting change gets through in a few ticks.
+    # A lone outlier counts for little, while a lasting change gets through in a few ticks.
     limit = min(1e6, _CLIP + 2 * abs(scale["latest"]))
     if moved and is_garbage(abs(value - scale["centre"]), scale["unit"]):
-        # Garbage gets all the way through or teaches nothing. Half way, it could not be told later.
+        # Garbage sets the scale in full or not at all. Half learned, it could not be told later.
         moved = is_garbage(abs(scale["latest_raw"] - scale["centre"]), scale["unit"])
         if moved:
             _start(scale, value, step)

@@ -38,6 +38,7 @@ def new_states(nodes: int) -> States:
 
 @kernel(inline=True)
 def follow_state(states: States, report: Array, learning: bool) -> None:
+    """Give a recruited node its state's id, and debounce the state that is reported."""
     counters, winner = states.counters[0], int(report[WINNER])
     if winner < 0:
         return

@@ -36,6 +36,7 @@ def new_summary(channels: int, span: int) -> Summary:
 
 @kernel(inline=True)
 def _average(moments: Any, value: float, step: float, span: int, level_span: float) -> None:
+    """Update moving averages of the level, the absolute deviation and the absolute step."""
     moments["samples"] += 1
     rate = 1 / min(moments["samples"], span)
     moments["level"] += (value - moments["level"]) / min(moments["samples"], level_span)

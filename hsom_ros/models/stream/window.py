@@ -1,7 +1,8 @@
 """The recent past of each channel, scaled: sharp near the present and blurred further back.
 
-A channel's taps are a chain of leaky stages, each slower than the one before. The context pools
-the taps of all channels into a few numbers, so what reads it costs the same for any robot.
+A channel's taps are a cascade of first-order low-pass filters, each slower than the one before. The
+context pools the taps of all channels into a few numbers, so what reads it costs the same for any
+robot.
 """
 
 from typing import NamedTuple
@@ -72,6 +73,7 @@ def new_window(channels: int, pooled: int, memory: int, seed: int) -> Window:
 
 @kernel(inline=True)
 def _pool(window: Window) -> None:
+    """Fill the context: signed sums of the channels in each group, averaged over runs of taps."""
     groups, edges = window.scratch_groups, window.pool_edges
     for group in range(len(groups)):
         total = load(window.rates, 0) * 0.0

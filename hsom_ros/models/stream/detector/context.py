@@ -45,8 +45,8 @@ def new_context(layer: LayerState, features: int) -> Context:
 def match_frame(context: Context, frame: Array, flags: int) -> int:
     """Step the layer, and return how many of the nearest nodes are now in `scratch_nodes`.
 
-    They are ranked by a distance in which each channel counts only so much. One faulty channel
-    then cannot choose the nodes that judge it.
+    They are ranked by a truncated squared distance, in which each channel's term is capped. One
+    faulty channel then cannot choose the nodes that judge it.
     """
     query, som, distances = context.scratch_query, context.layer.som, context.scratch_distances
     for feature in range(frame.size):
@@ -108,9 +108,10 @@ def _most_redundant(som: Any) -> int:
 
 @kernel(inline=True)
 def grow_map(context: Context, models: LocalModels) -> None:
-    """Give the frame that was just learned a node of its own, if the map has earned another.
+    """Recruit a node at the frame that was just learned, if it is far or the map is due one.
 
-    A full map gives up its most redundant node, but only to something that stays far from all.
+    The map grows with the square root of the frames. A full one gives up its most redundant node,
+    but only to something that stays far from all.
     """
     counters, layer, som = context.counters[0], context.layer, context.layer.som
     counters["frames"] += 1
@@ -140,6 +141,6 @@ def clear_map(context: Context, models: LocalModels) -> None:
 
 @kernel(inline=True)
 def update_nearest_models(context: Context, models: LocalModels, frame: Array, flags: int) -> None:
-    """Teach the nearest nodes' models: the second half as much as the first, and so on."""
+    """Update the nearest nodes' models: the second half as much as the first, and so on."""
     for rank in range(match_frame(context, frame, flags)):
         learn_frame(models, context.scratch_nodes[rank], frame, 0.5**rank)

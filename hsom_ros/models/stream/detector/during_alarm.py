@@ -1,8 +1,4 @@
-"""Finds a fault that begins while an alarm already stands.
-
-A fault also raises the residuals of the channels that its own helps to explain, when it begins and
-when it ends. So only the channel that leaps furthest counts, and only if it is not blamed already.
-"""
+"""What the detector looks for while an alarm stands: a further fault, and recovery."""
 
 from typing import Any
 
@@ -15,6 +11,7 @@ from hsom_ros.models.stream.detector.statistics import MISSING, RHYTHM, STUCK
 
 @kernel(inline=True)
 def is_dead(channel: Any) -> bool:
+    """Return whether the channel is stuck or missing, which needs no statistics to confirm."""
     return channel["novelty"] >= tuned.RELEASE and channel["cause"] in (STUCK, MISSING)
 
 
@@ -38,7 +35,12 @@ def begin_alarm(detector: DetectorState) -> None:
 
 @kernel(callee_only=True)
 def look_for_further_fault(detector: DetectorState) -> None:
-    """Take one frame of an alarm. From a further fault on, the blame is for that one alone."""
+    """Take one frame of an alarm. From a further fault on, the blame is for that one alone.
+
+    A fault also raises the residuals of the channels that its own helps to explain, when it begins
+    and when it ends. So only the channel whose novelty jumps furthest counts, and only if it is not
+    blamed already.
+    """
     counters, channels = detector.counters[0], detector.channels
     counters["fault_age"] += 1
     most_blame, furthest, suspect = 0.0, 0.0, -1
@@ -66,7 +68,12 @@ def look_for_further_fault(detector: DetectorState) -> None:
 
 @kernel(inline=True)
 def detect_recovery(detector: DetectorState, nodes: Array) -> None:
-    """Take one frame of an alarm, and let the averages of each recovered channel fade."""
+    """Decay the averages of a recovered channel, which would hold a gross fault for a minute.
+
+    A fault may show in only some of the robot's work. So it counts as gone only when
+    `recent_energy` is far below `alarm_energy`, the mean that the same nodes have had in this
+    alarm.
+    """
     node_energy, count = detector.node_energy, detector.channels.size
     for node in nodes:
         node_energy[node, count] += 1

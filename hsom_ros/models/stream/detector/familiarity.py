@@ -1,4 +1,4 @@
-"""Tells something new, which is learned, from a fault: by experience, and by how broad it is."""
+"""Tells new behaviour, which is learned, from a fault: by experience, and by how many channels."""
 
 import math
 from typing import Any
@@ -41,13 +41,13 @@ def map_weight(detector: DetectorState, index: int) -> float:
 
 @kernel(inline=True)
 def is_idle(counters: Any) -> bool:
-    """Say whether a robot that is known to move has rested so long that it teaches little."""
+    """Return whether a robot that is known to move has rested too long to be informative."""
     return counters["still"] > tuned.LONG and counters["motion"] >= tuned.LEAST_MOTION
 
 
 @kernel(inline=True)
 def track_map_distance(detector: DetectorState, healthy: bool) -> None:
-    """Follow the distance from the map, in units of the usual one."""
+    """Update a moving average of the distance from the map, in units of the usual one."""
     map_distance, usual = detector.map_distance[0], detector.context.counters[0]["usual"] + 1e-9
     distance = math.sqrt(detector.counters[0]["distance"] / usual)
     map_distance["value"] += (distance - map_distance["value"]) / tuned.SETTLE
@@ -64,8 +64,9 @@ def nonstationarity(detector: DetectorState) -> float:
     for index in range(detector.channels.size):
         if experience_of(detector.channels[index]) >= tuned.LEAST_MOTION:
             drift, experienced = drift + drift_share(detector.filters[index]), experienced + 1
-    # A steady rhythm stays below both allowances.
-    return 0.05 + max(0.0, map_distance["tail"] - 0.3) + 2 * max(0.0, drift / experienced - 0.04)
+    tail = max(0.0, map_distance["tail"] - tuned.STEADY_TAIL)
+    drift = max(0.0, drift / experienced - tuned.STEADY_DRIFT)
+    return tuned.LEAST_NONSTATIONARITY + tail + 2 * drift
 
 
 @kernel(inline=True)
@@ -77,11 +78,11 @@ def caution_factor(detector: DetectorState, statistic: Any, nonstationary: float
 
 @kernel(inline=True)
 def detect_new_behaviour(detector: DetectorState, strict: bool, healthy: bool) -> tuple[bool, bool]:
-    """Return whether the robot does something new, and whether that excuses a surprise.
+    """Return whether the robot does something new, and whether that may suppress an alarm.
 
-    It is new if many channels are far from the map, if one moves where it never has, or if a
-    command is outside all that were learned. Only the last excuses anything once it is `strict`,
-    and nothing excuses a seasoned channel that is far out of its scale.
+    A channel may move where it never has, a command may be outside its learned range, or many
+    channels may be far from the map. In a `strict` model only the command suppresses an alarm.
+    Nothing does while an experienced channel is far out of its scale.
     """
     counters, moving, far_count = detector.counters[0], 0, 0
     counters["still"] += 1
@@ -90,15 +91,14 @@ def detect_new_behaviour(detector: DetectorState, strict: bool, healthy: bool) -
         channel, filters = detector.channels[index], detector.filters[index]
         context, at = detector.context, channel["at"]
         counters["still"] *= not is_moving(filters)
-        mismatch = (
-            offset_from_node(context, at + LEVEL) ** 2 + offset_from_node(context, at + SLOPE) ** 2
-        )
+        mismatch = offset_from_node(context, at + LEVEL) ** 2
+        mismatch += offset_from_node(context, at + SLOPE) ** 2
         has_limits = detector.statistics[index, JUMP]["blocks"] >= tuned.SETTLE
         calibrated |= has_limits
         if mismatch != mismatch:
             continue
-        far = tuned.MISMATCH * (channel["mismatch"] + 0.01)
-        calm = offset_from_node(context, at + VIBRATION) < -0.5  # A first stop is new too.
+        far = tuned.MISMATCH * (channel["mismatch"] + tuned.LEAST_MISMATCH)
+        calm = offset_from_node(context, at + VIBRATION) < -tuned.CALM_DROP  # A stop may be new.
         channel["far_share"] += ((calm or mismatch > far) - channel["far_share"]) / tuned.SETTLE
         rate = (healthy and not is_idle(counters)) / min(1 + counters["frames"] / 4, tuned.DAY)
         channel["mismatch"] += rate * (min(mismatch, far) - channel["mismatch"])
@@ -106,18 +106,16 @@ def detect_new_behaviour(detector: DetectorState, strict: bool, healthy: bool) -
         late = (
             channel["joined"] > 0 and channel["age"] < channel["warm_up"] and not channel["command"]
         )
-        if late or (counters["accepting"] and not experienced):  # Neither excuses another channel.
+        if late or (counters["accepting"] and not experienced):  # Neither suppresses an alarm.
             continue
         # While its weight rises, a late channel is always further from the map than it was.
         if (experienced or calm or is_moving(filters)) and map_weight(detector, index) == 1:
-            moving, far_count = moving + 1, far_count + (channel["far_share"] > 1 / 3)
+            moving, far_count = moving + 1, far_count + (channel["far_share"] > tuned.FAR_SHARE)
         beyond = max(filters["level"] - channel["high"], channel["low"] - filters["level"])
         outside = beyond > (channel["high"] - channel["low"]) / 10 + quantum(filters) / 2
         first_motion |= not experienced and is_moving(filters) and (outside or not has_limits)
         # A channel that had never changed has no scale but its own size.
-        tolerance = (
-            tuned.SIGN_WIDTH * max(1.0, abs(filters["centre"])) if not filters["floor"] else 0
-        )
+        tolerance = 0 if filters["floor"] else tuned.SIGN_WIDTH * max(1.0, abs(filters["centre"]))
         stepped = 0 < tolerance < abs(filters["raw"] - filters["centre"])
         unknown_channel |= stepped
         new_command |= channel["command"] > 0 and (stepped if tolerance else outside)

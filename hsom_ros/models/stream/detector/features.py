@@ -20,16 +20,39 @@ _FINEST = 1e-3  # Of the unit: the quantum of a channel that has none.
 
 
 def new_filters(channels: int) -> Array:
-    """The unit is 0 until the channel has changed, and `floor` until its scale has been learned."""
-    raw = ["centre", "unit", "resolution", "raw", "step"]
-    scaled = ["latest", "before", "first", "level", "slope", "first_sign", "sign", "trend"]
-    scaled += ["roughness", "peak", "activity", "floor"]
-    moments = ["mean", "variance", "slope_variance", "mean_roughness", "drift_trend", "drift"]
-    counts = ["samples", "frames", "since_seam", "gap", "repeats", "flickers"]
-    counts += ["clipped", "outlier", "saturated", "consecutive", "roughness_samples"]
-    moments += ["usual_gap", "received", "coverage"]
-    numbers = dict.fromkeys(raw + scaled + moments, 0.0)
-    return records(channels, **numbers, **dict.fromkeys(counts, 0))
+    """Sizes after `step` are in the channel's `unit`, and levels are from its `centre`."""
+    return records(
+        channels,
+        centre=0.0,
+        unit=0.0,  # 0 until the channel has changed.
+        resolution=0.0,  # Its quantisation step.
+        raw=0.0,  # The latest sample, and its latest change.
+        step=0.0,
+        latest=0.0,  # The last two samples, scaled and clipped.
+        before=0.0,
+        first=0.0,  # The first low-pass stage. `level` is the second, and `slope` its change.
+        level=0.0,
+        slope=0.0,
+        first_sign=0.0,  # The same two stages, of a soft sign.
+        sign=0.0,
+        trend=0.0,  # A short moving average of the level.
+        roughness=0.0,  # A moving average of the absolute second difference.
+        peak=0.0,  # The largest second difference in this frame.
+        activity=0.0,  # The share of recent frames with motion.
+        floor=0.0,  # The roughness that does not matter. 0 until the scale has been learned.
+        **dict.fromkeys(["mean", "variance", "slope_variance", "mean_roughness"], 0.0),
+        **dict.fromkeys(["drift_trend", "drift"], 0.0),  # See learn_moments.
+        usual_gap=0.0,  # Ticks between samples, less one.
+        received=0.0,  # The shares of recent ticks that had a sample, and a second difference.
+        coverage=0.0,
+        **dict.fromkeys(["samples", "frames", "since_seam", "gap", "repeats"], 0),
+        flickers=0,  # Steps in a row that undid the one before.
+        clipped=0,  # Frames left to count as clipped, and as a far outlier.
+        outlier=0,
+        saturated=0,  # Frames in a row that counted as clipped.
+        consecutive=0,  # Samples since the last gap.
+        roughness_samples=0,
+    )
 
 
 @kernel(inline=True)
@@ -49,6 +72,7 @@ def _track_resolution(filters: Any, value: float, learning: bool) -> None:
 
 @kernel(inline=True)
 def _hold_ticks(filters: Any) -> int:
+    """Return for how long a channel that usually comes with gaps keeps its last value."""
     return 2 * int(filters["usual_gap"] + 0.25)
 
 
@@ -81,13 +105,13 @@ def push_sample(filters: Any, value: float, frame_ticks: int, learning: bool, se
 
 @kernel(inline=True)
 def _filter_sample(filters: Any, steps: int, frame_ticks: int) -> None:
-    """Move the filters on to the raw value, which is `steps` ticks after the one before."""
+    """Low-pass filter the raw value, interpolating over the `steps` ticks since the last."""
     value, unit = filters["raw"], max(filters["unit"], SMALLEST)
     scaled = bounded((value - filters["centre"]) / unit, tuned.CLIP)
     sign = value / (tuned.SIGN_WIDTH * unit + abs(value)) if filters["unit"] else 0.0
     if abs(scaled) == tuned.CLIP:
         filters["clipped"] = tuned.SHORT
-        if abs(value - filters["centre"]) / tuned.CLIP**2 > unit:  # No new job goes so far.
+        if abs(value - filters["centre"]) / tuned.CLIP**2 > unit:  # No new work goes so far.
             filters["outlier"] = tuned.SHORT
     if filters["since_seam"] == 0:
         filters["first"] = filters["level"] = filters["trend"] = scaled
@@ -99,14 +123,12 @@ def _filter_sample(filters: Any, steps: int, frame_ticks: int) -> None:
     # Roughness is the mean second difference, beyond what a flicker of one quantum gives.
     if filters["consecutive"] > 2:
         curvature = abs(scaled - 2 * filters["latest"] + filters["before"])
-        filters["peak"], filters["roughness_samples"] = (
-            max(filters["peak"], curvature),
-            filters["roughness_samples"] + 1,
-        )
+        filters["peak"] = max(filters["peak"], curvature)
+        filters["roughness_samples"] += 1
         curvature = max(0.0, curvature - 2 * filters["resolution"] / unit)
         span = min(filters["roughness_samples"], 3 * frame_ticks)
         filters["roughness"] += (curvature - filters["roughness"]) / span
-    rate = min(1.0, 1 / (0.7 * frame_ticks))  # Two such poles keep aliases out of the frames.
+    rate = min(1.0, 1 / (tuned.SMOOTHING * frame_ticks))
     for left in range(steps - 1, -1, -1):
         point = scaled - (scaled - filters["latest"]) * left / steps if left else scaled
         filters["first"] += rate * (point - filters["first"])
@@ -114,7 +136,6 @@ def _filter_sample(filters: Any, steps: int, frame_ticks: int) -> None:
         filters["level"] += filters["slope"]
         filters["first_sign"] += rate * (sign - filters["first_sign"])
         filters["sign"] += rate * (filters["first_sign"] - filters["sign"])
-        # The shares of recent ticks that had a sample, and that showed roughness.
         consecutive = filters["consecutive"] > 2 or filters["consecutive"] == filters["since_seam"]
         filters["received"] += rate / 4 * ((left == 0) - filters["received"])
         filters["coverage"] += rate / 4 * (consecutive - filters["coverage"])
@@ -134,13 +155,14 @@ def relative_roughness(filters: Any) -> float:
 
 @kernel(inline=True)
 def vibration_of(filters: Any) -> float:
+    """Return the vibration feature: half the logarithm of the roughness over its floor."""
     return 0.5 * math.log(relative_roughness(filters))
 
 
 @kernel(inline=True)
 def write_features(filters: Any, frame_ticks: int, features: Array) -> None:
     """End a frame, and fill the channel's features: NaN until they have settled."""
-    # The level is carried on along its slope, which holds for half a frame.
+    # The level is extrapolated along its slope, for up to half a frame.
     behind = max(0, filters["gap"] - _hold_ticks(filters))
     settled = filters["since_seam"] >= tuned.SETTLE * frame_ticks and 2 * behind <= frame_ticks
     unknown = 0.0 if settled else math.nan
@@ -163,19 +185,19 @@ def write_features(filters: Any, frame_ticks: int, features: Array) -> None:
 
 @kernel(inline=True)
 def is_moving(filters: Any) -> bool:
-    """Say whether the level has left its trend for longer than noise or a spike would make it."""
+    """Return whether the level has left its trend for longer than noise or a spike would."""
     return filters["activity"] > 0.5
 
 
 @kernel(inline=True)
 def is_saturated(filters: Any) -> bool:
-    """Say whether the channel has been out of its scale for longer than a glitch lasts."""
+    """Return whether the channel has been out of its scale for longer than a glitch lasts."""
     return filters["saturated"] > 2 * tuned.SHORT
 
 
 @kernel(inline=True)
 def significant_error(filters: Any, error: float) -> float:
-    """Take out of an error what rounding explains, and put back what a long clipping hides."""
+    """Apply a dead band of half a quantum, and add back what a long clipping hides."""
     error -= bounded(error, quantum(filters) / 2)
     if abs(filters["trend"]) < tuned.CLIP / 2:
         return error
@@ -185,7 +207,10 @@ def significant_error(filters: Any, error: float) -> float:
 
 @kernel(inline=True)
 def learn_moments(filters: Any, slope: float) -> None:
-    """`drift` is the variance of a mean over the last eighth of the channel's life."""
+    """Update the channel's running moments, by Welford's method.
+
+    `drift` is the variance of `drift_trend`, a mean over the last eighth of the channel's life.
+    """
     filters["frames"] += 1
     value, frames, gap = filters["latest"], filters["frames"], filters["latest"] - filters["mean"]
     filters["mean"] += gap / frames
@@ -205,6 +230,7 @@ def deviation(filters: Any) -> float:
 
 @kernel(inline=True)
 def drift_share(filters: Any) -> float:
+    """Return the share of the channel's variance that is slow drift."""
     return min(1.0, filters["drift"] / deviation(filters) ** 2)
 
 

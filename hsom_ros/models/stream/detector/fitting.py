@@ -1,4 +1,4 @@
-"""Teaches a detector from recordings that are known to be healthy.
+"""Fits a detector to recordings that are known to be healthy, by cross-validation.
 
 It uses the kernels that learn online, in passes: scales, the map, and then for each fold of the
 runs the local models without it and the limits from it.
@@ -43,7 +43,7 @@ class Training(NamedTuple):
 
 
 def drop_glitches(runs: Sequence[Array]) -> Array:
-    """Blank values that are wildly far out in only one stretch. Return the channels that had any.
+    """Blank far outliers that lie in only one stretch. Return the channels that had any.
 
     As healthy peaks, they would raise a channel's limits above any real jolt.
     """
@@ -62,7 +62,7 @@ def drop_glitches(runs: Sequence[Array]) -> Array:
 
 
 def fit_detector(detector: Detector, runs: Sequence[Array], seed: int) -> list[int]:
-    """Teach a new detector. Return the channel in which each run is unlike the rest, or -1."""
+    """Fit a new detector. Return the channel in which each run is unlike the rest, or -1."""
     state = detector.state
     parts = list(runs)
     if len(runs) < _LEAST_FOLDS:
@@ -117,7 +117,10 @@ def _mean_levels(state: DetectorState, run: Array) -> Array:
 
 
 def _unlike_in(state: DetectorState, own: Array, others: Array, their_means: Array) -> int:
-    """Channels that drift among the other runs, or never move, always differ, and are left out."""
+    """Return the channel whose peaks most exceed those of the other runs, or -1.
+
+    Channels that drift among the other runs, or never move, always differ, and are left out.
+    """
     excess = own / np.hypot(3 * others.max(axis=0), 2 * LASTING_FLOOR)
     steady = their_means.var(axis=0) < state.filters["variance"] / 10
     excess = excess[:, CHANGES:].max(axis=1) * (steady & (state.channels["motion"] >= LEAST_MOTION))
@@ -141,10 +144,8 @@ def _set_scale(filters: Any, columns: Sequence[Array], folds: int, frame_ticks: 
     unit = filters["unit"] = min(LARGEST, max(size * reach, 2 * resolution))
 
     scaled = [np.clip((column - centre) / unit, -CLIP, CLIP) for column in columns]
-    values, curvatures = (
-        np.concatenate(scaled),
-        np.concatenate([np.diff(part, 2) for part in scaled]),
-    )
+    values = np.concatenate(scaled)
+    curvatures = np.concatenate([np.diff(part, 2) for part in scaled])
     by_fold = [np.concatenate(scaled[fold::folds]) for fold in range(folds)]
     filters["mean"] = filters["drift_trend"] = values.mean()
     filters["variance"], filters["frames"] = values.var(), len(values) // frame_ticks

@@ -56,7 +56,7 @@ def push_row(detector: DetectorState, row: Array, seam: bool, healthy: bool) -> 
             if young or value != filters["raw"]:
                 channel["most_repeats"] = max(channel["most_repeats"], filters["repeats"])
         push_sample(filters, value, detector.frame_ticks, healthy, seam)
-        # A channel that is absent for most of its warm-up is not missed.
+        # A channel that is absent for most of its warm-up starts it again.
         absent = young and (filters["samples"] == 0 or 4 * filters["gap"] > 3 * channel["warm_up"])
         channel["age"] = 0 if absent else channel["age"] + healthy
         if ends:
@@ -66,7 +66,7 @@ def push_row(detector: DetectorState, row: Array, seam: bool, healthy: bool) -> 
 
 @kernel(inline=True)
 def _frame_weight(detector: DetectorState, node: int) -> float:
-    """A robot that stays as it is gives one observation, and not hundreds."""
+    """Weigh a frame down by the recent time in its node: a long stay is one observation."""
     for other in range(detector.dwell.size):
         detector.dwell[other] *= 1 - 1 / tuned.LONG
     detector.dwell[node] += detector.dwell.size > 1
@@ -75,7 +75,7 @@ def _frame_weight(detector: DetectorState, node: int) -> float:
 
 @kernel(inline=True)
 def _measure_channels(detector: DetectorState, nodes: Array) -> bool:
-    """Return whether any channel could be judged."""
+    """Find each channel's residuals and update its statistics. Return whether any was judged."""
     frame, found, counters = detector.scratch_frame, detector.scratch_found, detector.counters[0]
     find_residuals(detector.models, nodes, frame, found)
     weight, judged, received = _frame_weight(detector, nodes[0]), False, 1.0
@@ -114,7 +114,10 @@ def _measure_channels(detector: DetectorState, nodes: Array) -> bool:
 
 @kernel(inline=True)
 def _drop_evidence(detector: DetectorState, suppressed: bool) -> None:
-    """A spike that is `suppressed` will come again, since no local model can learn to expect it."""
+    """Clear the peaks that are not learned yet and, if `suppressed`, the values.
+
+    A suppressed spike keeps its peak: no local model can learn to expect it, so the limit must.
+    """
     for statistics in detector.statistics:
         for kind in range(statistics.size):
             statistics[kind]["peak"] *= suppressed and kind == SPIKE
@@ -126,39 +129,32 @@ def _decide(
     detector: DetectorState, strict: bool, frozen: bool, new: bool, may_suppress: bool
 ) -> bool:
     """Raise, hold or end the alarm. Return whether this frame may be learned."""
-    counters, nonstationary = detector.counters[0], nonstationarity(detector)
-    usual_caution = (
-        1.0 if strict else caution_factor(detector, detector.map_distance[0], nonstationary)
-    )
-    worst = raw_novelty = lasting = 0.0
+    counters, unsteady = detector.counters[0], nonstationarity(detector)
+    usual_caution = 1.0 if strict else caution_factor(detector, detector.map_distance[0], unsteady)
+    worst = raw = lasting = 0.0
     dead = False
     for index in range(detector.channels.size):
         channel = detector.channels[index]
         channel["blamed"] = max(0, channel["blamed"] - 1)
-        if counters["alarm"] and channel["novelty"] >= 1:  # It has lost the benefit of the doubt.
+        if counters["alarm"] and channel["novelty"] >= 1:  # Caution no longer applies to it.
             channel["blamed"] = tuned.LONG
         caution = usual_caution
         if channel["joined"]:  # It has seen less of the robot's work than the others.
-            caution = caution_factor(detector, detector.statistics[index, JUMP], nonstationary)
+            caution = caution_factor(detector, detector.statistics[index, JUMP], unsteady)
         own, slow = score_channel(detector, index, caution, strict, frozen)
         if counters["waiting"] and channel["pending"] > channel["novelty"]:
             channel["novelty"], channel["cause"] = channel["pending"], channel["pending_cause"]
         channel["pending"] = channel["novelty"] * (channel["novelty"] >= 1)
         channel["pending_cause"] = channel["cause"]
         dead |= check_dead_channel(detector, index)
-        worst, raw_novelty, lasting = (
-            max(worst, channel["novelty"]),
-            max(raw_novelty, own),
-            max(lasting, slow),
-        )
+        worst, raw, lasting = max(worst, channel["novelty"]), max(raw, own), max(lasting, slow)
 
-    # If a surprise could be excused, it waits until its breadth shows.
+    # An alarm that new behaviour might explain waits, to see how many channels are involved.
     undecided = worst >= 1 and not dead and not counters["alarm"]
-    counters["waiting"] = (
-        counters["waiting"] + 1 if undecided and (may_suppress or not strict) else 0
-    )
+    waits = undecided and (may_suppress or not strict)
+    counters["waiting"] = counters["waiting"] + 1 if waits else 0
     counters["suppressed"] = max(0, counters["suppressed"] - 1)
-    if 0 < counters["waiting"] <= tuned.SETTLE + 2:
+    if 0 < counters["waiting"] <= tuned.CONFIRM:
         worst = 0.0
     elif may_suppress and not dead and (undecided or counters["suppressed"]):
         counters["suppressed"], counters["waiting"], worst = tuned.SHORT, 0, 0.0
@@ -169,7 +165,8 @@ def _decide(
         begin_alarm(detector)
     elif counters["alarm"]:
         look_for_further_fault(detector)
-    discounted = raw_novelty >= 1 and worst < tuned.RELEASE and not counters["waiting"]
+    # A limit that was passed, but for the caution, makes the frame unfamiliar.
+    discounted = raw >= 1 and worst < tuned.RELEASE and not counters["waiting"]
     unfamiliar = new or discounted or counters["suppressed"] > 0
     counters["unfamiliar"] = tuned.SHORT if unfamiliar else max(0, counters["unfamiliar"] - 1)
     counters["hold_off"] = max(counters["hold_off"] - (not counters["alarm"]), 0)
@@ -187,7 +184,7 @@ def _decide(
 def _step_frame(detector: DetectorState, learning: bool, frozen: bool, calibrating: bool) -> int:
     """Judge a frame, and learn from it. Return the context layer's spike."""
     counters, context = detector.counters[0], detector.context
-    # The right to alarm on the unfamiliar is earned by a long time in which nothing was new.
+    # A strict model alarms on unfamiliar work too. That takes a long time with nothing new.
     strict = frozen or counters["familiar"] > detector.period * tuned.SHORT
     nodes = context.scratch_nodes[: match_frame(context, detector.scratch_frame, FROZEN)]
     latest = context.layer.latest[0]

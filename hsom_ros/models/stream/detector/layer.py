@@ -11,7 +11,7 @@ from hsom_ros.common.arrays import Array
 from hsom_ros.common.inputs import as_row
 from hsom_ros.core.flags import ACCEPT, FROZEN, NEW_RUN, RESET
 from hsom_ros.models.stream.config import Spans
-from hsom_ros.models.stream.detector.constants import DAY, LONG, SHARE_OF_BLAME
+from hsom_ros.models.stream.detector.constants import DAY, LONG, RELEARN, SHARE_OF_BLAME
 from hsom_ros.models.stream.detector.learning import convert_channel
 from hsom_ros.models.stream.detector.local_models import solve_unsolved
 from hsom_ros.models.stream.detector.report import PER_CHANNEL
@@ -22,7 +22,7 @@ from hsom_ros.storage.model_file import prefixed
 
 
 class Detector(StatePointerOwner, EnginePart):
-    """Reads the raw row with which the front's vector ends."""
+    """Reads the raw row with which the preprocessor's vector ends."""
 
     source = -1
 
@@ -63,7 +63,7 @@ class Detector(StatePointerOwner, EnginePart):
         return begun & (channels["age"] < channels["warm_up"])
 
     def begin_again(self) -> None:
-        """Start another day. The channels of a standing alarm stay under suspicion for a while."""
+        """Start another day. A standing alarm's channels keep lower limits during the hold-off."""
         state, counters = self.state, self.state.counters
         if counters["alarm"]:
             raised = self._blamed()[:, None]
@@ -76,9 +76,8 @@ class Detector(StatePointerOwner, EnginePart):
         self._clear()
         state.today[:] = 0
         counters[["ticks", "frames_today", "still"]] = 0
-        state.filters[
-            ["since_seam", "gap", "repeats", "peak", "clipped", "outlier", "activity"]
-        ] = 0
+        state.filters[["since_seam", "gap", "repeats", "peak"]] = 0
+        state.filters[["clipped", "outlier", "activity"]] = 0
         state.dwell[:] = state.channels["unjudged"] = 0
 
     def accept(self) -> None:
@@ -92,7 +91,7 @@ class Detector(StatePointerOwner, EnginePart):
         state.filters[accepted] = 0
         channels["warm_up"][accepted] = self._short_warm_up
         channels["age"][accepted] = channels["motion"][accepted] = 0
-        channels["relearning"][accepted], channels["unjudged"][accepted] = 5 * DAY, 0
+        channels["relearning"][accepted], channels["unjudged"][accepted] = RELEARN, 0
 
     def forget(self, channels: Array) -> None:
         """Take these channels out of the map, the local models and the limits."""
@@ -111,21 +110,19 @@ class Detector(StatePointerOwner, EnginePart):
         self.state.counters[["alarm", "faults"]], self.state.hold["left"] = 1, LONG
 
     def _blamed(self) -> Array:
-        """The same channels as the standing alarms name."""
+        """Return a mask of the channels that the standing alarms name."""
         blame = self.state.channels["blame"]
         return (blame > SHARE_OF_BLAME * blame.max()) | (self.state.channels["named"] > 0)
 
     def _clear(self) -> None:
+        """End the alarm, and drop the evidence for it."""
         state = self.state
         state.statistics[["value", "peak"]] = state.today[["roughness", "mean_square"]] = 0
         state.hold["left"] = -state.hold["long"]
-        state.channels[
-            ["novelty", "fast_novelty", "pending", "error", "far_share", "cause", "recent"]
-        ] = 0
-        state.channels[["blamed", "blame", "named", "explained"]] = 0
-        state.counters[
-            ["alarm", "waiting", "suppressed", "unfamiliar", "unjudged", "limits_left"]
-        ] = 0
+        state.channels[["novelty", "fast_novelty", "pending", "error", "far_share", "cause"]] = 0
+        state.channels[["recent", "blamed", "blame", "named", "explained"]] = 0
+        state.counters[["alarm", "waiting", "suppressed", "unfamiliar"]] = 0
+        state.counters[["unjudged", "limits_left"]] = 0
 
     def arrays(self) -> dict[str, Array]:
         own = named_arrays(self.state._replace(context=self.state.context._replace(layer=None)))

@@ -60,7 +60,7 @@ def convert_channel(detector: DetectorState, index: int, gain: float, shift: flo
 
 @kernel(callee_only=True)
 def weigh_channel(detector: DetectorState, index: int) -> None:
-    """Set how much a channel counts for the map, and how far it is trusted to explain others."""
+    """Set a channel's scale in the map's distance, and its ridge penalty as a regressor."""
     filters, at, models = detector.filters[index], detector.channels[index]["at"], detector.models
     size, quantum = features.deviation(filters), features.quantum(filters)
     drift, noise = features.drift_share(filters), filters["mean_roughness"]
@@ -90,10 +90,10 @@ def weigh_channel(detector: DetectorState, index: int) -> None:
 
 @kernel(inline=True)
 def learn_limits(detector: DetectorState, unconditional: bool) -> None:
-    """End a block."""
+    """End a block, and learn each peak that cannot be the start of a fault."""
     detector.counters[0]["limits_left"] = 0
-    # Online, only the later part of a model's life stands behind a record.
-    map_distance, period = detector.map_distance[0], detector.period * (1 if unconditional else 4)
+    map_distance = detector.map_distance[0]
+    period = detector.period * (1 if unconditional else tuned.ONLINE_PERIOD)
     if unconditional or not _in_excursion(map_distance, map_distance["value"], 1.0):
         learn_peak(map_distance, 1.0, detector.period)
     for index in range(detector.channels.size):
@@ -115,14 +115,14 @@ def learn_limits(detector: DetectorState, unconditional: bool) -> None:
 
 @kernel(inline=True)
 def _in_excursion(statistic: Any, magnitude: float, floor: float) -> bool:
-    """Say whether a statistic has passed its record, and not yet come half way down again."""
+    """Return whether a statistic has passed its record, and not yet come half way down again."""
     passed = statistic["peak"] > max(record_of(statistic), floor / 2)
     return passed and 2 * magnitude > statistic["peak"] and statistic["blocks"] >= tuned.SETTLE
 
 
 @kernel(inline=True)
 def store_frame(detector: DetectorState, stored: Array) -> bool:
-    """Copy the frame without its glitches, and who is moving. Return whether any of it is known."""
+    """Copy the frame without glitches, and which channels move. Return whether any is known."""
     frame, any_known = detector.scratch_frame, False
     for feature in range(frame.size):
         stored[feature] = UNKNOWN * (feature < FEATURES * detector.channels.size)
@@ -138,7 +138,7 @@ def store_frame(detector: DetectorState, stored: Array) -> bool:
 
 @kernel(inline=True)
 def learn_stored_frame(detector: DetectorState, stored: Array, flags: int) -> None:
-    """Teach the local models and, unless `flags` freeze it, the map. Count it as experience."""
+    """Update the local models and, unless `flags` freeze it, the map. Count it as experience."""
     counters, frame, moving = detector.counters[0], detector.scratch_frame, False
     for feature in range(frame.size):
         frame[feature] = stored[feature] if stored[feature] < UNKNOWN / 2 else math.nan
@@ -149,7 +149,7 @@ def learn_stored_frame(detector: DetectorState, stored: Array, flags: int) -> No
         channel["motion"] += stored[frame.size + index] > 0
         channel["robot_motion"] += moving
         if level == level:
-            # Rest teaches nothing of an accepted channel, unless the machine always rests.
+            # Rest tells nothing of an accepted channel, unless the machine always rests.
             informative = moving or 10 * counters["motion"] < counters["frames"]
             channel["relearning"] = max(0, channel["relearning"] - informative)
             channel["low"] = min(channel["low"], level)
@@ -163,7 +163,10 @@ def learn_stored_frame(detector: DetectorState, stored: Array, flags: int) -> No
 
 @kernel(inline=True)
 def learn_waiting_frame(detector: DetectorState) -> None:
-    """Queue the present frame, and learn the oldest. A young model waits for less."""
+    """Queue the present frame, learn the oldest, and refit the channels' scales.
+
+    A young model has a shorter queue.
+    """
     counters, queue, frame = detector.counters[0], detector.queue, detector.scratch_frame
     for index in range(detector.channels.size):
         at = detector.channels[index]["at"]
@@ -198,13 +201,13 @@ def learn_waiting_frame(detector: DetectorState) -> None:
 
 @kernel(inline=True)
 def _is_suspect(detector: DetectorState, index: int) -> bool:
-    """A new scale would start its limits afresh, and so excuse it."""
+    """A channel near its limit keeps its scale: a new one would reset the limit."""
     return detector.channels[index]["novelty"] >= tuned.RELEASE
 
 
 @kernel(inline=True)
 def _start_again(detector: DetectorState) -> None:
-    """A robot that has only rested sets off. Its map of the noise at rest is of no use."""
+    """Clear the map when a robot that has only rested sets off: it holds only noise."""
     clear_map(detector.context, detector.models)
     counters, map_distance = detector.counters[0], detector.map_distance[0]
     counters["frames"] = counters["frames_today"] = counters["queued"] = counters["limits_left"] = 0

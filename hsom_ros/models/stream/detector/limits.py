@@ -1,7 +1,8 @@
 """The calibrator and the hysteresis, which every statistic passes through.
 
-A limit comes from block maxima. As far as the record stands above the typical peak, so does the
-limit stand above the record, the more so the less time has been seen.
+A limit is extrapolated from block maxima. The further the record, which is the highest of them,
+stands above the typical one, and the less time has been seen, the further the limit stands above
+the record.
 """
 
 import math
@@ -14,11 +15,14 @@ from hsom_ros.models.stream.parts import records
 
 
 def new_statistics(count: int) -> Array:
-    """`peak` is not learned yet. Of the two records, `newer` replaces `older` at `turnover`."""
-    heights = ["value", "peak", "newer", "older", "typical", "tail", "suspect"]
-    return records(
-        count, **dict.fromkeys(heights, 0.0), margin=1.0, limit=1.0, blocks=0, turnover=0
-    )
+    """`peak` is the maximum of `value` in this block, and is not learned yet.
+
+    `newer` and `older` are records, and one replaces the other when `blocks` passes `turnover`.
+    `typical` is the mean log peak, and `tail` the log record less that. `margin` widens the limit
+    for the time not seen yet. `suspect` is the value in an alarm that a restart ended.
+    """
+    sizes = ["value", "peak", "newer", "older", "typical", "tail", "suspect"]
+    return records(count, **dict.fromkeys(sizes, 0.0), margin=1.0, limit=1.0, blocks=0, turnover=0)
 
 
 def new_hysteresis(frame_seconds: float) -> Array:
@@ -49,7 +53,7 @@ def extrapolation(wanted: float, blocks: int) -> float:
 
 @kernel(callee_only=True)
 def learn_peak(statistic: Any, floor: float, period: float) -> None:
-    """End a healthy block. `period` is the time that the budget gives one alarm, in blocks."""
+    """Learn a healthy block's maximum. `period` is the blocks between allowed false alarms."""
     blocks = statistic["blocks"] = statistic["blocks"] + 1
     if statistic["turnover"] < blocks < tuned.DAY:  # A young model's errors are soon outdated.
         statistic["older"], statistic["newer"] = statistic["newer"], 0.0
@@ -65,7 +69,7 @@ def learn_peak(statistic: Any, floor: float, period: float) -> None:
 
 @kernel(inline=True)
 def limit_of(statistic: Any, floor: float, margin: float) -> float:
-    """`margin` is for the record. The floor is what noise alone would give."""
+    """Add the record, times `margin`, in quadrature to `floor`, which noise alone would give."""
     if statistic["blocks"] == 0:
         return 1e30
     return tuned.MARGIN * math.sqrt((margin * record_of(statistic)) ** 2 + floor**2)

@@ -1,4 +1,4 @@
-"""A Gaussian of the features for each node, and what it says of a channel given all the others.
+"""A Gaussian of the features for each node, and each channel's expectation given the others.
 
 This is Gaussian mixture regression. Channels are modelled in groups, so that the cost grows in step
 with their number. The last node pools what all the others have learned.
@@ -61,12 +61,9 @@ def new_local_models(channels: int, group_size: int, nodes: int) -> LocalModels:
 
 @kernel(callee_only=True)
 def learn_frame(models: LocalModels, node: int, frame: Array, weight: float) -> None:
-    """Add a frame to a node's mean and scatter, by Welford's method. NaN teaches nothing."""
-    offsets, width, pooled = (
-        models.scratch_vectors[0],
-        models.scatter.shape[2],
-        len(models.counts) - 1,
-    )
+    """Add a frame to a node's mean and scatter, by Welford's method. NaN is skipped."""
+    offsets = models.scratch_vectors[0]
+    width, pooled = models.scatter.shape[2], len(models.counts) - 1
     for feature in range(frame.size):
         offsets[feature] = 0
         if frame[feature] == frame[feature]:
@@ -101,6 +98,7 @@ def forget_node(models: LocalModels, node: int) -> None:
 
 @kernel(inline=True)
 def discount_pooled(models: LocalModels, share: float) -> None:
+    """Keep only `share` of the weight of what the pooled node has learned."""
     counts, scatter = models.counts[-1], models.scatter[-1]
     for feature in range(counts.size):
         counts[feature] *= share
@@ -140,7 +138,7 @@ def _covariance(models: LocalModels, node: int, row: int, column: int) -> float:
 
 @kernel(callee_only=True)
 def solve(models: LocalModels, node: int, group: int) -> None:
-    """Regress each channel of a group on all the features of the others."""
+    """Regress each channel of a group on the others' features, through the precision matrix."""
     precision, own, width = models.scratch_matrix, models.scratch_block, models.scatter.shape[2]
     start = group * width
     for row in range(width):
@@ -210,9 +208,10 @@ def convert_feature(models: LocalModels, feature: int, gain: float, shift: float
 
 @kernel(callee_only=True)
 def find_residuals(models: LocalModels, nodes: Array, frame: Array, found: Array) -> None:
-    """Blend `nodes` by precision. Fill `found` with each target's expected value and deviation.
+    """Fill `found` with each target's expected value and deviation, from the nearest `nodes`.
 
-    The deviation is 0 where nothing is known. A missing feature adds to it.
+    Their estimates are weighted by inverse variance. The deviation is 0 where nothing is known, and
+    a missing feature adds to it.
     """
     offsets, unknowns = models.scratch_vectors[0], models.scratch_vectors[1]
     sums, width, pooled = models.scratch_sums, models.scatter.shape[2], len(models.counts) - 1

@@ -33,7 +33,7 @@ class Status(IntEnum):
 
 @kernel(inline=True)
 def _expected(detector: DetectorState, index: int) -> float:
-    """The sample less its residual keeps the quick detail that the frames have smoothed away."""
+    """Return the sample less its residual, which keeps the detail that frames smooth away."""
     channel, filters = detector.channels[index], detector.filters[index]
     tolerance = (channel["high"] - channel["low"]) / 4
     if channel["novelty"] < tuned.RELEASE:  # A quick channel swings further than its frames do.
@@ -45,6 +45,7 @@ def _expected(detector: DetectorState, index: int) -> float:
 
 @kernel(inline=True)
 def write_report(detector: DetectorState, spike: int, warm: bool, report: Array) -> None:
+    """Fill `report`, and add this tick's evidence to each channel's blame."""
     counters, count = detector.counters[0], detector.channels.size
     worst, strongest, surprise, most = 0.0, 0.0, 0.0, DEAD_EVIDENCE if counters["alarm"] else 0.99
     report[CAUSE], blind = 0, counters["unjudged"] > tuned.SHORT
@@ -77,7 +78,7 @@ def write_report(detector: DetectorState, spike: int, warm: bool, report: Array)
 
 @kernel(inline=True)
 def is_valid_detector_report(report: Array) -> bool:
-    """Say whether a detector could have made `report`. Its status and cause are used as indices."""
+    """Return whether a detector could have made `report`. Its status and cause are indices."""
     valid = 0 <= report[STATUS] <= Status.BLIND.value and 0 <= report[CAUSE] < len(CAUSES)
     count = (report.size - PER_CHANNEL) // 3
     for entry in range(1, report.size):

@@ -19,13 +19,13 @@ def _days_known(detector: DetectorState, index: int) -> int:
 
 @kernel(inline=True)
 def _day_limit(detector: DetectorState, index: int, kind: int, floor: float) -> float:
-    """Return the limit of an average that today's own level is not taken out of."""
+    """Return the limit of an average that includes today's level, so allows for other days."""
     counters, statistics = detector.counters[0], detector.statistics[index]
     drifting = 1 + 3 * tuned.DRIFT_PENALTY * drift_share(detector.filters[index])
     limit = statistics[kind]["margin"] * limit_of(statistics[kind], floor, drifting)
     frames = counters["frames"] - detector.channels[index]["joined"]
     if 2 * counters["frames_today"] >= frames:  # What is known of it is mostly of today.
-        return limit * _small_sample_factor(statistics[kind], tuned.LONG)
+        return limit * _sample_factor(statistics[kind], tuned.LONG)
     # What the record has beyond chance, which the same signal's changes show, is due to the day.
     chance = record_of(statistics[kind - kinds.DAYS + kinds.CHANGES])
     between = math.sqrt(max(0.0, record_of(statistics[kind]) ** 2 - chance**2 / 4))
@@ -46,16 +46,12 @@ def _change_limit(detector: DetectorState, index: int, kind: int, floor: float) 
     if of_level and _days_known(detector, index) > 1:
         limit = math.sqrt(limit**2 + (tuned.REZERO * record_of(statistics[kinds.DAYS])) ** 2)
     drifting = 1 + tuned.DRIFT_PENALTY * drift_share(detector.filters[index])
-    return (
-        limit
-        * drifting
-        * _small_sample_factor(statistics[kind], tuned.SHORT if brief else tuned.LONG)
-    )
+    return limit * drifting * _sample_factor(statistics[kind], tuned.SHORT if brief else tuned.LONG)
 
 
 @kernel(inline=True)
-def _small_sample_factor(statistic: Any, span: int) -> float:
-    """A young model has seen few independent values of an average over `span` frames."""
+def _sample_factor(statistic: Any, span: int) -> float:
+    """Return how much to widen a limit while few independent averages of `span` are known."""
     return 1 + tuned.SMALL_SAMPLE * span / (tuned.SHORT * max(1, statistic["blocks"]))
 
 
@@ -82,15 +78,15 @@ def set_limits(detector: DetectorState, frozen: bool) -> None:
 def score_channel(
     detector: DetectorState, index: int, caution: float, strict: bool, frozen: bool
 ) -> tuple[float, float]:
-    """Set the channel's novelty and cause.
+    """Set the channel's novelty, its worst statistic over that one's limit, and the cause.
 
-    Return its novelty if it were trusted in full, and that of a lasting change in its behaviour.
+    Return the novelty before caution and inexperience widen the limits, and that of the long
+    averages which show a lasting change in its behaviour.
     """
     channel, filters = detector.channels[index], detector.filters[index]
     counters = detector.counters[0]
-    inexperience = (
-        1 + (tuned.LEAST_MOTION / max(experience_of(channel), filters["frames"] * frozen)) ** 2
-    )
+    experience = max(experience_of(channel), filters["frames"] * frozen)
+    inexperience = 1 + (tuned.LEAST_MOTION / experience) ** 2
     # Rest does tell how much a channel shakes at rest, if it shakes at all.
     at_rest = not is_moving(filters) and filters["mean_roughness"] > quantum(filters)
     raw_novelty = lasting = channel["novelty"] = channel["fast_novelty"] = 0.0
@@ -107,6 +103,7 @@ def score_channel(
         limit *= 1.0 if channel["blamed"] and kind > kinds.JUMP else caution
         limit *= 1.0 if shaking and at_rest else inexperience
         if counters["hold_off"] and statistic["suspect"] * statistic["value"] > 0:
+            # The fault that stood before the restart is found again at half its size.
             before = magnitude * statistic["suspect"] / statistic["value"]
             limit = min(limit, max(before / 2, limit_of(statistic, kinds.FLOORS[kind], 1.0)))
         if kind >= kinds.CHANGES and counters["alarm"]:  # So that it ends soon after its fault.
@@ -124,7 +121,7 @@ def score_channel(
 
 @kernel(inline=True)
 def check_dead_channel(detector: DetectorState, index: int) -> bool:
-    """Say whether a channel is missing, or has stopped dead away from zero, for far too long."""
+    """Return whether a channel has been missing, or stuck away from zero, for far too long."""
     channel, filters, memory = detector.channels[index], detector.filters[index], detector.memory
     run, longest, cause = filters["gap"], channel["longest_gap"], kinds.MISSING
     abrupt = abs(filters["step"]) > 2 * quantum(filters) * filters["unit"]

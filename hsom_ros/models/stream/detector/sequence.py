@@ -38,6 +38,7 @@ class OrderCheck(NamedTuple):
 
 
 def new_order_check(nodes: int, spans: Spans) -> OrderCheck:
+    """`unarmed` and `fading` count down the ticks of the warm-up, and after a disturbance."""
     span = spans.sequence_memory
     warm_up = max(spans.warm_up, _WARM_UP_SPANS * span)
     amounts = dict.fromkeys(["rescalings", "novelty", "highest", "new_shapes", "usual_shapes"], 0.0)
@@ -64,13 +65,15 @@ def check_order(
     learning: bool,
     calibrating: bool,
 ) -> bool:
-    """Set the counter `novelty`, and return whether an alarm stands.
+    """Judge the distance to the nearest trusted node, and return whether an alarm stands.
 
-    The order is not judged after a spell of new shapes, or one in which a channel was `suspect`.
+    It sets the counter `novelty`. The order is not judged after a spell of new shapes, or one in
+    which a channel was `suspect`.
     """
     counters, statistic, hold = order.counters[0], order.statistic[0], order.hold[0]
     if rescalings != counters["rescalings"]:  # The shapes below have new meanings.
         counters["rescalings"], counters["unarmed"], hold["left"] = rescalings, order.warm_up, 0
+    # Leaky counts of new shapes. A suspect channel drives the first far above what is allowed.
     recent, usual = counters["new_shapes"], counters["usual_shapes"]
     allowed, follows = _FEW_SHAPES + 2 * usual, (learning or calibrating) and not suspect
     counters["new_shapes"] += new_shape + (4 * allowed * suspect - recent) / order.span
@@ -105,7 +108,7 @@ def check_order(
     counters["novelty"] = armed * distance / limit
     alarm = step_hysteresis(hold, counters["novelty"])
     counters["highest"] = max(counters["highest"], distance) * alarm
-    # Early peaks are the layer's own youth, and one near the limit may be a fault's first cycle.
+    # Early peaks come from an untrained layer, and one near the limit may be a fault's start.
     if 2 * counters["unarmed"] <= order.warm_up and counters["novelty"] < RELEASE:
         statistic["peak"] = max(statistic["peak"], distance)
     statistic["peak"] *= not alarm

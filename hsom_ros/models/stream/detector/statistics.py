@@ -24,7 +24,8 @@ CAUSES = (
 JOLT, STRAIN, OUT_OF_STEP, CALM, SHIFT, STUCK, MISSING, SEQUENCE, VIBRATION, GAIN = range(
     len(CAUSES)
 )
-# The statistics: two of one frame, two short averages, and the four signals twice.
+# The statistics: two of one frame, two short averages, and the four signals twice, from CHANGES
+# against today's levels and from DAYS as they are.
 SPIKE, JUMP, RHYTHM, BURST, CHANGES, DAYS, STATISTICS = 0, 1, 2, 3, 4, 8, 12
 CAUSE_OF = (JOLT, JOLT, OUT_OF_STEP, STRAIN, *(SHIFT, GAIN, STRAIN, VIBRATION) * 2)
 # What noise alone would give each. Sizes and changes of vibration vary most by chance.
@@ -36,19 +37,20 @@ _USUAL_SIZE = 0.7  # Of a standard normal residual, once it is compressed.
 
 
 def new_residuals(channels: int) -> Array:
-    """Today's levels of the four signals, the weights behind them, and short averages."""
-    levels = ["offset", "gain", "size", "vibration", "weight", "offset_weight", "gain_weight"]
-    averages = [
-        "error",
-        "spread",
-        "roughness",
-        "mean_square",
-        "surprise",
-        "energy",
-        "recent_energy",
-        "alarm_energy",
-    ]
-    return records(channels, **dict.fromkeys(levels + averages, 0.0))
+    """Today's levels of the four signals, the weights behind them, and short moving averages."""
+    return records(
+        channels,
+        **dict.fromkeys(["offset", "gain", "size", "vibration"], 0.0),
+        **dict.fromkeys(["weight", "offset_weight", "gain_weight"], 0.0),
+        error=0.0,  # Of the level's residual, and of its expected deviation.
+        spread=0.0,
+        roughness=0.0,
+        mean_square=0.0,  # Of the residuals' changes from today's levels. It assigns blame.
+        surprise=0.0,  # Their negative log-likelihood, up to scale, if they have Cauchy tails.
+        energy=0.0,  # This frame's compressed residuals, squared.
+        recent_energy=0.0,  # See detect_recovery.
+        alarm_energy=0.0,
+    )
 
 
 @kernel(inline=True)
@@ -58,9 +60,12 @@ def _compress(residual: float) -> float:
 
 
 @kernel(inline=True)
-def _minmod(change: float, total: float) -> float:
-    """A change from today's level counts only as far as it also leaves the level of all days."""
-    return 0.0 if change * total <= 0 else change if abs(change) < abs(total) else total
+def _minmod(change: float, score: float) -> float:
+    """Return the smaller of two values of one sign, or else 0: the minmod limiter.
+
+    So a change from today's level counts only as far as it also leaves the level of all days.
+    """
+    return 0.0 if change * score <= 0 else change if abs(change) < abs(score) else score
 
 
 @kernel(inline=True)
@@ -74,9 +79,10 @@ def measure(
     novelty: float,
     alarm: bool,
 ) -> None:
-    """Take one frame. `found` is the level's and the vibration's error, expectation and deviation.
+    """Update a channel's statistics, mostly exponential moving averages, with one frame.
 
-    Today's levels stand still in an `alarm` or at a high `novelty`, so as to follow no fault.
+    `found` is the level's error, expectation and deviation, and then the vibration's. Today's
+    levels stand still in an `alarm` or at a high `novelty`, so that they follow no fault.
     """
     error, expected, spread, vibration_error, vibration, vibration_spread = found
     rhythm = statistics[RHYTHM]
@@ -85,7 +91,7 @@ def measure(
     if today["roughness"] == 0:
         today["error"], today["roughness"] = error, roughness
     usual = math.exp(2 * (vibration + today["vibration"] * vibration_spread))
-    # However clean the channel, a bend of a fiftieth of its deviation is too small to matter.
+    # However clean the channel, a spike of a fiftieth of its deviation is too small to matter.
     usual_peak = filters["floor"] * (1 + max(usual, today["roughness"])) + deviation(filters) / 50
     statistics[SPIKE]["value"] = filters["peak"] / usual_peak
     # The recent error may have come from nodes that are far less sure than this one.
@@ -95,39 +101,30 @@ def measure(
     if novelty < 1 and not (alarm and today["mean_square"] > tuned.MISMATCH):
         today["roughness"] += (roughness - today["roughness"]) / (tuned.SHORT / 2)
 
+    # The gain is the slope of the residual against the expected value, here squashed to `load`.
     load = (expected - filters["mean"]) / deviation(filters)
     load /= math.sqrt(1 + load**2)
-    total, vibration_score = error / spread, vibration_error / vibration_spread
+    score, shaking = error / spread, vibration_error / vibration_spread
     # Far beyond what any day could explain, a fault that was there from the start shows at once.
     reach = (2 + statistics[DAYS]["limit"]) ** 2
-    change = total - bounded((today["offset"] + today["gain"] * load) / spread, reach)
-    vibration_change = vibration_score - today["vibration"]
+    change = score - bounded((today["offset"] + today["gain"] * load) / spread, reach)
+    shaking_change = shaking - today["vibration"]
     trust = today["weight"] / (today["weight"] + tuned.SHORT)
-    offset, shake = (
-        _compress(_minmod(change, total)),
-        _compress(_minmod(vibration_change, vibration_score)),
-    )
+    offset, shake = _compress(_minmod(change, score)), _compress(_minmod(shaking_change, shaking))
     size = abs(offset) - today["size"]
     statistics[BURST]["value"] += (trust * size - statistics[BURST]["value"]) / tuned.SHORT
     today["mean_square"] += (
-        (trust * change) ** 2 + (trust * vibration_change) ** 2 - today["mean_square"]
+        (trust * change) ** 2 + (trust * shaking_change) ** 2 - today["mean_square"]
     ) / tuned.SHORT
     # The variances are generous, so even a tenth of a deviation says something.
-    surprise = math.log((1 + (10 * total) ** 2) * (1 + (10 * vibration_score) ** 2))
+    surprise = math.log((1 + (10 * score) ** 2) * (1 + (10 * shaking) ** 2))
     today["surprise"] += 0.6 * (surprise - today["surprise"])
-    today["energy"] = _compress(total) ** 2 + _compress(vibration_score) ** 2
-    if filters["clipped"] and not is_saturated(
-        filters
-    ):  # A glitch must not linger in long averages.
+    today["energy"] = _compress(score) ** 2 + _compress(shaking) ** 2
+    if filters["clipped"] and not is_saturated(filters):  # Keep a glitch out of long averages.
         return
 
     changes = offset, offset * load, size, shake
-    days = (
-        _compress(total),
-        _compress(total) * load,
-        abs(offset) - _USUAL_SIZE,
-        _compress(vibration_score),
-    )
+    days = _compress(score), _compress(score) * load, abs(offset) - _USUAL_SIZE, _compress(shaking)
     for signal in range(len(changes)):
         recent, day = statistics[CHANGES + signal], statistics[DAYS + signal]
         recent["value"] += weight / tuned.LONG * (trust * changes[signal] - recent["value"])
@@ -141,7 +138,7 @@ def measure(
         today["offset"] += step / today["offset_weight"]
         today["gain"] += step * load / (today["gain_weight"] + tuned.SHORT / spread**2)
         today["size"] += weight * size / today["weight"]
-        today["vibration"] += weight * _compress(vibration_change) / today["weight"]
+        today["vibration"] += weight * _compress(shaking_change) / today["weight"]
 
 
 @kernel(inline=True)

@@ -37,6 +37,7 @@ def migrate_onsets(onsets: Onsets, saved: Mapping[str, Array]) -> None:
     # The last value was not saved, and a step from a guess must not pass for an encoder's tick.
     new["last"] = np.where(new["resolution"] > 0, _NO_VALUE, old["mean"])
 
+    # Format 1 called a trajectory a course.
     for name, maps in ("value", onsets.values), ("course", onsets.trajectories):
         points = saved_array(saved, f"monitor.onsets.{name}s", maps.weights.shape, raw)
         rings = saved_array(saved, f"monitor.onsets.{name}_rings", new.shape, _RING.dtype)

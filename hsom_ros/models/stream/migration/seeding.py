@@ -9,7 +9,7 @@ import numpy as np
 
 from hsom_ros.common.arrays import Array
 from hsom_ros.core.layer import Layer
-from hsom_ros.models.stream.detector.constants import CLIP, LEAST_MOTION, LONG, SHRINKAGE
+from hsom_ros.models.stream.detector.constants import CLIP, LEAST_MOTION, LONG, SHRINKAGE, SMOOTHING
 from hsom_ros.models.stream.detector.features import FEATURES, ROUNDING, SIGN, SLOPE
 from hsom_ros.models.stream.detector.layer import Detector
 from hsom_ros.models.stream.detector.local_models import TARGETS
@@ -34,6 +34,7 @@ def seed_detector(
     ages: Array,
     runs: Array,
 ) -> None:
+    """Fill a new detector from format 1's `levels`, `ages` and `runs` of gaps and repeats."""
     state, seen, moved = detector.state, ages > 0, (ages > 0) & (levels["resolution"] > 0)
     filters, channels, frames = state.filters, state.channels, ages // state.frame_ticks
     centre = np.where(seen, levels["usual"], 0.0)
@@ -93,7 +94,7 @@ def _prototypes(
     pace = reference["speed"] / np.max(
         [reference["spread"], reference["speed"] / CLIP, np.full(count, SMALLEST)], axis=0
     )
-    kept = 1 / (1 + (pace * 0.7 * (detector.state.frame_ticks - 1)) ** 2)
+    kept = 1 / (1 + (pace * SMOOTHING * (detector.state.frame_ticks - 1)) ** 2)
     gaps = (points[:, None] - points) ** 2
     nearest = (gaps.sum(axis=2) + np.diag(np.full(used, np.inf))).argmin(axis=1)
     spacing = np.sqrt(gaps[np.arange(used), nearest].mean(axis=0))
@@ -116,5 +117,5 @@ def _seed_nodes(detector: Detector, points: Array, deviations: Array, moved: Arr
         models.counts[node, at] = models.frames[node] = 1
         models.scatter[node, at, columns] = variances
         models.weights[node, targets, columns] = 1
-        # A node of one frame is doubted, which these variances have allowed for already.
+        # The variance of a node of one frame is inflated, and these allow for that already.
         models.variances[node, targets] = variances / (2 if node >= 0 else 1) / SHRINKAGE
