@@ -11,7 +11,7 @@ from hsom_ros._jit.compiling import kernel
 from hsom_ros.common.arrays import Array
 from hsom_ros.models.stream.detector import constants as tuned
 from hsom_ros.models.stream.parts import records
-from hsom_ros.models.stream.scaling import LARGEST, SMALLEST, bounded, is_wild
+from hsom_ros.models.stream.scaling import LARGEST, SMALLEST, bounded, is_garbage
 
 FEATURES = 4
 LEVEL, VIBRATION, SLOPE, SIGN = range(FEATURES)
@@ -20,25 +20,48 @@ _FINEST = 1e-3  # Of the unit: the quantum of a channel that has none.
 
 
 def new_filters(channels: int) -> Array:
-    """The unit is 0 until the channel has changed, and `floor` until its scale has been learned."""
-    raw = ["centre", "unit", "resolution", "raw", "step"]
-    scaled = ["latest", "before", "first", "level", "slope", "first_sign", "sign", "trend"]
-    scaled += ["roughness", "peak", "activity", "floor"]
-    moments = ["mean", "variance", "slope_variance", "mean_roughness", "drift_trend", "drift"]
-    counts = ["samples", "frames", "since_seam", "gap", "repeats", "flickers"]
-    counts += ["clipped", "wild", "lost", "unbroken", "bends"]
-    moments += ["usual_gap", "received", "coverage"]
-    numbers = dict.fromkeys(raw + scaled + moments, 0.0)
-    return records(channels, **numbers, **dict.fromkeys(counts, 0))
+    """Sizes after `step` are in the channel's `unit`, and levels are from its `centre`."""
+    return records(
+        channels,
+        centre=0.0,
+        unit=0.0,  # 0 until the channel has changed.
+        resolution=0.0,  # Its quantisation step.
+        raw=0.0,  # The latest sample, and its latest change.
+        step=0.0,
+        latest=0.0,  # The last two samples, scaled and clipped.
+        before=0.0,
+        first=0.0,  # The first low-pass stage. `level` is the second, and `slope` its change.
+        level=0.0,
+        slope=0.0,
+        first_sign=0.0,  # The same two stages, of a soft sign.
+        sign=0.0,
+        trend=0.0,  # A short moving average of the level.
+        roughness=0.0,  # A moving average of the absolute second difference.
+        peak=0.0,  # The largest second difference in this frame.
+        activity=0.0,  # The share of recent frames with motion.
+        floor=0.0,  # The roughness that does not matter. 0 until the scale has been learned.
+        **dict.fromkeys(["mean", "variance", "slope_variance", "mean_roughness"], 0.0),
+        **dict.fromkeys(["drift_trend", "drift"], 0.0),  # See learn_moments.
+        usual_gap=0.0,  # Ticks between samples, less one.
+        received=0.0,  # The shares of recent ticks that had a sample, and a second difference.
+        coverage=0.0,
+        **dict.fromkeys(["samples", "frames", "since_seam", "gap", "repeats"], 0),
+        flickers=0,  # Steps in a row that undid the one before.
+        clipped=0,  # Frames left to count as clipped, and as a far outlier.
+        outlier=0,
+        saturated=0,  # Frames in a row that counted as clipped.
+        consecutive=0,  # Samples since the last gap.
+        roughness_samples=0,
+    )
 
 
 @kernel(inline=True)
-def _note_step(filters: Any, value: float, learning: bool) -> None:
+def _track_resolution(filters: Any, value: float, learning: bool) -> None:
     """Track the resolution: the smallest step, or the one by which a channel keeps flickering."""
     step = value - filters["raw"]
     flickers = abs(step + filters["step"]) < _FINEST * abs(step)
     filters["flickers"], filters["step"] = filters["flickers"] + 1 if flickers else 0, step
-    if learning and is_wild(filters["unit"], max(abs(value), abs(filters["raw"]))):
+    if learning and is_garbage(filters["unit"], max(abs(value), abs(filters["raw"]))):
         filters["unit"] = filters["floor"] = filters["frames"] = 0  # Garbage had set its scale.
         filters["centre"] = value
     shows_quantum = abs(step) < filters["resolution"] or filters["flickers"] == tuned.SETTLE
@@ -48,61 +71,64 @@ def _note_step(filters: Any, value: float, learning: bool) -> None:
 
 
 @kernel(inline=True)
-def _held_ticks(filters: Any) -> int:
+def _hold_ticks(filters: Any) -> int:
+    """Return for how long a channel that usually comes with gaps keeps its last value."""
     return 2 * int(filters["usual_gap"] + 0.25)
 
 
 @kernel(inline=True)
-def push_sample(filters: Any, value: float, frame_ticks: int, learning: bool) -> None:
+def push_sample(filters: Any, value: float, frame_ticks: int, learning: bool, seam: bool) -> None:
     """Take one raw sample.
 
     A channel that usually comes with gaps is held through them. Any other gap of up to a frame is
     bridged by a straight line once it ends, and a longer one is a seam.
     """
-    steps, held = 1 + filters["gap"], _held_ticks(filters)
+    filters["since_seam"] *= not seam
+    counted = int(not seam)  # A seam is no evidence that a channel is missing or stuck.
+    steps, hold = 1 + filters["gap"], _hold_ticks(filters)
     if value == value:
         filters["samples"] += 1
-        filters["repeats"] = filters["repeats"] + 1 if value == filters["raw"] else 0
+        filters["repeats"] = filters["repeats"] + counted if value == filters["raw"] else 0
         if filters["samples"] <= 2:  # A driver's first sample may be a placeholder.
             filters["centre"], filters["since_seam"] = value, 0
         elif value != filters["raw"]:
-            _note_step(filters, value, learning)
+            _track_resolution(filters, value, learning)
         filters["raw"], filters["gap"] = value, 0
-        steps = min(max(1, steps - held), frame_ticks + 1) if filters["since_seam"] else 1
+        steps = min(max(1, steps - hold), frame_ticks + 1) if filters["since_seam"] else 1
         _filter_sample(filters, steps, frame_ticks)
         return
-    filters["gap"] += filters["samples"] > 0
-    filters["since_seam"] *= filters["gap"] <= held + frame_ticks
-    if filters["since_seam"] and filters["gap"] <= held:
+    filters["gap"] += counted * (filters["samples"] > 0)
+    filters["since_seam"] *= filters["gap"] <= hold + frame_ticks
+    if filters["since_seam"] and filters["gap"] <= hold:
         _filter_sample(filters, 1, frame_ticks)
 
 
 @kernel(inline=True)
 def _filter_sample(filters: Any, steps: int, frame_ticks: int) -> None:
-    """Move the filters on to the raw value, which is `steps` ticks after the one before."""
+    """Low-pass filter the raw value, interpolating over the `steps` ticks since the last."""
     value, unit = filters["raw"], max(filters["unit"], SMALLEST)
     scaled = bounded((value - filters["centre"]) / unit, tuned.CLIP)
     sign = value / (tuned.SIGN_WIDTH * unit + abs(value)) if filters["unit"] else 0.0
     if abs(scaled) == tuned.CLIP:
         filters["clipped"] = tuned.SHORT
-        if abs(value - filters["centre"]) / tuned.CLIP**2 > unit:  # No new job goes so far.
-            filters["wild"] = tuned.SHORT
+        if abs(value - filters["centre"]) / tuned.CLIP**2 > unit:  # No new work goes so far.
+            filters["outlier"] = tuned.SHORT
     if filters["since_seam"] == 0:
         filters["first"] = filters["level"] = filters["trend"] = scaled
         filters["first_sign"] = filters["sign"] = sign
-        filters["unbroken"] = filters["bends"] = filters["roughness"] = 0
+        filters["consecutive"] = filters["roughness_samples"] = filters["roughness"] = 0
         filters["received"] = filters["coverage"] = 1
     filters["since_seam"] += steps
-    filters["unbroken"] = filters["unbroken"] + 1 if steps == 1 else 1
+    filters["consecutive"] = filters["consecutive"] + 1 if steps == 1 else 1
     # Roughness is the mean second difference, beyond what a flicker of one quantum gives.
-    if filters["unbroken"] > 2:
-        bend = abs(scaled - 2 * filters["latest"] + filters["before"])
-        filters["peak"], filters["bends"] = max(filters["peak"], bend), filters["bends"] + 1
-        bend = max(0.0, bend - 2 * filters["resolution"] / unit)
-        filters["roughness"] += (bend - filters["roughness"]) / min(
-            filters["bends"], 3 * frame_ticks
-        )
-    rate = min(1.0, 1 / (0.7 * frame_ticks))  # Two such poles keep aliases out of the frames.
+    if filters["consecutive"] > 2:
+        curvature = abs(scaled - 2 * filters["latest"] + filters["before"])
+        filters["peak"] = max(filters["peak"], curvature)
+        filters["roughness_samples"] += 1
+        curvature = max(0.0, curvature - 2 * filters["resolution"] / unit)
+        span = min(filters["roughness_samples"], 3 * frame_ticks)
+        filters["roughness"] += (curvature - filters["roughness"]) / span
+    rate = min(1.0, 1 / (tuned.SMOOTHING * frame_ticks))
     for left in range(steps - 1, -1, -1):
         point = scaled - (scaled - filters["latest"]) * left / steps if left else scaled
         filters["first"] += rate * (point - filters["first"])
@@ -110,10 +136,9 @@ def _filter_sample(filters: Any, steps: int, frame_ticks: int) -> None:
         filters["level"] += filters["slope"]
         filters["first_sign"] += rate * (sign - filters["first_sign"])
         filters["sign"] += rate * (filters["first_sign"] - filters["sign"])
-        # The shares of recent ticks that had a sample, and that showed roughness.
-        unbroken = filters["unbroken"] > 2 or filters["unbroken"] == filters["since_seam"]
+        consecutive = filters["consecutive"] > 2 or filters["consecutive"] == filters["since_seam"]
         filters["received"] += rate / 4 * ((left == 0) - filters["received"])
-        filters["coverage"] += rate / 4 * (unbroken - filters["coverage"])
+        filters["coverage"] += rate / 4 * (consecutive - filters["coverage"])
     filters["before"], filters["latest"] = filters["latest"], scaled
 
 
@@ -129,44 +154,50 @@ def relative_roughness(filters: Any) -> float:
 
 
 @kernel(inline=True)
+def vibration_of(filters: Any) -> float:
+    """Return the vibration feature: half the logarithm of the roughness over its floor."""
+    return 0.5 * math.log(relative_roughness(filters))
+
+
+@kernel(inline=True)
 def write_features(filters: Any, frame_ticks: int, features: Array) -> None:
     """End a frame, and fill the channel's features: NaN until they have settled."""
-    # The level is carried on along its slope, which holds for half a frame.
-    behind = max(0, filters["gap"] - _held_ticks(filters))
+    # The level is extrapolated along its slope, for up to half a frame.
+    behind = max(0, filters["gap"] - _hold_ticks(filters))
     settled = filters["since_seam"] >= tuned.SETTLE * frame_ticks and 2 * behind <= frame_ticks
     unknown = 0.0 if settled else math.nan
     features[LEVEL] = unknown + filters["level"] + behind * filters["slope"]
-    features[VIBRATION] = unknown + 0.5 * math.log(relative_roughness(filters))
+    features[VIBRATION] = unknown + vibration_of(filters)
     if filters["coverage"] < 0.5:
         features[VIBRATION] = math.nan
     features[SLOPE] = unknown + filters["slope"] * (3 * frame_ticks - 2)
     features[SIGN] = unknown + 0.5 * filters["sign"]
     filters["trend"] += (filters["level"] - filters["trend"]) / tuned.SHORT
     noise = filters["roughness"] / math.sqrt(frame_ticks) + 2 * quantum(filters)
-    astir = abs(filters["level"] - filters["trend"]) > 2 * noise
+    moving = abs(filters["level"] - filters["trend"]) > 2 * noise
     # A rhythm that is too quick for the frames is still smoother than noise.
-    astir |= abs(filters["latest"] - filters["trend"]) > 2 * (filters["roughness"] + noise)
-    filters["activity"] += ((settled and astir) - filters["activity"]) / tuned.SETTLE
-    filters["lost"] = filters["lost"] + 1 if filters["clipped"] else 0
+    moving |= abs(filters["latest"] - filters["trend"]) > 2 * (filters["roughness"] + noise)
+    filters["activity"] += ((settled and moving) - filters["activity"]) / tuned.SETTLE
+    filters["saturated"] = filters["saturated"] + 1 if filters["clipped"] else 0
     filters["clipped"] -= filters["clipped"] > 0
-    filters["wild"] -= filters["wild"] > 0
+    filters["outlier"] -= filters["outlier"] > 0
 
 
 @kernel(inline=True)
 def is_moving(filters: Any) -> bool:
-    """Say whether the level has left its trend for longer than noise or a spike would make it."""
+    """Return whether the level has left its trend for longer than noise or a spike would."""
     return filters["activity"] > 0.5
 
 
 @kernel(inline=True)
-def is_lost(filters: Any) -> bool:
-    """Say whether the channel has been out of its scale for longer than a glitch lasts."""
-    return filters["lost"] > 2 * tuned.SHORT
+def is_saturated(filters: Any) -> bool:
+    """Return whether the channel has been out of its scale for longer than a glitch lasts."""
+    return filters["saturated"] > 2 * tuned.SHORT
 
 
 @kernel(inline=True)
-def telling_error(filters: Any, error: float) -> float:
-    """Take out of an error what rounding explains, and put back what a long clipping hides."""
+def significant_error(filters: Any, error: float) -> float:
+    """Apply a dead band of half a quantum, and add back what a long clipping hides."""
     error -= bounded(error, quantum(filters) / 2)
     if abs(filters["trend"]) < tuned.CLIP / 2:
         return error
@@ -176,7 +207,10 @@ def telling_error(filters: Any, error: float) -> float:
 
 @kernel(inline=True)
 def learn_moments(filters: Any, slope: float) -> None:
-    """`drift` is the variance of a mean over the last eighth of the channel's life."""
+    """Update the channel's running moments, by Welford's method.
+
+    `drift` is the variance of `drift_trend`, a mean over the last eighth of the channel's life.
+    """
     filters["frames"] += 1
     value, frames, gap = filters["latest"], filters["frames"], filters["latest"] - filters["mean"]
     filters["mean"] += gap / frames
@@ -196,6 +230,7 @@ def deviation(filters: Any) -> float:
 
 @kernel(inline=True)
 def drift_share(filters: Any) -> float:
+    """Return the share of the channel's variance that is slow drift."""
     return min(1.0, filters["drift"] / deviation(filters) ** 2)
 
 
@@ -215,9 +250,9 @@ def rescale(filters: Any, extent: float) -> tuple[float, float]:
     coarse = filters["floor"] > 3 * floor and filters["frames"] < 2 * tuned.LONG
     slack = 1.5 if filters["frames"] == 3 * tuned.SHORT else 3  # So that it lasts, from then on.
     fits = 1 / slack < size < slack and abs(filters["mean"]) < 3 and floor < 3 * filters["floor"]
-    if is_lost(filters) and abs(filters["latest"]) == tuned.CLIP:
+    if is_saturated(filters) and abs(filters["latest"]) == tuned.CLIP:
         size = min(1e100, abs(filters["raw"] - filters["centre"]) / filters["unit"])
-        filters["frames"] = filters["lost"] = filters["clipped"] = keep = False
+        filters["frames"] = filters["saturated"] = filters["clipped"] = keep = False
     elif (fits and not coarse) or not filters["unit"] or (keep and filters["frames"] < tuned.SHORT):
         return math.nan, 0.0
     shift = -filters["mean"] / size

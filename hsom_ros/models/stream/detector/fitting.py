@@ -1,4 +1,4 @@
-"""Teaches a detector from recordings that are known to be healthy.
+"""Fits a detector to recordings that are known to be healthy, by cross-validation.
 
 It uses the kernels that learn online, in passes: scales, the map, and then for each fold of the
 runs the local models without it and the limits from it.
@@ -43,7 +43,7 @@ class Training(NamedTuple):
 
 
 def drop_glitches(runs: Sequence[Array]) -> Array:
-    """Blank values that are wildly far out in only one stretch. Return the channels that had any.
+    """Blank far outliers that lie in only one stretch. Return the channels that had any.
 
     As healthy peaks, they would raise a channel's limits above any real jolt.
     """
@@ -54,15 +54,15 @@ def drop_glitches(runs: Sequence[Array]) -> Array:
         if np.isnan(values).all():
             continue
         low, high = np.nanquantile(values, [0.02, 0.98], method="lower")
-        wild = [abs(stretch[:, index] - low) / (4 * CLIP) > high - low for stretch in stretches]
-        glitched[index] = high > low and sum(map(np.any, wild)) == 1
-        for stretch, rows in zip(stretches, wild, strict=True):
+        outliers = [abs(stretch[:, index] - low) / (4 * CLIP) > high - low for stretch in stretches]
+        glitched[index] = high > low and sum(map(np.any, outliers)) == 1
+        for stretch, rows in zip(stretches, outliers, strict=True):
             stretch[rows & glitched[index], index] = np.nan
     return glitched
 
 
 def fit_detector(detector: Detector, runs: Sequence[Array], seed: int) -> list[int]:
-    """Teach a new detector. Return the channel in which each run is unlike the rest, or -1."""
+    """Fit a new detector. Return the channel in which each run is unlike the rest, or -1."""
     state = detector.state
     parts = list(runs)
     if len(runs) < _LEAST_FOLDS:
@@ -76,7 +76,7 @@ def fit_detector(detector: Detector, runs: Sequence[Array], seed: int) -> list[i
         filters["usual_gap"] = np.median(gaps) - 1 if gaps.size else 0
     frames = [np.vstack([_frames_of(detector, part) for part in fold]) for fold in folds]
     _place_nodes(detector, np.vstack(frames), seed)
-    state.statistics["turnover"] = state.newness["turnover"] = 2**60
+    state.statistics["turnover"] = state.map_distance["turnover"] = 2**60
     peaks = np.zeros((len(parts), *state.statistics.shape))
     for held_out in range(count):
         _learn_models(detector, frames[:held_out] + frames[held_out + 1 :])
@@ -90,7 +90,7 @@ def fit_detector(detector: Detector, runs: Sequence[Array], seed: int) -> list[i
     learned["newer"], learned["older"] = _records(state.statistics), 0
     state.statistics[:] = learned
     state.statistics["turnover"] = blocks + blocks // 2
-    state.newness["turnover"] = state.newness["blocks"] * 3 // 2
+    state.map_distance["turnover"] = state.map_distance["blocks"] * 3 // 2
     state.channels["warm_up"] = np.minimum(
         state.channels["warm_up"], np.maximum(1, state.channels["age"])
     )
@@ -99,9 +99,8 @@ def fit_detector(detector: Detector, runs: Sequence[Array], seed: int) -> list[i
     if len(runs) < _LEAST_FOLDS:
         return [-1] * len(runs)
     means = np.array([_mean_levels(state, run) for run in runs])
-    absent = np.array([np.isnan(run).all(axis=0) for run in runs]) & ~state.channels[
-        "command"
-    ].astype(bool)
+    absent = np.array([np.isnan(run).all(axis=0) for run in runs])
+    absent &= state.channels["command"] == 0
     absent &= absent.sum(axis=0) == 1
     return [
         int(absent[run].argmax())
@@ -118,7 +117,10 @@ def _mean_levels(state: DetectorState, run: Array) -> Array:
 
 
 def _unlike_in(state: DetectorState, own: Array, others: Array, their_means: Array) -> int:
-    """Channels that drift among the other runs, or never move, always differ, and are left out."""
+    """Return the channel whose peaks most exceed those of the other runs, or -1.
+
+    Channels that drift among the other runs, or never move, always differ, and are left out.
+    """
     excess = own / np.hypot(3 * others.max(axis=0), 2 * LASTING_FLOOR)
     steady = their_means.var(axis=0) < state.filters["variance"] / 10
     excess = excess[:, CHANGES:].max(axis=1) * (steady & (state.channels["motion"] >= LEAST_MOTION))
@@ -142,14 +144,14 @@ def _set_scale(filters: Any, columns: Sequence[Array], folds: int, frame_ticks: 
     unit = filters["unit"] = min(LARGEST, max(size * reach, 2 * resolution))
 
     scaled = [np.clip((column - centre) / unit, -CLIP, CLIP) for column in columns]
-    values, bends = np.concatenate(scaled), np.concatenate([np.diff(part, 2) for part in scaled])
+    values = np.concatenate(scaled)
+    curvatures = np.concatenate([np.diff(part, 2) for part in scaled])
     by_fold = [np.concatenate(scaled[fold::folds]) for fold in range(folds)]
     filters["mean"] = filters["drift_trend"] = values.mean()
     filters["variance"], filters["frames"] = values.var(), len(values) // frame_ticks
     filters["drift"] = np.var([fold.mean() for fold in by_fold if fold.size]) * folds / (folds - 1)
-    filters["mean_roughness"] = np.maximum(0, abs(bends) - 2 * resolution / unit).sum() / len(
-        values
-    )
+    roughness = np.maximum(0, abs(curvatures) - 2 * resolution / unit)
+    filters["mean_roughness"] = roughness.sum() / len(values)
     filters["floor"] = quantum.py_func(filters) + QUIET_SHARE * filters["mean_roughness"]
 
 
@@ -166,14 +168,10 @@ def _place_nodes(detector: Detector, frames: Array, seed: int) -> None:
     known = np.where(frames < UNKNOWN / 2, frames, np.nan)[:, : layer.n_inputs]
     slopes = np.nan_to_num(known[:, state.channels["at"] + SLOPE])
     state.filters["slope_variance"] = np.mean(slopes**2, axis=0)
-    _weigh(detector.state_pointer)
+    _weigh_all(detector.state_pointer)
     scaled = np.random.default_rng(seed).permutation(known * state.context.scales)
     used = int(np.clip(len(scaled) // _FRAMES_A_NODE, 1, layer.config.nodes))
-    weights = np.zeros(layer.weights.shape)
-    weights[:used] = np.nan_to_num(scaled[:used])
-    layer.weights = weights
-    layer.state.som.counters["used"] = used
-    layer.state.som.updates[:used] = 1
+    detector.set_nodes(np.nan_to_num(scaled[:used]))
     distances = layer.run(scaled).distances
     state.context.counters[["frames", "usual"]] = len(scaled), distances.mean()
 
@@ -185,7 +183,7 @@ def _learn_models(detector: Detector, folds: Sequence[Array]) -> None:
     state.counters[["frames", "motion", "familiar"]] = 0
     state.channels[["motion", "robot_motion"]] = 0
     _learn_frames(detector.state_pointer, np.vstack(folds))
-    _weigh(detector.state_pointer)
+    _weigh_all(detector.state_pointer)
     _solve_all(detector.state_pointer)
 
 
@@ -222,7 +220,7 @@ def _learn_frames(detector: DetectorState, frames: Array) -> None:
 
 
 @kernel
-def _weigh(detector: DetectorState) -> None:
+def _weigh_all(detector: DetectorState) -> None:
     for index in range(detector.channels.size):
         weigh_channel(detector, index)
 

@@ -1,4 +1,4 @@
-"""A Gaussian of the features for each node, and what it says of a channel given all the others.
+"""A Gaussian of the features for each node, and each channel's expectation given the others.
 
 This is Gaussian mixture regression. Channels are modelled in groups, so that the cost grows in step
 with their number. The last node pools what all the others have learned.
@@ -61,24 +61,25 @@ def new_local_models(channels: int, group_size: int, nodes: int) -> LocalModels:
 
 @kernel(callee_only=True)
 def learn_frame(models: LocalModels, node: int, frame: Array, weight: float) -> None:
-    """Add a frame to a node's mean and scatter, by Welford's method. NaN teaches nothing."""
-    gaps, width, pooled = models.scratch_vectors[0], models.scatter.shape[2], len(models.counts) - 1
+    """Add a frame to a node's mean and scatter, by Welford's method. NaN is skipped."""
+    offsets = models.scratch_vectors[0]
+    width, pooled = models.scatter.shape[2], len(models.counts) - 1
     for feature in range(frame.size):
-        gaps[feature] = 0
+        offsets[feature] = 0
         if frame[feature] == frame[feature]:
             before = models.counts[node, feature]
-            share, gap = weight / (before + weight), frame[feature] - models.means[node, feature]
+            share, offset = weight / (before + weight), frame[feature] - models.means[node, feature]
             models.counts[node, feature] += weight
             models.counts[pooled, feature] += weight * (weight == 1)
-            models.means[node, feature] += share * gap
-            gaps[feature] = math.sqrt(before * share) * gap
+            models.means[node, feature] += share * offset
+            offsets[feature] = math.sqrt(before * share) * offset
     for model in range(node, pooled + (weight == 1), pooled - node):
         scatter = models.scatter[model]
         for feature in range(frame.size):
             start = feature - feature % width
             for first in range(0, feature - start + 1, LANES):
-                old, part = load(scatter, (feature, first)), load(gaps, start + first)
-                store(scatter, (feature, first), multiply_add(part, gaps[feature], old))
+                old, part = load(scatter, (feature, first)), load(offsets, start + first)
+                store(scatter, (feature, first), multiply_add(part, offsets[feature], old))
         for group in range(models.frames.shape[1]):
             models.frames[model, group, 0] += weight
 
@@ -97,6 +98,7 @@ def forget_node(models: LocalModels, node: int) -> None:
 
 @kernel(inline=True)
 def discount_pooled(models: LocalModels, share: float) -> None:
+    """Keep only `share` of the weight of what the pooled node has learned."""
     counts, scatter = models.counts[-1], models.scatter[-1]
     for feature in range(counts.size):
         counts[feature] *= share
@@ -136,7 +138,7 @@ def _covariance(models: LocalModels, node: int, row: int, column: int) -> float:
 
 @kernel(callee_only=True)
 def solve(models: LocalModels, node: int, group: int) -> None:
-    """Regress each channel of a group on all the features of the others."""
+    """Regress each channel of a group on the others' features, through the precision matrix."""
     precision, own, width = models.scratch_matrix, models.scratch_block, models.scatter.shape[2]
     start = group * width
     for row in range(width):
@@ -206,37 +208,38 @@ def convert_feature(models: LocalModels, feature: int, gain: float, shift: float
 
 @kernel(callee_only=True)
 def find_residuals(models: LocalModels, nodes: Array, frame: Array, found: Array) -> None:
-    """Blend `nodes` by precision. Fill `found` with each target's expected value and deviation.
+    """Fill `found` with each target's expected value and deviation, from the nearest `nodes`.
 
-    The deviation is 0 where nothing is known. A missing feature adds to it.
+    Their estimates are weighted by inverse variance. The deviation is 0 where nothing is known, and
+    a missing feature adds to it.
     """
-    gaps, doubts = models.scratch_vectors[0], models.scratch_vectors[1]
+    offsets, unknowns = models.scratch_vectors[0], models.scratch_vectors[1]
     sums, width, pooled = models.scratch_sums, models.scatter.shape[2], len(models.counts) - 1
     for target in range(found.shape[1]):
         sums[0, target] = sums[1, target] = sums[2, target] = 0
     for node in nodes:
         incomplete = False
         for feature in range(frame.size):
-            gaps[feature], doubts[feature] = frame[feature] - models.means[node, feature], 0
-            if gaps[feature] != gaps[feature] or models.counts[node, feature] == 0:
-                gaps[feature], doubts[feature] = 0, _covariance(models, node, feature, feature)
-                incomplete |= doubts[feature] > 0
+            offsets[feature], unknowns[feature] = frame[feature] - models.means[node, feature], 0
+            if offsets[feature] != offsets[feature] or models.counts[node, feature] == 0:
+                offsets[feature], unknowns[feature] = 0, _covariance(models, node, feature, feature)
+                incomplete |= unknowns[feature] > 0
         weights = models.weights[node]
         for target in range(found.shape[1]):
             feature = target // TARGETS * FEATURES + target % TARGETS
             start, count = feature - feature % width, models.counts[node, feature]
             if count == 0 or models.variances[node, target] == 0:
                 continue
-            total = doubt = load(gaps, start) * 0.0
+            total = unknown = load(offsets, start) * 0.0
             for first in range(0, width, LANES):
                 total = multiply_add(
-                    load(weights, (target, first)), load(gaps, start + first), total
+                    load(weights, (target, first)), load(offsets, start + first), total
                 )
             for first in range(0, width * incomplete, LANES):
                 weight = load(weights, (target, first))
-                doubt = multiply_add(weight * weight, load(doubts, start + first), doubt)
-            move = gaps[feature] - sum_of(total)
-            variance = models.variances[node, target] + (SLOPE_ERROR * move) ** 2 + sum_of(doubt)
+                unknown = multiply_add(weight * weight, load(unknowns, start + first), unknown)
+            move = offsets[feature] - sum_of(total)
+            variance = models.variances[node, target] + (SLOPE_ERROR * move) ** 2 + sum_of(unknown)
             variance += POOLED_SHARE * models.variances[pooled, target]
             precision = 1 / (variance * (1 + SHRINKAGE / count))
             sums[0, target] += precision * (models.means[node, feature] + move)
