@@ -55,12 +55,15 @@ class SampleQueue:
         # A periodic sensor has lost a sample well before it is stale. A command stays in force.
         judged = any(channel.name not in layout.commands for channel in self.channels)
         self._hold = timing.hold(layout.timings[0]) if judged else math.inf
+        leads = timing is layout.timings[0]  # Its own losses become ticks.
+        self._longest_wait = math.inf if leads else (self._hold + period / 2) / layout.pace
 
         self.buffer: deque[tuple[int, Values]] = deque(maxlen=LONGEST_QUEUE)
         self.stale = False
         self.fresh = False  # Whether it has given a sample since the last jump in time.
         self._held: Values = self._blank
         self._expiry = self._overdue = math.inf  # When it turns stale, and when merely missing.
+        self._awaited = math.inf  # A sample received after this follows a lost one.
         self._spent = 0.0  # How much of the oldest sample earlier ticks have used.
         self._before: Values = self.missing
         self._before_time = 0
@@ -148,7 +151,7 @@ class SampleQueue:
 
     def take(self, time: int, arrived_by: float) -> Values:
         """Return the values for the tick at `time`, from what had been received `arrived_by`."""
-        buffer = self.buffer
+        buffer, unmarked = self.buffer, False
         if buffer and buffer[0][0] <= arrived_by:
             if self.averaged:
                 self._held = self._average(arrived_by)
@@ -156,9 +159,14 @@ class SampleQueue:
                 while len(buffer) > self._depth and buffer[self._depth][0] <= arrived_by:
                     buffer.popleft()
                     self.counts.skipped += 1
-                self._held = buffer.popleft()[1]
+                received, sample = buffer.popleft()
+                # Ticks that came late may have passed over a loss, which would look like a leap.
+                unmarked = received > self._awaited and self._held is not self._blank
+                self._held, self._awaited = sample, received + self._longest_wait
             self._expiry, self._overdue = time + self.timeout, time + self._hold
             self.stale, self.fresh = False, True
+            if unmarked:
+                return self._blank
         elif time > self._expiry:
             self._held, self._expiry, self.stale = self._blank, math.inf, True
         elif time > self._overdue:

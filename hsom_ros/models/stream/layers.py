@@ -1,4 +1,4 @@
-"""The layers of a stream model, how each is fed, and what it reports.
+"""The layers of a stream model, the adapters that give them their input, and their reports.
 
 The shape layer matches the context on each tick. The sequence layer holds, in a wave memory,
 which shapes came in which order. The state layer matches the slow summary. All three recruit: a
@@ -20,8 +20,9 @@ from hsom_ros.core.flags import FROZEN, QUIET, RESET, SILENCE, SKIP
 from hsom_ros.core.layer import Layer
 from hsom_ros.core.tick import LayerState, layer_step
 from hsom_ros.models.stream.config import Spans, StreamConfig
-from hsom_ros.models.stream.front import Front
-from hsom_ros.models.stream.parts import REFUSED, Stepped, refuse_foreign
+from hsom_ros.models.stream.parts import REFUSED, EnginePart, refuse_foreign
+from hsom_ros.models.stream.preprocessor import Preprocessor
+from hsom_ros.storage.model_file import prefixed
 
 # A report: the nearest node (-1 if the layer matched nothing on this tick), its squared distance
 # before any recruiting, whether it was recruited, and then the squared distance of each node.
@@ -38,17 +39,17 @@ NEW_SHAPE = 0.07
 NEW_SEQUENCE = 0.9
 
 
-class FeedState(NamedTuple):
+class AdapterState(NamedTuple):
     layer: LayerState
-    tally: Array  # The spikes from below since the layer last stepped. Empty if it reads the input.
+    histogram: Array  # Of the spikes from below since its last step. Empty if it reads the input.
     counters: Array
     first: int  # The layer's share of the input vector.
     end: int
     stride: int  # Ticks between the steps of a layer that reads spikes.
 
 
-class Feed(Stepped):
-    """A layer with its supply: a slice of the input vector, or a tally of another's spikes."""
+class LayerAdapter(EnginePart):
+    """Gives a layer its input: a slice of the vector, or a histogram of layer 1's spikes."""
 
     def __init__(
         self, index: int, layer: Layer, input_size: int, reads: slice, stride: int = 0
@@ -58,9 +59,9 @@ class Feed(Stepped):
         self.source = 0 if stride else -1
         self.report_size = DISTANCES + layer.config.nodes
         self._input_size = input_size
-        tally = np.zeros(layer.n_inputs if stride else 0)
+        histogram = np.zeros(layer.n_inputs if stride else 0)
         counters = registers(since_seam=0, distance=0.0)
-        self.state = FeedState(layer.state, tally, counters, reads.start, reads.stop, stride)
+        self.state = AdapterState(layer.state, histogram, counters, reads.start, reads.stop, stride)
 
     def step(self, vector: Any, spike: int, flags: int) -> tuple[int, Array]:
         if self.source < 0:
@@ -77,35 +78,41 @@ class Feed(Stepped):
         return fired, report
 
     def arrays(self) -> dict[str, Array]:
-        feed = {"feed.tally": self.state.tally, "feed.counters": self.state.counters}
-        return self.layer.arrays() | feed
+        own = {"histogram": self.state.histogram, "counters": self.state.counters}
+        return self.layer.arrays() | prefixed("adapter", own)
 
 
-def new_feeds(front: Front, config: StreamConfig, spans: Spans) -> dict[str, Feed]:
+def new_layer(inputs: int, nodes: int, map_learning: bool, **settings: Any) -> Layer:
+    """Return a core layer on the squarest grid of `nodes`, with no memory or gate by default."""
+    rows = max(side for side in range(1, math.isqrt(nodes) + 1) if nodes % side == 0)
+    schedule = {"schedule": "mean", "final_rate": 0.002}
+    if not map_learning:
+        schedule = {"schedule": "manual", "rate": 0}
+    shared = {"rows": rows, "columns": nodes // rows, "memory": "none", "period": 1}
+    return Layer(inputs, LayerConfig.from_mapping(shared | schedule | settings))
+
+
+def new_adapters(
+    preprocessor: Preprocessor, config: StreamConfig, spans: Spans
+) -> dict[str, LayerAdapter]:
     """Return the layers that `config` asks for, bottom first, by role."""
-
-    def layer(inputs: int, nodes: int, **settings: Any) -> Layer:
-        rows = max(side for side in range(1, math.isqrt(nodes) + 1) if nodes % side == 0)
-        schedule = {"schedule": "mean", "final_rate": 0.002}
-        if not config.map_learning:
-            schedule = {"schedule": "manual", "rate": 0}
-        shared = {"rows": rows, "columns": nodes // rows, "memory": "none", "period": 1}
-        return Layer(inputs, LayerConfig.from_mapping(shared | schedule | settings))
-
-    width = front.context.stop - front.context.start
-    shapes = layer(
+    size, context, summary = preprocessor.size, preprocessor.context, preprocessor.summary
+    width = context.stop - context.start
+    shapes = new_layer(
         width,
         config.shape_nodes,
+        config.map_learning,
         recruit_distance=NEW_SHAPE * width,
         reuse_after=64 * spans.memory,
         period=spans.memory // 8 if config.gate else 1,
         threshold=width,
     )
-    feeds = {"shape": Feed(0, shapes, front.size, front.context)}
+    adapters = {"shape": LayerAdapter(0, shapes, size, context)}
     if config.sequence_nodes:
-        sequences = layer(
+        sequences = new_layer(
             config.shape_nodes,
             config.sequence_nodes,
+            config.map_learning,
             memory=config.sequence_kind,
             length=_WAVE_CELLS if config.sequence_kind == "wave" else _SLOTS,
             retention=_WAVE_RETENTION,
@@ -114,66 +121,67 @@ def new_feeds(front: Front, config: StreamConfig, spans: Spans) -> dict[str, Fee
             reuse_after=100 * _SLOTS,
         )
         stride = max(1, spans.sequence_memory // _SLOTS)
-        feeds["sequence"] = Feed(len(feeds), sequences, front.size, slice(0, 0), stride)
+        adapters["sequence"] = LayerAdapter(len(adapters), sequences, size, slice(0, 0), stride)
     if config.state_nodes:
-        states = layer(
-            front.summary.stop - front.summary.start,
+        states = new_layer(
+            summary.stop - summary.start,
             config.state_nodes,
+            config.map_learning,
             recruit_distance=config.state_distance,
             reuse_after=20_000,
         )
-        feeds["state"] = Feed(len(feeds), states, front.size, front.summary)
-    return feeds
+        adapters["state"] = LayerAdapter(len(adapters), states, size, summary)
+    return adapters
 
 
 @kernel(inline=True)
-def is_sound_report(report: Array) -> bool:
-    """Say whether a layer could have made `report`. Its winner is used as an index."""
-    sound = SILENCE <= report[WINNER] < report.size - DISTANCES
+def is_valid_report(report: Array) -> bool:
+    """Return whether a layer could have made `report`. Its winner is used as an index."""
+    valid = SILENCE <= report[WINNER] < report.size - DISTANCES
     for entry in range(DISTANCE, report.size):
-        sound &= 0 <= report[entry] <= _MOST_DISTANCE
-    return sound
+        valid &= 0 <= report[entry] <= _MOST_DISTANCE
+    return valid
 
 
 @kernel(inline=True)
-def _count_spike(feed: FeedState, spike: int) -> int:
-    """Add `spike` to the tally. Return the flags for the layer, whose input it is when due."""
-    tally, ticks = feed.tally, feed.counters[0]["since_seam"]
-    if (ticks - 1) % feed.stride == 0:
-        for node in range(tally.size):
-            tally[node] = 0
+def _count_spike(adapter: AdapterState, spike: int) -> int:
+    """Count `spike`, and return the layer's flags. When due, take the roots of the shares."""
+    histogram, ticks = adapter.histogram, adapter.counters[0]["since_seam"]
+    if (ticks - 1) % adapter.stride == 0:
+        for node in range(histogram.size):
+            histogram[node] = 0
     if spike != SILENCE:
-        tally[spike] += 1
-    if ticks % feed.stride:
+        histogram[spike] += 1
+    if ticks % adapter.stride:
         return SKIP
     total = 1e-9
-    for node in range(tally.size):
-        total += tally[node]
-    for node in range(tally.size):
-        tally[node] = math.sqrt(tally[node] / total)
+    for node in range(histogram.size):
+        total += histogram[node]
+    for node in range(histogram.size):
+        histogram[node] = math.sqrt(histogram[node] / total)
     # Until the memory has filled again after a seam, it would look like nothing seen before.
-    return QUIET if ticks < 3 * _SLOTS * feed.stride else 0
+    return QUIET if ticks < 3 * _SLOTS * adapter.stride else 0
 
 
 @kernel(callee_only=True)
-def feed_step(feed: FeedState, vector: Array, spike: int, flags: int, report: Array) -> int:
+def adapter_step(
+    adapter: AdapterState, vector: Array, spike: int, flags: int, report: Array
+) -> int:
     """Step the layer, fill `report`, and return the layer's spike."""
-    counters, latest = feed.counters[0], feed.layer.latest[0]
+    counters, latest = adapter.counters[0], adapter.layer.latest[0]
     flags &= RESET | FROZEN
     counters["since_seam"] = 1 if flags & RESET else counters["since_seam"] + 1
-    if feed.tally.size:
-        values = feed.tally
-        flags |= _count_spike(feed, spike)
+    if adapter.histogram.size:
+        values = adapter.histogram
+        flags |= _count_spike(adapter, spike)
     else:
-        values = vector[feed.first : feed.end]
-        flags |= int(vector[feed.first - 1]) & (FROZEN | SKIP)
+        values = vector[adapter.first : adapter.end]
+        flags |= int(vector[adapter.first - 1]) & (FROZEN | SKIP)
     fired, winner = SILENCE, SILENCE
     if flags & RESET or not flags & SKIP:
-        fired, winner = (
-            layer_step(dereference(feed.layer), values, SILENCE, flags),
-            latest["winner"],
-        )
-    distances, reported = feed.layer.som.distances, report[DISTANCES:]
+        fired = layer_step(dereference(adapter.layer), values, SILENCE, flags)
+        winner = latest["winner"]
+    distances, reported = adapter.layer.som.distances, report[DISTANCES:]
     if winner != SILENCE:
         counters["distance"] = latest["distance"]
     for node in range(reported.size):

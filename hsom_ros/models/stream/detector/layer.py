@@ -11,18 +11,18 @@ from hsom_ros.common.arrays import Array
 from hsom_ros.common.inputs import as_row
 from hsom_ros.core.flags import ACCEPT, FROZEN, NEW_RUN, RESET
 from hsom_ros.models.stream.config import Spans
-from hsom_ros.models.stream.detector.constants import DAY, LONG, SHARE_OF_BLAME
+from hsom_ros.models.stream.detector.constants import DAY, LONG, RELEARN, SHARE_OF_BLAME
 from hsom_ros.models.stream.detector.learning import convert_channel
 from hsom_ros.models.stream.detector.local_models import solve_unsolved
 from hsom_ros.models.stream.detector.report import PER_CHANNEL
 from hsom_ros.models.stream.detector.state import DetectorState, new_detector
 from hsom_ros.models.stream.detector.statistics import DAYS
-from hsom_ros.models.stream.parts import DETECTOR, REFUSED, Stepped, named_arrays, refuse_foreign
+from hsom_ros.models.stream.parts import DETECTOR, REFUSED, EnginePart, named_arrays, refuse_foreign
 from hsom_ros.storage.model_file import prefixed
 
 
-class Detector(StatePointerOwner, Stepped):
-    """Reads the raw row with which the front's vector ends."""
+class Detector(StatePointerOwner, EnginePart):
+    """Reads the raw row with which the preprocessor's vector ends."""
 
     source = -1
 
@@ -63,20 +63,21 @@ class Detector(StatePointerOwner, Stepped):
         return begun & (channels["age"] < channels["warm_up"])
 
     def begin_again(self) -> None:
-        """Start another day. The channels of a standing alarm stay under suspicion for a while."""
+        """Start another day. A standing alarm's channels keep lower limits during the hold-off."""
         state, counters = self.state, self.state.counters
         if counters["alarm"]:
             raised = self._blamed()[:, None]
             state.statistics["suspect"][:, DAYS:] = raised * state.statistics["value"][:, DAYS:]
-            counters["probation"] = DAY
-        elif counters["frames_today"] and not counters["probation"]:
+            counters["hold_off"] = DAY
+        elif counters["frames_today"] and not counters["hold_off"]:
             counters["days"] += 1
             statistics = state.statistics
             statistics["newer"] = np.maximum(statistics["newer"], statistics["peak"])
         self._clear()
         state.today[:] = 0
         counters[["ticks", "frames_today", "still"]] = 0
-        state.filters[["since_seam", "gap", "repeats", "peak", "clipped", "wild", "activity"]] = 0
+        state.filters[["since_seam", "gap", "repeats", "peak"]] = 0
+        state.filters[["clipped", "outlier", "activity"]] = 0
         state.dwell[:] = state.channels["unjudged"] = 0
 
     def accept(self) -> None:
@@ -84,34 +85,44 @@ class Detector(StatePointerOwner, Stepped):
         state, channels, counters = self.state, self.state.channels, self.state.counters
         if not counters["alarm"]:
             return
-        forgiven, counters["probation"] = self._blamed(), 0
+        accepted, counters["hold_off"] = self._blamed(), 0
         self._clear()
-        self.forget(np.flatnonzero(forgiven))
-        state.filters[forgiven] = 0
-        channels["warm_up"][forgiven] = self._short_warm_up
-        channels["age"][forgiven] = channels["motion"][forgiven] = 0
-        channels["relearning"][forgiven], channels["unjudged"][forgiven] = 5 * DAY, 0
+        self.forget(np.flatnonzero(accepted))
+        state.filters[accepted] = 0
+        channels["warm_up"][accepted] = self._short_warm_up
+        channels["age"][accepted] = channels["motion"][accepted] = 0
+        channels["relearning"][accepted], channels["unjudged"][accepted] = RELEARN, 0
 
     def forget(self, channels: Array) -> None:
         """Take these channels out of the map, the local models and the limits."""
         _forget_channels(self.state_pointer, channels)
+
+    def set_nodes(self, points: Array) -> None:
+        """Give the map one node at each row of `points`, and no others."""
+        weights, used = np.zeros(self.layer.weights.shape), len(points)
+        weights[:used] = points
+        self.layer.weights = weights
+        self.layer.state.som.counters["used"] = used
+        self.layer.state.som.updates[:used] = 1
 
     def hold_alarm(self) -> None:
         """Let an alarm stand for as long as the averages need to find its fault again."""
         self.state.counters[["alarm", "faults"]], self.state.hold["left"] = 1, LONG
 
     def _blamed(self) -> Array:
-        """The same channels as the standing alarms name."""
+        """Return a mask of the channels that the standing alarms name."""
         blame = self.state.channels["blame"]
         return (blame > SHARE_OF_BLAME * blame.max()) | (self.state.channels["named"] > 0)
 
     def _clear(self) -> None:
+        """End the alarm, and drop the evidence for it."""
         state = self.state
-        state.statistics[["value", "peak"]] = state.today[["roughness", "suspicion"]] = 0
+        state.statistics[["value", "peak"]] = state.today[["roughness", "mean_square"]] = 0
         state.hold["left"] = -state.hold["long"]
-        state.channels[["novelty", "sudden", "held", "error", "strange", "cause", "recent"]] = 0
-        state.channels[["blamed", "blame", "named", "explained"]] = 0
-        state.counters[["alarm", "waiting", "excused", "unfamiliar", "unjudged", "limits_left"]] = 0
+        state.channels[["novelty", "fast_novelty", "pending", "error", "far_share", "cause"]] = 0
+        state.channels[["recent", "blamed", "blame", "named", "explained"]] = 0
+        state.counters[["alarm", "waiting", "suppressed", "unfamiliar"]] = 0
+        state.counters[["unjudged", "limits_left"]] = 0
 
     def arrays(self) -> dict[str, Array]:
         own = named_arrays(self.state._replace(context=self.state.context._replace(layer=None)))

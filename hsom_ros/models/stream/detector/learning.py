@@ -11,10 +11,15 @@ from hsom_ros._jit.compiling import kernel
 from hsom_ros.common.arrays import Array
 from hsom_ros.models.stream.detector import constants as tuned
 from hsom_ros.models.stream.detector import features
-from hsom_ros.models.stream.detector.context import clear_map, grow_map, move_feature, share_frame
+from hsom_ros.models.stream.detector.context import (
+    clear_map,
+    grow_map,
+    move_feature,
+    update_nearest_models,
+)
 from hsom_ros.models.stream.detector.familiarity import is_idle, map_weight
 from hsom_ros.models.stream.detector.features import FEATURES, LEVEL, SIGN, SLOPE, VIBRATION
-from hsom_ros.models.stream.detector.limits import learn_peak, record_of
+from hsom_ros.models.stream.detector.limits import forget_records, learn_peak, record_of
 from hsom_ros.models.stream.detector.local_models import convert_feature, discount_pooled
 from hsom_ros.models.stream.detector.state import DetectorState
 from hsom_ros.models.stream.detector.statistics import (
@@ -22,7 +27,7 @@ from hsom_ros.models.stream.detector.statistics import (
     FLOORS,
     RHYTHM,
     STATISTICS,
-    height_of,
+    magnitude_of,
 )
 from hsom_ros.models.stream.detector.statistics import VIBRATION as SHAKING
 
@@ -50,14 +55,12 @@ def convert_channel(detector: DetectorState, index: int, gain: float, shift: flo
     for statistic in detector.statistics[index]:
         statistic["value"] = statistic["peak"] = 0
         if gain == 0:  # Otherwise the records, which have no unit, keep their meaning.
-            statistic["newer"] = statistic["older"] = statistic["blocks"] = statistic[
-                "turnover"
-            ] = 0
+            forget_records(statistic)
 
 
 @kernel(callee_only=True)
 def weigh_channel(detector: DetectorState, index: int) -> None:
-    """Set how much a channel counts for the map, and how far it is trusted to explain others."""
+    """Set a channel's scale in the map's distance, and its ridge penalty as a regressor."""
     filters, at, models = detector.filters[index], detector.channels[index]["at"], detector.models
     size, quantum = features.deviation(filters), features.quantum(filters)
     drift, noise = features.drift_share(filters), filters["mean_roughness"]
@@ -87,39 +90,39 @@ def weigh_channel(detector: DetectorState, index: int) -> None:
 
 @kernel(inline=True)
 def learn_limits(detector: DetectorState, unconditional: bool) -> None:
-    """End a block."""
+    """End a block, and learn each peak that cannot be the start of a fault."""
     detector.counters[0]["limits_left"] = 0
-    # Online, only the later part of a model's life stands behind a record.
-    newness, period = detector.newness[0], detector.period * (1 if unconditional else 4)
-    if unconditional or not _under_way(newness, newness["value"], 1.0):
-        learn_peak(newness, 1.0, detector.period)
+    map_distance = detector.map_distance[0]
+    period = detector.period * (1 if unconditional else tuned.ONLINE_PERIOD)
+    if unconditional or not _in_excursion(map_distance, map_distance["value"], 1.0):
+        learn_peak(map_distance, 1.0, detector.period)
     for index in range(detector.channels.size):
         channel = detector.channels[index]
-        anyway = channel["age"] < channel["warm_up"]
+        warming_up = channel["age"] < channel["warm_up"]
         resting = channel["motion"] < tuned.LEAST_MOTION
         for kind in range(STATISTICS if detector.today[index]["weight"] > 0 else 0):
             statistic, floor = detector.statistics[index, kind], FLOORS[kind]
             # The level of a channel that has hardly moved is free to wander.
-            free = unconditional or anyway or (resting and CAUSE_OF[kind] != SHAKING)
+            free = unconditional or warming_up or (resting and CAUSE_OF[kind] != SHAKING)
             free |= kind == RHYTHM and detector.counters[0]["unfamiliar"] > 0
             if (
                 free
                 or kind < RHYTHM
-                or not _under_way(statistic, height_of(statistic, kind), floor)
+                or not _in_excursion(statistic, magnitude_of(statistic, kind), floor)
             ):
                 learn_peak(statistic, floor, period)
 
 
 @kernel(inline=True)
-def _under_way(statistic: Any, height: float, floor: float) -> bool:
-    """Say whether a statistic has passed its record, and not yet come half way down again."""
+def _in_excursion(statistic: Any, magnitude: float, floor: float) -> bool:
+    """Return whether a statistic has passed its record, and not yet come half way down again."""
     passed = statistic["peak"] > max(record_of(statistic), floor / 2)
-    return passed and 2 * height > statistic["peak"] and statistic["blocks"] >= tuned.SETTLE
+    return passed and 2 * magnitude > statistic["peak"] and statistic["blocks"] >= tuned.SETTLE
 
 
 @kernel(inline=True)
 def store_frame(detector: DetectorState, stored: Array) -> bool:
-    """Copy the frame without its glitches, and who is moving. Return whether any of it is known."""
+    """Copy the frame without glitches, and which channels move. Return whether any is known."""
     frame, any_known = detector.scratch_frame, False
     for feature in range(frame.size):
         stored[feature] = UNKNOWN * (feature < FEATURES * detector.channels.size)
@@ -135,7 +138,7 @@ def store_frame(detector: DetectorState, stored: Array) -> bool:
 
 @kernel(inline=True)
 def learn_stored_frame(detector: DetectorState, stored: Array, flags: int) -> None:
-    """Teach the local models and, unless `flags` freeze it, the map. Count it as experience."""
+    """Update the local models and, unless `flags` freeze it, the map. Count it as experience."""
     counters, frame, moving = detector.counters[0], detector.scratch_frame, False
     for feature in range(frame.size):
         frame[feature] = stored[feature] if stored[feature] < UNKNOWN / 2 else math.nan
@@ -146,21 +149,24 @@ def learn_stored_frame(detector: DetectorState, stored: Array, flags: int) -> No
         channel["motion"] += stored[frame.size + index] > 0
         channel["robot_motion"] += moving
         if level == level:
-            # Rest teaches nothing of an accepted channel, unless the machine always rests.
-            telling = moving or 10 * counters["motion"] < counters["frames"]
-            channel["relearning"] = max(0, channel["relearning"] - telling)
+            # Rest tells nothing of an accepted channel, unless the machine always rests.
+            informative = moving or 10 * counters["motion"] < counters["frames"]
+            channel["relearning"] = max(0, channel["relearning"] - informative)
             channel["low"] = min(channel["low"], level)
             channel["high"] = max(channel["high"], level)
     counters["frames"] += 1
     counters["frames_today"] += 1
     counters["motion"] += moving
     counters["familiar"] += moving
-    share_frame(detector.context, detector.models, frame, flags)
+    update_nearest_models(detector.context, detector.models, frame, flags)
 
 
 @kernel(inline=True)
 def learn_waiting_frame(detector: DetectorState) -> None:
-    """Queue the present frame, and learn the oldest. A young model waits for less."""
+    """Queue the present frame, learn the oldest, and refit the channels' scales.
+
+    A young model has a shorter queue.
+    """
     counters, queue, frame = detector.counters[0], detector.queue, detector.scratch_frame
     for index in range(detector.channels.size):
         at = detector.channels[index]["at"]
@@ -183,11 +189,11 @@ def learn_waiting_frame(detector: DetectorState) -> None:
         if _is_suspect(detector, index):
             continue
         channel = detector.channels[index]
-        lost = features.is_lost(detector.filters[index])
+        saturated = features.is_saturated(detector.filters[index])
         gain, shift = features.rescale(detector.filters[index], channel["high"] - channel["low"])
         if gain == gain:
             convert_channel(detector, index, gain, shift)
-        if gain == 0 and lost and counters["motion"] < tuned.LEAST_MOTION:
+        if gain == 0 and saturated and counters["motion"] < tuned.LEAST_MOTION:
             _start_again(detector)
         if gain == gain or (counters["frames"] + index) % wait == 0:
             weigh_channel(detector, index)
@@ -195,19 +201,19 @@ def learn_waiting_frame(detector: DetectorState) -> None:
 
 @kernel(inline=True)
 def _is_suspect(detector: DetectorState, index: int) -> bool:
-    """A new scale would start its limits afresh, and so excuse it."""
+    """A channel near its limit keeps its scale: a new one would reset the limit."""
     return detector.channels[index]["novelty"] >= tuned.RELEASE
 
 
 @kernel(inline=True)
 def _start_again(detector: DetectorState) -> None:
-    """A robot that has only rested sets off. Its map of the noise at rest is of no use."""
+    """Clear the map when a robot that has only rested sets off: it holds only noise."""
     clear_map(detector.context, detector.models)
-    counters, newness = detector.counters[0], detector.newness[0]
+    counters, map_distance = detector.counters[0], detector.map_distance[0]
     counters["frames"] = counters["frames_today"] = counters["queued"] = counters["limits_left"] = 0
     for channel in detector.channels:
         channel["joined"] = 0
-    newness["blocks"] = newness["turnover"] = newness["newer"] = newness["older"] = 0
+    forget_records(map_distance)
     for statistics in detector.statistics:
         for statistic in statistics:
             statistic["blocks"] = statistic["turnover"] = 0

@@ -9,13 +9,13 @@ import numpy as np
 
 from hsom_ros.common.arrays import Array
 from hsom_ros.core.layer import Layer
-from hsom_ros.models.stream.detector.constants import CLIP, LEAST_MOTION, LONG, SHRINKAGE
+from hsom_ros.models.stream.detector.constants import CLIP, LEAST_MOTION, LONG, SHRINKAGE, SMOOTHING
 from hsom_ros.models.stream.detector.features import FEATURES, ROUNDING, SIGN, SLOPE
 from hsom_ros.models.stream.detector.layer import Detector
 from hsom_ros.models.stream.detector.local_models import TARGETS
 from hsom_ros.models.stream.detector.statistics import FLOORS
-from hsom_ros.models.stream.front import Front
 from hsom_ros.models.stream.layers import NEW_SHAPE
+from hsom_ros.models.stream.preprocessor import Preprocessor
 from hsom_ros.models.stream.scaling import SMALLEST
 
 _BLOCKS = 30  # The age of the records: so young that learning soon drops them.
@@ -27,8 +27,14 @@ _ROUGH_RECORDS = (6.0, 8.0, 1.0, 1.3, *(0.25, 0.15, 0.15, 4.0), *(0.9, 0.25, 0.1
 
 
 def seed_detector(
-    detector: Detector, front: Front, shapes: Layer, levels: Array, ages: Array, runs: Array
+    detector: Detector,
+    preprocessor: Preprocessor,
+    shapes: Layer,
+    levels: Array,
+    ages: Array,
+    runs: Array,
 ) -> None:
+    """Fill a new detector from format 1's `levels`, `ages` and `runs` of gaps and repeats."""
     state, seen, moved = detector.state, ages > 0, (ages > 0) & (levels["resolution"] > 0)
     filters, channels, frames = state.filters, state.channels, ages // state.frame_ticks
     centre = np.where(seen, levels["usual"], 0.0)
@@ -50,22 +56,27 @@ def seed_detector(
         return
     state.counters["motion"] = min(frames.max(), LEAST_MOTION)
     # A fault that is there from the start must show before anything is learned.
-    state.counters["probation"] = 0 if detector.warming_up else LONG
-    points, deviations = _prototypes(detector, front, shapes, centre, unit, moved)
+    state.counters["hold_off"] = 0 if detector.warming_up else LONG
+    points, deviations = _prototypes(detector, preprocessor, shapes, centre, unit, moved)
     rough = not 1 < len(points) < min(shapes.config.nodes, detector.layer.config.nodes)
     if rough:
         deviations = np.maximum(deviations, (channels["high"] - channels["low"]) / 4)
     _seed_nodes(detector, points, deviations, moved)
-    state.statistics[["blocks", "turnover"]] = state.newness[["blocks", "turnover"]] = _BLOCKS
+    state.statistics[["blocks", "turnover"]] = state.map_distance[["blocks", "turnover"]] = _BLOCKS
     records = _ROUGH_RECORDS if rough else _RECORDS
     state.statistics["newer"], state.statistics["typical"] = records, np.log(FLOORS)
 
 
 def _prototypes(
-    detector: Detector, front: Front, shapes: Layer, centre: Array, unit: Array, moved: Array
+    detector: Detector,
+    preprocessor: Preprocessor,
+    shapes: Layer,
+    centre: Array,
+    unit: Array,
+    moved: Array,
 ) -> tuple[Array, Array]:
     """Return each node's levels, and how far each channel may lie from them."""
-    window, count = front.state.window, len(centre)
+    window, count = preprocessor.state.window, len(centre)
     channels = detector.state.channels
     used = min(shapes.nodes_used, detector.layer.config.nodes)
     if count > len(window.scratch_groups) or used < 2:  # Its nodes held sums of channels.
@@ -79,11 +90,11 @@ def _prototypes(
     with np.errstate(over="ignore"):
         points = np.clip(moved * (raw - centre) / unit, -CLIP, CLIP)
     # Frames are smoothed, so a quick channel swings less in them than in its samples.
-    reference = front.state.summary.reference
+    reference = preprocessor.state.summary.reference
     pace = reference["speed"] / np.max(
         [reference["spread"], reference["speed"] / CLIP, np.full(count, SMALLEST)], axis=0
     )
-    kept = 1 / (1 + (pace * 0.7 * (detector.state.frame_ticks - 1)) ** 2)
+    kept = 1 / (1 + (pace * SMOOTHING * (detector.state.frame_ticks - 1)) ** 2)
     gaps = (points[:, None] - points) ** 2
     nearest = (gaps.sum(axis=2) + np.diag(np.full(used, np.inf))).argmin(axis=1)
     spacing = np.sqrt(gaps[np.arange(used), nearest].mean(axis=0))
@@ -93,13 +104,10 @@ def _prototypes(
 
 
 def _seed_nodes(detector: Detector, points: Array, deviations: Array, moved: Array) -> None:
-    state, layer, used = detector.state, detector.layer, len(points)
+    state, used = detector.state, len(points)
     models, at, variances = state.models, state.channels["at"][moved], deviations[moved] ** 2
-    weights = np.zeros(layer.weights.shape)
-    weights[:used, at] = models.means[:used, at] = points[:, moved]
-    layer.weights = weights
-    layer.state.som.counters["used"] = used
-    layer.state.som.updates[:used] = 1
+    models.means[:used, at] = points[:, moved]
+    detector.set_nodes(models.means[:used])
     state.context.counters["usual"] = variances.sum()
     for unknown in SLOPE, SIGN:  # They would make every node seem as far as any other.
         state.context.scales[at + unknown] = 1e-3
@@ -109,5 +117,5 @@ def _seed_nodes(detector: Detector, points: Array, deviations: Array, moved: Arr
         models.counts[node, at] = models.frames[node] = 1
         models.scatter[node, at, columns] = variances
         models.weights[node, targets, columns] = 1
-        # A node of one frame is doubted, which these variances have allowed for already.
+        # The variance of a node of one frame is inflated, and these allow for that already.
         models.variances[node, targets] = variances / (2 if node >= 0 else 1) / SHRINKAGE
