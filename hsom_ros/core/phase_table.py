@@ -18,6 +18,7 @@ from hsom_ros._jit.state_pointer import dereference
 from hsom_ros.common.arrays import Array, ranged, registers, within
 from hsom_ros.core.config import LayerConfig
 from hsom_ros.core.flags import SILENCE
+from hsom_ros.core.hash_table import ABSENT, find_slot, first_slot
 
 # Older visits fade: a node's meaning drifts while its map learns.
 _VISITS_KEPT = 12
@@ -68,6 +69,7 @@ def as_input(table: PhaseTable, expected: Array) -> Array:
 
 @kernel(inline=True)
 def _mix(key: int, state: int) -> int:
+    """Like `hash_table.mix`, but saved tables hold the keys that this one gives."""
     key = (key + state) * 0x2545F4914F6CDD1D
     return key ^ (key >> 29)
 
@@ -84,15 +86,12 @@ def _key(table: PhaseTable, context: int) -> int:
 
 
 @kernel(inline=True)
-def _find(table: PhaseTable, key: int, claim: bool) -> int:
-    """Return the row of `key`, or -1. With `claim`, a new key takes the place of a rare one."""
-    first = key & (table.keys.size - _WAYS)
-    for row in range(first, first + _WAYS):
-        if table.keys[row] == key:
-            return row
-    if not claim:
-        return -1
-    rarest = first
+def _find_or_insert(table: PhaseTable, key: int) -> int:
+    """Return the row of `key`. A new key evicts the least frequently used row of its set."""
+    row = find_slot(table.keys, key, _WAYS)
+    if row != ABSENT:
+        return row
+    first = rarest = first_slot(table.keys, key, _WAYS)
     for row in range(first, first + _WAYS):
         if table.uses[row] < table.uses[rarest]:
             rarest = row
@@ -137,7 +136,7 @@ def _tick(table: PhaseTable, values: Array, fired: Array, learning: bool) -> Non
         _note_kind(table, values)
         _count(table.moments[-1], values, _OVERALL_VISITS_KEPT)
         for context in range(layers + _JOINT_CONTEXTS):
-            row = _find(table, _key(table, context), True)
+            row = _find_or_insert(table, _key(table, context))
             table.uses[row] = min(table.uses[row] + 1, _VISITS_KEPT)
             _count(table.moments[row], values, _VISITS_KEPT)
     if fired[layers - 1] != SILENCE:
@@ -184,8 +183,8 @@ def expect(state_pointer: Any, layers: int) -> Array:
     weights = np.full(table.row.size, _DOUBT)
     totals = weights * overall[_MEAN]
     for context in range(layers + _JOINT_CONTEXTS * (layers == table.fired.size)):
-        row = _find(table, _key(table, context), False)
-        for channel in range(totals.size if row >= 0 else 0):
+        row = find_slot(table.keys, _key(table, context), _WAYS)
+        for channel in range(totals.size if row != ABSENT else 0):
             visits, mean, variance = table.moments[row, :, channel]
             spread = variance / max(overall[_VARIANCE, channel], 1e-30)
             weight = (visits / (visits * spread + _DOUBT)) ** 2

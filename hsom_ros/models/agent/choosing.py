@@ -2,10 +2,10 @@
 
 from hsom_ros._jit.compiling import kernel
 from hsom_ros.common.arrays import Array
+from hsom_ros.core.hash_table import mix
 from hsom_ros.models.agent.loops import is_late
 from hsom_ros.models.agent.markov import markov_action
 from hsom_ros.models.agent.policy_state import Policy
-from hsom_ros.models.agent.table import mix
 from hsom_ros.models.agent.tapes import NONE
 from hsom_ros.models.agent.values import QUIET_STEP
 

@@ -7,7 +7,8 @@ import numpy as np
 from hsom_ros._jit.compiling import kernel
 from hsom_ros.common.arrays import Array, within
 from hsom_ros.core.flags import SILENCE
-from hsom_ros.models.agent.table import ABSENT, ContextTable, mix, visit
+from hsom_ros.core.hash_table import ABSENT, mix
+from hsom_ros.models.agent.table import ContextTable, visit
 from hsom_ros.models.agent.tapes import LAGS, Tapes, level
 
 MOST_CONTEXTS = 176

@@ -9,7 +9,7 @@ import numpy as np
 
 from hsom_ros._jit.compiling import kernel
 from hsom_ros.common.arrays import Array, ranged, registers
-from hsom_ros.models.agent.table import mix
+from hsom_ros.core.hash_table import mix
 from hsom_ros.models.agent.tapes import push
 
 _LONGEST_CYCLE = 8

@@ -10,12 +10,12 @@ import numpy as np
 
 from hsom_ros._jit.compiling import kernel
 from hsom_ros.common.arrays import Array, aligned_zeros, within
+from hsom_ros.core.hash_table import ABSENT, find_slot, first_slot
 
-ABSENT = -1
-_SHELF = 8
+_WAYS = 8
 _MOST_WEIGHTS = 2**22
 _MOST_VISITS = 1000
-_SHELVED = np.dtype([("visits", within()), ("visited_at", within())])
+_USAGE = np.dtype([("visits", within()), ("visited_at", within())])
 _FINITE = within(-1e300, 1e300, float)
 
 
@@ -31,18 +31,10 @@ def new_table(nodes: int, actions: int) -> ContextTable:
     nodes = 1 << (nodes.bit_length() - 1)
     return ContextTable(
         keys=aligned_zeros((nodes,), np.int64),
-        usage=np.zeros(nodes, _SHELVED),
+        usage=np.zeros(nodes, _USAGE),
         weights=np.zeros((nodes, actions), _FINITE),
         updates=np.zeros((nodes, actions), np.float32),
     )
-
-
-@kernel(inline=True)
-def mix(key: int, part: int) -> int:
-    """Return the hash of a pattern that has one more part."""
-    bits = (np.uint64(key) + np.uint64(part + 2)) * np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ (bits >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
-    return np.int64(bits ^ (bits >> np.uint64(32)))  # type: ignore[return-value]
 
 
 @kernel(inline=True)
@@ -51,25 +43,20 @@ def visit(table: ContextTable, key: int, now: int, busy_since: int, learning: bo
 
     A node visited since `busy_since` awaits an update, and is never given up.
     """
-    first = key & (table.keys.size - _SHELF)
-    key |= 1
-    node = ABSENT
-    for place in range(first, first + _SHELF):
-        if table.keys[place] == key:
-            node = place
-            break
+    key |= 1  # 0 marks a free node.
+    node = find_slot(table.keys, key, _WAYS)
     if not learning:
         return node
     if node == ABSENT:
-        least = np.inf
-        for place in range(first, first + _SHELF):
-            if table.keys[place] == 0:
-                node = place
+        first, least = first_slot(table.keys, key, _WAYS), np.inf
+        for slot in range(first, first + _WAYS):
+            if table.keys[slot] == 0:
+                node = slot
                 break
-            usage = table.usage[place]
+            usage = table.usage[slot]
             usefulness = usage["visits"] / (1 + now - usage["visited_at"])
             if usage["visited_at"] < busy_since and usefulness < least:
-                node, least = place, usefulness
+                node, least = slot, usefulness
         if node == ABSENT:
             return ABSENT
         table.keys[node], table.usage[node]["visits"] = key, 0

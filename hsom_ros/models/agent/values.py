@@ -7,10 +7,11 @@ import numpy as np
 
 from hsom_ros._jit.compiling import kernel
 from hsom_ros.common.arrays import Array, ranged, registers, within
+from hsom_ros.core.hash_table import mix
 from hsom_ros.models.agent.config import AgentConfig
 from hsom_ros.models.agent.contexts import MOST_CONTEXTS, PAST, SYMBOL, context_type
 from hsom_ros.models.agent.markov import Markov, new_markov, teach_markov
-from hsom_ros.models.agent.table import ContextTable, mix
+from hsom_ros.models.agent.table import ContextTable
 from hsom_ros.models.agent.tapes import LAGS, NONE, Tapes
 
 BATCH = 32
