@@ -48,25 +48,7 @@ def settle_bank(bank: MapBank) -> None:
 @kernel(inline=True)
 def bank_map(bank: MapBank, index: int) -> Map:
     """Return one map, for `match` and `learn`."""
-    som = bank.shared
-    return Map(
-        bank.weights[index],
-        som.scales,
-        som.norms,
-        som.distances,
-        som.step_sizes,
-        som.falloff,
-        som.updates,
-        som.last_won,
-        som.counters,
-        som.ahead,
-        som.upcoming,
-        som.rows,
-        som.columns,
-        som.matched,
-        som.sparse,
-        som.least_step_size,
-    )
+    return Map(bank.weights[index], *bank.shared[1:])
 
 
 # No distance is NaN, and saying so halves the cost of finding the smallest.

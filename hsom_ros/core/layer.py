@@ -15,7 +15,7 @@ from hsom_ros.common.inputs import as_numbers, as_row, as_rows, whole_number
 from hsom_ros.core.config import MAX_CHANNELS, MAX_MAGNITUDE, LayerConfig
 from hsom_ros.core.flags import FROZEN, RESET, SILENCE, SKIP
 from hsom_ros.core.pairing import foresee, match_pair, new_pairing, use_later
-from hsom_ros.core.som import INITIAL_WEIGHT, read_weights, write_weights
+from hsom_ros.core.som import INITIAL_WEIGHT, map_arrays, read_weights, write_weights
 from hsom_ros.core.tape import read_tape
 from hsom_ros.core.tick import layer_step, new_layer_state
 from hsom_ros.core.wave import read_wave
@@ -165,7 +165,6 @@ class Layer(StatePointerOwner):
     def arrays(self) -> dict[str, Array]:
         """Return live views of all that changes, without padding. Empty ones are left out."""
         tape, wave, _, som, gate, schedule, latest, *_ = self.state
-        nodes = self.config.nodes
         arrays = {
             "tape.history": tape.history,
             "tape.spikes": tape.spikes,
@@ -174,12 +173,7 @@ class Layer(StatePointerOwner):
             "wave.positions": wave.positions[:, : wave.channels],
             "wave.velocities": wave.velocities[:, : wave.channels],
             "wave.peaks": wave.peaks[: wave.channels],
-            "map.weights": som.weights[:, :nodes],
-            "map.scales": som.scales[:nodes],
-            "map.norms": som.norms[:nodes],
-            "map.updates": som.updates,
-            "map.last_won": som.last_won,
-            "map.counters": som.counters,
+            **map_arrays(som),
             "gate.fired_at": gate.fired_at,
             "gate.counters": gate.counters,
             "schedule": schedule.current,

@@ -32,6 +32,9 @@ INITIAL_WEIGHT = 0.1
 _SMALLEST_SCALE = 1e-20
 # Weights stop short of zero by this much. Nearer, their squares are denormal, and slow.
 _TINY = 1e-17
+_NEAR_ZERO = 1e-12
+# A node that was merged away has these as its `last_won` and its first weight.
+RETIRED, _FAR_AWAY = -(2**60), 1e15
 
 
 class Map(NamedTuple):
@@ -86,6 +89,19 @@ def new_map(
         sparse=sparse,
         least_step_size=float(np.finfo(dtype).eps) * 4,
     )
+
+
+def map_arrays(som: Map) -> dict[str, Array]:
+    """Return live views of all that changes, without padding, under their saved names."""
+    nodes = som.rows * som.columns
+    return {
+        "map.weights": som.weights[:, :nodes],
+        "map.scales": som.scales[:nodes],
+        "map.norms": som.norms[:nodes],
+        "map.updates": som.updates,
+        "map.last_won": som.last_won,
+        "map.counters": som.counters,
+    }
 
 
 def read_weights(som: Map) -> Array:
@@ -358,3 +374,29 @@ def recruit(som: Map, query: Query, count: int, reuse_after: int) -> int:
     som.distances[node] = 0
     som.updates[node] = 1
     return node
+
+
+@kernel(inline=True)
+def rescale_entry(som: Map, entry: int, factor: float, limit: float) -> None:
+    """Multiply one entry of a dense map's nodes by `factor`, clipped to within `limit` of zero."""
+    for node in range(som.counters[0]["used"]):
+        weight = som.weights[entry, node]
+        # A weight that stands for zero stops just short of it, and must not be magnified.
+        if som.last_won[node] != RETIRED and abs(weight) > _NEAR_ZERO:
+            som.weights[entry, node] = min(max(weight * factor, -limit), limit)
+
+
+@kernel(inline=True)
+def merge_nodes(som: Map, winner: int, other: int, radius: float) -> None:
+    """If two nodes of a dense map are within `radius`, retire the one with fewer updates.
+
+    A retired node never wins, and is the first that `recruit` reuses.
+    """
+    if other == winner:
+        return
+    distance = 0.0
+    for entry in range(som.weights.shape[0]):
+        distance += (som.weights[entry, winner] - som.weights[entry, other]) ** 2
+    if distance < radius * radius:
+        node = other if som.updates[other] <= som.updates[winner] else winner
+        som.weights[0, node], som.last_won[node] = _FAR_AWAY, RETIRED

@@ -14,7 +14,7 @@ from hsom_ros.common.arrays import Array, ranged, registers, within
 from hsom_ros.core.config import LayerConfig
 from hsom_ros.core.flags import FROZEN, RESET, SILENCE
 from hsom_ros.core.layer import Layer
-from hsom_ros.core.som import Map
+from hsom_ros.core.som import RETIRED, merge_nodes, rescale_entry
 from hsom_ros.core.tick import LayerState, layer_step
 
 # Each layer's radius, as a share of a channel's range. The first layer names the symbols.
@@ -29,8 +29,6 @@ _MOST_LEVELS = 32
 _RANGE_DECAY = 1e-5
 _MERGE_WITHIN = 0.5
 _LARGEST_INPUT = 1e7
-_FAR_AWAY = 1e15
-_RETIRED = -(2**60)
 
 CHANNEL = np.dtype(
     [(name, "f8") for name in ("origin", "last", "low", "high", "jitter", "motion", "fractional")]
@@ -84,7 +82,7 @@ def new_sense(index: int, sizes: Array, remember: bool) -> tuple[Layer, Sense]:
 def sense_arrays(layer: Layer, sense: Sense) -> dict[str, Array]:
     """Return live views of all that changes."""
     return layer.arrays() | {
-        "map.last_won": sense.layer.som.last_won.view(within(_RETIRED)),
+        "map.last_won": sense.layer.som.last_won.view(within(RETIRED)),
         "channels": sense.channels,
         "units": sense.units,
         "counters": sense.counters,
@@ -126,13 +124,7 @@ def _measure(sense: Sense, row: Array, moved: bool) -> None:
 def _set_unit(sense: Sense, entry: int, unit: float) -> None:
     old = sense.units[entry]
     if unit > 1e-40 and not 0.9 * old < unit < 1.1 * old:
-        som = sense.layer.som
-        for node in range(som.counters[0]["used"]):
-            weight = som.weights[entry, node]
-            # A weight that stands for zero stops just short of it, and must not be magnified.
-            if som.last_won[node] != _RETIRED and abs(weight) > 1e-12:
-                weight *= old / unit
-                som.weights[entry, node] = min(max(weight, -_LARGEST_INPUT), _LARGEST_INPUT)
+        rescale_entry(sense.layer.som, entry, old / unit, _LARGEST_INPUT)
         sense.units[entry] = unit
 
 
@@ -159,19 +151,6 @@ def _choose_units(sense: Sense) -> None:
 
 
 @kernel(inline=True)
-def _merge(som: Map, winner: int, other: int) -> None:
-    """Retire the less taught of two nodes that have drifted together."""
-    if other == winner:
-        return
-    distance = 0.0
-    for entry in range(som.weights.shape[0]):
-        distance += (som.weights[entry, winner] - som.weights[entry, other]) ** 2
-    if distance < _MERGE_WITHIN**2:
-        node = other if som.updates[other] <= som.updates[winner] else winner
-        som.weights[0, node], som.last_won[node] = _FAR_AWAY, _RETIRED
-
-
-@kernel(inline=True)
 def sense_step(sense: Sense, row: Array, flags: int) -> int:
     """Take one checked observation, and return the node that fires, or -1 if there is none yet."""
     moved, learning = not flags & RESET, not flags & FROZEN
@@ -191,5 +170,6 @@ def sense_step(sense: Sense, row: Array, flags: int) -> int:
     spike = layer_step(sense.layer, entries, SILENCE, flags & FROZEN)
     if learning and spike != SILENCE:
         som = sense.layer.som
-        _merge(som, spike, sense.counters[0]["steps"] % som.counters[0]["used"])
+        other = sense.counters[0]["steps"] % som.counters[0]["used"]  # One a step, in turn.
+        merge_nodes(som, spike, other, _MERGE_WITHIN)
     return spike

@@ -16,7 +16,7 @@ from hsom_ros.core.config import MAX_WEIGHTS, LayerConfig
 from hsom_ros.core.flags import FROZEN, RESET
 from hsom_ros.core.query import Query, list_present, new_query
 from hsom_ros.core.schedule import Schedule, new_schedule, width_and_rate
-from hsom_ros.core.som import Map, learn, match, new_map, read_weights, write_weights
+from hsom_ros.core.som import Map, learn, map_arrays, match, new_map, read_weights, write_weights
 from hsom_ros.models.phase.config import MergeConfig
 
 _FIRST_RATE = 0.5
@@ -65,14 +65,9 @@ def new_merge_map(channels: int, config: MergeConfig, rng: np.random.Generator) 
 
 def merge_arrays(merge: MergeMap) -> dict[str, Array]:
     """Return live views of all that one sample leaves for the next."""
-    som = merge.som
-    return {
-        "map.weights": som.weights[:, : som.updates.size],
-        "map.updates": som.updates,
-        "map.counters": som.counters,
-        "stack": merge.stack,
-        "counters": merge.counters,
-    }
+    of_map = map_arrays(merge.som)
+    kept = {name: of_map[name] for name in ("map.weights", "map.updates", "map.counters")}
+    return kept | {"stack": merge.stack, "counters": merge.counters}
 
 
 def merge_prototypes(merge: MergeMap, channels: int) -> Array:
