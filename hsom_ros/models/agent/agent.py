@@ -43,6 +43,8 @@ class Agent(StatePointerOwner, Model):
     >>> returns = agent.learn(env, 50_000)
     """
 
+    _config_type: type[Settings] = AgentConfig
+
     def __init__(
         self,
         observation_space: gymnasium.Space[Any],
@@ -173,7 +175,7 @@ class Agent(StatePointerOwner, Model):
             build_space(description["observation_space"]),
             build_space(description["action_space"]),
             description["seed"],
-            AgentConfig.from_mapping(description["config"]),
+            cls._config_type.from_mapping(description["config"]),
         )
         agent.learning, agent.in_episode = description["learning"], description["in_episode"]
         return agent

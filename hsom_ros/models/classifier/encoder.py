@@ -78,17 +78,16 @@ class Encoder:
 
     def __call__(self, cases: Cases, jobs: int | None = 1) -> Array:
         """Return (cases, features) as float32."""
-        features = self._tallies(
-            cases, jobs, lambda piece: self._standardise(self._compress(piece))
-        )
+        features = self.tallies(cases, jobs, lambda piece: self._standardise(self._compress(piece)))
         return features.reshape(len(features), -1)
 
-    def tallies(self, cases: Cases, jobs: int | None = 1) -> Array:
-        """Return (cases, 2, maps, nodes): shares of the wins, and least squared distances."""
-        return self._tallies(cases, jobs, lambda piece: piece)
+    def tallies(
+        self, cases: Cases, jobs: int | None = 1, finish: Callable[[Array], object] | None = None
+    ) -> Array:
+        """Return (cases, 2, maps, nodes): shares of the wins, and least squared distances.
 
-    def _tallies(self, cases: Cases, jobs: int | None, finish: Callable[[Array], object]) -> Array:
-        """Tally pieces of `cases` side by side. `finish` changes each while it is in the cache."""
+        Threads take pieces of `cases`. `finish` changes each in place, while it is in the cache.
+        """
         config = self.config
         tallies = np.empty((len(cases.starts), 2, config.maps, config.side**2), np.float32)
 
@@ -97,7 +96,8 @@ class Encoder:
             lanes = np.empty((len(piece.starts), 2, config.maps, LANES), np.float32)
             tally_cases(self._reader(piece), self.bank, piece, config.winners, lanes)
             tallies[chosen] = lanes[..., : config.side**2]
-            finish(tallies[chosen])
+            if finish:
+                finish(tallies[chosen])
 
         size = max(1, _TICKS_A_PIECE // (LANES + int(cases.lengths.sum()) // len(tallies)))
         pieces = [slice(first, first + size) for first in range(0, len(tallies), size)]

@@ -2,7 +2,7 @@
 
 import math
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from hsom_ros.common.arrays import Array, aligned_zeros, ranged, registers, with
 from hsom_ros.common.errors import InputError, brief
 from hsom_ros.core.flags import EPISODE_END, FROZEN, RESET, SILENCE, SKIP, TRUNCATED
 from hsom_ros.models.agent.agent import Agent
-from hsom_ros.models.agent.spaces import build_space
 from hsom_ros.models.agent.step import LARGEST, POLICY, WHOLE
 from hsom_ros.models.phase.config import PhaseAgentConfig
 from hsom_ros.models.phase.layer import PhaseLayer
@@ -76,6 +75,8 @@ class PhaseAgent(Agent):
     >>> returns = agent.learn(env, 10_000)
     """
 
+    _config_type = PhaseAgentConfig
+
     def _build(self, config: Any) -> None:
         self.config: Any = config or PhaseAgentConfig()
         self.layer = PhaseLayer(self.observations.channels, self.config.map, self.seed)
@@ -113,13 +114,7 @@ class PhaseAgent(Agent):
 
     @classmethod
     def from_description(cls, description: dict[str, Any]) -> "PhaseAgent":
-        agent = cls(
-            build_space(description["observation_space"]),
-            build_space(description["action_space"]),
-            description["seed"],
-            PhaseAgentConfig.from_mapping(description["config"]),
-        )
-        agent.learning, agent.in_episode = description["learning"], description["in_episode"]
+        agent = cast(PhaseAgent, super().from_description(description))
         agent.policy.random.bit_generator.state = description["random"]
         return agent
 

@@ -204,11 +204,7 @@ def _step(state_pointer: Any, row: Array, flags: int) -> int:
 
 @kernel(nogil=True)
 def _run(state_pointer: Any, rows: Array, flags: Array, run: PhaseRun) -> None:
-    _run_ticks(dereference(state_pointer), rows, flags, run)
-
-
-@kernel(inline=True)
-def _run_ticks(layer: _State, rows: Array, flags: Array, run: PhaseRun) -> None:
+    layer = dereference(state_pointer)
     latest = layer.latest[0]
     for tick in range(len(rows)):
         run.spikes[tick] = phase_step(layer, rows[tick], flags[tick])
