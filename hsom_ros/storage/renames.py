@@ -8,7 +8,28 @@ from hsom_ros.common.arrays import Array
 
 # One word of an array's dotted name, or the name of a record's field.
 _SINCE_FORMAT_1 = {
+    "borne_out": "covariances",
+    "bout": "forced_steps",
+    "bout_at": "forced_at",
+    "claimed": "residual_power",
+    "drought": "unrewarded_steps",
+    "glided_at": "smooth_at",
+    "goes_on": "continues",
+    "guesses": "predictions",
+    "holds": "passed",
+    "income": "recent_reward",
+    "lately": "recent_error",
     "lessons": "updates",
+    "misses": "miss_rates",
+    "paid_at": "rose_at",
+    "paid_before": "rose_before",
+    "paid_firsts": "rewarded_firsts",
+    "places": "states",
+    "reach": "longest_holds",
+    "run": "held_steps",
+    "tapes": "memory",
+    "unsettled": "relearn_updates",
+    "usually": "usual_error",
 }
 
 

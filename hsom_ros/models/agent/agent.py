@@ -16,7 +16,7 @@ from hsom_ros.core.config import MAX_SEED
 from hsom_ros.core.flags import EPISODE_END, FROZEN, RESET, TRUNCATED
 from hsom_ros.models.agent.config import LAYER_NAMES, AgentConfig
 from hsom_ros.models.agent.policy_state import new_policy
-from hsom_ros.models.agent.senses import new_sense, sense_arrays
+from hsom_ros.models.agent.quantiser import new_quantiser, quantiser_arrays
 from hsom_ros.models.agent.spaces import (
     Actions,
     Observations,
@@ -65,16 +65,18 @@ class Agent(StatePointerOwner, Model):
         self.config: AgentConfig = config or AgentConfig()
         low, high = self.observations.low, self.observations.high
         indices = range(len(LAYER_NAMES))
-        senses = [new_sense(index, high - low + 1, self.config.remember) for index in indices]
-        self.layers = [layer for layer, _ in senses]
+        quantisers = [
+            new_quantiser(index, high - low + 1, self.config.remember) for index in indices
+        ]
+        self.layers = [layer for layer, _ in quantisers]
         symbols, discrete = self.layers[0].config.nodes, self.observations.discrete
         self.state = AgentState(
-            senses=tuple(sense for _, sense in senses),
+            quantisers=tuple(quantiser for _, quantiser in quantisers),
             policy=new_policy(symbols, discrete, self.actions.count, self.config, self.seed),
-            spikes=np.zeros(len(senses), np.int64),
+            spikes=np.zeros(len(quantisers), np.int64),
             low=low,
             high=high,
-            awake=1 if discrete.all() else len(senses),
+            active_layers=1 if discrete.all() else len(quantisers),
         )
 
     def start(self, observation: Any) -> Any:
@@ -157,7 +159,7 @@ class Agent(StatePointerOwner, Model):
     @property
     def steps(self) -> int:
         """How many observations it has taken."""
-        return int(self.state.policy.tapes.counters[0]["step"])
+        return int(self.state.policy.memory.counters[0]["step"])
 
     def describe(self) -> dict[str, Any]:
         return {
@@ -184,9 +186,11 @@ class Agent(StatePointerOwner, Model):
         kept = self.state.policy._asdict()
         del kept["patterns"], kept["values"]
         arrays = prefixed("policy", _arrays_in(kept))
-        del arrays["policy.tapes.real_channels"]
-        for name, layer, sense in zip(LAYER_NAMES, self.layers, self.state.senses, strict=True):
-            arrays |= prefixed(name, sense_arrays(layer, sense))
+        del arrays["policy.memory.real_channels"]
+        for name, layer, quantiser in zip(
+            LAYER_NAMES, self.layers, self.state.quantisers, strict=True
+        ):
+            arrays |= prefixed(name, quantiser_arrays(layer, quantiser))
         return arrays
 
 

@@ -1,6 +1,7 @@
-"""Notices when the agent is getting nowhere.
+"""Detects a stall: an exact cycle of symbols and actions, or a long wait for a success.
 
-A learner wears such a loop out. A frozen agent cannot, so it turns restless for a while instead.
+Learning lowers the values of such a loop until the agent leaves it. A frozen agent's values cannot
+change, so it is forced to explore for a while instead.
 """
 
 from typing import NamedTuple
@@ -10,16 +11,15 @@ import numpy as np
 from hsom_ros._jit.compiling import kernel
 from hsom_ros.common.arrays import Array, ranged, registers
 from hsom_ros.core.hash_table import mix
-from hsom_ros.models.agent.tapes import push
+from hsom_ros.models.agent.memory import TINY, push
 
-_LONGEST_CYCLE = 8
-_CYCLES = 2**14
-_STUCK_AFTER = 3
-# Each bout of restlessness is this many times the last, and each success takes one such step back.
+_LONGEST_CYCLE = 8  # Steps.
+_CYCLES = 2**14  # Slots for the hashes of cycles.
+_STUCK_AFTER = 3  # Steps that repeat the cycle.
+# Each forced exploration is this many times as long as the last. A success divides it again.
 _GROWTH = 4
-_USUAL_WAITS = 100
-_USUAL_REWARDS = 1000
-_RECENT_REWARDS = 16
+# The lengths of running means: in successes, in steps and in steps.
+_USUAL_WAITS, _USUAL_REWARDS, _RECENT_REWARDS = 100, 1000, 16
 
 
 class Loops(NamedTuple):
@@ -42,76 +42,81 @@ def new_loops() -> Loops:
             successes=ranged(0),
             usual_wait=0.0,  # Steps from one success, or an episode's start, to the next.
             waited=ranged(0),
-            income=0.0,  # The mean reward of the last steps of this wait.
-            bout=ranged(0),  # The length of the last bout of restlessness.
-            bout_at=ranged(0),  # The wait at which it began.
+            recent_reward=0.0,  # The mean reward of the last steps of this wait.
+            forced_steps=ranged(0),  # The length of the last forced exploration.
+            forced_at=ranged(0),  # The wait at which it began.
         ),
     )
 
 
 @kernel(inline=True)
-def _in_dead_cycle(loops: Loops, action: int, symbol: int, anew: bool, learning: bool) -> bool:
+def _in_stuck_cycle(loops: Loops, action: int, symbol: int, restart: bool, learning: bool) -> bool:
     """Whether the last steps repeat exactly, in a way that has never led anywhere."""
     key = mix(mix(0, loops.symbols[0]), action)
-    dead = found = False
+    stuck = found = False
     for back in range(_LONGEST_CYCLE):
         kept_on = action == loops.actions[back]
-        same = kept_on and symbol == loops.symbols[back] and not anew
+        same = kept_on and symbol == loops.symbols[back] and not restart
         if not found and loops.repeats[back] >= max(2, back + 1):
             found, cycle = True, (key + back) & (_CYCLES - 1)
             if learning and kept_on and not same:
                 loops.ends[cycle] = 1
-            dead = same and loops.repeats[back] >= _STUCK_AFTER and not loops.ends[cycle]
+            stuck = same and loops.repeats[back] >= _STUCK_AFTER and not loops.ends[cycle]
         loops.repeats[back] = loops.repeats[back] + 1 if same else 0
     push(loops.symbols, symbol)
     push(loops.actions, action)
-    return dead
+    return stuck
 
 
 @kernel(inline=True)
-def watch_step(
-    loops: Loops, action: int, symbol: int, reward: float, relief: bool, learning: bool
+def detect_stall(
+    loops: Loops, action: int, symbol: int, reward: float, terminal_success: bool, learning: bool
 ) -> bool:
-    """Take a step, and return whether a frozen agent should now be restless.
+    """Take a step, and return whether a frozen agent must now explore.
 
-    A success is `relief`, or a positive reward that is not below the usual one. The action that
-    leads to an episode's start is negative.
+    A success is a `terminal_success`, or a positive reward that is not below the usual one. The
+    action that leads to an episode's start is negative.
     """
     now, starts = loops.now[0], action < 0
-    success = not starts and (relief or reward > max(0.0, 0.99 * now["usual_reward"]))
+    success = not starts and (terminal_success or reward > max(0.0, 0.99 * now["usual_reward"]))
     now["waited"] += 1
     if learning and not starts:
         now["updates"] += 1
-        gain = reward + 1e-290 - now["usual_reward"]
+        gain = reward + TINY - now["usual_reward"]
         now["usual_reward"] += gain / min(now["updates"], _USUAL_REWARDS)
         if success:
             now["successes"] += 1
             longer = now["waited"] - now["usual_wait"]
             now["usual_wait"] += longer / min(now["successes"], _USUAL_WAITS)
-    now["income"] += (reward + 1e-290 - now["income"]) / min(now["waited"], _RECENT_REWARDS)
-    dead = _in_dead_cycle(loops, action, symbol, success or starts, learning)
+    now["recent_reward"] += (reward + TINY - now["recent_reward"]) / min(
+        now["waited"], _RECENT_REWARDS
+    )
+    stuck = _in_stuck_cycle(loops, action, symbol, success or starts, learning)
     if success or starts or learning:
-        now["bout"], now["bout_at"] = 0 if starts else now["bout"] // _GROWTH, 0
+        now["forced_steps"], now["forced_at"] = 0 if starts else now["forced_steps"] // _GROWTH, 0
         if success or starts:
             now["waited"] = 0
         return False
-    since = now["waited"] - now["bout_at"]
-    if now["bout_at"] and since < now["bout"]:
+    since = now["waited"] - now["forced_at"]
+    if now["forced_at"] and since < now["forced_steps"]:
         return True
     overdue = now["successes"] > 0 and since > 4 * now["usual_wait"] + 16
-    if dead or overdue:
-        now["bout"], now["bout_at"] = min(_GROWTH * now["bout"] + 1, 2**40), now["waited"]
-    return dead or overdue
+    if stuck or overdue:
+        now["forced_steps"], now["forced_at"] = (
+            min(_GROWTH * now["forced_steps"] + 1, 2**40),
+            now["waited"],
+        )
+    return stuck or overdue
 
 
 @kernel(inline=True)
 def is_late(loops: Loops, times: int) -> bool:
-    """Whether this wait for a success is many `times` the usual one."""
+    """Whether this wait for a success is well over `times` the usual one."""
     now = loops.now[0]
     return now["successes"] > 0 and now["waited"] > times * now["usual_wait"] + 64
 
 
 @kernel(inline=True)
-def has_dried_up(loops: Loops) -> bool:
+def successes_stopped(loops: Loops) -> bool:
     """Whether successes that were regular have stopped, which means that the task has changed."""
     return loops.now[0]["successes"] > _USUAL_WAITS and is_late(loops, 8)

@@ -1,8 +1,11 @@
-"""A model of the task as if the present symbol were its whole state, and a test of that.
+"""A tabular Markov model over the symbols, solved by value iteration, and a test that it fits.
 
-Where the test holds, the other contexts add nothing but noise to an action's value, and the model's
-solution is the better guide. Only a frozen agent follows it: a learner that did would stop
+If the symbol is the whole state, the other contexts add only noise to an action's value, and the
+model's solution is the better guide. Only a frozen agent follows it: a learner that did would stop
 gathering the evidence against it.
+
+A move is a symbol and an action. Its residual is the advantage that the contexts give it, less the
+one that the model gives it.
 """
 
 import math
@@ -12,43 +15,45 @@ import numpy as np
 
 from hsom_ros._jit.compiling import kernel
 from hsom_ros.common.arrays import Array, ranged, registers, within
-from hsom_ros.models.agent.tapes import NONE
+from hsom_ros.models.agent.memory import NONE, TINY
 
 _MOST_MOVES = 2**15
 _OUTCOMES = 12
 # A move's outcomes, and the test, are averaged over these many updates at most.
 _MOVE_MEMORY, _TEST_MEMORY = 1000, 5000
-_LEAST_TRIALS = 3000
-_KNOWN_AFTER = 4
+_LEAST_TRIALS = 3000  # Before the test can pass.
+_KNOWN_AFTER = 4  # Updates of a move, before it counts in the test.
 _TRACE_DECAY = 0.9
-# The share of the contexts' claims that may come true, beyond three standard errors.
+# The slope of errors on residuals may be this far from zero, beyond three standard errors.
 _TOLERANCE = 0.02
-# A test too noisy to rule out this share proves nothing.
-_MOST_BORNE_OUT = 0.2
+# A test too noisy to rule out this slope proves nothing.
+_MOST_SLOPE = 0.2
 
-_MOVE = np.dtype([("value", "f8"), ("reward", "f8"), ("goes_on", "f8"), ("updates", within())])
+_MOVE = np.dtype([("value", "f8"), ("reward", "f8"), ("continues", "f8"), ("updates", within())])
 
 
 class Markov(NamedTuple):
-    places: Array  # Each symbol's best action and value.
+    states: Array  # Each symbol's best action and value.
     moves: Array  # (symbols, actions)
     outcomes: Array  # (symbols, actions, _OUTCOMES): the likeliest next symbols.
-    borne_out: Array  # Of claims, by the next error (row 0) and by later ones (row 1).
+    covariances: Array  # Of residuals with the next error (row 0), and with the trace (row 1).
     now: Array
     discount: float
 
 
 def new_markov(symbols: int, actions: int, discount: float) -> Markov:
     room = min(symbols, _MOST_MOVES // actions)
-    places = np.zeros(room, [("value", "f8"), ("best", within(NONE, actions - 1))])
-    places["best"] = NONE
+    states = np.zeros(room, [("value", "f8"), ("best", within(NONE, actions - 1))])
+    states["best"] = NONE
     outcome = [("symbol", within(0, room - 1, np.int32)), ("chance", "f4")]
     return Markov(
-        places=places,
+        states=states,
         moves=np.zeros((room, actions), _MOVE),
         outcomes=np.zeros((room, actions, _OUTCOMES), outcome),
-        borne_out=np.zeros(2, [("mean", "f8"), ("rms", "f8")]),
-        now=registers(symbols=ranged(0), swept=ranged(0), trials=ranged(0), claimed=0.0, holds=0),
+        covariances=np.zeros(2, [("mean", "f8"), ("rms", "f8")]),
+        now=registers(
+            symbols=ranged(0), swept=ranged(0), trials=ranged(0), residual_power=0.0, passed=0
+        ),
         discount=discount,
     )
 
@@ -56,13 +61,13 @@ def new_markov(symbols: int, actions: int, discount: float) -> Markov:
 @kernel(inline=True)
 def markov_action(markov: Markov, symbol: int) -> int:
     """Return the model's best action, or NONE if it has none or has not passed the test."""
-    if markov.now[0]["holds"] and 0 <= symbol < markov.places.size:
-        return markov.places[symbol]["best"]
+    if markov.now[0]["passed"] and 0 <= symbol < markov.states.size:
+        return markov.states[symbol]["best"]
     return NONE
 
 
 @kernel(callee_only=True)
-def _solve(markov: Markov, symbol: int) -> None:
+def _back_up(markov: Markov, symbol: int) -> None:
     """One step of value iteration, over the actions that have been tried at `symbol`."""
     value, best = 0.0, NONE
     for action in range(markov.moves.shape[1]):
@@ -74,16 +79,16 @@ def _solve(markov: Markov, symbol: int) -> None:
                 if outcome["chance"] == 0:
                     break
                 total += outcome["chance"]
-                ahead += outcome["chance"] * markov.places[outcome["symbol"]]["value"]
-            move["value"] = move["reward"] + markov.discount * move["goes_on"] * ahead / total
+                ahead += outcome["chance"] * markov.states[outcome["symbol"]]["value"]
+            move["value"] = move["reward"] + markov.discount * move["continues"] * ahead / total
             if best == NONE or move["value"] > value:
                 value, best = move["value"], action
-    markov.places[symbol]["value"], markov.places[symbol]["best"] = value, best
+    markov.states[symbol]["value"], markov.states[symbol]["best"] = value, best
 
 
 @kernel(inline=True)
 def _count_outcome(outcomes: Array, symbol: int, rate: float) -> None:
-    """A symbol that is not listed takes the place of the least likely."""
+    """Update a move's transition probabilities. A new symbol evicts the least likely."""
     slot, listed = 0, False
     for k in range(outcomes.size):
         chance, found = outcomes[k]["chance"], outcomes[k]["symbol"] == symbol
@@ -97,29 +102,32 @@ def _count_outcome(outcomes: Array, symbol: int, rate: float) -> None:
 
 
 @kernel(inline=True)
-def _test(markov: Markov, claim: float, error: float, errors: float) -> None:
-    """If symbols are states, nothing known at a decision can foretell the model's next errors."""
+def _test_markov_property(markov: Markov, residual: float, error: float, errors: float) -> None:
+    """Regress the model's temporal-difference errors on the residuals. Pass if the slope is zero.
+
+    If symbols are states, nothing that is known at a decision can predict the errors after it.
+    """
     now = markov.now[0]
     now["trials"] += 1
     rate = 1 / min(now["trials"], _TEST_MEMORY)
-    now["claimed"] += rate * (claim * claim + 1e-290 - now["claimed"])
-    holds = now["trials"] > _LEAST_TRIALS
+    now["residual_power"] += rate * (residual * residual + TINY - now["residual_power"])
+    passed = now["trials"] > _LEAST_TRIALS
     for row in range(2):
-        product, means = claim * (errors if row else error), markov.borne_out[row]
-        means["mean"] += rate * (product + 1e-290 - means["mean"])
+        product, means = residual * (errors if row else error), markov.covariances[row]
+        means["mean"] += rate * (product + TINY - means["mean"])
         # The square itself could overflow.
         means["rms"] = math.hypot(
-            math.sqrt(1 - rate) * means["rms"], math.sqrt(rate) * product + 1e-290
+            math.sqrt(1 - rate) * means["rms"], math.sqrt(rate) * product + TINY
         )
-        share = abs(means["mean"]) / now["claimed"]
-        doubt = means["rms"] * math.sqrt(rate / 2) / now["claimed"]
-        holds &= share < _TOLERANCE + 3 * doubt
-        holds &= row > 0 or share + 2 * doubt < _MOST_BORNE_OUT
-    now["holds"] = holds
+        slope = abs(means["mean"]) / now["residual_power"]
+        standard_error = means["rms"] * math.sqrt(rate / 2) / now["residual_power"]
+        passed &= slope < _TOLERANCE + 3 * standard_error
+        passed &= row > 0 or slope + 2 * standard_error < _MOST_SLOPE
+    now["passed"] = passed
 
 
 @kernel(inline=True)
-def teach_markov(
+def update_markov(
     markov: Markov,
     symbol: int,
     action: int,
@@ -128,34 +136,34 @@ def teach_markov(
     advantage: float,
     errors: float,
 ) -> float:
-    """Take a move that led to the symbol `after`, or to NONE: the end.
+    """Learn a move that led to the symbol `after`, or to NONE: the end.
 
-    The contexts had put it `advantage` above the mean action. Moves come newest first, and each
-    call's result, the model's errors from this move on, is the next call's `errors`.
+    The contexts had put it `advantage` above the mean action. Moves come newest first. Each call
+    returns the decaying sum of the model's errors from this move on: the next call's `errors`.
     """
     now = markov.now[0]
     now["symbols"] = max(now["symbols"], symbol + 1, after + 1)
-    if now["symbols"] > markov.places.size or symbol == NONE:
-        now["holds"] = 0
+    if now["symbols"] > markov.states.size or symbol == NONE:
+        now["passed"] = 0
         return 0.0
     moves = markov.moves[symbol]
     move = moves[action]
-    ahead = 0.0 if after == NONE else markov.places[after]["value"]
+    ahead = 0.0 if after == NONE else markov.states[after]["value"]
     error = reward + markov.discount * ahead - move["value"] if move["updates"] else 0.0
     errors = error + _TRACE_DECAY * errors
-    claim = advantage - move["value"]
+    residual = advantage - move["value"]
     for other in range(moves.size):
-        claim += moves[other]["value"] / moves.size
-    if move["updates"] >= _KNOWN_AFTER and claim != 0:
-        _test(markov, claim, error, errors)
+        residual += moves[other]["value"] / moves.size
+    if move["updates"] >= _KNOWN_AFTER and residual != 0:
+        _test_markov_property(markov, residual, error, errors)
 
     move["updates"] += 1
     rate = 1 / min(move["updates"], _MOVE_MEMORY)
-    move["reward"] += rate * (reward + 1e-290 - move["reward"])
-    move["goes_on"] += rate * ((after != NONE) + 1e-150 - move["goes_on"])
+    move["reward"] += rate * (reward + TINY - move["reward"])
+    move["continues"] += rate * ((after != NONE) + 1e-150 - move["continues"])
     if after != NONE:
         _count_outcome(markov.outcomes[symbol, action], after, rate)
     now["swept"] = (now["swept"] + 1) % now["symbols"]
-    _solve(markov, symbol)
-    _solve(markov, now["swept"])
+    _back_up(markov, symbol)
+    _back_up(markov, now["swept"])
     return errors

@@ -8,27 +8,23 @@ from hsom_ros.common.arrays import Array, ranged, registers
 from hsom_ros.models.agent.config import AgentConfig
 from hsom_ros.models.agent.contexts import Patterns, new_patterns
 from hsom_ros.models.agent.loops import Loops, new_loops
+from hsom_ros.models.agent.memory import NONE, EpisodeMemory, new_memory
 from hsom_ros.models.agent.searching import Search, new_search
 from hsom_ros.models.agent.table import ContextTable, new_table
-from hsom_ros.models.agent.tapes import NONE, Tapes, new_tapes
-from hsom_ros.models.agent.values import (
-    BATCH,
-    Learner,
-    new_learner,
-)
+from hsom_ros.models.agent.values import BATCH, Learner, new_learner
 
-_REACHES = 4096
+_HOLD_SLOTS = 4096
 
 
 class Policy(NamedTuple):
     table: ContextTable
-    tapes: Tapes
+    memory: EpisodeMemory
     learner: Learner
     loops: Loops
     search: Search
     patterns: Patterns
     values: Array  # Scratch: the value of each action.
-    reach: Array  # By a hash of symbol and action: the longest hold that led to anything.
+    longest_holds: Array  # By a hash of symbol and action: the longest hold that led to anything.
     now: Array
     seed: int
     exploration: float
@@ -42,25 +38,25 @@ def new_policy(
     table = new_table(config.contexts, actions + 1)
     return Policy(
         table=table,
-        tapes=new_tapes(symbols, discrete, config.remember),
+        memory=new_memory(symbols, discrete, config.remember),
         learner=new_learner(config, symbols, actions, table.keys.size),
         loops=new_loops(),
         search=new_search(actions),
         patterns=new_patterns(),
         values=np.zeros(actions),
-        reach=np.zeros(_REACHES, np.int64),
+        longest_holds=np.zeros(_HOLD_SLOTS, np.int64),
         now=registers(
             action=ranged(NONE, NONE, actions - 1),
-            run=ranged(0),  # Steps for which it has been held.
+            held_steps=ranged(0),  # Steps for which it has been held.
             due=0,  # The step on which it is reconsidered.
             exploring=0,
             reward=0.0,  # The last one.
-            drought=0,  # Steps since anything good happened.
+            unrewarded_steps=0,  # Since a positive reward or a terminal success.
             stored=ranged(0, 0, BATCH),  # Decisions that await their update.
             decisions=ranged(0),
             informed_at=NONE,  # The decision at which a reward first changed or an episode ended.
-            paid_at=NONE,  # The last two steps on which the reward rose, and was positive.
-            paid_before=NONE,
+            rose_at=NONE,  # The last two steps on which the reward rose, and was positive.
+            rose_before=NONE,
             moved_at=NONE,  # The step on which the symbol last changed.
             rhythmic=0,
             draws=0,

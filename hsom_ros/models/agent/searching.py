@@ -1,4 +1,4 @@
-"""Notices a search: a task in which an action can pay only on its first use in an episode.
+"""Detects a search: a task where an action is rewarded only on its first use in an episode.
 
 Contexts cannot learn this, since each action has its own weights and they recall only six actions.
 """
@@ -10,8 +10,8 @@ import numpy as np
 from hsom_ros._jit.compiling import kernel
 from hsom_ros.common.arrays import Array, ranged, registers
 
-# It is a search once repeats would have paid this often, were they as good as first uses.
-_MISSED_PAYMENTS = 100
+# It is a search once repeats would have earned this many rewards, were they as good as first uses.
+_MISSED_REWARDS = 100
 
 
 class Search(NamedTuple):
@@ -20,30 +20,31 @@ class Search(NamedTuple):
 
 
 def new_search(actions: int) -> Search:
-    counts = {name: ranged(0) for name in ("firsts", "paid_firsts", "repeats")}
+    counts = {name: ranged(0) for name in ("firsts", "rewarded_firsts", "repeats")}
     return Search(np.zeros(actions, np.int64), registers(**counts, repeats_help=0))
 
 
 @kernel(inline=True)
 def note_use(
-    search: Search, action: int, step: int, began: int, paid: bool, fresh: bool, learning: bool
+    search: Search, action: int, step: int, began: int, rewarded: bool, fresh: bool, learning: bool
 ) -> None:
-    """Take an action of the episode that `began`, and whether it paid or led to a fresh symbol."""
+    """Count an action as a first use or a repeat, in the episode that `began` at that step."""
     now = search.now[0]
     if learning and search.used_at[action] > began:
         now["repeats"] += 1
-        now["repeats_help"] |= paid or fresh
+        now["repeats_help"] |= rewarded or fresh
     elif learning:
         now["firsts"] += 1
-        now["paid_firsts"] += paid
+        now["rewarded_firsts"] += rewarded
     search.used_at[action] = step
 
 
 @kernel(inline=True)
 def is_search(search: Search) -> bool:
+    """Whether no repeat has helped, although many would have by chance."""
     now = search.now[0]
-    missed = now["paid_firsts"] / max(1, now["firsts"]) * now["repeats"]
-    return not now["repeats_help"] and missed > _MISSED_PAYMENTS
+    missed = now["rewarded_firsts"] / max(1, now["firsts"]) * now["repeats"]
+    return not now["repeats_help"] and missed > _MISSED_REWARDS
 
 
 @kernel(inline=True)

@@ -11,7 +11,7 @@ from hsom_ros.common.arrays import Array
 from hsom_ros.core.flags import SILENCE
 from hsom_ros.models.agent.policy import policy_step
 from hsom_ros.models.agent.policy_state import Policy
-from hsom_ros.models.agent.senses import Sense, sense_step
+from hsom_ros.models.agent.quantiser import Quantiser, quantise
 
 LARGEST = 1e100
 """Squares of observations and rewards must stay finite."""
@@ -23,12 +23,12 @@ REFUSED = -2
 
 
 class AgentState(NamedTuple):
-    senses: tuple[Sense, ...]
+    quantisers: tuple[Quantiser, ...]
     policy: Policy
     spikes: Array
     low: Array  # Infinite for a channel that is not discrete.
     high: Array
-    awake: int  # The layers after these stay silent: discrete values have no neighbours.
+    active_layers: int  # The rest stay silent: discrete values have no neighbours.
 
 
 @kernel(inline=True)
@@ -52,10 +52,10 @@ def agent_step(state: Any, row: Array, reward: float, flags: int, part: int) -> 
         return REFUSED - channel
     spikes = state.spikes
     for index in range(spikes.size):
-        if index >= state.awake and part != POLICY:
+        if index >= state.active_layers and part != POLICY:
             spikes[index] = SILENCE
         elif part in (WHOLE, index):
-            spikes[index] = sense_step(dereference(item_pointer(state.senses, index)), row, flags)
+            spikes[index] = quantise(dereference(item_pointer(state.quantisers, index)), row, flags)
     if part in (WHOLE, POLICY):
         return policy_step(dereference(state.policy), spikes, row, state.low, reward, flags)
     return 0 if part == CHECK else spikes[part]

@@ -1,7 +1,7 @@
 """Context nodes: each stands for one exact pattern of spikes, and holds a weight for each action.
 
-A pattern's hash names a shelf of eight nodes. A full shelf gives up its least useful node, so the
-table never grows.
+They are the features of a linear value function, kept in a set-associative hash table. A full set
+evicts the node with the fewest visits for its idle time, so the table never grows.
 """
 
 from typing import NamedTuple
@@ -23,7 +23,7 @@ class ContextTable(NamedTuple):
     keys: Array  # 0 for a free node.
     usage: Array
     weights: Array  # One for each action, and last one that all share.
-    updates: Array  # How often each weight was taught.
+    updates: Array  # How often each weight was updated.
 
 
 def new_table(nodes: int, actions: int) -> ContextTable:
@@ -41,7 +41,7 @@ def new_table(nodes: int, actions: int) -> ContextTable:
 def visit(table: ContextTable, key: int, now: int, busy_since: int, learning: bool) -> int:
     """Return the node of `key`, recruited if need be, or ABSENT.
 
-    A node visited since `busy_since` awaits an update, and is never given up.
+    A node visited since `busy_since` awaits an update, and is never evicted.
     """
     key |= 1  # 0 marks a free node.
     node = find_slot(table.keys, key, _WAYS)

@@ -1,7 +1,8 @@
-"""The agent's layers: growing maps that choose their own units, so that no bounds are needed.
+"""The agent's layers: online vector quantisers that scale their own input, so need no bounds.
 
 A map recruits any input that is more than one unit from all its nodes. When a channel's unit
-changes the weights are converted, so a node keeps its meaning.
+changes the weights are converted, so a node keeps its meaning. The other models scale by deviation.
+Here a unit follows range and noise, since a fixed number of nodes must cover the range.
 """
 
 import math
@@ -22,20 +23,24 @@ RADII = (0.3, 0.4, 0.24, 0.144)
 _NODES = 256
 _MOST_SYMBOLS = 16_384
 _SYMBOL_WEIGHTS = 2**16
-_REUSE_AFTER = 100_000
+_REUSE_AFTER = 100_000  # Steps for which a node must be idle.
 # A channel that has shown only whole numbers, within this range, is told apart exactly.
 _MOST_LEVELS = 32
 # Half the range is forgotten in about 70,000 steps, so that a glitch does not blunt a channel.
 _RANGE_DECAY = 1e-5
-_MERGE_WITHIN = 0.5
-_LARGEST_INPUT = 1e7
+_MERGE_WITHIN = 0.5  # Units. Nodes that drift this near are merged.
+_LARGEST_INPUT = 1e7  # Units.
+# A change is clipped at this many times its root mean square, which also counts as its range.
+_MOTION_RANGE = 4
+# A channel is noisy if its median change is over this share of its range.
+_NOISY = 0.02
 
 CHANNEL = np.dtype(
     [(name, "f8") for name in ("origin", "last", "low", "high", "jitter", "motion", "fractional")]
 )
 
 
-class Sense(NamedTuple):
+class Quantiser(NamedTuple):
     layer: LayerState
     channels: Array  # What is known of each channel: CHANNEL.
     units: Array  # Of each of the map's entries.
@@ -47,7 +52,7 @@ class Sense(NamedTuple):
     sees_motion: bool
 
 
-def new_sense(index: int, sizes: Array, remember: bool) -> tuple[Layer, Sense]:
+def new_quantiser(index: int, sizes: Array, remember: bool) -> tuple[Layer, Quantiser]:
     """`sizes` is the number of values of each channel, infinite for a real one."""
     channels, discrete = len(sizes), np.isfinite(sizes)
     nodes = _NODES
@@ -66,7 +71,7 @@ def new_sense(index: int, sizes: Array, remember: bool) -> tuple[Layer, Sense]:
     )
     sees_motion = index > 0 and remember
     layer = Layer(channels * (1 + sees_motion), config)
-    return layer, Sense(
+    return layer, Quantiser(
         layer=layer.state,
         channels=np.zeros(channels, CHANNEL),
         units=np.ones(layer.n_inputs),
@@ -79,25 +84,25 @@ def new_sense(index: int, sizes: Array, remember: bool) -> tuple[Layer, Sense]:
     )
 
 
-def sense_arrays(layer: Layer, sense: Sense) -> dict[str, Array]:
+def quantiser_arrays(layer: Layer, quantiser: Quantiser) -> dict[str, Array]:
     """Return live views of all that changes."""
     return layer.arrays() | {
-        "map.last_won": sense.layer.som.last_won.view(within(RETIRED)),
-        "channels": sense.channels,
-        "units": sense.units,
-        "counters": sense.counters,
+        "map.last_won": quantiser.layer.som.last_won.view(within(RETIRED)),
+        "channels": quantiser.channels,
+        "units": quantiser.units,
+        "counters": quantiser.counters,
     }
 
 
 @kernel(inline=True)
-def _measure(sense: Sense, row: Array, moved: bool) -> None:
-    """Follow each channel's range, the size of its moves, and their median, which is its noise."""
-    counters = sense.counters[0]
+def _track_channels(quantiser: Quantiser, row: Array, moved: bool) -> None:
+    """Track each channel's range, mean squared change (`motion`) and median change (`jitter`)."""
+    counters = quantiser.counters[0]
     counters["moves"] += moved
     rate = max(1e-4, 1 / max(1, counters["moves"]))
-    nudge = 1 + max(0.01, min(0.5, 4 * rate))
+    factor = 1 + max(0.01, min(0.5, 4 * rate))
     for c in range(row.size):
-        channel, value = sense.channels[c], row[c]
+        channel, value = quantiser.channels[c], row[c]
         if counters["steps"] == 0:
             channel["origin"] = channel["low"] = channel["high"] = value
         span = channel["high"] - channel["low"]
@@ -114,62 +119,68 @@ def _measure(sense: Sense, row: Array, moved: bool) -> None:
             if channel["jitter"] == 0:
                 channel["jitter"] = move
             elif move > channel["jitter"]:
-                channel["jitter"] *= nudge
+                channel["jitter"] *= factor
             else:
-                channel["jitter"] = max(channel["jitter"] / nudge, 1e-3 * span)
+                channel["jitter"] = max(channel["jitter"] / factor, 1e-3 * span)
     counters["steps"] += 1
 
 
 @kernel(inline=True)
-def _set_unit(sense: Sense, entry: int, unit: float) -> None:
-    old = sense.units[entry]
+def _set_unit(quantiser: Quantiser, entry: int, unit: float) -> None:
+    """Change a unit if it is off by a tenth or more, and convert the weights to it."""
+    old = quantiser.units[entry]
     if unit > 1e-40 and not 0.9 * old < unit < 1.1 * old:
-        rescale_entry(sense.layer.som, entry, old / unit, _LARGEST_INPUT)
-        sense.units[entry] = unit
+        rescale_entry(quantiser.layer.som, entry, old / unit, _LARGEST_INPUT)
+        quantiser.units[entry] = unit
 
 
 @kernel(inline=True)
-def _choose_units(sense: Sense) -> None:
-    channels = sense.channels
+def _choose_units(quantiser: Quantiser) -> None:
+    """Set each unit to a share of the range. A symbol is also wider than the noise."""
+    channels = quantiser.channels
     noisy = 0
     for c in range(channels.size):
-        noisy += channels[c]["jitter"] > 0.02 * (channels[c]["high"] - channels[c]["low"])
+        noisy += channels[c]["jitter"] > _NOISY * (channels[c]["high"] - channels[c]["low"])
     # Gaussian noise on that many channels strays this far about once in 5,000 steps.
     deviations = math.sqrt(noisy) + 2.7
     for c in range(channels.size):
         channel = channels[c]
         span, noise = channel["high"] - channel["low"], channel["jitter"]
-        if not sense.names_symbols:
-            unit = sense.radius * span
-        elif sense.discrete[c] or not channel["fractional"]:
-            unit = 0.5
+        if not quantiser.names_symbols:
+            unit = quantiser.radius * span
+        elif quantiser.discrete[c] or not channel["fractional"]:
+            unit = 0.5  # Whole numbers are then two units apart, and never share a node.
         else:
-            unit = max(sense.radius * (span - 6 * noise), deviations * noise)
-        _set_unit(sense, c, unit)
-        if sense.sees_motion:
-            _set_unit(sense, channels.size + c, sense.radius * 4 * math.sqrt(channel["motion"]))
+            unit = max(quantiser.radius * (span - 6 * noise), deviations * noise)
+        _set_unit(quantiser, c, unit)
+        if quantiser.sees_motion:
+            _set_unit(
+                quantiser,
+                channels.size + c,
+                quantiser.radius * _MOTION_RANGE * math.sqrt(channel["motion"]),
+            )
 
 
 @kernel(inline=True)
-def sense_step(sense: Sense, row: Array, flags: int) -> int:
+def quantise(quantiser: Quantiser, row: Array, flags: int) -> int:
     """Take one checked observation, and return the node that fires, or -1 if there is none yet."""
     moved, learning = not flags & RESET, not flags & FROZEN
     if learning:
-        _measure(sense, row, moved)
-        _choose_units(sense)
-    entries = sense.entries
+        _track_channels(quantiser, row, moved)
+        _choose_units(quantiser)
+    entries = quantiser.entries
     for c in range(row.size):
-        channel = sense.channels[c]
+        channel = quantiser.channels[c]
         entries[c] = row[c] - channel["origin"]
-        if sense.sees_motion:
-            limit = 4 * math.sqrt(channel["motion"])
+        if quantiser.sees_motion:
+            limit = _MOTION_RANGE * math.sqrt(channel["motion"])
             entries[row.size + c] = min(max(row[c] - channel["last"], -limit), limit) * moved
         channel["last"] = row[c]
     for e in range(entries.size):
-        entries[e] = min(max(entries[e] / sense.units[e], -_LARGEST_INPUT), _LARGEST_INPUT)
-    spike = layer_step(sense.layer, entries, SILENCE, flags & FROZEN)
+        entries[e] = min(max(entries[e] / quantiser.units[e], -_LARGEST_INPUT), _LARGEST_INPUT)
+    spike = layer_step(quantiser.layer, entries, SILENCE, flags & FROZEN)
     if learning and spike != SILENCE:
-        som = sense.layer.som
-        other = sense.counters[0]["steps"] % som.counters[0]["used"]  # One a step, in turn.
+        som = quantiser.layer.som
+        other = quantiser.counters[0]["steps"] % som.counters[0]["used"]  # One a step, in turn.
         merge_nodes(som, spike, other, _MERGE_WITHIN)
     return spike
