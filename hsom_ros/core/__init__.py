@@ -1,1 +1,1 @@
-"""Memories, map, gate, layer, hierarchy and model files. Nothing here knows of ROS."""
+"""Memories, map, gate, layer and hierarchy. Nothing here knows of ROS."""

@@ -1,7 +1,7 @@
 """Many small maps side by side, matched against all the windows of a recording at once.
 
-Each learns as an ordinary `Map`, and fits one group of lanes. A tally gives what `match` would for
-each window, but takes four windows a pass and lets several nodes win.
+Each learns as an ordinary `Map`, and fits one SIMD vector. `count_wins` finds the winners that
+`match` would, but takes four windows a pass and lets several nodes win, so it has its own loop.
 """
 
 from typing import Any, NamedTuple
@@ -19,7 +19,7 @@ _NO_NODE = 1e30
 
 class MapBank(NamedTuple):
     weights: Array  # (maps, entries, lanes)
-    norms: Array  # (maps, lanes): each node's squared length, as of the last `settle_bank`.
+    norms: Array  # (maps, lanes): each node's squared length, as of the last `update_norms`.
     shared: Map  # All but the weights: one map learns at a time.
 
 
@@ -39,8 +39,8 @@ def new_bank(maps: int, side: int, entries: int) -> MapBank:
     return MapBank(weights, aligned_zeros((maps, weights.shape[2]), np.float32), shared)
 
 
-def settle_bank(bank: MapBank) -> None:
-    """Make the maps ready for `tally`, after their weights have changed."""
+def update_norms(bank: MapBank) -> None:
+    """Make the maps ready for `count_wins`, after their weights have changed."""
     np.einsum("men,men->mn", bank.weights, bank.weights, out=bank.norms)
     bank.norms[:, bank.shared.updates.size :] = _NO_NODE
 
@@ -65,6 +65,7 @@ def among_nearest(distances: Any, winners: int) -> Any:
 def _add_window(
     sums: Any, product: Any, norms: Any, windows: Windows, tick: int, winners: int
 ) -> Any:
+    """Add one window to `sums`, given its dot `product` with each node: wins, least distances."""
     wins, nearest = sums
     distances = multiply_add(product, windows.gains[tick] * np.float32(-2), norms)
     wins = wins + among_nearest(distances, winners)
@@ -73,7 +74,7 @@ def _add_window(
 
 
 @kernel(inline=True)
-def tally(
+def count_wins(
     bank: MapBank, index: int, windows: Windows, entries: int, ticks: int, stride: int, winners: int
 ) -> Any:
     """Match one map against the window at every `stride`-th of `ticks`.

@@ -13,9 +13,9 @@ from hsom_ros.core.config import LayerConfig
 from hsom_ros.core.flags import QUIET, SILENCE
 from hsom_ros.core.layer import Layer
 
-# A weaker pulse in a wave node's weights is taken for the wake of the others.
+# A weaker pulse in a wave node's weights is taken for a remnant of the others.
 _WEAKEST_PULSE = 0.25
-# Pulses this far past the end of a line only soak up its tail.
+# Pulses this far past the end of a line only absorb its tail in the fit.
 _TAIL_LAGS = 2
 _MOST_PULSE_CELLS = 2**22
 
@@ -52,7 +52,7 @@ def _pulses(length: int, retention: float) -> Array:
 
 @kernel
 def _find_pulses(lines: Array, pulses: Array, strengths: Array) -> None:
-    """Take from each line, again and again, the pulse that fits best. Add it to `strengths`."""
+    """Matching pursuit: subtract from each line its best-fitting pulses, into `strengths`."""
     cells = lines.shape[1]
     for line in range(len(lines)):
         for _ in range(cells):

@@ -12,7 +12,7 @@ _LONG_AGO = MOST_COUNTED
 
 
 class Gate(NamedTuple):
-    # One count of silent ticks and its value at each node's last spike stand for all the ages.
+    # The count of silent ticks at each node's last spike, so that no age needs an increment.
     fired_at: Array
     counters: Array
     period: float

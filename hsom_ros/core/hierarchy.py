@@ -123,7 +123,7 @@ class Hierarchy(Model, HoldsStatePointers):
         expected = np.empty((steps, self.n_inputs))
         expected[0] = next_input()
         if steps > 1:
-            self._imagine(next_input, expected)
+            self._roll_out(next_input, expected)
         return expected
 
     def _predictor(self, method: str, layers: list[Layer]) -> Callable[[], Array]:
@@ -137,18 +137,18 @@ class Hierarchy(Model, HoldsStatePointers):
         return TopDown(layers)
 
     @in_turn
-    def _imagine(self, next_input: Callable[[], Array], expected: Array) -> None:
+    def _roll_out(self, next_input: Callable[[], Array], expected: Array) -> None:
         """Fill the rows after the first, by running frozen on each, and then undo the run."""
-        passing = [self._table.states]
+        short_term = [self._table.states]
         for layer in self.layers:
-            passing += [array for name, array in layer.arrays().items() if name[:4] != "map."]
-        before = [array.copy() for array in passing]
+            short_term += [array for name, array in layer.arrays().items() if name[:4] != "map."]
+        before = [array.copy() for array in short_term]
         try:
             for step in range(1, len(expected)):
                 self._step(as_input(self._table, expected[step - 1]), FROZEN)
                 expected[step] = next_input()
         finally:
-            for array, saved in zip(passing, before, strict=True):
+            for array, saved in zip(short_term, before, strict=True):
                 array[...] = saved
 
     def reconstruct(self, spikes: Any, layer: int | None = None) -> Array:

@@ -14,7 +14,7 @@ from hsom_ros.common.errors import InputError
 from hsom_ros.common.inputs import as_numbers, as_row, as_rows, whole_number
 from hsom_ros.core.config import MAX_CHANNELS, MAX_MAGNITUDE, LayerConfig
 from hsom_ros.core.flags import FROZEN, RESET, SILENCE, SKIP
-from hsom_ros.core.pairing import foresee, match_pair, new_pairing, use_later
+from hsom_ros.core.pairing import match_pair, new_pairing, offer_next_input, use_later
 from hsom_ros.core.som import INITIAL_WEIGHT, map_arrays, read_weights, write_weights
 from hsom_ros.core.tape import read_tape
 from hsom_ros.core.tick import layer_step, new_layer_state
@@ -232,7 +232,7 @@ def _run(
             use_later(layer, later)
         paired = not paired and match_pair(layer, rows[tick:], flags[tick:], window, later)
         if window.size == 0:
-            foresee(layer, rows[tick:], flags[tick:])
+            offer_next_input(layer, rows[tick:], flags[tick:])
         spike = spikes[tick] if spikes.size else SILENCE
         run.spikes[tick] = layer_step(layer, rows[tick], spike, flags[tick])
         run.winners[tick], run.distances[tick] = latest["winner"], latest["distance"]

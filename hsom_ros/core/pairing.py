@@ -1,9 +1,10 @@
-"""Matching two ticks of a recording in one pass over the weights.
+"""Matching two ticks of a recording in one pass over the weights. Results do not change.
 
-A large dense map waits for memory, not for arithmetic, so the second tick is nearly free. Each
-sum keeps its order, and nodes that learn in between are measured again: results do not change.
-A small map of many inputs moves nearly all its nodes in each update, so there it is the update
-that shares its pass with the next tick's match.
+A large dense map is limited by memory bandwidth, so the second tick is nearly free. Each sum keeps
+the order that `match` has, and nodes that learn in between are measured again.
+
+A small map of many inputs moves nearly all its nodes in each update, so there it is the update that
+shares its pass with the next tick's match.
 """
 
 import numpy as np
@@ -32,7 +33,7 @@ def new_pairing(layer: LayerState) -> tuple[Array, Array]:
 
 @kernel(inline=True)
 def match_pair(layer: LayerState, rows: Array, flags: Array, window: Array, later: Array) -> bool:
-    """Measure the ticks that will take `rows[0]` and `rows[1]`, if both are plain and complete."""
+    """Find the distances for `rows[0]` and, in `later`, for `rows[1]`. Return whether it could."""
     if window.size == 0 or len(rows) < 2 or rows.shape[1] == 0:
         return False
     if (flags[0] | flags[1]) & (RESET | QUIET | SKIP):
@@ -80,17 +81,17 @@ def use_later(layer: LayerState, later: Array) -> None:
 
 
 @kernel(inline=True)
-def foresee(layer: LayerState, rows: Array, flags: Array) -> None:
-    """Show `rows[1]` to the update of the tick that will take `rows[0]`, where that pays."""
+def offer_next_input(layer: LayerState, rows: Array, flags: Array) -> None:
+    """Give `rows[1]` to the update for `rows[0]`, to match in the same pass, where that pays."""
     som, ahead, inputs = layer.som, layer.som.ahead[0], rows.shape[1]
-    ahead["foreseen"] = 0
+    ahead["has_upcoming"] = 0
     suits = som.distances.size == 2 * LANES and som.upcoming.size == inputs >= _LEAST_INPUTS
     if not suits or layer.recruit_distance >= 0 or len(rows) < 2:
         return
     if not flags[0] & FROZEN and not flags[1] & (QUIET | SKIP):
         for i in range(inputs):
             som.upcoming[i] = rows[1, i]
-        ahead["foreseen"] = not _any_missing(som.upcoming)
+        ahead["has_upcoming"] = not _any_missing(som.upcoming)
 
 
 @kernel(inline=True)

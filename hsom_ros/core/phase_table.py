@@ -3,8 +3,8 @@
 A layer's state is the node that fired last and the ticks since then. One layer's state can recur
 within a long cycle, so the table also knows two finer contexts: the states of all layers together,
 and those with the top layer's three spikes before. For each context it keeps the mean and variance
-of the next input. To predict, contexts are weighed by how little they varied, so one that knows its
-place in the cycle decides. For one-hot input the means are the frequencies of the symbols.
+of the next input. To predict, contexts are weighted by their squared precision, so one that fixes
+the place in the cycle decides. For one-hot input the means are the frequencies of the symbols.
 """
 
 import math
@@ -23,9 +23,9 @@ from hsom_ros.core.hash_table import ABSENT, find_slot, first_slot
 # Older visits fade: a node's meaning drifts while its map learns.
 _VISITS_KEPT = 12
 _OVERALL_VISITS_KEPT = 1000
-# A context counts as having varied as much as the whole signal on this many visits.
-_DOUBT = 0.3
-# Contexts share rows by their hash, in sets of this many. The least visited gives way.
+# A prior: each context starts with this many visits that varied as much as the whole signal.
+_PRIOR_VISITS = 0.3
+# The rows in each set of the hash table.
 _WAYS = 4
 _ROWS_FOR_EACH_STATE = 16
 _MOST_CELLS = 2**21
@@ -38,7 +38,7 @@ _AGE_UNIT = 2**20  # A state is age * this + node + 1, or 0 before the first spi
 class PhaseTable(NamedTuple):
     moments: Array  # (rows, 3, channels). The last row is of all ticks, whatever the context.
     keys: Array  # The context that each row stands for.
-    uses: Array  # How firmly each row is held.
+    uses: Array  # Recent visits to each row, for eviction.
     states: Array  # Each layer's state, then the top layer's just before its latest spikes.
     seen: Array  # Whether every input so far held only zeros and ones, and exactly one one.
     row: Array  # Scratch: one tick's input, and the spikes that answered it.
@@ -105,7 +105,8 @@ def _find_or_insert(table: PhaseTable, key: int) -> int:
 
 
 @kernel(inline=True)
-def _count(moments: Array, values: Array, visits_kept: int) -> None:
+def _update_moments(moments: Array, values: Array, visits_kept: int) -> None:
+    """Update each channel's running mean and variance, over about `visits_kept` visits."""
     for channel in range(values.size):
         if values[channel] == values[channel]:
             visits = min(moments[_VISITS, channel] + 1.0, visits_kept)
@@ -119,7 +120,7 @@ def _count(moments: Array, values: Array, visits_kept: int) -> None:
 
 
 @kernel(inline=True)
-def _note_kind(table: PhaseTable, values: Array) -> None:
+def _note_input_kind(table: PhaseTable, values: Array) -> None:
     seen, total = table.seen[0], 0.0
     for value in values:
         total += value
@@ -131,14 +132,15 @@ def _note_kind(table: PhaseTable, values: Array) -> None:
 
 @kernel(inline=True)
 def _tick(table: PhaseTable, values: Array, fired: Array, learning: bool) -> None:
+    """Record `values` under the contexts that came before them, then advance the states."""
     states, layers = table.states, fired.size
     if learning:
-        _note_kind(table, values)
-        _count(table.moments[-1], values, _OVERALL_VISITS_KEPT)
+        _note_input_kind(table, values)
+        _update_moments(table.moments[-1], values, _OVERALL_VISITS_KEPT)
         for context in range(layers + _JOINT_CONTEXTS):
             row = _find_or_insert(table, _key(table, context))
             table.uses[row] = min(table.uses[row] + 1, _VISITS_KEPT)
-            _count(table.moments[row], values, _VISITS_KEPT)
+            _update_moments(table.moments[row], values, _VISITS_KEPT)
     if fired[layers - 1] != SILENCE:
         for place in range(states.size - 1, layers - 1, -1):
             states[place] = states[place - 1]
@@ -180,14 +182,14 @@ def expect(state_pointer: Any, layers: int) -> Array:
     """Return the next input, by the lowest `layers` layers. Joint contexts need them all."""
     table = dereference(state_pointer)
     overall = table.moments[-1]
-    weights = np.full(table.row.size, _DOUBT)
+    weights = np.full(table.row.size, _PRIOR_VISITS)
     totals = weights * overall[_MEAN]
     for context in range(layers + _JOINT_CONTEXTS * (layers == table.fired.size)):
         row = find_slot(table.keys, _key(table, context), _WAYS)
         for channel in range(totals.size if row != ABSENT else 0):
             visits, mean, variance = table.moments[row, :, channel]
             spread = variance / max(overall[_VARIANCE, channel], 1e-30)
-            weight = (visits / (visits * spread + _DOUBT)) ** 2
+            weight = (visits / (visits * spread + _PRIOR_VISITS)) ** 2
             weights[channel] += weight
             totals[channel] += weight * mean
     return totals / weights

@@ -1,4 +1,4 @@
-"""How wide and how strong an update is, as a layer grows older."""
+"""The neighbourhood's width and the learning rate, as a layer grows older."""
 
 import math
 from typing import NamedTuple
@@ -44,9 +44,9 @@ def width_and_rate(schedule: Schedule, map_updates: int, node_updates: int) -> t
     current = schedule.current[0]
     width, rate = current["width"], current["rate"]
     if schedule.kind == _LIFELONG:
-        youth = 1 / (1 + map_updates / schedule.settle)
-        width = schedule.final_width + (width - schedule.final_width) * youth * youth
-        rate = schedule.final_rate + (rate - schedule.final_rate) * youth
+        remaining = 1 / (1 + map_updates / schedule.settle)
+        width = schedule.final_width + (width - schedule.final_width) * remaining * remaining
+        rate = schedule.final_rate + (rate - schedule.final_rate) * remaining
     elif schedule.kind == _THESIS:
         progress = min(1.0, current["ticks"] / schedule.run_length)
         width *= math.exp(-schedule.width_decay * progress)

@@ -27,7 +27,7 @@ from hsom_ros._jit.simd import (
 from hsom_ros.common.arrays import Array, aligned_zeros, ranged, registers, within
 from hsom_ros.core.query import Query
 
-INITIAL_WEIGHT = 0.1
+INITIAL_WEIGHT = 0.1  # Random first weights lie from 0 to this.
 # Below this a scale is multiplied into its weights, before they can overflow.
 _SMALLEST_SCALE = 1e-20
 # Weights stop short of zero by this much. Nearer, their squares are denormal, and slow.
@@ -47,7 +47,7 @@ class Map(NamedTuple):
     updates: Array  # How often each node was the centre of an update.
     last_won: Array  # The value of `matches` when each node last won.
     counters: Array
-    ahead: Array  # Scratch for `pairing`: whether `distances` is filled, and who has moved since.
+    ahead: Array  # Scratch for `pairing`: whether `distances` is filled, and what moved since.
     upcoming: Array  # Scratch for `pairing`: the next tick's query, if `ahead` says so.
     rows: int
     columns: int
@@ -81,7 +81,7 @@ def new_map(
         updates=np.zeros(nodes, within()),
         last_won=np.zeros(nodes, within()),
         counters=registers(used=ranged(used, used, nodes), matches=ranged(0), updates=ranged(0)),
-        ahead=registers(measured=0, moved_first=0, moved_end=0, foreseen=0),
+        ahead=registers(measured=0, moved_first=0, moved_end=0, has_upcoming=0),
         upcoming=np.zeros(0 if sparse else entries, dtype),
         rows=rows,
         columns=columns,
@@ -178,7 +178,10 @@ def _squared_length(query: Query, count: int) -> float:
 
 @kernel(inline=True)
 def match(som: Map, query: Query, count: int) -> int:
-    """Fill `distances` and return the nearest node: the lowest of a tie, -1 if none is in use."""
+    """Fill `distances` and return the best-matching unit, which is the nearest node.
+
+    A tie goes to the lowest node. If none is in use, the result is -1.
+    """
     used = som.counters[0]["used"]
     distances = som.distances
     if used == 0:
@@ -262,7 +265,7 @@ def _move_dense(som: Map, query: Query, count: int, first: int, end: int) -> Non
 
 @kernel(inline=True)
 def _move_and_measure(som: Map, query: Query, first: int, end: int) -> None:
-    """Move a map of two groups toward a complete query, and measure it against `upcoming`."""
+    """Update a map of two SIMD vectors, and find its distances to `upcoming` in the same pass."""
     weights = som.weights
     low_step_size = load(som.step_sizes, 0) * (first == 0)
     high_step_size = load(som.step_sizes, LANES) * (end > LANES)
@@ -290,6 +293,7 @@ def _fold_scales(som: Map, first: int) -> None:
 
 @kernel(inline=True)
 def _move_sparse(som: Map, query: Query, count: int, first: int, end: int) -> None:
+    """Shrink each node through its scale, add the listed entries, and keep its norm up to date."""
     matched = count
     while matched > 0 and query.entries[matched - 1] >= som.matched:
         matched -= 1
@@ -318,9 +322,9 @@ def _move_sparse(som: Map, query: Query, count: int, first: int, end: int) -> No
 
 @kernel(inline=True)
 def learn(som: Map, query: Query, count: int, centre: int, width: float, rate: float) -> None:
-    """Move `centre` by `rate` toward the query, and its neighbours less. Skipped if either is 0.
+    """Kohonen's update: move `centre` by `rate` toward the query, and its neighbours less.
 
-    A sparse query lists its matched entries before the others.
+    Nothing moves if `width` or `rate` is 0. A sparse query lists its matched entries first.
     """
     if width <= 0 or rate <= 0:
         return
@@ -328,7 +332,7 @@ def learn(som: Map, query: Query, count: int, centre: int, width: float, rate: f
     ahead = som.ahead[0]
     if som.sparse:
         _move_sparse(som, query, count, first, end)
-    elif ahead["foreseen"] and count == som.upcoming.size:
+    elif ahead["has_upcoming"] and count == som.upcoming.size:
         _move_and_measure(som, query, first, end)
         ahead["measured"], ahead["moved_first"], ahead["moved_end"] = 1, 0, 0
     else:

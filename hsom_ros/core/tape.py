@@ -1,7 +1,7 @@
 """The tape memory: the latest inputs, exactly, oldest first.
 
 A tape that forecasts holds twice its length. A node is matched on the newest half, and is
-taught one length later, when the tape also holds what came next.
+updated one length later, when the tape also holds what came next.
 """
 
 from typing import NamedTuple

@@ -79,6 +79,7 @@ def new_layer_state(channels: int, config: LayerConfig, spiking: bool) -> LayerS
 
 @kernel(inline=True)
 def _find_winner(layer: LayerState, count: int, learning: bool) -> None:
+    """Match the query, recruit a node if none is near enough, and fill in `latest`."""
     som, latest = layer.som, layer.latest[0]
     winner = match(som, layer.query, count)
     if winner != SILENCE:
@@ -100,6 +101,7 @@ def _find_winner(layer: LayerState, count: int, learning: bool) -> None:
 
 @kernel(inline=True)
 def _start_forecast(tape: Tape, som: Map, node: int) -> None:
+    """Take the forecast from the second half of the weights of `node`, and queue its update."""
     for entry in range(tape.forecast.size):
         tape.forecast[entry] = som.weights[som.matched + entry, node] * som.scales[node]
     tape.fired[tape.length - 1] = node
@@ -122,10 +124,10 @@ def layer_step(layer: LayerState, values: Array, spike: int, flags: int) -> int:
         return SILENCE
 
     if tape.length:
-        best_match = push_tape(tape, values, spike)
+        to_update = push_tape(tape, values, spike)
     else:
         push_wave(layer.wave, values, spike)
-        best_match = SILENCE
+        to_update = SILENCE
     learning = not flags & FROZEN
 
     if not flags & QUIET:
@@ -134,18 +136,18 @@ def layer_step(layer: LayerState, values: Array, spike: int, flags: int) -> int:
         if latest["winner"] != SILENCE:
             latest["spike"] = pass_gate(layer.gate, latest["winner"], latest["distance"])
         if tape.forecast.size == 0:
-            best_match = SILENCE if latest["recruited"] else latest["spike"]
+            to_update = SILENCE if latest["recruited"] else latest["spike"]
         elif latest["spike"] != SILENCE:
             _start_forecast(tape, som, latest["spike"])
-        if latest["recruited"] and best_match == latest["winner"]:
-            best_match = SILENCE
-        if learning and best_match != SILENCE:
+        if latest["recruited"] and to_update == latest["winner"]:
+            to_update = SILENCE
+        if learning and to_update != SILENCE:
             if tape.forecast.size:
                 count = list_tape(tape, query, 2 * tape.length)
             updates = som.counters[0]["updates"]
-            width, rate = width_and_rate(layer.schedule, updates, som.updates[best_match])
+            width, rate = width_and_rate(layer.schedule, updates, som.updates[to_update])
             if count or som.sparse:
-                learn(som, query, count, best_match, width, rate)
+                learn(som, query, count, to_update, width, rate)
 
     layer.schedule.current[0]["ticks"] += learning
     return latest["spike"]

@@ -11,8 +11,8 @@ from hsom_ros.common.arrays import Array, aligned_zeros
 from hsom_ros.core.flags import SILENCE
 from hsom_ros.core.query import Query
 
-_SUBSTEPS = 10
-_END_DAMPING = 0.86
+_SUBSTEPS = 10  # Integration steps in a tick.
+_END_DAMPING = 0.86  # The share of its velocity that the last cell keeps in each, against echoes.
 # The front of a pulse on a long line would otherwise hold denormal numbers, which are slow.
 _TINY = 1e-17
 
@@ -53,8 +53,8 @@ def clear_wave(wave: Wave) -> None:
 
 
 @kernel(inline=True)
-def _travel(wave: Wave, first: int) -> None:
-    """Move one group of lanes on by a tick."""
+def _integrate(wave: Wave, first: int) -> None:
+    """Advance the wave equation by a tick for one SIMD vector of lines, by semi-implicit Euler."""
     positions, velocities, step = wave.positions, wave.velocities, wave.time_step
     last = positions.shape[0] - 1
     for _ in range(_SUBSTEPS):
@@ -76,6 +76,7 @@ def _travel(wave: Wave, first: int) -> None:
 
 @kernel(inline=True)
 def _rest_faded_lines(wave: Wave, first: int) -> None:
+    """Update `peaks`, and set to zero each line that has faded below `rest_level`."""
     positions, velocities, level = wave.positions, wave.velocities, wave.rest_level
     last = positions.shape[0] - 1
     peak = load(positions, (0, first))
@@ -105,7 +106,7 @@ def push_wave(wave: Wave, values: Array, spike: int) -> None:
         for channel in range(first, first + LANES):
             moving |= wave.peaks[np.uint64(channel)] > 0
         if moving:
-            _travel(wave, first)
+            _integrate(wave, first)
             _rest_faded_lines(wave, first)
 
 

@@ -232,13 +232,13 @@ def test_misuse_is_refused_and_nothing_is_lost(fitted):
 
 
 @pytest.mark.parametrize("winners", [1, 3])
-def test_a_tally_is_what_a_layer_with_the_same_weights_would_match(winners):
+def test_responses_are_what_a_layer_with_the_same_weights_would_match(winners):
     plain = {"max_dilation": 1, "differences": 0, "normalised": 0, "local": 0}
     rng = np.random.default_rng(0)
     training, case = rng.normal(size=(20, 300)), rng.normal(size=41)
     config = ClassifierConfig(maps=4, side=3, winners=winners, **plain)
     encoder, _ = Encoder.learned(config, as_cases(training), rng)
-    shares, nearest = encoder.tallies(as_cases([case]))[0]
+    shares, nearest = encoder.responses(as_cases([case]))[0]
     scaled = (case - training.mean()) / training.std()
     for index, taps in enumerate(encoder.views["taps"].repeat(2)):
         layer = Layer(taps, LayerConfig(memory="none", rate=0))

@@ -10,7 +10,7 @@ from joblib import effective_n_jobs
 from hsom_ros._jit.simd import LANES
 from hsom_ros.common.arrays import Array, within
 from hsom_ros.common.errors import InputError
-from hsom_ros.core.bank import MapBank, new_bank, settle_bank
+from hsom_ros.core.bank import MapBank, new_bank, update_norms
 from hsom_ros.core.query import new_query
 from hsom_ros.models.classifier.cases import Cases
 from hsom_ros.models.classifier.config import ClassifierConfig
@@ -19,9 +19,9 @@ from hsom_ros.models.classifier.views import MAPS_PER_VIEW, MAX_SPAN, VIEW, draw
 from hsom_ros.models.classifier.windows import (
     Reader,
     fill_maps,
+    fit_maps,
+    match_cases,
     new_reader,
-    tally_cases,
-    teach_maps,
 )
 from hsom_ros.storage.model_file import fill_arrays, prefixed, saved_array
 
@@ -34,11 +34,11 @@ _LEAST_SPREAD = 0.1
 
 
 class Scaling(NamedTuple):
-    """What the first cases showed to be usual."""
+    """Fixed by the first cases, not tracked online, so that stored features stay comparable."""
 
     centres: Array  # Of each channel.
     scales: Array
-    reaches: Array  # Of each node: its least distance to a case.
+    bandwidths: Array  # Of each node's Gaussian: its median least squared distance to a case.
     means: Array  # Of each feature.
     gains: Array
 
@@ -55,8 +55,8 @@ class Encoder:
         self.bank: MapBank = new_bank(config.maps, config.side, entries)
         shape = config.maps, config.side**2
         means, gains = np.zeros((2, 2, *shape), np.float32)
-        reaches = np.ones(shape, np.float32)
-        self.scaling = Scaling(np.zeros(inputs), np.ones(inputs), reaches, means, gains)
+        bandwidths = np.ones(shape, np.float32)
+        self.scaling = Scaling(np.zeros(inputs), np.ones(inputs), bandwidths, means, gains)
 
     @classmethod
     def learned(
@@ -74,14 +74,16 @@ class Encoder:
         encoder.scaling.centres[:] = centres
         encoder.scaling.scales[:] = np.where(scales > 0, scales, 1)
         encoder._fill(cases, random)
-        return encoder, encoder._calibrate(encoder.tallies(cases, jobs))
+        return encoder, encoder._calibrate(encoder.responses(cases, jobs))
 
     def __call__(self, cases: Cases, jobs: int | None = 1) -> Array:
         """Return (cases, features) as float32."""
-        features = self.tallies(cases, jobs, lambda piece: self._standardise(self._compress(piece)))
+        features = self.responses(
+            cases, jobs, lambda piece: self._standardise(self._compress(piece))
+        )
         return features.reshape(len(features), -1)
 
-    def tallies(
+    def responses(
         self, cases: Cases, jobs: int | None = 1, finish: Callable[[Array], object] | None = None
     ) -> Array:
         """Return (cases, 2, maps, nodes): shares of the wins, and least squared distances.
@@ -89,31 +91,32 @@ class Encoder:
         Threads take pieces of `cases`. `finish` changes each in place, while it is in the cache.
         """
         config = self.config
-        tallies = np.empty((len(cases.starts), 2, config.maps, config.side**2), np.float32)
+        responses = np.empty((len(cases.starts), 2, config.maps, config.side**2), np.float32)
 
-        def tally(chosen: slice) -> None:
+        def respond(chosen: slice) -> None:
             piece = Cases(cases.values, cases.starts[chosen], cases.lengths[chosen])
             lanes = np.empty((len(piece.starts), 2, config.maps, LANES), np.float32)
-            tally_cases(self._reader(piece), self.bank, piece, config.winners, lanes)
-            tallies[chosen] = lanes[..., : config.side**2]
+            match_cases(self._reader(piece), self.bank, piece, config.winners, lanes)
+            responses[chosen] = lanes[..., : config.side**2]
             if finish:
-                finish(tallies[chosen])
+                finish(responses[chosen])
 
-        size = max(1, _TICKS_A_PIECE // (LANES + int(cases.lengths.sum()) // len(tallies)))
-        pieces = [slice(first, first + size) for first in range(0, len(tallies), size)]
+        size = max(1, _TICKS_A_PIECE // (LANES + int(cases.lengths.sum()) // len(responses)))
+        pieces = [slice(first, first + size) for first in range(0, len(responses), size)]
         if len(pieces) == 1:
-            tally(pieces[0])
+            respond(pieces[0])
         else:
             # joblib's own loop polls every 10 ms, which is longer than a piece takes.
             with ThreadPoolExecutor(effective_n_jobs(jobs)) as threads:
-                list(threads.map(tally, pieces))
-        return tallies
+                list(threads.map(respond, pieces))
+        return responses
 
     def _reader(self, cases: Cases) -> Reader:
         centres, scales = self.scaling[:2]
         return new_reader(self.views, self.channels, centres, scales, int(cases.lengths.max()))
 
     def _fill(self, cases: Cases, random: np.random.Generator) -> None:
+        """Start each node as a random window, then make any updates that `lessons` asks for."""
         config, reader = self.config, self._reader(cases)
         slots = np.add.outer(np.arange(config.maps) * LANES, np.arange(config.side**2)).ravel()
         fill_maps(reader, self.bank, cases, random.permutation(slots), random.random(slots.size))
@@ -122,14 +125,15 @@ class Encoder:
         for first in range(0, config.lessons, _UPDATES_AT_ONCE):
             updates = np.arange(first, min(first + _UPDATES_AT_ONCE, config.lessons))
             places = random.random((len(updates), config.maps))
-            teach_maps(reader, self.bank, cases, places, updates / config.lessons, query)
-        settle_bank(self.bank)
+            fit_maps(reader, self.bank, cases, places, updates / config.lessons, query)
+        update_norms(self.bank)
 
-    def _calibrate(self, tallies: Array) -> Array:
-        scaling, nearest = self.scaling, np.sort(tallies[:256, 1], axis=0)
+    def _calibrate(self, responses: Array) -> Array:
+        """Fit the bandwidths, means and gains to the first cases, and return their features."""
+        scaling, nearest = self.scaling, np.sort(responses[:256, 1], axis=0)
         # Where most cases match a node exactly, the median is only rounding error.
-        scaling.reaches[:] = nearest[len(nearest) // 2] + 0.02 * nearest.mean(axis=0) + 1e-4
-        features = self._compress(tallies)
+        scaling.bandwidths[:] = nearest[len(nearest) // 2] + 0.02 * nearest.mean(axis=0) + 1e-4
+        features = self._compress(responses)
         scaling.means[:] = features.mean(axis=0)
         features -= scaling.means
         spreads = np.sqrt(np.einsum("c...,c...->...", features, features) / len(features))
@@ -138,12 +142,13 @@ class Encoder:
         features *= scaling.gains
         return features.reshape(len(features), -1)
 
-    def _compress(self, tallies: Array) -> Array:
-        shares, nearest = tallies[:, 0], tallies[:, 1]
+    def _compress(self, responses: Array) -> Array:
+        """In place, take the square root of each share, and a Gaussian of each distance."""
+        shares, nearest = responses[:, 0], responses[:, 1]
         np.sqrt(shares, out=shares)
-        nearest *= -1 / self.scaling.reaches
+        nearest *= -1 / self.scaling.bandwidths
         np.exp(np.maximum(nearest, -30, out=nearest), out=nearest)  # No denormal numbers.
-        return tallies
+        return responses
 
     def _standardise(self, features: Array) -> None:
         features -= self.scaling.means
@@ -167,12 +172,12 @@ class Encoder:
         entries = (views["taps"] * views["channels"]).max()
         nodes = config.maps, config.side**2
         saved_array(saved, "encoder.weights", (config.maps, entries, nodes[1]), MODERATE)
-        saved_array(saved, "encoder.reaches", nodes, within(1e-5, 1e15, np.float32))
+        saved_array(saved, "encoder.bandwidths", nodes, within(1e-5, 1e15, np.float32))
         saved_array(saved, "encoder.means", (2, *nodes), MODERATE)
         saved_array(saved, "encoder.gains", (2, *nodes), MODERATE)
         encoder = cls(config, views.astype(VIEW), channels.astype(np.int64, order="C"), inputs)
         fill_arrays(prefixed("encoder", encoder.arrays()), saved)
-        settle_bank(encoder.bank)
+        update_norms(encoder.bank)
         return encoder
 
 

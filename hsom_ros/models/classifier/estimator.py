@@ -75,7 +75,7 @@ class SequenceClassifier(ClassifierMixin, BaseEstimator, Savable):
         """Learn from scratch.
 
         Give cases that are near copies, such as overlapping windows, the same entry in `groups`.
-        Otherwise they vouch for each other, and probabilities come out too sure.
+        Otherwise they leak into cross-validation, and probabilities come out too sure.
         """
         self._begin(X, y, [], groups)
         self._solution()
@@ -152,8 +152,8 @@ class SequenceClassifier(ClassifierMixin, BaseEstimator, Savable):
             self._solved.append(self._readout.solve(self._encoder.config.ridge))
         return self._solved[0]
 
-    def _judge(self, X: Any, doubting: bool = False) -> tuple[Array, Array]:
-        """Return each case's scores and, if `doubting`, whether it is unknown."""
+    def _score_cases(self, X: Any, rejecting: bool = False) -> tuple[Array, Array]:
+        """Return each case's scores and, if `rejecting`, whether it is unknown."""
         check_is_fitted(self)
         cases, solution = as_cases(X, self.n_channels_, self._names), self._solution()
         scores = np.empty((len(cases.starts), len(self.classes_)))
@@ -161,9 +161,9 @@ class SequenceClassifier(ClassifierMixin, BaseEstimator, Savable):
         for batch in _batches(cases, np.arange(len(scores))):
             features = self._encoder(cases.take(batch), self.n_jobs)
             scores[batch] = features @ solution.weights + solution.intercepts
-            if doubting:
+            if rejecting:
                 gaps[batch] = self._readout.gaps(features)
-        if not doubting:
+        if not rejecting:
             return scores, gaps > 0
         share = self._config().reject / 2
         least_score = min(_CLEAR_SCORE, -upper_limit(-solution.top_scores, share))
@@ -172,16 +172,16 @@ class SequenceClassifier(ClassifierMixin, BaseEstimator, Savable):
 
     def predict(self, X: Any) -> Array:
         """Return the likeliest class of each case, or `unknown` if that is set and applies."""
-        scores, strange = self._judge(X, self.unknown is not None)
+        scores, rejected = self._score_cases(X, self.unknown is not None)
         labels = self.classes_[scores.argmax(axis=1)]
         if self.unknown is None:
             return labels
         alike = isinstance(self.unknown, str) == (labels.dtype.kind == "U")
-        return np.where(strange, self.unknown, labels if alike else labels.astype(object))
+        return np.where(rejected, self.unknown, labels if alike else labels.astype(object))
 
     def predict_proba(self, X: Any) -> Array:
         """Return (cases, classes) in the order of `classes_`, given that the class is known."""
-        return softmax(self._judge(X)[0] * self._solution().sharpness, axis=1)
+        return softmax(self._score_cases(X)[0] * self._solution().inverse_temperature, axis=1)
 
     def assess(self, X: Any) -> tuple[Array, Array]:
         """Return what `predict_proba` does, and whether each case is unknown.
@@ -189,13 +189,13 @@ class SequenceClassifier(ClassifierMixin, BaseEstimator, Savable):
         A case is unknown if it is further from all learned cases, or scores lower for every class,
         than all but about `reject` of them do when they are left out.
         """
-        scores, strange = self._judge(X, True)
-        return softmax(scores * self._solution().sharpness, axis=1), strange
+        scores, rejected = self._score_cases(X, True)
+        return softmax(scores * self._solution().inverse_temperature, axis=1), rejected
 
     @property
     def left_out_score_(self) -> float:
         """The accuracy on the cases learned, with each case or group left out in turn."""
-        return float(self._solution().right.mean())
+        return float(self._solution().correct.mean())
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,4 +1,4 @@
-"""The linear read-out: ridge regression onto the classes, judged on cases that it leaves out."""
+"""The linear read-out: ridge regression onto the classes, with leave-one-out cross-validation."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -11,12 +11,12 @@ from hsom_ros.common.errors import InputError
 from hsom_ros.storage.model_file import saved_array
 
 KEPT_CASES = 2048
-"""So many of the latest cases are kept whole. Earlier ones live on in sums of their products."""
+"""So many of the latest cases are kept whole. Earlier ones remain only in sums of their products."""
 MODERATE = within(-1e6, 1e6, np.float32)
 """Features, and what they are made from, stay far inside this. NaN would stop the solver."""
 
 _PENALTIES = 10 ** np.arange(-3, 0.6, 0.5)
-_SHARPNESSES = 2 ** np.arange(1, 6.1, 0.25)
+_INVERSE_TEMPERATURES = 2 ** np.arange(1, 6.1, 0.25)
 # A constant feature of this square stands for the intercept, which is then hardly penalised.
 _INTERCEPT = 100.0
 
@@ -25,9 +25,10 @@ class Solution(NamedTuple):
     weights: Array  # (features, classes)
     intercepts: Array
     penalty: float
-    sharpness: float  # Scores times this are logits.
-    # Of each kept case, with its group left out: is it named right, its top score, its gap.
-    right: Array
+    inverse_temperature: float  # Scores times this are logits.
+    # Of each kept case, with its group left out: is its class right, its top score, and its
+    # distance to the nearest other case.
+    correct: Array
     top_scores: Array
     gaps: Array
 
@@ -42,8 +43,8 @@ class Solution(NamedTuple):
             weights=part("weights", np.float32, features, classes),
             intercepts=part("intercepts", float, classes),
             penalty=float(part("penalty", float)),
-            sharpness=float(part("sharpness", float)),
-            right=part("right", bool, kept),
+            inverse_temperature=float(part("inverse_temperature", float)),
+            correct=part("correct", bool, kept),
             top_scores=part("top_scores", float, kept),
             gaps=part("gaps", float, kept),
         )
@@ -113,7 +114,10 @@ class Readout:
         return 1.0 * (classes[:, None] == np.arange(len(self.counts)))
 
     def solve(self, penalty: float | None) -> Solution:
-        """Solve with `penalty`, or else with the one that best predicts the kept cases."""
+        """Solve with `penalty`, or else with the one that best predicts the kept cases.
+
+        One eigendecomposition of the Gram matrix gives every penalty's leave-one-out errors.
+        """
         features, targets = self.features, self._targets(self.classes)
         products = (features @ features.T).astype(float)
         together = _sharing_a_group(self.groups)
@@ -141,8 +145,8 @@ class Readout:
             weights=weights.astype(np.float32),
             intercepts=intercepts,
             penalty=penalty,
-            sharpness=_best_sharpness(left_out, targets),
-            right=left_out.argmax(axis=1) == self.classes,
+            inverse_temperature=_best_inverse_temperature(left_out, targets),
+            correct=left_out.argmax(axis=1) == self.classes,
             top_scores=left_out.max(axis=1),
             gaps=np.sqrt(gaps.min(axis=1).clip(0)),
         )
@@ -188,18 +192,22 @@ def _sharing_a_group(groups: Array) -> list[Array]:
     return [np.flatnonzero(groups == name) for name in names[sizes > 1]]
 
 
-def _best_sharpness(scores: Array, targets: Array) -> float:
-    # One imagined mistake keeps a few cases, all right, from promising certainty.
+def _best_inverse_temperature(scores: Array, targets: Array) -> float:
+    """Temperature scaling: return the factor that makes the left-out scores likeliest."""
+    # Label smoothing keeps a few cases, all right, from promising certainty.
     softened = targets + (1 / targets.shape[1] - targets) * 2 / (len(targets) + 2)
-    logs = special.log_softmax(_SHARPNESSES[:, None, None] * scores, axis=2)
-    return float(_SHARPNESSES[(logs * softened).sum(axis=(1, 2)).argmax()])
+    logs = special.log_softmax(_INVERSE_TEMPERATURES[:, None, None] * scores, axis=2)
+    return float(_INVERSE_TEMPERATURES[(logs * softened).sum(axis=(1, 2)).argmax()])
 
 
 def upper_limit(values: Array, share: float) -> float:
-    """Return a level that about `share` of further values like these would pass."""
+    """Return a level that about `share` of further values like these would pass.
+
+    It is the larger of their quantile and Student's prediction limit.
+    """
     values = values[np.isfinite(values)]
     if len(values) < 2:
         return np.inf
     deviations = special.stdtrit(len(values) - 1, 1 - share) * np.sqrt(1 + 1 / len(values))
-    bell = values.mean() + deviations * values.std(ddof=1)
-    return float(max(bell, np.quantile(values, 1 - share)))
+    predicted_limit = values.mean() + deviations * values.std(ddof=1)
+    return float(max(predicted_limit, np.quantile(values, 1 - share)))

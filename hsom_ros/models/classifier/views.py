@@ -8,7 +8,7 @@ from hsom_ros.models.classifier.config import ClassifierConfig
 MAPS_PER_VIEW = 2
 # A long case is sampled, so that a view takes about this many of its windows at most.
 _MOST_WINDOWS = 400
-# This share of the views of changes take them from smoothed values. The rest hear vibration.
+# This share of the views of changes take them from smoothed values. The rest keep vibration.
 _SMOOTHED_CHANGES = 0.4
 MAX_SPAN = 2**20
 

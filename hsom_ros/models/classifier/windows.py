@@ -8,7 +8,7 @@ import numpy as np
 from hsom_ros._jit.compiling import kernel
 from hsom_ros._jit.simd import LANES, load, multiply_add, store, where_above
 from hsom_ros.common.arrays import Array
-from hsom_ros.core.bank import MapBank, Windows, bank_map, tally
+from hsom_ros.core.bank import MapBank, Windows, bank_map, count_wins
 from hsom_ros.core.query import Query
 from hsom_ros.core.som import learn, match
 from hsom_ros.models.classifier.cases import Cases
@@ -18,6 +18,7 @@ from hsom_ros.models.classifier.views import MAPS_PER_VIEW
 _FLAT = 1e-3
 # In deviations. Further out, float32 sums would lose the other samples.
 _FURTHEST = 1e4
+# The width, in nodes, and the rate both decay to exp(-_DECAY) of these.
 _FIRST_WIDTH, _FIRST_RATE, _DECAY = 0.5, 0.1, 3.0
 
 
@@ -61,21 +62,22 @@ def _read_channel(values: Array, centre: float, scale: float, margin: int, line:
 
 
 @kernel(inline=True)
-def _blend(line: Array, lag: int, sign: float, gain: float, blended: Array) -> None:
+def _haar_step(line: Array, lag: int, sign: float, gain: float, out: Array) -> None:
     """Add or subtract the samples `lag` apart around each tick."""
     before, after = min(lag // 2, line.size), min(lag - lag // 2, line.size)
     last = line.size - 1
     for tick in range(before):
-        blended[tick] = gain * (line[min(tick + after, last)] + sign * line[0])
-    later, middle = line[before + after :], blended[before:]
+        out[tick] = gain * (line[min(tick + after, last)] + sign * line[0])
+    later, middle = line[before + after :], out[before:]
     for tick in range(later.size):
         middle[tick] = gain * (later[tick] + sign * line[tick])
     for tick in range(before + later.size, line.size):
-        blended[tick] = gain * (line[last] + sign * line[tick - before])
+        out[tick] = gain * (line[last] + sign * line[tick - before])
 
 
 @kernel
 def _read_case(reader: Reader, cases: Cases, case: int) -> None:
+    """Scale a case into `signals`, as an undecimated Haar transform: means and differences."""
     values = cases.values[cases.starts[case] :][: cases.lengths[case]]
     signals, size = reader.signals, len(values) + 2 * reader.margin
     for channel in range(values.shape[1]):
@@ -84,14 +86,14 @@ def _read_case(reader: Reader, cases: Cases, case: int) -> None:
         _read_channel(values[:, channel], centre, scale, reader.margin, line)
         for level in range(len(signals)):
             line = signals[level, 0, channel][:size]
-            _blend(line, 1 << level, np.float32(-1), np.float32(1), signals[level, 1, channel])
+            _haar_step(line, 1 << level, np.float32(-1), np.float32(1), signals[level, 1, channel])
             if level + 1 < len(signals):
                 smoother = signals[level + 1, 0, channel]
-                _blend(line, 1 << level, np.float32(1), np.float32(0.5), smoother)
+                _haar_step(line, 1 << level, np.float32(1), np.float32(0.5), smoother)
 
 
 @kernel(inline=True)
-def _aim(reader: Reader, index: int, length: int) -> int:
+def _select_view(reader: Reader, index: int, length: int) -> int:
     """Point the windows at one view of the case that was read. Return how many there are."""
     view = reader.views[index]
     _, _, channels, width = reader.signals.shape
@@ -106,7 +108,7 @@ def _aim(reader: Reader, index: int, length: int) -> int:
 
 
 @kernel(inline=True)
-def _measure(windows: Windows, view: Array, ticks: int) -> None:
+def _fill_norms(windows: Windows, view: Array, ticks: int) -> None:
     """Fill in each window's gain and length.
 
     The nodes of a normalised view sum to zero over each channel, so they ignore a window's level.
@@ -132,7 +134,7 @@ def _measure(windows: Windows, view: Array, ticks: int) -> None:
 def _pick_window(reader: Reader, index: int, length: int, place: float, into: Array) -> int:
     """Copy the window at `place`, from 0 to 1, of a view of the case read. Return its entries."""
     view, windows = reader.views[index], reader.windows
-    tick = np.uint64(place * _aim(reader, index, length))
+    tick = np.uint64(place * _select_view(reader, index, length))
     taps, entries, squares = view["taps"], view["taps"] * view["channels"], _FLAT
     for first in range(0, entries, taps):
         mean = 0.0
@@ -160,10 +162,10 @@ def fill_maps(reader: Reader, bank: MapBank, cases: Cases, slots: Array, places:
 
 
 @kernel
-def teach_maps(
+def fit_maps(
     reader: Reader, bank: MapBank, cases: Cases, places: Array, progress: Array, query: Query
 ) -> None:
-    """For each row of `places`, teach every map one window of the next case."""
+    """For each row of `places`, update every map with one window of the next case."""
     for update in range(len(places)):
         case = update % len(cases.starts)
         _read_case(reader, cases, case)
@@ -177,16 +179,20 @@ def teach_maps(
 
 
 @kernel(nogil=True)
-def tally_cases(reader: Reader, bank: MapBank, cases: Cases, winners: int, tallies: Array) -> None:
+def match_cases(
+    reader: Reader, bank: MapBank, cases: Cases, winners: int, responses: Array
+) -> None:
     """Fill (cases, 2, maps, lanes) with each node's share of the wins, and its least distance."""
     for case in range(len(cases.starts)):
         _read_case(reader, cases, case)
         for index in range(len(reader.views)):
             view = reader.views[index]
-            ticks, stride = _aim(reader, index, cases.lengths[case]), view["stride"]
-            _measure(reader.windows, view, ticks)
+            ticks, stride = _select_view(reader, index, cases.lengths[case]), view["stride"]
+            _fill_norms(reader.windows, view, ticks)
             entries, first = view["taps"] * view["channels"], index * MAPS_PER_VIEW
             for som in range(first, min(first + MAPS_PER_VIEW, len(bank.weights))):
-                wins, nearest = tally(bank, som, reader.windows, entries, ticks, stride, winners)
-                store(tallies, (case, 0, som, 0), wins * (1 / -(-ticks // stride)))
-                store(tallies, (case, 1, som, 0), nearest)
+                wins, nearest = count_wins(
+                    bank, som, reader.windows, entries, ticks, stride, winners
+                )
+                store(responses, (case, 0, som, 0), wins * (1 / -(-ticks // stride)))
+                store(responses, (case, 1, som, 0), nearest)
