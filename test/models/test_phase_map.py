@@ -66,7 +66,7 @@ def test_three_maps_agree_with_their_dense_equations(competition, merging, age):
     dense, span = DenseThreeMaps(model), model.config.three_maps.span
     for reading in readings[age:]:
         position = model.step(reading)
-        expected = dense.step(0.5 + model.layer.state.senses.reading / span)
+        expected = dense.step(0.5 + model.layer.state.scaler.reading / span)
         np.testing.assert_allclose(position, expected, atol=0.02)
     compiled = DenseThreeMaps(model)
     for name in ("prototypes", "feedback", "from_input", "from_delay"):

@@ -52,8 +52,8 @@ class CellPolicy:
             return last_action
         if learning and not flags & RESET:
             over = flags & EPISODE_END and not flags & TRUNCATED
-            worth = reward + (0 if over else config.discount * max(self.values[cell].tolist()))
-            error = worth - self.values[last_cell, last_action]
+            target = reward + (0 if over else config.discount * max(self.values[cell].tolist()))
+            error = target - self.values[last_cell, last_action]
             self.values[last_cell, last_action] += config.learning_rate * error
         values = self.values[cell].tolist()
         exploring = learning and self.random.random() < config.exploration

@@ -31,7 +31,7 @@ MARGIN = LANES
 """Zeros around a sheet that is blurred. No blur reaches further."""
 
 EDGE = within(0, SIDE)
-_BISECTIONS = 20
+_BISECTIONS = 20  # To find a field's inhibition.
 
 
 class Bump(NamedTuple):
@@ -40,7 +40,7 @@ class Bump(NamedTuple):
 
 
 class Competition(NamedTuple):
-    scores: Array  # A sheet with MARGIN rows before and after it. `compete` spoils it.
+    scores: Array  # A sheet with MARGIN rows before and after it. `compete` overwrites it.
     half_blurred: Array
     blurred: Array
     taps: Array
@@ -189,7 +189,7 @@ def _draw(competition: Competition, count: int, bump: Bump, axis: int) -> None:
 
 @kernel(callee_only=True)
 def compete(competition: Competition) -> None:
-    """Turn the scores into `bump` and `mirrored`."""
+    """Blur the scores, then put `bump` and `mirrored` on their top, or where a field settles."""
     scores, taps, peaks = competition.scores[MARGIN:], competition.taps, competition.peaks
     if competition.field:
         for x in range(SIDE):

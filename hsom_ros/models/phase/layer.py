@@ -21,7 +21,13 @@ from hsom_ros.models.phase.merge import (
     merge_step,
     new_merge_map,
 )
-from hsom_ros.models.phase.senses import Senses, in_raw_units, new_senses, sense, senses_arrays
+from hsom_ros.models.phase.scaler import (
+    PhaseScaler,
+    in_raw_units,
+    new_scaler,
+    scale_row,
+    scaler_arrays,
+)
 from hsom_ros.models.phase.three_maps import (
     new_three_maps,
     three_maps_arrays,
@@ -42,7 +48,7 @@ class PhaseRun(NamedTuple):
 
 
 class _State(NamedTuple):
-    senses: Senses
+    scaler: PhaseScaler
     maps: Any
     latest: Array  # The last sample's place and distance, and whether a reset waits for the next.
     side: int
@@ -70,7 +76,7 @@ class PhaseLayer(StatePointerOwner):
             ranged(float(config.side // 2), 0, config.side - 0.75),
         )
         self.state = _State(
-            senses=new_senses(self.n_inputs, config.pace),
+            scaler=new_scaler(self.n_inputs, config.pace),
             maps=new_merge_map(self.n_inputs, config.merge, rng)
             if self._merges
             else new_three_maps(self.n_inputs, config.three_maps, rng),
@@ -106,7 +112,7 @@ class PhaseLayer(StatePointerOwner):
         return run
 
     def reset(self) -> None:
-        """Mark a seam: the next sample does not follow on from the last. What is learned stays."""
+        """Mark a break: the next sample does not follow on from the last. What is learned stays."""
         self.state.latest["seam"] = 1
 
     def prepare(self) -> None:
@@ -131,13 +137,13 @@ class PhaseLayer(StatePointerOwner):
     @property
     def pace(self) -> float:
         """How many samples count as one step of the signal."""
-        return float(self.state.senses.counters[0]["pace"])
+        return float(self.state.scaler.counters[0]["pace"])
 
     @property
     def prototypes(self) -> Array:
         """The reading that each cell stands for, as [x, y, channel]. NaN outside a round map."""
         read = merge_prototypes if self._merges else three_maps_prototypes
-        return in_raw_units(self.state.senses, read(self.state.maps, self.n_inputs))
+        return in_raw_units(self.state.scaler, read(self.state.maps, self.n_inputs))
 
     @cached_property
     def _tick(self) -> Callable[[Array, int], int]:
@@ -149,10 +155,10 @@ class PhaseLayer(StatePointerOwner):
 
     def arrays(self) -> dict[str, Array]:
         """Return live views of all that changes."""
-        senses, maps, latest, _ = self.state
+        scaler, maps, latest, _ = self.state
         learned = merge_arrays(maps) if self._merges else three_maps_arrays(maps)
         return {
-            **prefixed("senses", senses_arrays(senses)),
+            **prefixed("senses", scaler_arrays(scaler)),  # The name that saved models have.
             **prefixed(self.config.method, learned),
             "latest": latest,
         }
@@ -168,11 +174,11 @@ def _refuse_infinity(rows: Array) -> None:
         )
 
 
-def _locate(maps: Any, reading: Array, present: int, pace: float, flags: int) -> Any:
+def _method_step(maps: Any, reading: Array, present: int, pace: float, flags: int) -> Any:
     """In a kernel, step whichever method `maps` belongs to. Only that one is compiled."""
 
 
-@inline_overload(_locate)
+@inline_overload(_method_step)
 def _choose_method(maps, reading, present, pace, flags):  # type: ignore[no-untyped-def]
     step = merge_step if maps.instance_class is MergeMap else three_maps_step
     return lambda maps, reading, present, pace, flags: step(maps, reading, present, pace, flags)
@@ -181,15 +187,15 @@ def _choose_method(maps, reading, present, pace, flags):  # type: ignore[no-unty
 @kernel(callee_only=True)
 def phase_step(layer: _State, row: Array, flags: int) -> int:
     """Take a row that holds no infinity, set `latest`, and return the cell."""
-    latest, senses = layer.latest[0], layer.senses
+    latest, scaler = layer.latest[0], layer.scaler
     latest["seam"] |= flags & RESET
     if flags & SKIP:
         return SILENCE
     flags |= RESET * latest["seam"]
     latest["seam"] = 0
-    present = sense(senses, row, not flags & FROZEN)
-    pace = senses.counters[0]["pace"]
-    x, y, distance = _locate(layer.maps, senses.reading, present, pace, flags)
+    present = scale_row(scaler, row, not flags & FROZEN)
+    pace = scaler.counters[0]["pace"]
+    x, y, distance = _method_step(layer.maps, scaler.reading, present, pace, flags)
     latest["x"], latest["y"], latest["distance"] = x, y, distance
     return round(x) * layer.side + round(y)
 

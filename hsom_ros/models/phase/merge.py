@@ -1,4 +1,4 @@
-"""A merge map: the core's map, shown each reading together with what led up to it.
+"""A merge SOM with a gamma memory: the core's map, given each reading and what led up to it.
 
 The map's input is a stack of the reading and its contexts. After each sample a context moves
 toward the level above it, so level k is a blurred view of about 2k paces ago. The levels are
@@ -19,8 +19,8 @@ from hsom_ros.core.schedule import Schedule, new_schedule, width_and_rate
 from hsom_ros.core.som import Map, learn, map_arrays, match, new_map, read_weights, write_weights
 from hsom_ros.models.phase.config import MergeConfig
 
-_FIRST_RATE = 0.5
-_UNFOLDING_UPDATES = 150
+# A new map starts at this rate, and is half way to its final one after this many updates.
+_FIRST_RATE, _UNFOLDING_UPDATES = 0.5, 150
 _LEAST_STEP_SIZE = 1e-3  # Cells that would move less are left alone, so an update stays local.
 
 
@@ -77,6 +77,7 @@ def merge_prototypes(merge: MergeMap, channels: int) -> Array:
 
 @kernel(inline=True)
 def _advance_contexts(merge: MergeMap, channels: int, winner: int, pace: float) -> None:
+    """Move each context toward the level above it, both blended with the winner's weights."""
     stack, weights, feedback = merge.stack, merge.som.weights, merge.feedback
     for entry in range(stack.size - 1, channels - 1, -1):
         above = entry - channels

@@ -58,7 +58,7 @@ class PhaseMap(Model):
 
     @in_turn
     def reset(self) -> None:
-        """Mark a seam: the next sample does not follow on from the last. What is learned stays."""
+        """Mark a break: the next sample does not follow on from the last. What is learned stays."""
         self.layer.reset()
 
     @property

@@ -27,13 +27,13 @@ from hsom_ros.models.phase.competition import (
     new_sheets,
 )
 from hsom_ros.models.phase.config import MAX_PACE, ThreeMapsConfig
-from hsom_ros.models.phase.strips import (
-    Strips,
+from hsom_ros.models.phase.connections import (
+    Connections,
     fill_matches,
+    fill_products,
     lines_reached,
-    listen,
-    new_strips,
-    strengthen,
+    new_connections,
+    update_connections,
 )
 
 NOISE_STARTS = 8192
@@ -49,12 +49,12 @@ class ThreeMaps(NamedTuple):
     associative: Competition
     queue: Array  # The input map's last bumps, mirrored.
     queue_boxes: Array
-    feedback: Strips  # From the associative map to the input map, along y.
-    from_input: Strips  # Along y.
-    from_delay: Strips  # Along x, so everything about them is mirrored.
+    feedback: Connections  # From the associative map to the input map, along y.
+    from_input: Connections  # Along y.
+    from_delay: Connections  # Along x, so everything about them is mirrored.
     noise: Array
     counters: Array
-    scratch: Array  # Three sheets: the prototypes' matches, and two for the strips'.
+    scratch: Array  # Three sheets: the prototypes' matches, and two for the connections'.
     rate: float
     tolerance: float
     input_share: float
@@ -76,9 +76,9 @@ def new_three_maps(channels: int, config: ThreeMapsConfig, rng: np.random.Genera
         associative=new_competition(config.associative, field),
         queue=new_sheets(config.inner_steps),
         queue_boxes=np.zeros((config.inner_steps, 4), EDGE),
-        feedback=new_strips(rng),
-        from_input=new_strips(rng),
-        from_delay=new_strips(rng),
+        feedback=new_connections(rng),
+        from_input=new_connections(rng),
+        from_delay=new_connections(rng),
         noise=rng.random(NOISE_STARTS + WIDTH * WIDTH, np.float32) * np.float32(config.noise),
         counters=registers(
             random=ranged(1, 1, 2**31 - 2), wait=ranged(0, 0, MAX_PACE), x=place, y=place
@@ -131,7 +131,7 @@ def _clear(maps: ThreeMaps) -> None:
 
 
 @kernel(inline=True)
-def _decay(exponent: Any) -> Any:
+def _negative_exp(exponent: Any) -> Any:
     """Return exp(-exponent) in each lane, as the 256th power of a short series."""
     x = where_above(exponent, _LARGEST_EXPONENT, _LARGEST_EXPONENT, exponent) * (-1 / 256)
     power = multiply_add(multiply_add(multiply_add(x, 1 / 24, 1 / 6), x, 0.5), x, 1.0)
@@ -143,27 +143,31 @@ def _decay(exponent: Any) -> Any:
 
 @kernel(inline=True)
 def _match_prototypes(maps: ThreeMaps, reading: Array, present: int, rate: float) -> None:
-    """Move the prototypes under the bump by `rate`, and match them. At rate 0, match them all."""
+    """Move the prototypes under the bump by `rate`, and match them. At rate 0, match them all.
+
+    Unlike the core's map, this gives each cell a Gaussian score and picks no winner.
+    """
     bump, matches = maps.input.bump, maps.scratch[0]
     sharpness = 0.5 / (max(1, present) * maps.tolerance**2)
     first, end = (bump.box[0], bump.box[1]) if rate else (0, SIDE)
     for x in range(first, end):
         for y in range(0, WIDTH, LANES):
-            pull = load(bump.sheet, (x, y)) * rate
-            error = pull * 0.0
+            step_size = load(bump.sheet, (x, y)) * rate
+            error = step_size * 0.0
             for channel in range(reading.size):
                 value = reading[channel]
                 if value == value:
                     prototype = load(maps.prototypes, (channel, x, y))
                     # The offset keeps a prototype of a channel at rest from becoming denormal.
-                    prototype = multiply_add(pull, value + 1e-12 - prototype, prototype)
+                    prototype = multiply_add(step_size, value + 1e-12 - prototype, prototype)
                     store(maps.prototypes, (channel, x, y), prototype)
                     error = multiply_add(value - prototype, value - prototype, error)
-            store(matches, (x, y), _decay(error * sharpness) * load(maps.input.disc, (x, y)))
+            store(matches, (x, y), _negative_exp(error * sharpness) * load(maps.input.disc, (x, y)))
 
 
 @kernel(inline=True)
 def _score_input(maps: ThreeMaps) -> None:
+    """Score each input cell by the geometric mean of its prototype's match and its context's."""
     matches, contexts, scores = maps.scratch[0], maps.scratch[1], maps.input.scores[MARGIN:]
     fill_matches(maps.feedback, maps.least_norm, 0, SIDE, contexts)
     share, rest = np.float32(maps.input_share), np.float32(1 - maps.input_share)
@@ -180,14 +184,15 @@ def _score_input(maps: ThreeMaps) -> None:
 
 @kernel(inline=True)
 def _score_associative(maps: ThreeMaps, delayed: Bump) -> None:
+    """Score each cell by the geometric mean of its present and delayed matches, plus noise."""
     counters, scores = maps.counters[0], maps.associative.scores[MARGIN:]
-    counters["random"] = counters["random"] * 48_271 % (2**31 - 1)
+    counters["random"] = counters["random"] * 48_271 % (2**31 - 1)  # Lehmer's generator.
     start = counters["random"] % NOISE_STARTS
     for x in range(SIDE):
         for y in range(0, WIDTH, LANES):
             noise = load(maps.noise, start + x * WIDTH + y)
             store(scores, (x, y), noise * load(maps.associative.disc, (x, y)))
-    # Both matches are above zero only where the two bumps' strips cross.
+    # Both matches are above zero only where the two bumps' connections cross.
     first_x, end_x = lines_reached(maps.input.bump)
     first_y, end_y = lines_reached(delayed)
     now, before = maps.scratch[1], maps.scratch[2]
@@ -210,6 +215,7 @@ def _copy_bump(source: Bump, target: Bump) -> None:
 
 @kernel(inline=True)
 def _centre(bump: Bump) -> tuple[float, float]:
+    """Return the bump's centre of mass."""
     mass = moment_x = moment_y = 0.0
     for x in range(bump.box[0], bump.box[1]):
         for y in range(bump.box[2], bump.box[3]):
@@ -227,22 +233,22 @@ def _settle(maps: ThreeMaps, reading: Array, present: int, rate: float) -> None:
     """Take the inner steps of one sample."""
     bump, associative, energies = maps.input.bump, maps.associative, maps.scratch[2, 0]
     ideal = not associative.field
-    listen(maps.feedback, associative.bump, False)
+    fill_products(maps.feedback, associative.bump, False)
     _match_prototypes(maps, reading, present, 0.0)
     for slot in range(len(maps.queue)):
         _score_input(maps)
         compete(maps.input)
         delayed = Bump(maps.queue[slot], maps.queue_boxes[slot])
-        listen(maps.from_input, bump, ideal and slot > 0)
-        listen(maps.from_delay, delayed, ideal and slot > 0)
+        fill_products(maps.from_input, bump, ideal and slot > 0)
+        fill_products(maps.from_delay, delayed, ideal and slot > 0)
         _score_associative(maps, delayed)
         compete(associative)
-        listen(maps.feedback, associative.bump, ideal)
+        fill_products(maps.feedback, associative.bump, ideal)
         if rate:
             _match_prototypes(maps, reading, present, rate)
-            strengthen(maps.feedback, associative.bump, bump, rate, energies)
-            strengthen(maps.from_input, bump, associative.bump, rate, energies)
-            strengthen(maps.from_delay, delayed, associative.mirrored, rate, energies)
+            update_connections(maps.feedback, associative.bump, bump, rate, energies)
+            update_connections(maps.from_input, bump, associative.bump, rate, energies)
+            update_connections(maps.from_delay, delayed, associative.mirrored, rate, energies)
         if maps.delay:
             _copy_bump(maps.input.mirrored, delayed)
 

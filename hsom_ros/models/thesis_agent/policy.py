@@ -13,7 +13,7 @@ from hsom_ros.core.flags import EPISODE_END, FROZEN, NO_ACTION, SILENCE
 from hsom_ros.models.thesis_agent.config import ThesisConfig
 from hsom_ros.models.thesis_agent.reports import HEAD, RECRUITED, USED
 
-# With no value in sight, the best match still wins.
+# Where no candidate has a value, the best match still wins.
 _LEAST_VALUE = 1e-6
 # One bit of the observation that differs is a mismatch of 1, and one slot of the tape 1 or 2.
 _CLOSE_MATCH = 0.5
@@ -64,6 +64,7 @@ class ThesisPolicy(HoldsStatePointers):
         return {"values": self.values, "node_values": self.node_values, "counters": self.counters}
 
     def _learn_values(self, reward: float, node: int, ended: bool) -> None:
+        """TD(0) on the upper map's nodes."""
         values, previous = self.node_values, self._counters["previous"]
         rate = self.config.value_rate
         if previous != SILENCE:
