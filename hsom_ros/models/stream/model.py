@@ -16,7 +16,7 @@ from hsom_ros.common.inputs import as_row, as_rows, whole_number
 from hsom_ros.common.locking import in_turn
 from hsom_ros.core.config import MAX_SEED
 from hsom_ros.core.flags import FROZEN, RESET
-from hsom_ros.models.phase.feed import PhaseFeed
+from hsom_ros.models.phase.adapter import PhaseAdapter
 from hsom_ros.models.stream.config import (
     MAX_HORIZON,
     MAX_INPUTS,
@@ -114,7 +114,7 @@ class StreamModel(Model):
         self._compiled, phase = list(feeds.values()), self.config.phase
         # The phase layer steps apart, so that a model without one compiles none of it.
         self.phase = (
-            PhaseFeed(self.channels, read, self.front.size, phase, self.seed) if phase else None
+            PhaseAdapter(self.channels, read, self.front.size, phase, self.seed) if phase else None
         )
         self.roles = [*feeds, "context", *(["phase"] if phase else [])]
         self._renew_detector()

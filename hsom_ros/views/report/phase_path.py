@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from hsom_ros.common.arrays import Array
 from hsom_ros.common.text import printable
-from hsom_ros.models.phase.feed import PhaseFeed
+from hsom_ros.models.phase.adapter import PhaseAdapter
 from hsom_ros.views.report.tick_cache import TickCache
 
 _CROSSINGS_SHOWN = 6  # About two cycles of a sine.
@@ -93,7 +93,7 @@ def draw_signal_and_path(
             )
 
 
-def phase_picture(trace: TickCache, summary: dict[str, Any], phase: PhaseFeed) -> bytes:
+def phase_picture(trace: TickCache, summary: dict[str, Any], phase: PhaseAdapter) -> bytes:
     """Return, as a PNG file, a late stretch of a run whose last layer is `phase`."""
     # Cells drift while the map learns, so only the later half of a run fits its prototypes.
     reach = min(max(_FEWEST_TICKS, trace.ticks // 2), _BYTES_READ // trace.dtype.itemsize)

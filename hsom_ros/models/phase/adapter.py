@@ -14,11 +14,11 @@ from hsom_ros.models.phase.config import PhaseLayerConfig
 from hsom_ros.models.phase.layer import PhaseLayer, PhaseRun
 
 
-class PhaseFeed:
-    """Shows a phase layer some channels of the raw row, with which the front's vector ends.
+class PhaseAdapter:
+    """Gives a phase layer some channels of the raw row, which ends the preprocessor's vector.
 
-    Its report is the cell, its squared distance, a zero where other layers say that they
-    recruited, and then x and y.
+    Its report is the cell, its squared distance, a zero where other layers say that they recruited,
+    and then x and y.
     """
 
     source = -1
@@ -38,7 +38,7 @@ class PhaseFeed:
         self._entries = self.columns + input_size - len(channels)
 
     def step(self, vector: Any, spike: int, flags: int) -> tuple[int, Array]:
-        """Take the front's vector. Return the cell and the report."""
+        """Take the preprocessor's vector. Return the cell and the report."""
         row = as_row(vector, self._input_size)[self._entries]
         cell = self.layer.step(row, flags & (RESET | FROZEN))
         x, y, distance, _ = self.layer.state.latest.item()
