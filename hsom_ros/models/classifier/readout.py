@@ -11,7 +11,7 @@ from hsom_ros.common.errors import InputError
 from hsom_ros.storage.model_file import saved_array
 
 KEPT_CASES = 2048
-"""So many of the latest cases are kept whole. Earlier ones remain only in sums of their products."""
+"""So many of the latest cases are kept whole. Earlier ones remain as sums of their products."""
 MODERATE = within(-1e6, 1e6, np.float32)
 """Features, and what they are made from, stay far inside this. NaN would stop the solver."""
 
