@@ -15,6 +15,9 @@ _HIDDEN, _SMOOTH_STEPS = 0.1, 1000
 _EXPLORATION_AFTER_CHANGE = 3.0  # Times the usual share, while a changed task is relearned.
 _KEEP_PROVEN = 0.8  # The chance of doubling a hold that once led somewhere, if a success is late.
 _VALUE_ERROR = 0.05  # The share by which a value may be wrong.
+_LATE_WAITS = 2  # Usual waits, after which a success is late.
+_HOLD_MARGIN = 4  # Steps by which a hold may pass twice the longest that led anywhere.
+_UNREWARDED_PER_HELD = 8  # Or it may last one step for each this many without reward.
 
 
 @kernel(inline=True)
@@ -60,7 +63,7 @@ def explore(policy: Policy, best: int, symbol: int, fresh: bool, step: int) -> i
     action = now["action"]
     holding = now["exploring"] and not fresh and not now["rhythmic"]
     proven = now["held_steps"] < policy.longest_holds[_hold_index(policy, symbol, action)]
-    chance = _KEEP_PROVEN if proven and is_late(policy.loops, 2) else 0.5
+    chance = _KEEP_PROVEN if proven and is_late(policy.loops, _LATE_WAITS) else 0.5
     if not (holding and (step < now["due"] or _draw(policy.now, policy.seed) < chance)):
         tied = True
         for other in range(values.size):
@@ -72,16 +75,13 @@ def explore(policy: Policy, best: int, symbol: int, fresh: bool, step: int) -> i
         share = max(least, policy.curiosity / (1 + policy.curiosity + age))
         now["exploring"] = tied or _draw(policy.now, policy.seed) < share
         action = int(_draw(policy.now, policy.seed) * values.size) if now["exploring"] else best
-    patience = 2 * policy.longest_holds[_hold_index(policy, symbol, action)] + 4
-    overlong = now["held_steps"] > patience and step >= now["due"] and not now["exploring"]
-    if not (overlong and is_late(policy.loops, 2) and _draw(policy.now, policy.seed) < 0.5):
-        patience = max(patience, now["unrewarded_steps"] // 8)
-    if (
-        action == now["action"]
-        and not fresh
-        and now["held_steps"] > patience
-        and policy.exploration
+    limit = 2 * policy.longest_holds[_hold_index(policy, symbol, action)] + _HOLD_MARGIN
+    overlong = now["held_steps"] > limit and step >= now["due"] and not now["exploring"]
+    if not (
+        overlong and is_late(policy.loops, _LATE_WAITS) and _draw(policy.now, policy.seed) < 0.5
     ):
+        limit = max(limit, now["unrewarded_steps"] // _UNREWARDED_PER_HELD)
+    if action == now["action"] and not fresh and now["held_steps"] > limit and policy.exploration:
         now["exploring"] = 1
         action += 1 + int(_draw(policy.now, policy.seed) * (values.size - 1))
     return action % values.size

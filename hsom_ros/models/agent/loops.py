@@ -20,6 +20,10 @@ _STUCK_AFTER = 3  # Steps that repeat the cycle.
 _GROWTH = 4
 # The lengths of running means: in successes, in steps and in steps.
 _USUAL_WAITS, _USUAL_REWARDS, _RECENT_REWARDS = 100, 1000, 16
+# Exploration is forced after this many usual waits, and this many steps more.
+_OVERDUE_WAITS, _OVERDUE_STEPS = 4, 16
+_LATE_STEPS = 64  # A margin, since short waits vary by many times their mean.
+_STOPPED_WAITS = 8  # Usual waits with no success, after which the task has changed.
 
 
 class Loops(NamedTuple):
@@ -100,7 +104,7 @@ def detect_stall(
     since = now["waited"] - now["forced_at"]
     if now["forced_at"] and since < now["forced_steps"]:
         return True
-    overdue = now["successes"] > 0 and since > 4 * now["usual_wait"] + 16
+    overdue = now["successes"] > 0 and since > _OVERDUE_WAITS * now["usual_wait"] + _OVERDUE_STEPS
     if stuck or overdue:
         now["forced_steps"], now["forced_at"] = (
             min(_GROWTH * now["forced_steps"] + 1, 2**40),
@@ -113,10 +117,10 @@ def detect_stall(
 def is_late(loops: Loops, times: int) -> bool:
     """Whether this wait for a success is well over `times` the usual one."""
     now = loops.now[0]
-    return now["successes"] > 0 and now["waited"] > times * now["usual_wait"] + 64
+    return now["successes"] > 0 and now["waited"] > times * now["usual_wait"] + _LATE_STEPS
 
 
 @kernel(inline=True)
 def successes_stopped(loops: Loops) -> bool:
     """Whether successes that were regular have stopped, which means that the task has changed."""
-    return loops.now[0]["successes"] > _USUAL_WAITS and is_late(loops, 8)
+    return loops.now[0]["successes"] > _USUAL_WAITS and is_late(loops, _STOPPED_WAITS)

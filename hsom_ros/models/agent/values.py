@@ -42,7 +42,7 @@ _STATE_SHARE = 0.65
 _ACTION_GAP = 0.3
 _PREDICTION_SLOTS = 2**13
 _MISS_RATE_TRIALS = 4000  # The length of the running mean of misses.
-# Aliasing rises from 0 to 1 as history's lead in predicting passes the first by the second.
+# Aliasing counts from this lead of history's predictions, and is full at this much more.
 _ALIASING_FROM, _ALIASING_RANGE = 0.05, 0.15
 # A step with no news counts as this share of a decision: one in a rhythm that earns nothing, or
 # one that earns just what the step before it did.

@@ -194,7 +194,7 @@ def _sharing_a_group(groups: Array) -> list[Array]:
 
 def _best_inverse_temperature(scores: Array, targets: Array) -> float:
     """Temperature scaling: return the factor that makes the left-out scores likeliest."""
-    # Label smoothing keeps a few cases, all right, from promising certainty.
+    # Label smoothing keeps a few cases, all correct, from promising certainty.
     softened = targets + (1 / targets.shape[1] - targets) * 2 / (len(targets) + 2)
     logs = special.log_softmax(_INVERSE_TEMPERATURES[:, None, None] * scores, axis=2)
     return float(_INVERSE_TEMPERATURES[(logs * softened).sum(axis=(1, 2)).argmax()])
