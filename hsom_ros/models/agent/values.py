@@ -95,19 +95,12 @@ def evaluate(weights: Array, active: Array, values: Array) -> int:
     best, shared = 0, 0.0
     for k in range(active.size):
         shared += weights[np.uint32(active[k]["node"]), values.size]
-    if values.size <= 8:  # Short rows are faster across than along. The sums are the same.
+    for action in range(values.size):
+        values[action] = shared
+    for k in range(active.size):
+        node = np.uint32(active[k]["node"])
         for action in range(values.size):
-            total = shared
-            for k in range(active.size):
-                total += weights[np.uint32(active[k]["node"]), action]
-            values[action] = total
-    else:
-        for action in range(values.size):
-            values[action] = shared
-        for k in range(active.size):
-            node = np.uint32(active[k]["node"])
-            for action in range(values.size):
-                values[action] += weights[node, action]
+            values[action] += weights[node, action]
     for action in range(values.size):
         if values[action] > values[best]:
             best = action
