@@ -27,11 +27,14 @@ from hsom_ros._jit.simd import (
 from hsom_ros.common.arrays import Array, aligned_zeros, ranged, registers, within
 from hsom_ros.core.query import Query
 
-INITIAL_WEIGHT = 0.1
+INITIAL_WEIGHT = 0.1  # Random first weights lie from 0 to this.
 # Below this a scale is multiplied into its weights, before they can overflow.
 _SMALLEST_SCALE = 1e-20
 # Weights stop short of zero by this much. Nearer, their squares are denormal, and slow.
 _TINY = 1e-17
+_NEAR_ZERO = 1e-12
+# A node that was merged away has these as its `last_won` and its first weight.
+RETIRED, _FAR_AWAY = -(2**60), 1e15
 
 
 class Map(NamedTuple):
@@ -44,7 +47,7 @@ class Map(NamedTuple):
     updates: Array  # How often each node was the centre of an update.
     last_won: Array  # The value of `matches` when each node last won.
     counters: Array
-    ahead: Array  # Scratch for `pairing`: whether `distances` is filled, and who has moved since.
+    ahead: Array  # Scratch for `pairing`: whether `distances` is filled, and what moved since.
     upcoming: Array  # Scratch for `pairing`: the next tick's query, if `ahead` says so.
     rows: int
     columns: int
@@ -78,7 +81,7 @@ def new_map(
         updates=np.zeros(nodes, within()),
         last_won=np.zeros(nodes, within()),
         counters=registers(used=ranged(used, used, nodes), matches=ranged(0), updates=ranged(0)),
-        ahead=registers(measured=0, moved_first=0, moved_end=0, foreseen=0),
+        ahead=registers(measured=0, moved_first=0, moved_end=0, has_upcoming=0),
         upcoming=np.zeros(0 if sparse else entries, dtype),
         rows=rows,
         columns=columns,
@@ -86,6 +89,19 @@ def new_map(
         sparse=sparse,
         least_step_size=float(np.finfo(dtype).eps) * 4,
     )
+
+
+def map_arrays(som: Map) -> dict[str, Array]:
+    """Return live views of all that changes, without padding, under their saved names."""
+    nodes = som.rows * som.columns
+    return {
+        "map.weights": som.weights[:, :nodes],
+        "map.scales": som.scales[:nodes],
+        "map.norms": som.norms[:nodes],
+        "map.updates": som.updates,
+        "map.last_won": som.last_won,
+        "map.counters": som.counters,
+    }
 
 
 def read_weights(som: Map) -> Array:
@@ -162,7 +178,10 @@ def _squared_length(query: Query, count: int) -> float:
 
 @kernel(inline=True)
 def match(som: Map, query: Query, count: int) -> int:
-    """Fill `distances` and return the nearest node: the lowest of a tie, -1 if none is in use."""
+    """Fill `distances` and return the best-matching unit, which is the nearest node.
+
+    A tie goes to the lowest node. If none is in use, the result is -1.
+    """
     used = som.counters[0]["used"]
     distances = som.distances
     if used == 0:
@@ -246,7 +265,7 @@ def _move_dense(som: Map, query: Query, count: int, first: int, end: int) -> Non
 
 @kernel(inline=True)
 def _move_and_measure(som: Map, query: Query, first: int, end: int) -> None:
-    """Move a map of two groups toward a complete query, and measure it against `upcoming`."""
+    """Update a map of two SIMD vectors, and find its distances to `upcoming` in the same pass."""
     weights = som.weights
     low_step_size = load(som.step_sizes, 0) * (first == 0)
     high_step_size = load(som.step_sizes, LANES) * (end > LANES)
@@ -274,6 +293,7 @@ def _fold_scales(som: Map, first: int) -> None:
 
 @kernel(inline=True)
 def _move_sparse(som: Map, query: Query, count: int, first: int, end: int) -> None:
+    """Shrink each node through its scale, add the listed entries, and keep its norm up to date."""
     matched = count
     while matched > 0 and query.entries[matched - 1] >= som.matched:
         matched -= 1
@@ -302,9 +322,9 @@ def _move_sparse(som: Map, query: Query, count: int, first: int, end: int) -> No
 
 @kernel(inline=True)
 def learn(som: Map, query: Query, count: int, centre: int, width: float, rate: float) -> None:
-    """Move `centre` by `rate` toward the query, and its neighbours less. Skipped if either is 0.
+    """Kohonen's update: move `centre` by `rate` toward the query, and its neighbours less.
 
-    A sparse query lists its matched entries before the others.
+    Nothing moves if `width` or `rate` is 0. A sparse query lists its matched entries first.
     """
     if width <= 0 or rate <= 0:
         return
@@ -312,7 +332,7 @@ def learn(som: Map, query: Query, count: int, centre: int, width: float, rate: f
     ahead = som.ahead[0]
     if som.sparse:
         _move_sparse(som, query, count, first, end)
-    elif ahead["foreseen"] and count == som.upcoming.size:
+    elif ahead["has_upcoming"] and count == som.upcoming.size:
         _move_and_measure(som, query, first, end)
         ahead["measured"], ahead["moved_first"], ahead["moved_end"] = 1, 0, 0
     else:
@@ -358,3 +378,29 @@ def recruit(som: Map, query: Query, count: int, reuse_after: int) -> int:
     som.distances[node] = 0
     som.updates[node] = 1
     return node
+
+
+@kernel(inline=True)
+def rescale_entry(som: Map, entry: int, factor: float, limit: float) -> None:
+    """Multiply one entry of a dense map's nodes by `factor`, clipped to within `limit` of zero."""
+    for node in range(som.counters[0]["used"]):
+        weight = som.weights[entry, node]
+        # A weight that stands for zero stops just short of it, and must not be magnified.
+        if som.last_won[node] != RETIRED and abs(weight) > _NEAR_ZERO:
+            som.weights[entry, node] = min(max(weight * factor, -limit), limit)
+
+
+@kernel(inline=True)
+def merge_nodes(som: Map, winner: int, other: int, radius: float) -> None:
+    """If two nodes of a dense map are within `radius`, retire the one with fewer updates.
+
+    A retired node never wins, and is the first that `recruit` reuses.
+    """
+    if other == winner:
+        return
+    distance = 0.0
+    for entry in range(som.weights.shape[0]):
+        distance += (som.weights[entry, winner] - som.weights[entry, other]) ** 2
+    if distance < radius * radius:
+        node = other if som.updates[other] <= som.updates[winner] else winner
+        som.weights[0, node], som.last_won[node] = _FAR_AWAY, RETIRED
