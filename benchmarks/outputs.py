@@ -2,7 +2,8 @@
 
     python -m benchmarks.outputs > before.txt
 
-A change that only moves or renames code must leave the list as it was, on the same machine.
+A change that only moves or renames code must leave the list as it was, on the same machine and
+with the same number of BLAS threads.
 """
 
 import contextlib

@@ -86,7 +86,6 @@ def carry_on(learned, events, live, folder, **settings):
         (arm(), arm(topic="/other"), "are not in this input"),
         (arm(), arm("abx"), r"lacks the model's /j.c.position, and has /j.x.position instead"),
         (arm(), arm(rate=500), "at 100 Hz, but here it comes at 500 Hz"),
-        (force(), force(rate=25), "--rate 100"),
         (number("std_msgs/Float64"), number("std_msgs/Float32"), "here it is std_msgs/Float32"),
     ],
 )
@@ -99,6 +98,12 @@ def test_another_robot_is_refused_with_the_cause(tmp_path, learned, given, words
 def test_the_same_robot_with_a_dead_sensor_or_a_slightly_other_rate_is_not(tmp_path, live):
     said = carry_on(arm() + force(), force(rate=110), live, tmp_path)
     assert "/j.a.position" in said[0] and "count as missing" in said[0]
+
+
+def test_a_slower_source_is_refused_in_a_recording_and_judged_live(tmp_path):
+    with pytest.raises(InputError, match="--rate 100"):
+        carry_on(force(), force(rate=25), False, tmp_path)
+    assert not carry_on(force(), force(rate=25), True, tmp_path)
 
 
 def test_a_recording_that_lacks_most_of_a_model_is_refused(tmp_path):

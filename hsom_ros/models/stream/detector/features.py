@@ -255,6 +255,8 @@ def rescale(filters: Any, extent: float) -> tuple[float, float]:
         filters["frames"] = filters["saturated"] = filters["clipped"] = keep = False
     elif (fits and not coarse) or not filters["unit"] or (keep and filters["frames"] < tuned.SHORT):
         return math.nan, 0.0
+    elif keep and size < 1 / slack and abs(filters["latest"]) == tuned.CLIP:
+        return math.nan, 0.0  # Clipped samples have no variance, so it would shrink without end.
     shift = -filters["mean"] / size
     filters["centre"] += filters["mean"] * filters["unit"]
     filters["unit"] = min(LARGEST, max(SMALLEST, filters["unit"] * size))
