@@ -119,7 +119,7 @@ def test_a_layer_that_alone_is_reset_scores_no_novelty():
     assert max(novelty) < 1
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", [*range(12), 98, 152])
 def test_everything_stays_finite_on_hostile_input(seed):
     random = np.random.default_rng(seed)
     rows = waves(3000, 4, seed)

@@ -17,6 +17,7 @@ FEATURES = 4
 LEVEL, VIBRATION, SLOPE, SIGN = range(FEATURES)
 ROUNDING = 1e-6  # Of a value's size: a float32's last digits.
 _FINEST = 1e-3  # Of the unit: the quantum of a channel that has none.
+_COARSEST = 1e12  # Of the unit: the largest quantum. Garbage leaves ones whose squares overflow.
 
 
 def new_filters(channels: int) -> Array:
@@ -145,7 +146,7 @@ def _filter_sample(filters: Any, steps: int, frame_ticks: int) -> None:
 @kernel(inline=True)
 def quantum(filters: Any) -> float:
     """Return the least change that the channel can show, in its unit."""
-    return _FINEST + filters["resolution"] / max(filters["unit"], SMALLEST)
+    return _FINEST + min(_COARSEST, filters["resolution"] / max(filters["unit"], SMALLEST))
 
 
 @kernel(inline=True)
@@ -255,8 +256,6 @@ def rescale(filters: Any, extent: float) -> tuple[float, float]:
         filters["frames"] = filters["saturated"] = filters["clipped"] = keep = False
     elif (fits and not coarse) or not filters["unit"] or (keep and filters["frames"] < tuned.SHORT):
         return math.nan, 0.0
-    elif keep and size < 1 / slack and abs(filters["latest"]) == tuned.CLIP:
-        return math.nan, 0.0  # Clipped samples have no variance, so it would shrink without end.
     shift = -filters["mean"] / size
     filters["centre"] += filters["mean"] * filters["unit"]
     filters["unit"] = min(LARGEST, max(SMALLEST, filters["unit"] * size))

@@ -190,7 +190,10 @@ def learn_waiting_frame(detector: DetectorState) -> None:
             continue
         channel = detector.channels[index]
         saturated = features.is_saturated(detector.filters[index])
-        gain, shift = features.rescale(detector.filters[index], channel["high"] - channel["low"])
+        # A channel that stands still would shrink its scale until the levels it had overflowed.
+        furthest = max(abs(channel["low"]), abs(channel["high"]))
+        extent = max(channel["high"] - channel["low"], furthest / tuned.CLIP**3)
+        gain, shift = features.rescale(detector.filters[index], extent)
         if gain == gain:
             convert_channel(detector, index, gain, shift)
         if gain == 0 and saturated and counters["motion"] < tuned.LEAST_MOTION:
