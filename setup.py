@@ -21,7 +21,7 @@ def files(folder: str, pattern: str) -> list[str]:
     return sorted(str(path) for path in Path(folder).glob(pattern))
 
 
-VIEWER_FILES = files(f"{PACKAGE}/viewing", "*.rviz") + files(f"{PACKAGE}/viewing", "*.xml")
+VIEWER_FILES = [f"{PACKAGE}/views/{name}" for name in ("hsom.rviz", "attach.plotjuggler.xml")]
 
 setup(
     name=PACKAGE,
