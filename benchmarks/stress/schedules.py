@@ -1,6 +1,6 @@
 """A frozen monitor's stages, through random schedules of trouble, on a clock of their own.
 
-    python -m benchmarks.stress.schedules [COUNT]
+    python -m benchmarks.stress.schedules [COUNT [FIRST_SEED]]
 
 Each schedule runs twice. With a gross fault, the monitor must raise an alarm or be BLIND within
 3 s. With none, it may raise an alarm only for a topic that has been silent for a second.
@@ -170,10 +170,10 @@ def undergo(model: Path, seed: int) -> Outcome:
     return Outcome(spells, unseen, false, np.mean([s == Status.BLIND for _, s in healthy]))
 
 
-def main(count: int) -> None:
+def main(count: int = 1000, first: int = 0) -> None:
     with tempfile.TemporaryDirectory() as folder:
         model, totals = healthy_model(Path(folder)), Counter()
-        for seed in range(count):
+        for seed in range(first, first + count):
             outcome = undergo(model, seed)
             totals.update(unseen=outcome.unseen, false=bool(outcome.false), blind=outcome.blind)
             if outcome.unseen or outcome.false:
@@ -185,4 +185,4 @@ def main(count: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 1000)
+    main(*map(int, sys.argv[1:]))
