@@ -11,7 +11,7 @@ def model(tmp_path_factory):
     return healthy_model(tmp_path_factory.mktemp("healthy"))
 
 
-@pytest.mark.parametrize("seed", [*range(6), 580, 686])
+@pytest.mark.parametrize("seed", [*range(6), 580, 686, 1101, 1279])
 def test_a_random_schedule_hides_no_fault_and_raises_no_false_alarm(model, seed):
     outcome = undergo(model, seed)
     assert not outcome.unseen and not outcome.false, outcome
@@ -20,9 +20,16 @@ def test_a_random_schedule_hides_no_fault_and_raises_no_false_alarm(model, seed)
 @pytest.mark.parametrize(("trouble", "size"), [("bursts", 0.1), ("slower", 0.3), ("loss", 0.5)])
 def test_it_judges_through_lost_samples_and_a_lower_rate(model, trouble, size):
     statuses, alarms = play(model, [Spell(trouble, "/arm", 3, 99, size)], 0, ("/arm", 12))
-    assert {status for time, status in statuses if time < 12} == {Status.NORMAL}
+    assert {status for time, status in statuses if 2 < time < 12} == {Status.NORMAL}
     assert {status for time, status in statuses if time > 13} == {Status.ALARM}
     assert alarms[0].channels[0] == "/arm.near.position"
+
+
+def test_a_run_says_normal_only_once_it_has_judged(model):
+    statuses, _ = play(model, [], 0, None)
+    first = statuses[0][0]
+    assert {status for time, status in statuses if time < first + 0.5} == {Status.BLIND}
+    assert {status for time, status in statuses if time > first + 0.7} == {Status.NORMAL}
 
 
 @pytest.mark.parametrize("trouble", ["slower", "stall"])

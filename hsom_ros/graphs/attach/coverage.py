@@ -16,7 +16,7 @@ class Coverage:
 
     def __init__(self) -> None:
         self.why_blind = ""
-        self._seam_at = self._judged_at = 0
+        self._seam_at, self._judged_at = 0, -1
         self._missing: dict[str, None] = {}
 
     def check(self, model: StreamModel, packet: Packet, flags: int, reading: Reading) -> Reading:
@@ -28,8 +28,10 @@ class Coverage:
             self._judged_at = packet.tick
         if reading.alarm or reading.warming_up:
             why = ""
-        elif packet.tick - self._judged_at > SHORT * frame:
+        elif packet.tick - max(0, self._judged_at) > SHORT * frame:
             why = "too many ticks are dropped"
+        elif self._judged_at < 0:  # The filters have not settled, so nothing is judged yet.
+            why = "the run has only just begun"
         elif flags & BLIND:
             why = "a topic is too late or is not watched, as the sensor node tells"
         elif reading.status is Status.BLIND:

@@ -134,7 +134,7 @@ class MonitorNode(StreamNode):
         elif before is Status.ALARM and not faults:
             logger.info("The alarm is over.")
         elif before is Status.BLIND:
-            logger.info("The input can be judged again.")
+            logger.info("The input can be judged now.")
         if now is Status.ALARM:
             logger.warning(_describe(monitor.standing_alarms[self._faults_logged - faults :]))
         elif now is Status.BLIND:
