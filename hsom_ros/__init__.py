@@ -47,7 +47,7 @@ def __dir__() -> list[str]:
 
 def load(path: str | os.PathLike[str]) -> Any:
     """Open a file that any model's `save` wrote, or the newest whole checkpoint in a folder."""
-    from hsom_ros.storage.checkpoints import model_file_at
+    from hsom_ros.storage.checkpoint_store import model_file_at
     from hsom_ros.storage.model_file import read_model
 
     path = model_file_at(path)

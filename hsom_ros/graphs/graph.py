@@ -2,19 +2,23 @@
 
 import time
 from importlib import import_module
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from hsom_ros.common.errors import InputError
 from hsom_ros.graphs.config import GraphConfig
-from hsom_ros.graphs.start import Start, checkpoint_folder, defining_settings, find_start
+from hsom_ros.graphs.start import (
+    Start,
+    checkpoint_folder,
+    defining_settings,
+    find_start,
+    is_resumed,
+)
 from hsom_ros.runtime.coordinator import CheckpointCoordinator
 from hsom_ros.runtime.local_runner import run_loop
 from hsom_ros.runtime.source import Source
 from hsom_ros.runtime.stage import Stage
 from hsom_ros.runtime.watchdog import STARTING_MODEL
-from hsom_ros.storage.checkpoints import checkpoints_in
-from hsom_ros.storage.run_directory import RunDirectory, next_earlier
+from hsom_ros.storage.checkpoint_store import CheckpointStore
 
 _UNITS = {"day": 86_400, "hour": 3600, "minute": 60, "second": 1}
 
@@ -44,11 +48,11 @@ def build_graph(config: GraphConfig) -> Graph:
     assert isinstance(source, Source)
     if folder := checkpoint_folder(config):
         notes = {"run": settings, "origin": start.origin if start else "", **config.noted}
-        resumed = bool(start and start.resumed)
-        directory = RunDirectory(folder, config.checkpoints_kept, notes, resumed=resumed)
-        opening = _opening(config, start, folder, source.frozen)
-        period = config.checkpoint_period
-        coordinator = CheckpointCoordinator(source, stages[1:], directory, period, opening)
+        store = CheckpointStore(folder.absolute(), config.checkpoints_kept)
+        opening = _opening(config, start, store, source.frozen)
+        coordinator = CheckpointCoordinator(
+            stages, store, config.checkpoint_period, notes, opening, resumed=is_resumed(start)
+        )
     return Graph(config, stages, coordinator, settings | {STARTING_MODEL: start and start.digest})
 
 
@@ -61,7 +65,7 @@ def _restore_simulators(stages: list[Stage], start: Start) -> None:
                 raise InputError(f"{start.path} does not say where {stage.name} stood.") from None
 
 
-def _opening(config: GraphConfig, start: Start | None, folder: Path, frozen: bool) -> str:
+def _opening(config: GraphConfig, start: Start | None, store: CheckpointStore, frozen: bool) -> str:
     """Return what to tell the user of where the run starts from."""
     if start and start.resumed:
         state = "It is frozen" if frozen else "It goes on learning"
@@ -70,10 +74,10 @@ def _opening(config: GraphConfig, start: Start | None, folder: Path, frozen: boo
             "To start anew, give --fresh."
         )
     words = f"Starting from {start.path}" if start else "Starting a new model"
-    if not checkpoints_in(folder):
+    if not store.files():
         return f"{words}."
     why = "" if config.fresh else ", which has changed since the last run"
-    return f"{words}{why}. At the first save, the last checkpoints move to {next_earlier(folder)}."
+    return f"{words}{why}. At the first save, the last checkpoints move to {store.next_earlier}."
 
 
 def _when(saved: float) -> str:

@@ -13,7 +13,7 @@ from hsom_ros import load
 from hsom_ros.common.errors import InputError, brief
 from hsom_ros.graphs.config import GraphConfig
 from hsom_ros.runtime.membership import first_difference
-from hsom_ros.storage.checkpoints import model_file_at, newest_checkpoint
+from hsom_ros.storage.checkpoint_store import CheckpointStore, model_file_at
 from hsom_ros.storage.model_file import read_model
 
 _LONGEST_LABEL = 60
@@ -33,6 +33,10 @@ class Start(NamedTuple):
         model = load(self.path)
         model.learning = True  # Freezing comes as a flag, so that it lands on one tick.
         return model
+
+
+def is_resumed(start: Start | None) -> bool:
+    return start is not None and start.resumed
 
 
 def find_start(config: GraphConfig) -> Start | None:
@@ -83,7 +87,7 @@ def _start_at(path: Path, *, resumed: bool) -> Start:
 def _last_checkpoint(config: GraphConfig, folder: Path) -> Start | None:
     """Return the one to carry on from. Even a fresh run leaves another program's model alone."""
     try:
-        path = newest_checkpoint(folder)
+        path = CheckpointStore(folder).newest()
     except InputError as error:
         if config.fresh:
             return None

@@ -10,7 +10,8 @@ from hsom_ros.common.errors import InputError
 from hsom_ros.common.text import listed, printable
 from hsom_ros.models.stream.model import StreamModel
 from hsom_ros.replay.folder import UNFINISHED
-from hsom_ros.storage.checkpoints import NEWEST, CommandCheckpoints, checkpoints_in, why_not_saved
+from hsom_ros.storage.checkpoint_store import NEWEST, why_not_saved
+from hsom_ros.storage.checkpoints import Checkpoints
 from hsom_ros.streams.recording_base import Recording
 from hsom_ros.streams.resampler import Block
 
@@ -24,14 +25,15 @@ class ReplayCheckpoints:
 
     def __init__(self, out: Path, every: float) -> None:
         self.out, self.folder = out, out / UNFINISHED
-        self._store = CommandCheckpoints(self.folder, every, KEPT)
+        self._saver = Checkpoints(None, self.folder, every, KEPT)
+        self.store = self._saver.store
         self._note: dict[str, object] | None = None
         self._announced = False
 
     def take_over(self, model_file: Path | None, overwrite: bool) -> None:
         """Claim a stopped replay's checkpoints, if this run starts from them or may overwrite."""
-        self._store.take_over("replay", lambda saved: NOTE in saved.get("notes", ()))
-        earlier = checkpoints_in(self.folder)
+        self.store.take_over("replay", lambda saved: NOTE in saved.get("notes", ()))
+        earlier = self.store.files()
         starts = [path.resolve() for path in (self.folder, *earlier)]
         if earlier and not overwrite and not (model_file and model_file.resolve() in starts):
             raise InputError(
@@ -54,17 +56,17 @@ class ReplayCheckpoints:
     def save_if_due(self, model: StreamModel) -> None:
         """Save `model` if that is due. Call it between blocks."""
         model.notes[NOTE] = self._note
-        self._store.model = model
-        if self._store.save_if_due() and not self._announced:
+        self._saver.model = model
+        if self._saver.save_if_due() and not self._announced:
             self._announced = True
             logger.info(printable(f"Until this ends, checkpoints are kept in {self.folder}."))
 
     def save(self) -> Path | None:
         """Save the model that `save_if_due` was last given, if any."""
-        if (model := self._store.model) is None:
+        if (model := self._saver.model) is None:
             return None
         model.notes.setdefault(NOTE, None)  # By which a later replay knows the file.
-        return self._store.save()
+        return self._saver.save()
 
     def mark_finished(self, model: StreamModel) -> None:
         """Mark `model` as having taken the whole recording, so that it is not resumed."""
@@ -72,7 +74,7 @@ class ReplayCheckpoints:
 
     def save_after_failure(self) -> None:
         """Save the model of a replay that cannot go on, and say where."""
-        if (model := self._store.model) is None:
+        if (model := self._saver.model) is None:
             return
         try:
             self.save()
@@ -88,10 +90,6 @@ class ReplayCheckpoints:
                 said += f". To carry on, run it again with {self._resume_flags()}"
             said += ". No earlier result was changed."
         logger.warning(printable(said))
-
-    def discard(self) -> None:
-        """Remove the checkpoints, once the finished model has taken their place."""
-        self._store.discard()
 
     def _resume_flags(self) -> str:
         return shlex.join(["--model", str(self.folder), "--out", str(self.out)])

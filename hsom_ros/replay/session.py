@@ -135,7 +135,7 @@ def open_session(
         checkpoints.save_after_failure()
         raise
     if not frozen:
-        checkpoints.discard()
+        checkpoints.store.discard()  # The finished model has taken their place.
 
 
 def open_with_progress(

@@ -15,7 +15,7 @@ from rclpy.signals import SignalHandlerOptions
 from hsom_ros.common.settings import definitions
 from hsom_ros.graphs.config import GraphConfig
 from hsom_ros.ros.leftovers import bounded_logs, reclaimed_shared_memory
-from hsom_ros.storage.run_directory import check_writable
+from hsom_ros.storage.atomic_files import check_writable
 
 _ROS_PARAMETERS = {"use_sim_time", "start_type_description_service"}
 _BARE: dict[str, Any] = {"enable_rosout": False, "start_parameter_services": False}

@@ -5,15 +5,17 @@ import math
 import time
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from hsom_ros.core.flags import ACCEPT, CHECKPOINT, FROZEN
 from hsom_ros.runtime.shards import Shard
 from hsom_ros.runtime.source import SaveResult, Source
 from hsom_ros.runtime.stage import Stage
-from hsom_ros.storage.checkpoints import why_not_saved
-from hsom_ros.storage.model_file import ModelFile
-from hsom_ros.storage.run_directory import RunDirectory
+from hsom_ros.storage.checkpoint_store import CheckpointStore, why_not_saved
+from hsom_ros.storage.model_file import ModelFile, write_model
 
 NOT_SAVED = "The run finished, but its last checkpoint is not saved."
 _SECONDS_TO_GATHER = 20.0
@@ -32,20 +34,25 @@ class CheckpointCoordinator:
 
     def __init__(
         self,
-        source: Source,
-        others: Sequence[Stage],
-        directory: RunDirectory,
+        stages: Sequence[Stage],
+        store: CheckpointStore,
         period: float,
+        notes: dict[str, Any],
         opening: str,
+        *,
+        resumed: bool,
     ) -> None:
-        """`opening` tells the user where the run starts from."""
-        self.directory, self._opening = directory, opening
+        """`notes` go into each file's description. `opening` says where the run starts from."""
+        source = stages[0]
+        assert isinstance(source, Source)
+        self.store, self._notes, self._opening = store, notes, opening
+        self._owns_files, self._undo = resumed, ExitStack()
         self.asking_at: int | None = None
         """The tick at which the stages elsewhere are asked for their shards."""
         self.trouble = ""
         self._source, self._period = source, period
         source.flag_checkpoint = self.flag
-        self._stages = {stage.name: stage for stage in (source, *others) if stage.has_shard}
+        self._stages = {stage.name: stage for stage in stages if stage.has_shard}
         for stage in self._stages.values():
             stage.on_shard = self.take
         self._unsaved, self._frozen = False, source.frozen
@@ -65,7 +72,7 @@ class CheckpointCoordinator:
     def open(self) -> None:
         """Say where the checkpoints go. If they cannot, the run goes on and says so."""
         try:
-            self.directory.open()
+            self._undo.enter_context(self.store.locked())
         except OSError as error:
             logger.info(self._opening)
             self._settle(SaveResult(False, why_not_saved(error)))
@@ -73,7 +80,7 @@ class CheckpointCoordinator:
             logger.info(self._opening)
             idle = self._source.frozen and not self._source.changes_while_frozen
             when = "on request" if idle else f"every {self._period:g} s"
-            logger.info(f"Checkpoints go to {self.directory.folder}, {when}.")
+            logger.info(f"Checkpoints go to {self.store.folder}, {when}.")
 
     def request(self, on_outcome: Callable[[SaveResult], object] = lambda outcome: None) -> None:
         if not self._source.ready():
@@ -121,7 +128,7 @@ class CheckpointCoordinator:
         self._shards[shard.stage] = shard
         if len(self._shards) == len(self._stages):
             self._stop_gathering()
-            self._writing = self._writer.submit(self.directory.write, self._assembled())
+            self._writing = self._writer.submit(self._write, self._assembled())
 
     def poll(self, gone: Collection[str] = ()) -> None:
         """Call this a few times a second. `gone` are stages that are not worth waiting for."""
@@ -152,7 +159,7 @@ class CheckpointCoordinator:
         elif self.busy:
             self._give_up()
         self._writer.shutdown()
-        self.directory.close()
+        self._undo.close()
 
     def _notice_freeze(self) -> None:
         if self._source.frozen != self._frozen:
@@ -192,7 +199,13 @@ class CheckpointCoordinator:
             "learning": not self._source.frozen,
             "places": {shard.stage: shard.place for shard in shards if shard.place},
         }
-        return ModelFile(type(model).__name__, description, arrays)
+        return ModelFile(type(model).__name__, description | self._notes, arrays)
+
+    def _write(self, model: ModelFile) -> Path:
+        if not self._owns_files:  # Only now, so that a start that fails changes nothing.
+            self.store.set_aside(lambda description: "run" in description)
+            self._owns_files = True
+        return self.store.write(partial(write_model, model=model))
 
     def _finish_writing(self) -> None:
         assert self._writing

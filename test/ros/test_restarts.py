@@ -57,7 +57,7 @@ class Run:
         self.bench, config = bench, kind(namespace=bench.namespace, **settings)
         self.nodes = {node.stage.name: node for node in make_nodes(build_graph(config))}
         self.source = next(iter(self.nodes.values()))
-        self.folder = self.source.graph.coordinator.directory.folder
+        self.folder = self.source.graph.coordinator.store.folder
         self._seen = checkpoints(self.folder)
         bench.diagnostics.clear()
         for node in self.nodes.values():
@@ -99,7 +99,7 @@ def contents(folder):
 
 
 def folder_of(config):
-    return build_graph(config).coordinator.directory.folder
+    return build_graph(config).coordinator.store.folder
 
 
 @pytest.fixture

@@ -22,7 +22,7 @@ from hsom_ros.runtime.packet import Packet, Replies
 from hsom_ros.runtime.shards import Shard
 from hsom_ros.runtime.source import SaveResult
 from hsom_ros.runtime.stage import Stage
-from hsom_ros.storage.checkpoints import why_not_saved
+from hsom_ros.storage.checkpoint_store import why_not_saved
 from hsom_ros.storage.model_file import ModelFile
 from hsom_ros.streams.layout import SECOND
 from hsom_ros.streams.resampler import Block

@@ -2,7 +2,7 @@
 
 from hsom_ros.envs.maze_layout import t_layout
 from hsom_ros.envs.tiger_maze import TigerMaze
-from hsom_ros.graphs.start import Start
+from hsom_ros.graphs.start import Start, is_resumed
 from hsom_ros.graphs.tiger.config import TigerConfig
 from hsom_ros.graphs.tiger.log import MazeLog
 from hsom_ros.views.maze_window import MazeState
@@ -27,7 +27,7 @@ class World:
             distractors=config.distractors,
             layout=config.layout or None,
         )
-        self.log = MazeLog(config, self.maze.layout.shortest + pause, bool(start and start.resumed))
+        self.log = MazeLog(config, self.maze.layout.shortest + pause, is_resumed(start))
         self._varies = self.maze.longest_stem > self.maze.stem
 
     @property

@@ -12,7 +12,8 @@ from hsom_ros.common.errors import InputError
 from hsom_ros.common.progress import Progress
 from hsom_ros.models.agent.agent import Agent, load_agent
 from hsom_ros.models.agent.curve import Curve
-from hsom_ros.storage.checkpoints import Checkpoints, model_file_at
+from hsom_ros.storage.checkpoint_store import model_file_at
+from hsom_ros.storage.checkpoints import Checkpoints
 from hsom_ros.storage.model_file import read_model, write_model
 
 RUN = "training"  # In a checkpoint's description.

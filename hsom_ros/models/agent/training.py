@@ -18,7 +18,7 @@ from hsom_ros.models.agent.agent import Agent, load_agent
 from hsom_ros.models.agent.config import TrainConfig
 from hsom_ros.models.agent.curve import Curve
 from hsom_ros.models.agent.session import RUN, TrainingSession
-from hsom_ros.storage.checkpoints import CommandCheckpoints
+from hsom_ros.storage.checkpoints import Checkpoints
 from hsom_ros.storage.manifest import Manifest
 
 MODEL, PICTURE, TABLE = "agent.npz", "learning_curve.png", "learning_curve.csv"
@@ -81,8 +81,8 @@ def _learn(
     curve = session.curve
     manifest = Manifest(folder, "train")
     manifest.refuse_others((MODEL, PICTURE, TABLE))
-    checkpoints = CommandCheckpoints(folder / CHECKPOINTS, period, keep=2)
-    checkpoints.take_over("train", lambda saved: "env" in (saved.get(RUN) or ()))
+    checkpoints = Checkpoints(None, folder / CHECKPOINTS, period, keep=2)
+    checkpoints.store.take_over("train", lambda saved: "env" in (saved.get(RUN) or ()))
     checkpoints.model = session
     checkpoints.save()  # A folder that cannot be written is better found now.
     logger.info(f"Keeping a checkpoint every {period:g} s in {checkpoints.folder}.")
