@@ -64,7 +64,7 @@ def act(agent, row, tick):
 
 def act_on_frames(agent, row, tick):
     frame = np.array([row[0] > 0.8, tick % 2, 1 - tick % 2, *np.round(row)])
-    return agent.tick(frame, row, EPISODE_END * (tick % 23 == 0))
+    return agent.take_frame(frame, row, EPISODE_END * (tick % 23 == 0))
 
 
 def classify(classifier, row, tick):

@@ -47,6 +47,11 @@ def registers(**initial: Any) -> Array:
     return np.array([tuple(initial.values())], np.dtype(fields, align=True))
 
 
+def records(count: int, /, **initial: Any) -> Array:
+    """Return `count` sets of `registers`, such as one for each channel."""
+    return np.repeat(registers(**initial), count)
+
+
 def check_ranges(name: str, values: Array, kind: np.dtype[Any]) -> None:
     """Refuse `values` if any lies outside a range that `kind` states. NaN is outside."""
     for field in kind.names or ():

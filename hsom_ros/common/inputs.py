@@ -1,6 +1,7 @@
 """Checks on what users pass to a model. They run before anything is changed."""
 
 import numbers
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -64,3 +65,13 @@ def as_rows(values: Any, channels: int, columns: Columns | None = None) -> Array
     if rows.ndim != 2 or rows.shape[1] != channels:
         raise InputError(f"Samples must have shape (ticks, {channels}), not {rows.shape}.")
     return as_floats(rows)
+
+
+def refuse_infinity(rows: Array, channels: Sequence[str] = ()) -> None:
+    """Name the first infinite value in `rows`, if there is one."""
+    for row, index in np.argwhere(np.isinf(rows))[:1]:
+        name, place = repr(channels[index]) if channels else index, f" in row {row}"
+        raise InputError(
+            f"Channel {name} is {rows[row, index]}{place * (len(rows) > 1)}. "
+            "Values must be finite, or NaN for missing."
+        )

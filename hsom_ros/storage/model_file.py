@@ -18,7 +18,7 @@ from hsom_ros.common.arrays import Array, allowance, check_ranges
 from hsom_ros.common.errors import InputError, brief
 from hsom_ros.common.locking import StateLock, in_turn
 from hsom_ros.storage.atomic_files import replacing
-from hsom_ros.storage.renames import renamed_from_format_1
+from hsom_ros.storage.renames import rename_simulator_states, renamed_from_format_1
 
 FORMAT_VERSION = 2
 MAX_FILE_BYTES = 8 * 2**30
@@ -117,6 +117,7 @@ def _read_archive(file: BinaryIO) -> ModelFile:
     kind, description = str(header["kind"]), dict(header["description"])
     if header["format"] == 1:
         arrays = renamed_from_format_1(arrays)
+        rename_simulator_states(description)
     return ModelFile(kind, description, arrays, header["format"], checksum.decode())
 
 
@@ -159,6 +160,19 @@ def fill_arrays(live: Mapping[str, Array], saved: Mapping[str, Array]) -> None:
     """Copy each saved array into the live one of its name."""
     for name, array in live.items():
         array[...] = saved_array(saved, name, array.shape, array.dtype)
+
+
+def named_arrays(state: Any) -> dict[str, Array]:
+    """Return the arrays in a tree of NamedTuples by their paths, but for `scratch` ones."""
+    found: dict[str, Array] = {}
+    for name, value in state._asdict().items():
+        if name.startswith("scratch"):
+            continue
+        if isinstance(value, tuple):
+            found |= prefixed(name, named_arrays(value))
+        elif isinstance(value, np.ndarray):
+            found[name] = value
+    return found
 
 
 def prefixed(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:

@@ -1,6 +1,7 @@
 """The names that arrays and their fields had in earlier formats of the model file."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -41,6 +42,14 @@ _SINCE_FORMAT_1 = {
     "usually": "usual_error",
     "whole": "overall",
 }
+# The paths in a checkpoint's simulator states.
+_PATHS_SINCE_FORMAT_1 = {"episodes.frame": "frame", "_flags": "episodes.flags"}
+
+
+def rename_simulator_states(description: dict[str, Any]) -> None:
+    for state in description.get("places", {}).values():
+        for old in state.keys() & _PATHS_SINCE_FORMAT_1.keys():
+            state[_PATHS_SINCE_FORMAT_1[old]] = state.pop(old)
 
 
 def renamed_from_format_1(arrays: Mapping[str, Array]) -> dict[str, Array]:

@@ -200,7 +200,7 @@ def test_bad_input_is_named_and_changes_nothing():
     before = snapshot(model)
     for call, value, words in [
         (model.step, [1, np.inf], "Channel 1 is inf"),
-        (model.run, [[1, 2], [-np.inf, 2]], "Row 1, channel 0 is -inf"),
+        (model.run, [[1, 2], [-np.inf, 2]], "Channel 0 is -inf in row 1"),
         (model.step, [1, 2, 3], r"shape \(2,\)"),
         (model.run, [["a", "b"]], "real numbers"),
     ]:

@@ -1,7 +1,9 @@
 """A graph's run that is stopped and resumed equals one that was never stopped."""
 
+import gzip
 import os
 import signal
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -76,6 +78,20 @@ def test_a_finished_maze_run_can_be_made_longer(tmp_path, name):
         run(RUNS[name].overridden({"steps": steps}), tmp_path / "grown")
     assert (tmp_path / "grown.csv").read_bytes() == (tmp_path / "whole.csv").read_bytes()
     assert learned(tmp_path / "grown") == learned(tmp_path / "whole")
+
+
+@pytest.mark.parametrize("agent", ["feed_up", "phase"])
+def test_a_maze_run_carries_on_from_a_checkpoint_of_format_1(tmp_path, capsys, agent):
+    """The first release wrote each with these settings, after 151 steps."""
+    config = TigerConfig(steps=400, agent=agent, **EARLY)
+    packed = Path(__file__).parents[1] / f"saved_models/format_1/maze_{agent}.npz.gz"
+    (tmp_path / "old").mkdir()
+    (tmp_path / "old/model.npz").write_bytes(gzip.decompress(packed.read_bytes()))
+    run(config, tmp_path / "old")
+    resumed = capsys.readouterr().out
+    run(config, tmp_path / "new")
+    assert resumed == capsys.readouterr().out
+    assert len((tmp_path / "old.csv").read_text().splitlines()) == 1 + 400 - 151
 
 
 def test_a_run_whose_folder_has_moved_keeps_its_trace(tmp_path):

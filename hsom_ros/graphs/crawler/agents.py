@@ -1,16 +1,14 @@
 """What answers sensor pulses with an action: the default agent, or one to compare it with."""
 
-from typing import Protocol
-
 import numpy as np
 from gymnasium import spaces
 
 from hsom_ros.common.arrays import Array
-from hsom_ros.core.flags import EPISODE_END, FROZEN, QUIET, RESET
 from hsom_ros.graphs.agent_stages import agent_stages
 from hsom_ros.graphs.crawler.config import CrawlerConfig
 from hsom_ros.graphs.start import Start
 from hsom_ros.models.agent.agent import Agent
+from hsom_ros.models.episodes import TickAgent
 from hsom_ros.models.thesis_agent.agent import ThesisAgent
 from hsom_ros.runtime.packet import Packet, Replies
 from hsom_ros.runtime.simulator_state import SimulatorState
@@ -18,13 +16,7 @@ from hsom_ros.runtime.stage import Stage
 from hsom_ros.runtime.synchronizer import Synchronizer
 
 
-class PulseAgent(Protocol):
-    def tick(self, row: Array, reward: float, flags: int) -> int: ...
-
-    def prepare(self) -> None: ...
-
-
-def new_agent(config: CrawlerConfig, start: Start | None = None) -> PulseAgent:
+def new_agent(config: CrawlerConfig, start: Start | None = None) -> TickAgent:
     joints = len(config.limits.names)
     saved = start.load() if start else None
     if config.agent == "event":
@@ -32,10 +24,10 @@ def new_agent(config: CrawlerConfig, start: Start | None = None) -> PulseAgent:
         return saved or Agent(spaces.MultiBinary(joints), actions, config.seed, config.event)
     if config.agent == "random":
         return _RandomPulses(2**joints, config.seed)
-    return _FramingAgent(saved or ThesisAgent(joints, 2**joints, config.agent, seed=config.seed))
+    return saved or ThesisAgent(joints, 2**joints, config.agent, seed=config.seed)
 
 
-def deciding_stages(agent: PulseAgent, joints: int) -> list[Stage]:
+def deciding_stages(agent: TickAgent, joints: int) -> list[Stage]:
     """Return the stages from `input` to `action`."""
     if isinstance(agent, Agent):
         return agent_stages(agent)
@@ -46,8 +38,8 @@ def deciding_stages(agent: PulseAgent, joints: int) -> list[Stage]:
 
     synchronizer = Synchronizer({"input": 1 + joints}, choose, lossless=True)
     policy = Stage("policy", [synchronizer], ["action"], agent.prepare)
-    if isinstance(agent, _FramingAgent):
-        policy.model, policy.owns = agent.model, ""
+    if isinstance(agent, ThesisAgent):
+        policy.model, policy.owns = agent, ""
         policy.simulator_state = SimulatorState(agent, "action", "sensed")
     return [policy]
 
@@ -56,27 +48,8 @@ class _RandomPulses:
     def __init__(self, actions: int, seed: int) -> None:
         self._actions, self._random = actions, np.random.default_rng(seed)
 
-    def tick(self, row: Array, reward: float, flags: int) -> int:
+    def tick(self, observation: Array, reward: float, flags: int) -> int:
         return int(self._random.integers(self._actions))
 
     def prepare(self) -> None:
         pass
-
-
-class _FramingAgent:
-    """Gives the thesis's agent its frames: a reward, its action, and what was sensed before it."""
-
-    def __init__(self, agent: ThesisAgent) -> None:
-        self.model, self._one_hot = agent, np.eye(agent.n_actions)
-        self.action, self.sensed = 0, np.zeros(agent.n_observations)
-
-    def tick(self, row: Array, reward: float, flags: int) -> int:
-        frame = np.concatenate(([reward], self._one_hot[self.action], self.sensed))
-        if flags & RESET:
-            frame, flags = np.zeros_like(frame), flags | QUIET
-        known = flags & (RESET | QUIET | FROZEN | EPISODE_END)
-        self.action, self.sensed = self.model.tick(frame, row, known), row
-        return self.action
-
-    def prepare(self) -> None:
-        self.model.prepare()

@@ -14,11 +14,12 @@ import numpy as np
 from hsom_ros.common.arrays import Array
 from hsom_ros.common.errors import InputError
 from hsom_ros.core.flags import RESET
-from hsom_ros.graphs.crawler.agents import PulseAgent, deciding_stages
+from hsom_ros.graphs.crawler.agents import deciding_stages
 from hsom_ros.graphs.crawler.codec import JointCodec
 from hsom_ros.graphs.crawler.config import CrawlerConfig
 from hsom_ros.graphs.crawler.log import CrawlerLog
 from hsom_ros.graphs.crawler.readings import JointReadings
+from hsom_ros.models.episodes import TickAgent
 from hsom_ros.runtime.lockstep_source import LockstepSource
 from hsom_ros.runtime.packet import NO_VALUES, Packet, Replies
 from hsom_ros.runtime.stage import Stage
@@ -30,7 +31,7 @@ _LARGEST_REWARD = 1e50
 _SECONDS_TO_LET_GO = 3.0
 
 
-def free_running_stages(config: CrawlerConfig, agent: PulseAgent, resumed: bool) -> list[Stage]:
+def free_running_stages(config: CrawlerConfig, agent: TickAgent, resumed: bool) -> list[Stage]:
     deciding = deciding_stages(agent, len(config.limits.names))
     encoder = EncoderStage(config, agent, resumed)
     encoder.model = deciding[-1].model
@@ -40,7 +41,7 @@ def free_running_stages(config: CrawlerConfig, agent: PulseAgent, resumed: bool)
 class EncoderStage(LockstepSource):
     """Its node fills `readings`, and calls `add_reward`."""
 
-    def __init__(self, config: CrawlerConfig, agent: PulseAgent, resumed: bool) -> None:
+    def __init__(self, config: CrawlerConfig, agent: TickAgent, resumed: bool) -> None:
         def prepare() -> None:
             # The others compile the same kernels, so its wait for them starts once they can.
             agent.prepare()

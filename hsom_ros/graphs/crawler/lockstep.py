@@ -6,12 +6,13 @@ from collections.abc import Iterable
 import numpy as np
 
 from hsom_ros.envs.crawler_config import EPISODE_STEPS, RATE
-from hsom_ros.graphs.crawler.agents import PulseAgent, deciding_stages
+from hsom_ros.graphs.crawler.agents import deciding_stages
 from hsom_ros.graphs.crawler.codec import JointCodec
 from hsom_ros.graphs.crawler.config import CrawlerConfig
 from hsom_ros.graphs.crawler.trial import Trial
 from hsom_ros.graphs.simulated_robot import SimulatedRobot
 from hsom_ros.models.agent.agent import Agent
+from hsom_ros.models.episodes import TickAgent
 from hsom_ros.runtime.packet import Packet, Replies
 from hsom_ros.runtime.simulator_state import SimulatorState
 from hsom_ros.runtime.stage import Stage
@@ -23,7 +24,7 @@ STATES, COMMANDS = "joint_states", "commands"
 _JOINTS = 2
 
 
-def lockstep_stages(config: CrawlerConfig, agent: PulseAgent, resumed: bool) -> list[Stage]:
+def lockstep_stages(config: CrawlerConfig, agent: TickAgent, resumed: bool) -> list[Stage]:
     codec = JointCodec(config, RATE)
 
     def encode(state: Packet, reward: Packet) -> Replies:
@@ -52,7 +53,7 @@ class _Robot(SimulatedRobot):
 
     scene_rate = RATE
 
-    def __init__(self, config: CrawlerConfig, agent: PulseAgent, resumed: bool) -> None:
+    def __init__(self, config: CrawlerConfig, agent: TickAgent, resumed: bool) -> None:
         def prepare() -> None:
             # The others compile the same kernels, so its wait for them starts once they can.
             agent.prepare()
@@ -93,7 +94,7 @@ class _Robot(SimulatedRobot):
 
     def play(self, *answers: Packet) -> None:
         targets, sensed, action = (packet.values for packet in answers)
-        self._trial.advance(sensed[1:], action[1:], int(action[0]), targets)
+        self._trial.move(sensed[1:], action[1:], int(action[0]), targets)
 
     def close(self) -> None:
         self._trial.log.close()

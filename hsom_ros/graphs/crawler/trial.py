@@ -10,7 +10,8 @@ from hsom_ros.graphs.crawler.agents import new_agent
 from hsom_ros.graphs.crawler.codec import JointCodec
 from hsom_ros.graphs.crawler.config import CrawlerConfig
 from hsom_ros.graphs.crawler.log import CrawlerLog
-from hsom_ros.models.agent.agent import Agent, end_flags
+from hsom_ros.models.agent.agent import Agent
+from hsom_ros.models.episodes import end_flags, play
 from hsom_ros.runtime.packet import NO_VALUES
 
 
@@ -36,7 +37,7 @@ class Trial:
         if not self.log.steps:
             self.robot.reset()
 
-    def advance(self, sensed: Array, spikes: Array, action: int, targets: Array) -> None:
+    def move(self, sensed: Array, spikes: Array, action: int, targets: Array) -> None:
         """Act on the answer to the open tick."""
         robot, log, frozen = self.robot, self.log, self.flags & FROZEN
         learned = log.steps == self._steps
@@ -58,14 +59,24 @@ class Trial:
                 log.remark = f"{100 * robot.distance * RATE / EPISODE_STEPS:.1f} cm/s"
 
 
+class _CodedTrial(Trial):
+    """A trial with the pulse codec inside it, so that an agent can `play` it."""
+
+    def __init__(self, config: CrawlerConfig, spikes: Array) -> None:
+        super().__init__(config)
+        self._codec, self._spikes = JointCodec(config, RATE), spikes
+        self.begin()
+        self.observation = self._codec.sense(self.robot.angles, self.flags)
+
+    def advance(self, action: int) -> None:
+        targets = self._codec.drive(action, self.robot.angles, self.flags)
+        self.move(self.observation, self._spikes, action, targets)
+        self.observation = self._codec.sense(self.robot.angles, self.flags)
+
+
 def run_trial(config: CrawlerConfig) -> None:
     """Do what `lockstep_stages` do, with calls in place of packets, which is 4 times as fast."""
-    trial, agent, codec = Trial(config), new_agent(config), JointCodec(config, RATE)
-    spikes = agent.state.spikes if isinstance(agent, Agent) else NO_VALUES
-    angles = trial.robot.angles
+    agent = new_agent(config)
+    trial = _CodedTrial(config, agent.state.spikes if isinstance(agent, Agent) else NO_VALUES)
     with closing(trial.log):
-        trial.begin()
-        while not trial.finished:
-            sensed = codec.sense(angles, trial.flags)
-            action = agent.tick(sensed, trial.reward, trial.flags)
-            trial.advance(sensed, spikes, action, codec.drive(action, angles, trial.flags))
+        play(agent, trial)

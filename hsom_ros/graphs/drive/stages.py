@@ -15,8 +15,9 @@ from hsom_ros.core.flags import EPISODE_END, FROZEN, RESET
 from hsom_ros.graphs.agent_stages import ACTION_SIZE, agent_stages
 from hsom_ros.graphs.drive.config import DriveConfig
 from hsom_ros.graphs.start import Start
-from hsom_ros.models.agent.agent import Agent, end_flags
+from hsom_ros.models.agent.agent import Agent
 from hsom_ros.models.agent.step import CHECK, LARGEST
+from hsom_ros.models.episodes import end_flags
 from hsom_ros.runtime.lockstep_source import LockstepSource
 from hsom_ros.runtime.packet import Packet, Replies
 from hsom_ros.runtime.stage import Stage

@@ -1,19 +1,20 @@
 """The event-driven agent, for Python callers."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import gymnasium
 import numpy as np
 
 from hsom_ros import load
-from hsom_ros._jit.state_pointer import StatePointerOwner
+from hsom_ros._jit.state_pointer import StatePointerOwner, bound
 from hsom_ros.common.arrays import Array
 from hsom_ros.common.errors import InputError, brief
 from hsom_ros.common.inputs import whole_number
 from hsom_ros.common.settings import Settings
 from hsom_ros.core.config import MAX_SEED
-from hsom_ros.core.flags import EPISODE_END, FROZEN, RESET, TRUNCATED
+from hsom_ros.core.flags import EPISODE_END, FROZEN, RESET
 from hsom_ros.models.agent.config import LAYER_NAMES, AgentConfig
 from hsom_ros.models.agent.policy_state import new_policy
 from hsom_ros.models.agent.quantiser import new_quantiser, quantiser_arrays
@@ -27,12 +28,8 @@ from hsom_ros.models.agent.spaces import (
     wanted_number,
 )
 from hsom_ros.models.agent.step import CHECK, LARGEST, REFUSED, WHOLE, AgentState, agent_step
-from hsom_ros.storage.model_file import Model, PathLike, prefixed
-
-
-def end_flags(terminated: Any, truncated: Any) -> int:
-    """Return the flags of a step that Gymnasium reported so."""
-    return EPISODE_END if terminated else EPISODE_END | TRUNCATED if truncated else 0
+from hsom_ros.models.episodes import Episodes, OnStep, end_flags, play
+from hsom_ros.storage.model_file import Model, PathLike, named_arrays, prefixed
 
 
 class Agent(StatePointerOwner, Model):
@@ -81,10 +78,7 @@ class Agent(StatePointerOwner, Model):
 
     def start(self, observation: Any) -> Any:
         """Begin an episode, and return its first action."""
-        with self._lock:
-            action = self.tick(self.observations.read(observation), 0.0, RESET)
-            self.in_episode = True
-        return self.actions.write(action)
+        return self.actions.write(self.tick(self.observations.read(observation), 0.0, RESET))
 
     def step(
         self, observation: Any, reward: Any, terminated: Any = False, truncated: Any = False
@@ -93,37 +87,20 @@ class Agent(StatePointerOwner, Model):
         if not self.in_episode:
             raise InputError("No episode is open. Call start with its first observation.")
         flags = end_flags(terminated, truncated)
-        with self._lock:
-            action = self.tick(self.observations.read(observation), reward, flags)
-            self.in_episode = not flags
-        return self.actions.write(action)
+        return self.actions.write(self.tick(self.observations.read(observation), reward, flags))
 
     def learn(
-        self,
-        env: gymnasium.Env[Any, Any],
-        steps: int,
-        on_step: Callable[[float, dict[str, Any]], object] | None = None,
+        self, env: gymnasium.Env[Any, Any], steps: int, on_step: OnStep | None = None
     ) -> list[float]:
         """Play `steps` steps from a new episode, and return the return of each that ended.
 
         `on_step` gets each step's reward and info.
         """
-        steps = whole_number("steps", steps, 0, 10**15)
         self.check_spaces(env)
-        action = self.start(env.reset(seed=self.seed + self.steps)[0])
-        returns, total = [], 0.0
-        for _ in range(steps):
-            if not self.in_episode:
-                action = self.start(env.reset()[0])
-            observation, reward, terminated, truncated, info = env.step(action)
-            action = self.step(observation, reward, terminated, truncated)
-            total += float(reward)
-            if terminated or truncated:
-                returns.append(total)
-                total = 0.0
-            if on_step:
-                on_step(float(reward), info)
-        return returns
+        read, write = self.observations.read, self.actions.write
+        episodes = Episodes(env, read, write, self.seed + self.steps, steps, on_step)
+        play(self, episodes)
+        return episodes.returns
 
     def check_spaces(self, env: gymnasium.Env[Any, Any]) -> None:
         """Refuse an environment with other spaces. Number types and a Box's bounds may differ."""
@@ -137,24 +114,31 @@ class Agent(StatePointerOwner, Model):
                     "Use the environment that it learned, or a new agent."
                 )
 
-    def tick(self, row: Array, reward: Any, flags: int, part: int = WHOLE) -> int:
-        """Run `step.agent_step` on a row from `observations.read`. Stages call this."""
+    def tick(self, observation: Array, reward: Any, flags: int, part: int = WHOLE) -> int:
+        """Take a row from `observations.read`. A stage runs one `part`: see `agent_step`."""
         try:
             number = float(reward)
         except (TypeError, ValueError, OverflowError):
             number = np.nan
         if not -LARGEST < number < LARGEST:
             raise InputError(f"A reward must be {wanted_number(number)}, not {brief(reward)}.")
-        result = agent_step(
-            self.state_pointer, row, number, flags if self.learning else flags | FROZEN, part
-        )
-        if result <= REFUSED:
-            raise InputError(self.observations.explain(row, REFUSED - result))
+        with self._lock:
+            result = self._step(
+                observation, number, flags if self.learning else flags | FROZEN, part
+            )
+            if result <= REFUSED:
+                raise InputError(self.observations.explain(observation, REFUSED - result))
+            if part == WHOLE:
+                self.in_episode = not flags & EPISODE_END
         return result
+
+    @cached_property
+    def _step(self) -> Callable[[Array, float, int, int], int]:
+        return bound(agent_step, self.state_pointer, np.zeros(1), 0.0, 0, 0)
 
     def prepare(self) -> None:
         """Compile now, so that the first step does not wait."""
-        agent_step(self.state_pointer, np.zeros(self.observations.channels), 0.0, 0, CHECK)
+        self._step(np.zeros(self.observations.channels), 0.0, 0, CHECK)
 
     @property
     def steps(self) -> int:
@@ -183,9 +167,7 @@ class Agent(StatePointerOwner, Model):
         return agent
 
     def arrays(self) -> dict[str, Array]:
-        kept = self.state.policy._asdict()
-        del kept["patterns"], kept["values"]
-        arrays = prefixed("policy", _arrays_in(kept))
+        arrays = prefixed("policy", named_arrays(self.state.policy))
         del arrays["policy.memory.real_channels"]
         for name, layer, quantiser in zip(
             LAYER_NAMES, self.layers, self.state.quantisers, strict=True
@@ -200,13 +182,3 @@ def load_agent(path: PathLike) -> Agent:
     if not isinstance(agent, Agent):
         raise InputError(f"{path} holds a {type(agent).__name__}, not an Agent.")
     return agent
-
-
-def _arrays_in(parts: dict[str, Any]) -> dict[str, Array]:
-    arrays: dict[str, Array] = {}
-    for name, value in parts.items():
-        if hasattr(value, "_asdict"):
-            arrays |= prefixed(name, _arrays_in(value._asdict()))
-        elif isinstance(value, np.ndarray):
-            arrays[name] = value
-    return arrays

@@ -59,7 +59,7 @@ def explore(policy: Policy, best: int, symbol: int, fresh: bool, step: int) -> i
     action gets the longer limit only with an even chance at each doubling: ever longer holds
     against a wall would leave no time to learn.
     """
-    now, values = policy.now[0], policy.values
+    now, values = policy.now[0], policy.scratch_values
     action = now["action"]
     holding = now["exploring"] and not fresh and not now["rhythmic"]
     proven = now["held_steps"] < policy.longest_holds[_hold_index(policy, symbol, action)]
@@ -108,8 +108,8 @@ def break_loop(policy: Policy, best: int, steady: bool) -> int:
     discount = policy.learner.discount ** (QUIET_STEP if steady else 1.0)
     staying_value = policy.loops.now[0]["recent_reward"] / (1 - min(discount, 0.9999))
     choices = 0
-    for action in range(policy.values.size):
-        if policy.values[action] > staying_value - _VALUE_ERROR * abs(staying_value):
+    for action in range(policy.scratch_values.size):
+        if policy.scratch_values[action] > staying_value - _VALUE_ERROR * abs(staying_value):
             choices += 1
             if _draw(policy.now, policy.seed) * choices < 1:
                 best = action

@@ -54,23 +54,23 @@ def _evaluate_actions(
     push(memory.actions, now["action"])
     if learning and not flags & RESET:
         predict_symbol(learner, memory)
-    count = list_present_patterns(policy.patterns, memory, spikes, row, low)
+    count = list_present_patterns(policy.scratch_patterns, memory, spikes, row, low)
     if policy.remember:
         count = list_past_patterns(
-            policy.patterns, count, memory, spikes, now["held_steps"], reward
+            policy.scratch_patterns, count, memory, spikes, now["held_steps"], reward
         )
     clock, active = now["decisions"], learner.active[slot]
-    size = activate(table, policy.patterns, count, active, clock, clock - BATCH, learning)
-    best = evaluate(table.weights, active[:size], policy.values)
+    size = activate(table, policy.scratch_patterns, count, active, clock, clock - BATCH, learning)
+    best = evaluate(table.weights, active[:size], policy.scratch_values)
     if slot == BATCH or flags & EPISODE_END:
         final = flags & EPISODE_END and not flags & TRUNCATED
         learner.decisions[slot]["symbol"] = spikes[0]
         stopped = successes_stopped(policy.loops)
-        learn(learner, table, policy.values, slot, NONE if final else best, stopped)
+        learn(learner, table, policy.scratch_values, slot, NONE if final else best, stopped)
         for k in range(size):
             learner.active[0, k] = active[k]
         now["stored"] = 0
-        best = evaluate(table.weights, active[:size], policy.values)
+        best = evaluate(table.weights, active[:size], policy.scratch_values)
     decision = learner.decisions[now["stored"]]
     decision["size"], decision["symbol"] = size, spikes[0]
     return best
@@ -79,7 +79,7 @@ def _evaluate_actions(
 @kernel(inline=True)
 def _store(policy: Policy, action: int, best: int) -> None:
     """Add the decision to the batch that awaits an update."""
-    now, values = policy.now[0], policy.values
+    now, values = policy.now[0], policy.scratch_values
     decision = policy.learner.decisions[now["stored"]]
     decision["action"], decision["reward"], decision["advantage"] = action, 0.0, values[action]
     for other in range(values.size):
@@ -145,7 +145,7 @@ def policy_step(
             return best
         action = best if modelled == NONE else modelled
         if searching:
-            action = best_unused(policy.search, policy.values, counters["began"], best)
+            action = best_unused(policy.search, policy.scratch_values, counters["began"], best)
         if forced:
             action = break_loop(policy, action, steady)
         if learning:

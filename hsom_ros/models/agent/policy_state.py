@@ -22,8 +22,8 @@ class Policy(NamedTuple):
     learner: Learner
     loops: Loops
     search: Search
-    patterns: Patterns
-    values: Array  # Scratch: the value of each action.
+    scratch_patterns: Patterns
+    scratch_values: Array  # The value of each action.
     longest_holds: Array  # By a hash of symbol and action: the longest hold that led to anything.
     now: Array
     seed: int
@@ -42,8 +42,8 @@ def new_policy(
         learner=new_learner(config, symbols, actions, table.keys.size),
         loops=new_loops(),
         search=new_search(actions),
-        patterns=new_patterns(),
-        values=np.zeros(actions),
+        scratch_patterns=new_patterns(),
+        scratch_values=np.zeros(actions),
         longest_holds=np.zeros(_HOLD_SLOTS, np.int64),
         now=registers(
             action=ranged(NONE, NONE, actions - 1),

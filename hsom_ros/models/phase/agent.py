@@ -1,16 +1,14 @@
 """An agent that knows nothing but a phase map's spike: Q-learning, with the cell as its state."""
 
 import math
-from numbers import Real
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from hsom_ros.common.arrays import Array, aligned_zeros, ranged, registers, within
-from hsom_ros.common.errors import InputError, brief
 from hsom_ros.core.flags import EPISODE_END, FROZEN, RESET, SILENCE, SKIP, TRUNCATED
 from hsom_ros.models.agent.agent import Agent
-from hsom_ros.models.agent.step import LARGEST, POLICY, WHOLE
+from hsom_ros.models.agent.step import POLICY, WHOLE
 from hsom_ros.models.phase.config import PhaseAgentConfig
 from hsom_ros.models.phase.layer import PhaseLayer
 from hsom_ros.storage.model_file import prefixed
@@ -84,15 +82,12 @@ class PhaseAgent(Agent):
         self.policy = CellPolicy(self.config.map.nodes, self.actions.count, self.config, self.seed)
         self.state: Any = _State(np.zeros(1, np.int64), np.zeros(self.observations.channels))
 
-    def tick(self, row: Array, reward: Any, flags: int, part: int = WHOLE) -> int:
-        """Run the WHOLE step, the POLICY on `state.spikes`, or else the layer. Stages call this."""
-        if not isinstance(reward, (float, Real, np.bool_)) or not abs(float(reward)) < LARGEST:
-            raise InputError(f"A reward must be a finite number, not {brief(reward)}.")
-        flags |= 0 if self.learning else FROZEN
+    def _step(self, row: Array, reward: float, flags: int, part: int) -> int:
+        """Run the WHOLE step, the POLICY on `state.spikes`, or else the layer."""
         if part != POLICY:
             self.state.spikes[0] = self.fire(row, flags)
         spike = int(self.state.spikes[0])
-        return self.policy.step(spike, float(reward), flags) if part in (WHOLE, POLICY) else spike
+        return self.policy.step(spike, reward, flags) if part in (WHOLE, POLICY) else spike
 
     def fire(self, row: Array, flags: int) -> int:
         """The layer's part of a tick. Return its spike, or -1 for a skipped repeat."""

@@ -11,7 +11,7 @@ from hsom_ros._jit.state_pointer import StatePointerOwner, bound, dereference
 from hsom_ros.common.arrays import Array, ranged, registers
 from hsom_ros.common.columns import Columns
 from hsom_ros.common.errors import InputError, brief
-from hsom_ros.common.inputs import as_row, as_rows, whole_number
+from hsom_ros.common.inputs import as_row, as_rows, refuse_infinity, whole_number
 from hsom_ros.core.flags import FROZEN, RESET, SILENCE, SKIP
 from hsom_ros.models.phase.config import MAX_INPUTS, PhaseConfig
 from hsom_ros.models.phase.merge import (
@@ -89,13 +89,13 @@ class PhaseLayer(StatePointerOwner):
         row = as_row(x, self.n_inputs, self.columns)
         spike = self._tick(row, flags if self.learning else flags | FROZEN)
         if spike == _REFUSED:
-            _refuse_infinity(row[None])
+            refuse_infinity(row[None])
         return spike
 
     def run(self, samples: Any, flags: Any = 0) -> PhaseRun:
         """Do what `step` does for each row. `flags` is one value, or one for each tick."""
         rows = as_rows(samples, self.n_inputs, self.columns)
-        _refuse_infinity(rows)
+        refuse_infinity(rows)
         each_flags = np.empty(len(rows), np.int64)
         each_flags[:] = flags if self.learning else np.bitwise_or(flags, FROZEN)
         run = PhaseRun(np.empty(len(rows), np.int64), np.empty((len(rows), 2)), np.empty(len(rows)))
@@ -162,16 +162,6 @@ class PhaseLayer(StatePointerOwner):
             **prefixed(self.config.method, learned),
             "latest": latest,
         }
-
-
-def _refuse_infinity(rows: Array) -> None:
-    infinite = np.isinf(rows)
-    if infinite.any():
-        row, channel = np.argwhere(infinite)[0]
-        place = f"Row {row}, channel {channel}" if len(rows) > 1 else f"Channel {channel}"
-        raise InputError(
-            f"{place} is {rows[row, channel]}. Values must be finite, or NaN for missing."
-        )
 
 
 def _method_step(maps: Any, reading: Array, present: int, pace: float, flags: int) -> Any:

@@ -13,8 +13,7 @@ import numpy as np
 
 from hsom_ros._jit.compiling import kernel
 from hsom_ros._jit.simd import LANES, load, multiply_add, store
-from hsom_ros.common.arrays import Array, aligned_zeros, registers, within
-from hsom_ros.models.stream.parts import records
+from hsom_ros.common.arrays import Array, aligned_zeros, records, registers, within
 from hsom_ros.models.stream.regression import (
     LinearModels,
     estimate,

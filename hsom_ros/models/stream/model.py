@@ -12,7 +12,7 @@ import numpy as np
 from hsom_ros.common.arrays import Array
 from hsom_ros.common.columns import Columns
 from hsom_ros.common.errors import InputError, brief
-from hsom_ros.common.inputs import as_row, as_rows, whole_number
+from hsom_ros.common.inputs import as_row, as_rows, refuse_infinity, whole_number
 from hsom_ros.common.locking import in_turn
 from hsom_ros.core.config import MAX_SEED
 from hsom_ros.core.flags import FROZEN, RESET
@@ -34,11 +34,11 @@ from hsom_ros.models.stream.engine import VERDICTS, Engine
 from hsom_ros.models.stream.layers import new_adapters
 from hsom_ros.models.stream.migration.format_1 import migrate
 from hsom_ros.models.stream.monitor import PER_SAMPLE, Monitor, Reading, new_reading
-from hsom_ros.models.stream.parts import REFUSED, WHOLE, named_arrays, refuse_infinity
+from hsom_ros.models.stream.parts import REFUSED, WHOLE
 from hsom_ros.models.stream.preprocessor import Preprocessor
 from hsom_ros.models.stream.scaling import LARGEST
 from hsom_ros.models.stream.training import as_runs, check_runs, describe_training
-from hsom_ros.storage.model_file import Model, ModelFile, prefixed
+from hsom_ros.storage.model_file import Model, ModelFile, named_arrays, prefixed
 
 _NO_VERDICTS = np.zeros(0)
 _BLOCK = 2**20  # The values that `fit` runs at once.

@@ -11,10 +11,9 @@ import numpy as np
 
 from hsom_ros._jit.compiling import kernel
 from hsom_ros._jit.simd import LANES
-from hsom_ros.common.arrays import Array, aligned_zeros, ranged, within
+from hsom_ros.common.arrays import Array, aligned_zeros, ranged, records, within
 from hsom_ros.core.query import Query
 from hsom_ros.core.som import Map, match, new_map, note_win, recruit
-from hsom_ros.models.stream.parts import records
 from hsom_ros.models.stream.scaling import SMALLEST, bounded, is_garbage
 from hsom_ros.models.stream.window import Window
 

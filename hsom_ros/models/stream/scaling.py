@@ -9,8 +9,7 @@ import math
 from typing import Any
 
 from hsom_ros._jit.compiling import kernel
-from hsom_ros.common.arrays import Array
-from hsom_ros.models.stream.parts import records
+from hsom_ros.common.arrays import Array, records
 
 LARGEST, SMALLEST = 1e304, 1e-304  # Bounds on raw sizes, so that sums of a few stay finite.
 

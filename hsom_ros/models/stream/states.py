@@ -7,9 +7,8 @@ the phases of a slow movement. Time is counted in the layer's matches, ten to a 
 from typing import NamedTuple
 
 from hsom_ros._jit.compiling import kernel
-from hsom_ros.common.arrays import Array, registers
+from hsom_ros.common.arrays import Array, records, registers
 from hsom_ros.models.stream.layers import RECRUITED, WINNER
-from hsom_ros.models.stream.parts import records
 
 _NO_ID = -1
 _LONG_AGO = -(2**40)

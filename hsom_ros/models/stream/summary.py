@@ -8,8 +8,7 @@ import math
 from typing import Any, NamedTuple
 
 from hsom_ros._jit.compiling import kernel
-from hsom_ros.common.arrays import Array
-from hsom_ros.models.stream.parts import records
+from hsom_ros.common.arrays import Array, records
 from hsom_ros.models.stream.scaling import SMALLEST, bounded, clipped_raw, is_garbage
 from hsom_ros.models.stream.window import Window
 

@@ -9,12 +9,11 @@ import numpy as np
 from hsom_ros.common.arrays import Array
 from hsom_ros.common.columns import Columns
 from hsom_ros.common.errors import InputError
-from hsom_ros.common.inputs import as_rows
+from hsom_ros.common.inputs import as_rows, refuse_infinity
 from hsom_ros.common.text import printable
 from hsom_ros.models.stream.config import StreamConfig
 from hsom_ros.models.stream.detector.constants import SETTLE, SHORT
 from hsom_ros.models.stream.detector.fitting import FOLDS, Training
-from hsom_ros.models.stream.parts import refuse_infinity
 
 
 def as_runs(runs: Any, channels: int, columns: Columns) -> list[Array]:

@@ -12,10 +12,11 @@ from hsom_ros.common.arrays import Array
 from hsom_ros.common.errors import InputError, brief, suggest
 from hsom_ros.common.inputs import as_row, whole_number
 from hsom_ros.core.config import MAX_CHANNELS, MAX_SEED
-from hsom_ros.core.flags import FROZEN
+from hsom_ros.core.flags import FROZEN, QUIET, RESET
 from hsom_ros.core.hierarchy import Hierarchy
+from hsom_ros.models.episodes import OnStep, play
 from hsom_ros.models.thesis_agent.config import RULES, ThesisConfig
-from hsom_ros.models.thesis_agent.episodes import Episodes
+from hsom_ros.models.thesis_agent.episodes import PausedEpisodes, frame_of
 from hsom_ros.models.thesis_agent.policy import ThesisPolicy
 from hsom_ros.models.thesis_agent.reports import HEAD, USED, report_frames, report_sequences
 from hsom_ros.storage.model_file import Model, prefixed
@@ -25,7 +26,7 @@ class ThesisAgent(Model, HoldsStatePointers):
     """Learns short tasks whose observation is `n_observations` numbers of about 0 to 1.
 
     >>> agent = ThesisAgent(6, 4, rule="feed_up", seed=0)
-    >>> agent.learn(gymnasium.make("hsom_ros/TigerMaze-v0"), 5000)
+    >>> returns = agent.learn(gymnasium.make("hsom_ros/TigerMaze-v0"), 5000)
     """
 
     def __init__(
@@ -44,32 +45,34 @@ class ThesisAgent(Model, HoldsStatePointers):
         self.seed = whole_number("seed", seed, 0, MAX_SEED)
         self.config = config or ThesisConfig()
         self.learning = True
+        self.action, self.sensed = 0, np.zeros(self.n_observations)  # Of the last tick.
         maps = [self.config.frames, self.config.sequences]
         self.layers = Hierarchy(1 + n_actions + n_observations, maps, seed).layers
         self.policy = ThesisPolicy(n_actions, rule, self.config, seed)
 
     def learn(
-        self,
-        env: gymnasium.Env[Any, Any],
-        steps: int,
-        on_step: Callable[[float, dict[str, Any]], object] | None = None,
-    ) -> None:
-        """Play `steps` steps from a new episode. `on_step` gets each one's reward and info."""
+        self, env: gymnasium.Env[Any, Any], steps: int, on_step: OnStep | None = None
+    ) -> list[float]:
+        """Do what `Agent.learn` does. The blank steps between episodes count among `steps`."""
         if env.action_space != gymnasium.spaces.Discrete(self.n_actions):
             raise InputError(f"This agent has {self.n_actions} actions, not {env.action_space}.")
         played = int(self.policy.counters[0]["steps"])
-        episodes = Episodes(env, self.seed + played)
+        episodes = PausedEpisodes(env, self.seed + played, steps, on_step)
         with self._lock:
             for layer in self.layers:
                 layer.reset()
-        for _ in range(steps):
-            action = self.tick(episodes.frame, episodes.observation, episodes.flags)
-            outcome = episodes.advance(action)
-            if on_step:
-                on_step(*outcome)
+        play(self, episodes)
+        return episodes.returns
 
-    def tick(self, frame: Array, observation: Array, flags: int) -> int:
-        """Take one tick of `Episodes` through all parts. Return an action, or -1 if none is due."""
+    def tick(self, observation: Array, reward: Any, flags: int) -> int:
+        """Take what the last action led to. Return the next, or -1 if none is due."""
+        frame = frame_of(reward, self.action, self.n_actions, self.sensed, flags)
+        self.action = self.take_frame(frame, observation, flags | QUIET if flags & RESET else flags)
+        self.sensed = observation
+        return self.action
+
+    def take_frame(self, frame: Array, observation: Array, flags: int) -> int:
+        """Take one frame through all parts."""
         observation = as_row(observation, self.n_observations)
         flags |= 0 if self.learning else FROZEN
         with self._lock:

@@ -5,11 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from hsom_ros._jit.compiling import kernel
-from hsom_ros.common.arrays import Array, ranged, registers
+from hsom_ros.common.arrays import Array, ranged, records, registers
 from hsom_ros.models.stream.detector.constants import SHARE_OF_BLAME
 from hsom_ros.models.stream.detector.report import DEAD_EVIDENCE
 from hsom_ros.models.stream.detector.statistics import CAUSES
-from hsom_ros.models.stream.parts import records
 
 _STANDING = -1
 

@@ -8,9 +8,8 @@ import math
 from typing import Any
 
 from hsom_ros._jit.compiling import kernel
-from hsom_ros.common.arrays import Array
+from hsom_ros.common.arrays import Array, records
 from hsom_ros.models.stream.detector import constants as tuned
-from hsom_ros.models.stream.parts import records
 from hsom_ros.models.stream.scaling import LARGEST, SMALLEST, bounded, is_garbage
 
 FEATURES = 4

@@ -17,8 +17,8 @@ from hsom_ros.models.stream.detector.local_models import solve_unsolved
 from hsom_ros.models.stream.detector.report import PER_CHANNEL
 from hsom_ros.models.stream.detector.state import DetectorState, new_detector
 from hsom_ros.models.stream.detector.statistics import DAYS
-from hsom_ros.models.stream.parts import DETECTOR, REFUSED, EnginePart, named_arrays, refuse_foreign
-from hsom_ros.storage.model_file import prefixed
+from hsom_ros.models.stream.parts import DETECTOR, REFUSED, EnginePart, refuse_foreign
+from hsom_ros.storage.model_file import named_arrays, prefixed
 
 
 class Detector(StatePointerOwner, EnginePart):

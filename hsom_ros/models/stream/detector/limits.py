@@ -9,9 +9,8 @@ import math
 from typing import Any
 
 from hsom_ros._jit.compiling import kernel
-from hsom_ros.common.arrays import Array
+from hsom_ros.common.arrays import Array, records
 from hsom_ros.models.stream.detector import constants as tuned
-from hsom_ros.models.stream.parts import records
 
 
 def new_statistics(count: int) -> Array:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hsom_ros.common.arrays import Array, ranged, registers
+from hsom_ros.common.arrays import Array, ranged, records, registers
 from hsom_ros.core.layer import Layer
 from hsom_ros.models.stream.config import Spans
 from hsom_ros.models.stream.detector.constants import FRAME_SECONDS, LONG, SHORT
@@ -15,7 +15,6 @@ from hsom_ros.models.stream.detector.limits import new_hysteresis, new_statistic
 from hsom_ros.models.stream.detector.local_models import LocalModels, new_local_models
 from hsom_ros.models.stream.detector.statistics import CAUSES, STATISTICS, new_residuals
 from hsom_ros.models.stream.layers import new_layer
-from hsom_ros.models.stream.parts import records
 
 
 class DetectorState(NamedTuple):
