@@ -18,7 +18,6 @@ import numpy as np
 from benchmarks.stress.stream_limits import EPOCH, make, write_bag
 from hsom_ros import Status
 from hsom_ros.graphs.attach.config import AttachConfig
-from hsom_ros.graphs.attach.intake import Intake
 from hsom_ros.graphs.attach.overload import Delivery
 from hsom_ros.graphs.attach.stages import build_stages
 from hsom_ros.graphs.start import find_start
@@ -76,7 +75,7 @@ class Monitor:
     def __init__(self, model: Path, now: float, on_status):
         config = AttachConfig(model_file=str(model), frozen=True, fresh=True)
         self._stages = build_stages(config, find_start(config))
-        self.sensor, self.intake = self._stages[0], Intake(self._stages[0], simulated_time=False)
+        self.sensor = self._stages[0]
         self._stages[-1].on_reading = lambda packet, reading: on_status(reading.status)
         self.queues = {topic: deque(maxlen=QUEUE) for topic in RATES}
         self._empty_at, self._waited_at = dict.fromkeys(RATES, now), now
@@ -89,12 +88,12 @@ class Monitor:
                 continue
             sent, taken = queue.popleft()
             delivery = Delivery(sent + 1234, self._empty_at[topic])  # From another machine.
-            self._send(self.intake.take(topic, KIND, taken, delivery, nanoseconds(now), now))
+            self._send(self.sensor.take(topic, KIND, taken, delivery, nanoseconds(now), now))
         if now - self._waited_at >= 0.1:
             if now - self._waited_at < 0.3:
-                self._send(self.intake.wait(nanoseconds(now), now))
+                self._send(self.sensor.wait(nanoseconds(now), now))
             self._waited_at = now
-        self.intake.follow_channels(nanoseconds(now))
+        self.sensor.follow_channels(nanoseconds(now))
 
     def _send(self, ticks) -> None:
         for tick in ticks:

@@ -8,12 +8,14 @@ import logging
 import os
 from pkgutil import resolve_name
 
+PUBLIC_API_ONLY = os.environ.get("HSOM_PUBLIC_API", "0") not in ("", "0")
+
 logger = logging.getLogger("hsom_ros")
 
 
 def _found(*hooks: str) -> bool:
     """Say whether numba has every hook. Each is "module:owner name...", or "module: name..."."""
-    if os.environ.get("HSOM_PUBLIC_API", "0") not in ("", "0"):
+    if PUBLIC_API_ONLY:
         return False
     for owner, *names in map(str.split, hooks):
         for name in names:

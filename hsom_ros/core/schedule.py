@@ -6,6 +6,8 @@ from typing import NamedTuple
 from hsom_ros._jit.compiling import kernel
 from hsom_ros.common.arrays import Array, ranged, registers
 from hsom_ros.core.config import SCHEDULES, LayerConfig
+from hsom_ros.core.query import Query
+from hsom_ros.core.som import Map, learn
 
 _LIFELONG, _THESIS, _MEAN = (SCHEDULES.index(name) for name in ("lifelong", "thesis", "mean"))
 # So narrow that no neighbour moves.
@@ -39,12 +41,12 @@ def new_schedule(config: LayerConfig) -> Schedule:
 
 
 @kernel(inline=True)
-def width_and_rate(schedule: Schedule, map_updates: int, node_updates: int) -> tuple[float, float]:
-    """Return them for the next update, given how many the map and its centre node have had."""
+def update_map(som: Map, schedule: Schedule, query: Query, count: int, centre: int) -> None:
+    """Update the map around `centre`, with the width and rate that are due."""
     current = schedule.current[0]
     width, rate = current["width"], current["rate"]
     if schedule.kind == _LIFELONG:
-        remaining = 1 / (1 + map_updates / schedule.settle)
+        remaining = 1 / (1 + som.counters[0]["updates"] / schedule.settle)
         width = schedule.final_width + (width - schedule.final_width) * remaining * remaining
         rate = schedule.final_rate + (rate - schedule.final_rate) * remaining
     elif schedule.kind == _THESIS:
@@ -52,5 +54,5 @@ def width_and_rate(schedule: Schedule, map_updates: int, node_updates: int) -> t
         width *= math.exp(-schedule.width_decay * progress)
         rate *= math.exp(-schedule.rate_decay * progress)
     elif schedule.kind == _MEAN:
-        width, rate = _WINNER_ONLY, max(schedule.final_rate, 1 / (node_updates + 1))
-    return width, rate
+        width, rate = _WINNER_ONLY, max(schedule.final_rate, 1 / (som.updates[centre] + 1))
+    learn(som, query, count, centre, width, rate)

@@ -1,4 +1,4 @@
-"""The self-organising map: match, learn and recruit.
+"""The self-organising map: match and learn. `recruiting.py` adds and removes its nodes.
 
 Weights are stored entry by entry, with all nodes side by side, so every loop runs across nodes.
 A dense map compares them with the query directly. A sparse map serves queries that are mostly
@@ -32,9 +32,6 @@ INITIAL_WEIGHT = 0.1  # Random first weights lie from 0 to this.
 _SMALLEST_SCALE = 1e-20
 # Weights stop short of zero by this much. Nearer, their squares are denormal, and slow.
 _TINY = 1e-17
-_NEAR_ZERO = 1e-12
-# A node that was merged away has these as its `last_won` and its first weight.
-RETIRED, _FAR_AWAY = -(2**60), 1e15
 
 
 class Map(NamedTuple):
@@ -120,6 +117,12 @@ def write_weights(som: Map, weights: Array) -> None:
 
 
 @kernel(inline=True)
+def weight_of(som: Map, entry: int, node: int) -> float:
+    """Return one weight of a dense map."""
+    return som.weights[entry, node]
+
+
+@kernel(inline=True)
 def add_term(total: Any, weights: Any, value: float, sparse: bool) -> Any:
     """Add one entry's product (sparse) or squared gap (dense) to the lanes of `total`."""
     if sparse:
@@ -169,7 +172,7 @@ def _sum_terms(
 
 
 @kernel(inline=True)
-def _squared_length(query: Query, count: int) -> float:
+def squared_length(query: Query, count: int) -> float:
     total = 0.0
     for k in range(count):
         total += query.values[k] * query.values[k]
@@ -188,7 +191,7 @@ def match(som: Map, query: Query, count: int) -> int:
         return -1
     if som.sparse:
         _sum_terms(som.weights, query, count, distances, 0, used, True)
-        length = _squared_length(query, count)
+        length = squared_length(query, count)
         for node in range(0, used, LANES):
             product = load(distances, node) * load(som.scales, node)
             distance = multiply_add(product, -2.0, load(som.norms, node) + length)
@@ -211,6 +214,31 @@ def match(som: Map, query: Query, count: int) -> int:
         if lane < LANES:
             return min(node + lane, used - 1)  # Only weights that are NaN let padding win.
     return 0
+
+
+@kernel(inline=True)
+def truncated_distances(
+    som: Map, vector: Array, caps: Array, width: int, apart: int, distances: Array
+) -> None:
+    """Fill `distances` with a dense map's squared distances, capped so that no outlier decides.
+
+    Each `width` entries of `vector` add at most their one of `caps`. The entry at place `apart`
+    among them is capped by itself, at a quarter of that. NaN is missing.
+    """
+    for first in range(0, som.counters[0]["used"], LANES):
+        total = load(som.weights, (0, first)) * 0.0
+        for group in range(caps.size):
+            term, cap = total * 0.0, caps[group]
+            for entry in range(width * group, width * (group + 1)):
+                if vector[entry] == vector[entry]:
+                    gap = load(som.weights, (entry, first)) - vector[entry]
+                    square = gap * gap
+                    if entry % width == apart:
+                        total = total + where_above(square, cap / 4, cap / 4, square)
+                    else:
+                        term = term + square
+            total = total + where_above(term, cap, cap, term)
+        store(distances, first, total)
 
 
 @kernel(inline=True)
@@ -297,7 +325,7 @@ def _move_sparse(som: Map, query: Query, count: int, first: int, end: int) -> No
     matched = count
     while matched > 0 and query.entries[matched - 1] >= som.matched:
         matched -= 1
-    length = _squared_length(query, matched)
+    length = squared_length(query, matched)
     for node in range(first, end, LANES):
         step_size, scale = load(som.step_sizes, node), load(som.scales, node)
         keep = 1.0 - step_size
@@ -340,67 +368,3 @@ def learn(som: Map, query: Query, count: int, centre: int, width: float, rate: f
         ahead["moved_first"], ahead["moved_end"] = first, end
     som.updates[centre] += 1
     som.counters[0]["updates"] += 1
-
-
-@kernel(inline=True)
-def note_win(som: Map, node: int) -> None:
-    """Record that `node` is not idle."""
-    som.counters[0]["matches"] += 1
-    som.last_won[node] = som.counters[0]["matches"]
-
-
-@kernel(inline=True)
-def recruit(som: Map, query: Query, count: int, reuse_after: int) -> int:
-    """Copy the query into a free node, or else into the longest idle, and return that node.
-
-    A node is idle once others have won `reuse_after` times since it did; never, if that is
-    negative. Returns -1 if no node can be had. Entries that are not listed become zero.
-    """
-    counters = som.counters[0]
-    node = counters["used"]
-    if node < som.updates.size:
-        counters["used"] += 1
-    elif reuse_after < 0:
-        return -1
-    else:
-        node = 0
-        for other in range(som.last_won.size):
-            if som.last_won[other] < som.last_won[node]:
-                node = other
-        if counters["matches"] - som.last_won[node] < reuse_after:
-            return -1
-    for entry in range(som.weights.shape[0]):
-        som.weights[entry, node] = 0
-    for k in range(count):
-        som.weights[query.entries[k], node] = query.values[k]
-    som.scales[node] = 1
-    som.norms[node] = _squared_length(query, count)
-    som.distances[node] = 0
-    som.updates[node] = 1
-    return node
-
-
-@kernel(inline=True)
-def rescale_entry(som: Map, entry: int, factor: float, limit: float) -> None:
-    """Multiply one entry of a dense map's nodes by `factor`, clipped to within `limit` of zero."""
-    for node in range(som.counters[0]["used"]):
-        weight = som.weights[entry, node]
-        # A weight that stands for zero stops just short of it, and must not be magnified.
-        if som.last_won[node] != RETIRED and abs(weight) > _NEAR_ZERO:
-            som.weights[entry, node] = min(max(weight * factor, -limit), limit)
-
-
-@kernel(inline=True)
-def merge_nodes(som: Map, winner: int, other: int, radius: float) -> None:
-    """If two nodes of a dense map are within `radius`, retire the one with fewer updates.
-
-    A retired node never wins, and is the first that `recruit` reuses.
-    """
-    if other == winner:
-        return
-    distance = 0.0
-    for entry in range(som.weights.shape[0]):
-        distance += (som.weights[entry, winner] - som.weights[entry, other]) ** 2
-    if distance < radius * radius:
-        node = other if som.updates[other] <= som.updates[winner] else winner
-        som.weights[0, node], som.last_won[node] = _FAR_AWAY, RETIRED

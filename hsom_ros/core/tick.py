@@ -1,4 +1,4 @@
-"""One tick of one layer, compiled. Every model and every node runs this."""
+"""One tick of one layer, compiled."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,8 +11,9 @@ from hsom_ros.core.config import MAX_WEIGHTS, LayerConfig
 from hsom_ros.core.flags import FROZEN, QUIET, RESET, SILENCE, SKIP
 from hsom_ros.core.gate import Gate, clear_gate, new_gate, pass_gate
 from hsom_ros.core.query import Query, new_query
-from hsom_ros.core.schedule import Schedule, new_schedule, width_and_rate
-from hsom_ros.core.som import Map, learn, match, new_map, note_win, recruit
+from hsom_ros.core.recruiting import note_win, recruit
+from hsom_ros.core.schedule import Schedule, new_schedule, update_map
+from hsom_ros.core.som import Map, match, new_map
 from hsom_ros.core.tape import Tape, clear_tape, list_tape, new_tape, push_tape
 from hsom_ros.core.wave import Wave, clear_wave, list_wave, new_wave, push_wave
 
@@ -144,10 +145,8 @@ def layer_step(layer: LayerState, values: Array, spike: int, flags: int) -> int:
         if learning and to_update != SILENCE:
             if tape.forecast.size:
                 count = list_tape(tape, query, 2 * tape.length)
-            updates = som.counters[0]["updates"]
-            width, rate = width_and_rate(layer.schedule, updates, som.updates[to_update])
             if count or som.sparse:
-                learn(som, query, count, to_update, width, rate)
+                update_map(som, layer.schedule, query, count, to_update)
 
     layer.schedule.current[0]["ticks"] += learning
     return latest["spike"]

@@ -3,22 +3,120 @@
 from collections.abc import Callable
 from functools import cache
 from itertools import compress
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hsom_ros.common.arrays import Array
-from hsom_ros.common.errors import InputError
-from hsom_ros.core.flags import RESET, SILENCE
+from hsom_ros.common.errors import InputError, RunFailed
+from hsom_ros.core.flags import ACCEPT, NEW_RUN, RESET, SILENCE
 from hsom_ros.graphs.attach.coverage import Coverage
-from hsom_ros.graphs.shared_model import ModelStage, SharedModel
 from hsom_ros.graphs.start import Start
 from hsom_ros.graphs.stream_config import StreamGraphConfig
-from hsom_ros.graphs.stream_flags import flags_since
+from hsom_ros.models.stream.growing import with_channels
 from hsom_ros.models.stream.model import StreamModel
 from hsom_ros.models.stream.monitor import Reading
 from hsom_ros.replay.models import load_labeller, load_model, new_model
 from hsom_ros.runtime.packet import NO_VALUES, Packet, Replies
+from hsom_ros.runtime.stage import Stage
 from hsom_ros.runtime.synchronizer import Synchronizer
+from hsom_ros.streams.layout import Layout
+
+# ACCEPT and NEW_RUN are each sent once, and a live stream may lose that tick. So every tick's flags
+# also count the accepts so far, and a stage that missed one acts on the next.
+_COUNT_UNIT, _COUNTS = 2**20, 2**10  # The count takes bits 20 to 29.
+
+
+def counting_accepts(flags: int, accepts: int) -> int:
+    return flags + accepts % _COUNTS * _COUNT_UNIT
+
+
+def flags_since(last: Packet | None, packet: Packet) -> int:
+    """Return the flags of `packet`, with those that were lost since a stage took `last`."""
+    accepts, flags = divmod(packet.flags, _COUNT_UNIT)
+    if accepts != (last.flags // _COUNT_UNIT if last else 0):
+        flags |= ACCEPT
+    if last is None and packet.tick:  # A live stream's first tick always begins a new run.
+        flags |= NEW_RUN
+    return flags
+
+
+class Growth(NamedTuple):
+    """How a model last gained channels."""
+
+    tick: int  # The first that has them.
+    new_layers: bool  # See `with_channels`.
+
+
+class SharedModel:
+    """Each process builds the whole model once the channels are known, and steps its own parts."""
+
+    def __init__(self, build: Callable[[Layout], StreamModel]) -> None:
+        self._build = build
+        self.layout: Layout | None = None
+        self._model: StreamModel | None = None
+        self.growth = Growth(0, False)
+
+    @property
+    def model(self) -> StreamModel:
+        if self._model is None:
+            raise InputError("A tick came before the sensor node's list of channels.")
+        return self._model
+
+    def adopt(self, layout: Layout) -> None:
+        """Build the model for `layout`. Only the first call counts."""
+        if self._model is None:
+            self._model, self.layout = self._build(layout), layout
+            self._model.learning = True  # Freezing comes as a flag, so that it lands on one tick.
+
+    def grow(self, layout: Layout, growth: Growth) -> None:
+        """Give the model the channels that `layout` has beyond its own, if any."""
+        if len(layout.channels) > self.model.n_inputs:
+            names = layout.names, layout.units, layout.commands
+            self._model = with_channels(self.model, *names, new_layers=growth.new_layers)
+            self.layout, self.growth = layout, growth
+            layout.save_in(self._model)
+
+
+class ModelStage(Stage):
+    """A stage that steps one part of the shared model. The sensor sends the others its channels."""
+
+    shared: SharedModel
+
+    @property
+    def model(self) -> StreamModel:  # type: ignore[override]
+        return self.shared.model
+
+    @property
+    def has_shard(self) -> bool:
+        return True
+
+    @property
+    def unready(self) -> list[str]:
+        return []
+
+    def receive(self, topic: str, packet: Packet) -> Replies:
+        # A tick of fewer channels may still have been on its way. It counts as dropped.
+        return [] if packet.tick < self.shared.growth.tick else super().receive(topic, packet)
+
+    def ready(self) -> bool:
+        return self.shared.layout is not None
+
+    @property
+    def revision(self) -> int:
+        return len(self.shared.layout.channels) if self.shared.layout else 0
+
+    def metadata(self) -> dict[str, Any]:
+        layout = self.shared.layout
+        return {"layout": layout.to_mapping(), "growth": self.shared.growth} if layout else {}
+
+    def take_metadata(self, metadata: dict[str, Any]) -> None:
+        try:
+            layout = Layout.from_mapping(metadata["layout"])
+            self.shared.adopt(layout)
+            self.shared.grow(layout, Growth(*metadata["growth"]))
+        except (KeyError, TypeError, ValueError) as error:
+            raise RunFailed(f"{self.name} cannot take the sensor's channels: {error}") from None
 
 
 class LayerStage(ModelStage):
@@ -27,6 +125,7 @@ class LayerStage(ModelStage):
         shared: SharedModel,
         index: int,
         source: int,
+        nodes: int,
         prepare: Callable[[], None],
         lossless: bool,
     ) -> None:
@@ -34,7 +133,7 @@ class LayerStage(ModelStage):
         below = "input" if source < 0 else f"layer_{source + 1}/spikes"
         synchronizer = Synchronizer({below: None}, self._step, lossless=lossless)
         super().__init__(name, [synchronizer], [f"{name}/spikes", f"{name}/report"], prepare)
-        self.shared, self._index = shared, index
+        self.shared, self._index, self._nodes = shared, index, nodes
         self._last: Packet | None = None
 
     @property
@@ -59,10 +158,10 @@ class LayerStage(ModelStage):
         return detector.warming_up or bool(late.any())
 
     def _step(self, below: Packet) -> Replies:
-        model, flags = self.model, flags_since(self._last, below)
-        spike, report = model.step_layer(self._index, below.values, below.spike, flags)
+        flags = flags_since(self._last, below)
+        spike, report = self.model.step_layer(self._index, below.values, below.spike, flags)
         self._last = below
-        spikes = below.with_spike(spike, model.layers[self._index].config.nodes)
+        spikes = below.with_spike(spike, self._nodes)
         return [(self.outputs[0], spikes), (self.outputs[1], below.with_values(report))]
 
 
@@ -123,10 +222,10 @@ class StreamStages:
         self.labeller = load_labeller(config)
         self.shared = SharedModel(lambda layout: saved or new_model(layout, config))
         # The channels are not known yet, but any model with these layers runs the same kernels.
-        self._spare = StreamModel(1, config=saved.config if saved else config.model)
+        self._spare = spare = StreamModel(1, config=saved.config if saved else config.model)
         self.layers = [
-            LayerStage(self.shared, index, source, self.prepare, lossless)
-            for index, source in enumerate(self._spare.sources)
+            LayerStage(self.shared, index, source, layer.config.nodes, self.prepare, lossless)
+            for index, (source, layer) in enumerate(zip(spare.sources, spare.layers, strict=True))
         ]
         self.monitor = MonitorStage(self.shared, len(self.layers), self.prepare, lossless)
 

@@ -30,8 +30,8 @@ class PulseDecoder:
         self.lower, self.upper = checked_range(lower, upper)
         joints = self.lower.size
         self.max_step = positive("max_speed", max_speed, joints) / positive("rate", rate, 1)
-        self._pull = 1 / positive("smoothing", smoothing, joints)
-        if (self._pull > 1).any():
+        self._step_size = 1 / positive("smoothing", smoothing, joints)
+        if (self._step_size > 1).any():
             raise InputError(f"smoothing must be at least 1 tick, not {brief(smoothing)}.")
         self._targets = np.zeros(joints)
         self.started = False
@@ -82,7 +82,14 @@ class PulseDecoder:
         self._require_start()
         targets = np.empty(rows.shape)
         if not _integrate(
-            self.lower, self.upper, self._pull, self.max_step, share, self._targets, rows, targets
+            self.lower,
+            self.upper,
+            self._step_size,
+            self.max_step,
+            share,
+            self._targets,
+            rows,
+            targets,
         ):
             raise InputError(f"A pulse is 0 or 1, not {rows[~np.isin(rows, (0, 1))][0]:g}.")
         return targets
@@ -97,7 +104,7 @@ def pulse_table(joints: int) -> Array:
 def _integrate(
     lower: Array,
     upper: Array,
-    pull: Array,
+    step_size: Array,
     max_step: Array,
     share: float,
     now: Array,
@@ -110,7 +117,7 @@ def _integrate(
             return False
     for tick in range(pulses.shape[0]):
         for j in range(now.size):
-            move = pull[j] * ((upper[j] if pulses[tick, j] else lower[j]) - now[j])
+            move = step_size[j] * ((upper[j] if pulses[tick, j] else lower[j]) - now[j])
             move = math.copysign(min(abs(move), share * max_step[j]), move)
             targets[tick, j] = now[j] = min(max(now[j] + move, lower[j]), upper[j])
     return True

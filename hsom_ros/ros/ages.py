@@ -8,14 +8,12 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rosgraph_msgs.msg import Clock
 
 from hsom_ros.graphs.attach.overload import Backlog, Delivery
+from hsom_ros.ros.codec import seconds_of
+from hsom_ros.ros.executor import ask_for_facts
 from hsom_ros.ros.managed import ManagedNode
 
 _CLOCK_QOS = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 _EARLIEST_DATE = 1e9  # In 2001. A smaller stamp counts from a boot or a simulation's start.
-
-
-def seconds_of(stamp: Any) -> float:
-    return stamp.sec + stamp.nanosec / 1e9
 
 
 def add_timed_subscription(
@@ -37,7 +35,7 @@ def add_timed_subscription(
 
     # Not wrapped, since rclpy tells by its two arguments that it wants the facts.
     subscription = node.add_subscription(kind, topic, take, qos, always=True)
-    subscription.wants_facts, subscription.empty_at = True, time.monotonic()
+    ask_for_facts(subscription)
 
 
 class StampClock:

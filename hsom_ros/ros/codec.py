@@ -62,8 +62,7 @@ def decode(topic: str, message: Any) -> Packet:
         spike, high, low, run, flags, _ = message.buttons
         tick, nodes, stamp = high * _WORD + low, len(message.axes), message.header.stamp
         if SILENCE <= spike < nodes and _fits(run, tick, flags):
-            seconds = stamp.sec + stamp.nanosec / 1e9
-            return Packet(run, tick, flags, seconds, NO_VALUES, spike, nodes)
+            return Packet(run, tick, flags, seconds_of(stamp), NO_VALUES, spike, nodes)
     raise InputError(
         f"{topic} carries a message that is not in hsom_ros's format {FORMAT_VERSION}."
     )
@@ -83,6 +82,10 @@ def decode_status(kind: type[StatusT], message: Any) -> StatusT:
     except (RecursionError, TypeError, ValueError):
         pass
     raise InputError(f"{kind.__name__.lower()} carries a message that is not from hsom_ros.")
+
+
+def seconds_of(stamp: Any) -> float:
+    return stamp.sec + stamp.nanosec / 1e9
 
 
 def set_stamp(stamp: Any, seconds: float) -> None:

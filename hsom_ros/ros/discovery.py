@@ -14,6 +14,7 @@ from rclpy.validate_full_topic_name import validate_full_topic_name
 
 from hsom_ros.common.errors import InputError, brief
 from hsom_ros.graphs.attach.overload import Delivery
+from hsom_ros.ros.executor import ask_for_facts
 from hsom_ros.ros.stage_node import StageNode
 
 # A quarter of a second at 1 kHz rides out a save. Bulky messages get a short queue.
@@ -72,7 +73,7 @@ class FoundTopic:
             )
             take = partial(self._on_message, type_name)
             self._subscription = self._node.create_subscription(kind, self.topic, take, qos)
-            self._subscription.wants_facts, self._subscription.empty_at = True, now
+            ask_for_facts(self._subscription)
 
     def close(self) -> None:
         self._unsubscribe()

@@ -4,7 +4,6 @@ rclpy comes with the user's ROS, and cannot be pinned. If it lacks one of the in
 executor is used, which is slower. HSOM_PUBLIC_API=1 asks for that.
 """
 
-import os
 import time
 from operator import attrgetter
 from typing import Any
@@ -13,6 +12,8 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.subscription import Subscription
 from rclpy.timer import Timer
+
+from hsom_ros._jit.hooks import PUBLIC_API_ONLY
 
 _SERVICE_PERIOD = 0.05
 _CHORE_PERIOD = 0.5
@@ -26,7 +27,7 @@ try:
     from rclpy.impl.implementation_singleton import rclpy_implementation
 
     attrgetter(*_INTERNALS)(rclpy_implementation)
-    USES_INTERNALS = os.environ.get("HSOM_PUBLIC_API", "0") in ("", "0")
+    USES_INTERNALS = not PUBLIC_API_ONLY
 except (AttributeError, ImportError):
     USES_INTERNALS = False
 
@@ -47,6 +48,11 @@ def count_publishers(node: Node, resolved_topic: str) -> int:
     """The public method checks and expands the name, which takes longer than a layer's step."""
     count = node.handle.get_count_publishers if USES_INTERNALS else node.count_publishers
     return count(resolved_topic)
+
+
+def ask_for_facts(subscription: Any) -> None:
+    """Have its callback get the middleware's facts too, and `empty_at` be kept up to date."""
+    subscription.wants_facts, subscription.empty_at = True, time.monotonic()
 
 
 def discard_queued(subscription: Subscription) -> None:

@@ -41,12 +41,13 @@ class Follower:
     def __init__(
         self, node: ManagedNode, stage: Stage, graph: Graph, *, beside_source: bool
     ) -> None:
-        self.over, self.failure = False, ""
+        self.admitted, self.over, self.failure = False, False, ""
         self._node, self._stage, self._graph = node, stage, graph
         self._source_name = graph.names[0]
         self._instance, self._run = new_run_id(), 0
         self._stopping: str | None = None
         self._source_trouble = ""
+        self._metadata: dict[str, Any] = {}
         self._silence = Silence([self._source_name], time.monotonic())
         self._asked_at = self._sent_for = -1
         self._asked_since = self._sent_at = 0.0
@@ -57,10 +58,6 @@ class Follower:
         if not beside_source:
             self._shards = node.create_publisher(UInt8MultiArray, "checkpoint_part", codec.SHARDS)
             self._stage.on_shard = self._send_shard
-
-    @property
-    def admitted(self) -> bool:
-        return self._run != 0
 
     @property
     def not_ready(self) -> str:
@@ -116,24 +113,21 @@ class Follower:
             if why and not self._beside_source:
                 raise RunFailed(str(why))
             if membership.members.get(self._stage.name) == self._instance:
-                self._run = membership.run
+                self._run, self.admitted = membership.run, True
                 self._stage.join_run(membership.run)
         if not self.admitted or membership.run != self._run:
             return
         self._silence.hear(self._source_name, now)
-        if membership.metadata:
+        if membership.metadata not in ({}, self._metadata):
+            self._metadata = membership.metadata
             self._stage.take_metadata(membership.metadata)
         if membership.condition in (ENDED, FAILED):
-            self.over, self.failure = (
-                True,
-                membership.trouble if membership.condition == FAILED else "",
-            )
+            self.over = True
+            self.failure = membership.trouble if membership.condition == FAILED else ""
         elif not self._beside_source:
             self._answer(membership.asking_at, now)
-        if (
-            self.not_ready,
-            self._stage.revision,
-        ) != before or membership.trouble != self._source_trouble:
+        changed = (self.not_ready, self._stage.revision) != before
+        if changed or membership.trouble != self._source_trouble:
             self._source_trouble = membership.trouble
             self.beat()
 

@@ -130,11 +130,8 @@ class Leader:
         self._membership.publish(codec.encode_status(membership))
 
     def _hear(self, message: Any) -> None:
-        watchdog, members, alarmed = (
-            self.watchdog,
-            len(self.watchdog.members),
-            self.watchdog.alarmed,
-        )
+        watchdog = self.watchdog
+        members, alarmed = len(watchdog.members), watchdog.alarmed
         if why := watchdog.hear(codec.decode_status(Heartbeat, message), time.monotonic()):
             self._node.refuse(InputError(why))
         if self._coordinator and watchdog.alarmed and not alarmed:

@@ -48,7 +48,7 @@ class ManagedNode(LifecycleNode):
 
     def __init__(self, name: str, **options: Any) -> None:
         super().__init__(name, **options)
-        self._state_label, self.trouble = "unconfigured", ""
+        self._state_label, self.active, self.trouble = "unconfigured", False, ""
         self._refusal, self._refused_at, self._refusals = "", -math.inf, 0
         # rclpy's first log line would look up every module's file, and so delay a safe stop.
         inspect.getmodule(inspect.currentframe())
@@ -59,10 +59,6 @@ class ManagedNode(LifecycleNode):
         for service in self.services:
             if service.srv_type is ChangeState:
                 service.callback = self._refusing_illegal(service.callback)
-
-    @property
-    def active(self) -> bool:
-        return self._state_label == "active"
 
     def setup(self) -> None:
         """Make the node's endpoints with `add_publisher`, `add_subscription` and the like."""
@@ -191,7 +187,7 @@ class ManagedNode(LifecycleNode):
         return self._enter("finalized")
 
     def _enter(self, label: str) -> TransitionCallbackReturn:
-        self._state_label = label
+        self._state_label, self.active = label, label == "active"
         self.on_transition()
         return _SUCCESS
 

@@ -1,14 +1,11 @@
 """The first stage of a graph. It owns the run id, and starts the ticks."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from hsom_ros.runtime.packet import new_run_id
 from hsom_ros.runtime.stage import Stage
 from hsom_ros.runtime.synchronizer import Synchronizer
-
-if TYPE_CHECKING:
-    pass
 
 
 class SaveResult(NamedTuple):

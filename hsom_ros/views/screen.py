@@ -31,7 +31,7 @@ class Inbox:
     def __init__(self) -> None:
         self.lines: deque[tuple[int, str]] = deque(maxlen=LINES_HELD)
         self.facts: dict[str, tuple[float, dict[str, Any]]] = {}  # Each with when it came.
-        self.status = threading.Event()
+        self.changed = threading.Event()
         self.ended = False
 
     def fill(self) -> None:
@@ -47,9 +47,9 @@ class Inbox:
             if line or not is_record:
                 count += 1
                 self.lines.append((count, line))
-            self.status.set()
+            self.changed.set()
         self.ended = True
-        self.status.set()
+        self.changed.set()
 
 
 class _Console(Console):
@@ -118,8 +118,8 @@ def main() -> None:
     threading.Thread(target=inbox.fill, daemon=True).start()
     last = False
     while not last:
-        inbox.status.wait(1.0)
-        inbox.status.clear()
+        inbox.changed.wait(1.0)
+        inbox.changed.clear()
         last = inbox.ended
         with suppress(OSError):  # The terminal has been closed.
             screen.update(last=last)

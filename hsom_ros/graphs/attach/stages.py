@@ -1,20 +1,30 @@
-"""The stage that starts a live stream's ticks."""
+"""The stage that turns live messages into ticks, with no middleware and no clock of its own."""
+
+import math
+from collections import defaultdict
+from typing import Any
 
 from hsom_ros.common.arrays import Array
 from hsom_ros.common.errors import InputError
+from hsom_ros.common.text import listed
 from hsom_ros.core.flags import ACCEPT, BLIND, CHECKPOINT, FROZEN, NEW_RUN, RESET
 from hsom_ros.graphs.attach.config import AttachConfig
-from hsom_ros.graphs.shared_model import Growth, ModelStage
+from hsom_ros.graphs.attach.overload import Backlog, Delivery
 from hsom_ros.graphs.start import Start
-from hsom_ros.graphs.stream_flags import counting_accepts
-from hsom_ros.graphs.stream_stages import StreamStages
+from hsom_ros.graphs.stream_stages import Growth, ModelStage, StreamStages, counting_accepts
 from hsom_ros.replay.models import kept_layout
 from hsom_ros.runtime.packet import Packet, Replies
 from hsom_ros.runtime.source import Source
 from hsom_ros.runtime.stage import Stage
 from hsom_ros.streams import beams
-from hsom_ros.streams.layout import Layout
+from hsom_ros.streams.layout import SECOND, Layout
+from hsom_ros.streams.resampler import Tick
 from hsom_ros.streams.sampler import Sampler
+
+_BEHIND_SECONDS, _BEHIND_SAMPLES = 0.02, 3  # Less than any full queue holds.
+_SKEW_SECONDS = 0.05
+_TOO_LATE_SECONDS = 1.0
+_SECONDS_TO_RECOVER = 1.0
 
 
 def build_stages(config: AttachConfig, start: Start | None) -> list[Stage]:
@@ -31,29 +41,106 @@ def build_stages(config: AttachConfig, start: Start | None) -> list[Stage]:
             f"The saved model is still in its warm-up of {rest.saved.spans.warm_up} ticks, so "
             "frozen it could never raise an alarm. Let it learn for longer first."
         )
-    return [SensorStage(sampler, rest, frozen), *rest.layers, rest.monitor]
+    return [SensorStage(sampler, rest, frozen, config.use_sim_time), *rest.layers, rest.monitor]
 
 
 class SensorStage(ModelStage, Source):
-    """Numbers the samples. Its node fills `sampler`, and calls `sample` for each tick of it."""
+    """Its node calls `take` and `wait`, and then `sample` for each tick that they return.
+
+    Lost samples go in as missing values, unless this process is behind. Then they are dropped
+    ticks, as making up a tick for each would deepen the overload. `received` is the time in ns by
+    the clock that the robot goes by, and `now` in seconds by a steady one.
+    """
 
     blind = False
     changes_while_frozen = True
 
-    def __init__(self, sampler: Sampler, rest: StreamStages, frozen: bool) -> None:
+    def __init__(self, sampler: Sampler, rest: StreamStages, frozen: bool, simulated: bool) -> None:
         def prepare() -> None:
             rest.prepare()
             beams.prepare()
 
         super().__init__("sensor", [], ["input"], prepare)
         self.sampler, self.shared, self.frozen, self.owns = sampler, rest.shared, frozen, "front."
-        self.labeller = rest.labeller
+        self.labeller, self._simulated = rest.labeller, simulated
+        self._backlogs: defaultdict[str, Backlog] = defaultdict(Backlog)
+        self._behind_at = self._late_at = self._skewed_until = -math.inf
+        self.unwatched: list[str] = []  # Named topics that have given the model no channel yet.
+        self.turned_down = ""  # Why late channels have not joined the model.
         self._sent = self._dropped = self._accepts = 0
         self._next_flags = RESET | NEW_RUN
 
     @property
     def next_tick(self) -> int:
         return self._sent + self._dropped
+
+    def take(
+        self, topic: str, kind: str, message: Any, delivery: Delivery, received: int, now: float
+    ) -> list[Tick]:
+        waited, counts = self._backlogs[topic].waited(delivery, now), self.sampler.counts[topic]
+        if not self._simulated:  # Or a backlog would seem a silence, and then a burst.
+            received -= round(waited * SECOND)
+        missing = counts.missing
+        ticks = self.sampler.push(topic, kind, message, received)
+        layout = self.sampler.layout
+        if not layout or self.paused:
+            return []
+        if waited > _TOO_LATE_SECONDS:
+            self._late_at = now
+        if waited > _SKEW_SECONDS and len(layout.topics) > 1:
+            self._skewed_until = now + 2 * _SKEW_SECONDS
+        period = layout.timings[0].period / SECOND
+        leads = layout.timings[0].topic == topic
+        if leads and waited > max(_BEHIND_SECONDS, _BEHIND_SAMPLES * period):
+            self._behind_at = now
+            filled = max(0, len(ticks) - 1) if counts.missing > missing else 0
+            lost = round(delivery.lost * period * layout.rate) if layout.rate else delivery.lost
+            if lost or filled:
+                self.drop(lost or filled)
+                ticks = [tick._replace(seam=True) for tick in ticks[-1:]]
+        return self._marked(ticks, now)
+
+    def wait(self, received: int, now: float) -> list[Tick]:
+        """Return the ticks that silence has made. In a backlog it may be only unread messages."""
+        if now - self._behind_at < _SECONDS_TO_RECOVER:
+            return []
+        ticks = self.sampler.advance(received)
+        return [] if self.paused else self._marked(ticks, now)
+
+    def follow_channels(self, received: int) -> Layout | None:
+        """Give the model its first channels, or late ones. Return the layout, if it has changed."""
+        before = self.shared.layout
+        if not before and self.sampler.layout:
+            self.shared.adopt(self.sampler.layout)
+        elif not (self.paused or self.gathering):
+            try:
+                self.sampler.grow(received, self._add_channels)
+            except InputError as error:
+                self.turned_down = f"Late channels are not watched. {error}"
+        if not (layout := self.shared.layout) or layout is before:
+            return None
+        self.unwatched = [topic for topic in self.sampler.topics if topic not in layout.topics]
+        return layout
+
+    def _add_channels(self, layout: Layout) -> bool:
+        if self.frozen:
+            old = self.model.n_inputs
+            watched = {channel.field for channel in layout.channels[:old]}
+            if late := listed([c.name for c in layout.channels[old:] if c.field not in watched]):
+                self.turned_down = f"Not watched, as the model is frozen without them: {late}."
+            return False
+        self._grow(layout)
+        self.turned_down = ""
+        return True
+
+    def is_late(self, now: float) -> bool:
+        return now - self._late_at < _SECONDS_TO_RECOVER
+
+    def _marked(self, ticks: list[Tick], now: float) -> list[Tick]:
+        sensors = any(topic in self.sampler.sensors for topic in self.unwatched)
+        self.blind = sensors or self.is_late(now)
+        # Queues empty at different speeds, so in a backlog the topics tell of different moments.
+        return [tick._replace(seam=True) for tick in ticks] if now < self._skewed_until else ticks
 
     def sample(self, row: Array, stamp: float, seam: bool) -> Replies:
         tick = self.next_tick
@@ -69,7 +156,7 @@ class SensorStage(ModelStage, Source):
             self.on_shard(self.shard(self.next_tick))
         return [("input", packet)]
 
-    def grow(self, layout: Layout) -> None:
+    def _grow(self, layout: Layout) -> None:
         """Add the layout's new channels to the model. Other processes must do so before a tick."""
         model = self.shared.model
         self.shared.grow(layout, Growth(self.next_tick, model.front.ticks < model.spans.warm_up))

@@ -10,9 +10,8 @@ from hsom_ros.common.arrays import Array
 from hsom_ros.common.errors import InputError, RunFailed
 from hsom_ros.core.flags import ACCEPT, CHECKPOINT, FROZEN, NEW_RUN, RESET
 from hsom_ros.graphs.replay.config import ReplayGraphConfig
-from hsom_ros.graphs.shared_model import ModelStage
 from hsom_ros.graphs.start import Start
-from hsom_ros.graphs.stream_stages import StreamStages, unpack_readings
+from hsom_ros.graphs.stream_stages import ModelStage, StreamStages, unpack_readings
 from hsom_ros.labelling.timeline import Labels
 from hsom_ros.models.stream.model import StreamModel
 from hsom_ros.replay.console import describe_result

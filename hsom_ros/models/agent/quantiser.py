@@ -15,7 +15,7 @@ from hsom_ros.common.arrays import Array, ranged, registers, within
 from hsom_ros.core.config import LayerConfig
 from hsom_ros.core.flags import FROZEN, RESET, SILENCE
 from hsom_ros.core.layer import Layer
-from hsom_ros.core.som import RETIRED, merge_nodes, rescale_entry
+from hsom_ros.core.recruiting import RETIRED, merge_nodes, nodes_in_use, rescale_entry
 from hsom_ros.core.tick import LayerState, layer_step
 
 # Each layer's radius, as a share of a channel's range. The first layer names the symbols.
@@ -181,6 +181,6 @@ def quantise(quantiser: Quantiser, row: Array, flags: int) -> int:
     spike = layer_step(quantiser.layer, entries, SILENCE, flags & FROZEN)
     if learning and spike != SILENCE:
         som = quantiser.layer.som
-        other = quantiser.counters[0]["steps"] % som.counters[0]["used"]  # One a step, in turn.
+        other = quantiser.counters[0]["steps"] % nodes_in_use(som)  # One a step, in turn.
         merge_nodes(som, spike, other, _MERGE_WITHIN)
     return spike

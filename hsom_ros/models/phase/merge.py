@@ -15,8 +15,16 @@ from hsom_ros.common.errors import InputError
 from hsom_ros.core.config import MAX_WEIGHTS, LayerConfig
 from hsom_ros.core.flags import FROZEN, RESET
 from hsom_ros.core.query import Query, list_present, new_query
-from hsom_ros.core.schedule import Schedule, new_schedule, width_and_rate
-from hsom_ros.core.som import Map, learn, map_arrays, match, new_map, read_weights, write_weights
+from hsom_ros.core.schedule import Schedule, new_schedule, update_map
+from hsom_ros.core.som import (
+    Map,
+    map_arrays,
+    match,
+    new_map,
+    read_weights,
+    weight_of,
+    write_weights,
+)
 from hsom_ros.models.phase.config import MergeConfig
 
 # A new map starts at this rate, and is half way to its final one after this many updates.
@@ -78,13 +86,15 @@ def merge_prototypes(merge: MergeMap, channels: int) -> Array:
 @kernel(inline=True)
 def _advance_contexts(merge: MergeMap, channels: int, winner: int, pace: float) -> None:
     """Move each context toward the level above it, both blended with the winner's weights."""
-    stack, weights, feedback = merge.stack, merge.som.weights, merge.feedback
+    stack, som, feedback = merge.stack, merge.som, merge.feedback
     for entry in range(stack.size - 1, channels - 1, -1):
         above = entry - channels
-        own = stack[entry] + feedback * (weights[entry, winner] - stack[entry])
-        newer = stack[above] + feedback * (weights[above, winner] - stack[above])
+        own = stack[entry] + feedback * (weight_of(som, entry, winner) - stack[entry])
+        newer = stack[above] + feedback * (weight_of(som, above, winner) - stack[above])
         if above < channels:
-            newer = (newer if newer == newer else weights[above, winner]) * merge.context_weight
+            newer = (
+                newer if newer == newer else weight_of(som, above, winner)
+            ) * merge.context_weight
         # The offset keeps the contexts of a channel at rest from becoming denormal.
         stack[entry] += (newer + merge.persistence * (own - newer) - stack[entry]) / pace + 1e-15
 
@@ -107,8 +117,6 @@ def merge_step(
         counters["owed"] += 1 / pace
         if counters["owed"] >= 1:
             counters["owed"] -= 1
-            updates = som.counters[0]["updates"]
-            width, rate = width_and_rate(merge.schedule, updates, som.updates[winner])
-            learn(som, merge.query, count, winner, width, rate)
+            update_map(som, merge.schedule, merge.query, count, winner)
     _advance_contexts(merge, reading.size, winner, pace)
     return float(winner // som.columns), float(winner % som.columns), distance

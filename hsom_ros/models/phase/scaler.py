@@ -13,8 +13,8 @@ import numpy as np
 from hsom_ros._jit.compiling import kernel
 from hsom_ros._jit.simd import LANES, load, multiply_add, store
 from hsom_ros.common.arrays import Array, aligned_zeros, ranged, registers
+from hsom_ros.core.scaler import bounded, new_scales, push_scale
 from hsom_ros.models.phase.config import MAX_PACE
-from hsom_ros.models.stream.scaling import bounded, new_scales, push_scale
 
 _FURTHEST = 5.0  # Deviations. An outlier moves a prototype no more than this one would.
 _PACE_GAP = 0.07  # The squared movement of one pace, as a share of the variance.

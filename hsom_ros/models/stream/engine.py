@@ -4,7 +4,7 @@ With one way in, a model is compiled once for `step`, `run` and every node.
 """
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,12 +19,20 @@ from hsom_ros.models.stream.detector.report import is_valid_detector_report
 from hsom_ros.models.stream.detector.state import DetectorState
 from hsom_ros.models.stream.layers import DISTANCE, AdapterState, adapter_step, is_valid_report
 from hsom_ros.models.stream.monitor import PER_SAMPLE, MonitorState, monitor_step
-from hsom_ros.models.stream.parts import DETECTOR, MONITOR, PREPROCESSOR, REFUSED, WHOLE, Verdict
+from hsom_ros.models.stream.parts import (
+    DETECTOR,
+    MONITOR,
+    PREPROCESSOR,
+    REFUSED,
+    WHOLE,
+    StepPart,
+    Verdict,
+)
 from hsom_ros.models.stream.preprocessor import PreprocessorState, is_valid_vector, preprocess
 
 VERDICTS = 4
 _LAYERS = 3
-_NO_NUMBERS, _NO_WINNERS = np.zeros(0), np.zeros(0, np.int64)
+_NO_RESULTS = np.zeros(0, np.int64), np.zeros(0), np.zeros(0)
 
 
 class _Joined(NamedTuple):
@@ -63,15 +71,12 @@ class Engine(StatePointerOwner):
 
     @cached_property
     def advance(self) -> Callable[..., Verdict]:
-        arrays = _NO_NUMBERS, _NO_NUMBERS, _NO_WINNERS, _NO_NUMBERS, _NO_NUMBERS
-        return bound(_advance, self.state_pointer, 0, 0, 0, *arrays)
+        """`_advance`, with the model given."""
+        return bound(_advance, self.state_pointer, *_NO_RESULTS, 0, 0, 0, np.zeros(0), np.zeros(0))
 
-    def step_part(
-        self, part: int, flags: int, spike: int, inputs: Array, outputs: Array
-    ) -> Verdict:
-        return self.advance(
-            part, flags, spike, inputs, outputs, _NO_WINNERS, _NO_NUMBERS, _NO_NUMBERS
-        )
+    @cached_property
+    def step_part(self) -> StepPart:
+        return partial(self.advance, *_NO_RESULTS)
 
 
 @kernel(inline=True)
@@ -149,18 +154,18 @@ def _is_bounded(values: Array) -> bool:
 @kernel(nogil=True)
 def _advance(
     model: _Joined,
+    winners: Array,
+    distances: Array,
+    verdicts: Array,
     part: int,
     flags: int,
     spike: int,
     inputs: Array,
     outputs: Array,
-    winners: Array,
-    distances: Array,
-    verdicts: Array,
 ) -> Verdict:
     """Step `part`, and fill `outputs` from `inputs`. All arrays are flat.
 
-    WHOLE makes PER_SAMPLE rows of each, fills the last three arrays, and returns the last verdict.
+    WHOLE makes PER_SAMPLE rows of each, fills the first three arrays, and returns the last verdict.
     PREPROCESSOR makes the vector of a row.
     A layer, by its index, makes its report of the vector or of `spike`, and returns its own spike
     first. DETECTOR is such a layer.

@@ -14,6 +14,7 @@ import numpy as np
 from hsom_ros._jit.compiling import kernel
 from hsom_ros._jit.simd import LANES, load, multiply_add, store
 from hsom_ros.common.arrays import Array, aligned_zeros, records, registers, within
+from hsom_ros.core.scaler import LARGEST, bounded
 from hsom_ros.models.stream.regression import (
     LinearModels,
     estimate,
@@ -22,7 +23,6 @@ from hsom_ros.models.stream.regression import (
     reset_covariance,
     rls_update,
 )
-from hsom_ros.models.stream.scaling import LARGEST, bounded
 from hsom_ros.models.stream.window import TAPS, Window, new_window, push_window
 
 # A combiner's features: the channel's level, each older tap less that level, and then these.

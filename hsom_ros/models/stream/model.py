@@ -16,6 +16,7 @@ from hsom_ros.common.inputs import as_row, as_rows, refuse_infinity, whole_numbe
 from hsom_ros.common.locking import in_turn
 from hsom_ros.core.config import MAX_SEED
 from hsom_ros.core.flags import FROZEN, RESET
+from hsom_ros.core.scaler import LARGEST
 from hsom_ros.models.phase.adapter import PhaseAdapter
 from hsom_ros.models.stream.config import (
     MAX_HORIZON,
@@ -36,7 +37,6 @@ from hsom_ros.models.stream.migration.format_1 import migrate
 from hsom_ros.models.stream.monitor import PER_SAMPLE, Monitor, Reading, new_reading
 from hsom_ros.models.stream.parts import REFUSED, WHOLE
 from hsom_ros.models.stream.preprocessor import Preprocessor
-from hsom_ros.models.stream.scaling import LARGEST
 from hsom_ros.models.stream.training import as_runs, check_runs, describe_training
 from hsom_ros.storage.model_file import Model, ModelFile, named_arrays, prefixed
 
@@ -202,7 +202,7 @@ class StreamModel(Model):
         outputs = np.empty((PER_SAMPLE, self.n_inputs))
         with self._lock:
             verdict = self._engine.advance(
-                WHOLE, self._flags(), 0, row, outputs.ravel(), winners, distances, _NO_VERDICTS
+                winners, distances, _NO_VERDICTS, WHOLE, self._flags(), 0, row, outputs.ravel()
             )
             if verdict[0] == REFUSED:
                 refuse_infinity(row[None], self.channels)
@@ -222,8 +222,11 @@ class StreamModel(Model):
         winners, distances = np.empty((len(rows), layers), np.int64), np.empty((len(rows), layers))
         outputs = np.empty((len(rows), PER_SAMPLE, self.n_inputs))
         verdicts = np.empty((len(rows), VERDICTS))
-        flat = (array.ravel() for array in (outputs, winners, distances, verdicts))
-        if self._engine.advance(WHOLE, flags, 0, rows.ravel(), *flat)[0] == REFUSED:
+        flat = (array.ravel() for array in (winners, distances, verdicts))
+        if (
+            self._engine.advance(*flat, WHOLE, flags, 0, rows.ravel(), outputs.ravel())[0]
+            == REFUSED
+        ):
             refuse_infinity(rows, self.channels)
         if self.phase:
             winners[:, -1], _, distances[:, -1] = self.phase.run(rows, flags)

@@ -2,6 +2,7 @@
 
 Each channel has a map of its values, and one of its trajectories, which are three exponential
 moving averages. They go on learning during an alarm, so a second event stands out from the first.
+They are scaled by range, and not by the core's scaler, since an onset is a step out of the range.
 """
 
 import math
@@ -10,11 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hsom_ros._jit.compiling import kernel
-from hsom_ros._jit.simd import LANES
-from hsom_ros.common.arrays import Array, aligned_zeros, ranged, records, within
-from hsom_ros.core.query import Query
-from hsom_ros.core.som import Map, match, new_map, note_win, recruit
-from hsom_ros.models.stream.scaling import SMALLEST, bounded, is_garbage
+from hsom_ros.common.arrays import Array, ranged, records
+from hsom_ros.core.channel_maps import ChannelMaps, change_unit, channel_map, new_channel_maps
+from hsom_ros.core.recruiting import free_all_nodes, note_win, recruit
+from hsom_ros.core.scaler import SMALLEST, bounded, is_garbage
+from hsom_ros.core.som import match
 from hsom_ros.models.stream.window import Window
 
 # A range is a channel's own, from `low` to `high`. A memory is the setting of that name.
@@ -30,30 +31,12 @@ _HUGE = 1e6  # Bounds ratios, whose squares must fit float32, and the ticks that
 _VALUE_NODES, _TRAJECTORY_NODES = 64, 256
 
 
-class ChannelMaps(NamedTuple):
-    weights: Array  # (channels, entries, nodes), in the channel's `unit` from its `centre`.
-    last_won: Array
-    counters: Array
-    scratch_entries: Array
-    scratch_lanes: Array  # Rows: the query, the distances, and what only other kinds of map read.
-    scratch_updates: Array
-    scratch_ahead: Array
-
-
 class Onsets(NamedTuple):
-    values: ChannelMaps
+    values: ChannelMaps  # Both in the channel's `unit`, from its `centre`.
     trajectories: ChannelMaps
     averages: Array
     channels: Array
     memory: int
-
-
-def _new_maps(channels: int, entries: int, nodes: int) -> ChannelMaps:
-    som = new_map(1, nodes, entries, np.float32, empty=True)
-    weights = aligned_zeros((channels, entries, nodes), np.float32)
-    last_won, counters = np.zeros((channels, nodes), within()), np.tile(som.counters, (channels, 1))
-    listed, lanes = np.arange(entries, dtype=np.uint32), aligned_zeros((3, nodes), np.float32)
-    return ChannelMaps(weights, last_won, counters, listed, lanes, som.updates, som.ahead)
 
 
 def new_onsets(channels: int, memory: int) -> Onsets:
@@ -64,8 +47,8 @@ def new_onsets(channels: int, memory: int) -> Onsets:
     counts = ("age", "since_seam", "refractory", "burst_timer", "ticks_out")
     raw: tuple[str, ...] = ("mean", "low", "high", "extent", "last", "resolution", "centre", "unit")
     raw += ("old_mean", "old_low", "old_high", "old_extent")
-    values = _new_maps(channels, 1, _VALUE_NODES)
-    trajectories = _new_maps(channels, 3, _TRAJECTORY_NODES)
+    values = new_channel_maps(channels, 1, _VALUE_NODES)
+    trajectories = new_channel_maps(channels, 3, _TRAJECTORY_NODES)
     state = records(
         channels, **dict.fromkeys(counts, ranged(0)), **dict.fromkeys(raw, 0.0), peak=0.0
     )
@@ -77,16 +60,11 @@ def _match_point(
     maps: ChannelMaps, index: int, channel: Any, point: Array, learning: bool
 ) -> float:
     """Return the distance to the nearest node, where 1 is an onset. Recruit one if far."""
-    query, size = Query(maps.scratch_entries, maps.scratch_lanes[0]), point.size
-    end = (maps.counters[index, 0]["used"] // LANES + 1) * LANES  # `match` fills all it is given.
-    distances, spare = maps.scratch_lanes[1, :end], maps.scratch_lanes[2]
-    arrays = maps.weights[index], spare, spare, distances, spare, spare, maps.scratch_updates
-    counts = maps.last_won[index], maps.counters[index], maps.scratch_ahead
-    som = Map(*(arrays + counts + (spare, 1, spare.size, size, False, 0.0)))
+    (som, query), size = channel_map(maps, index), point.size
     for entry in range(size):
         query.values[entry] = bounded((point[entry] - channel["centre"]) / channel["unit"], _HUGE)
     node = match(som, query, size)
-    distance = math.sqrt(distances[node] / size) if node >= 0 else _HUGE
+    distance = math.sqrt(som.distances[node] / size) if node >= 0 else _HUGE
     score: float = distance * (channel["unit"] / (_THRESHOLD * channel["extent"]))
     if learning and score > _RECRUIT_SCORE:  # Only recruits win, or rare extremes would go first.
         note_win(som, recruit(som, query, size, 0))
@@ -101,9 +79,8 @@ def _fit_unit(onsets: Onsets, index: int, channel: Any) -> None:
     extent = channel["extent"] = max(channel["high"] - channel["low"], least, SMALLEST)
     unit, shift = channel["unit"], channel["centre"] - channel["mean"]
     if abs(shift) > extent or not extent / 2 < unit < 2 * extent:
-        for weights in onsets.values.weights[index], onsets.trajectories.weights[index]:
-            for at in np.ndindex(weights.shape):
-                weights[at] = bounded((weights[at] * unit + shift) / extent, _HUGE)
+        change_unit(onsets.values, index, unit, shift, extent, _HUGE)
+        change_unit(onsets.trajectories, index, unit, shift, extent, _HUGE)
         channel["centre"], channel["unit"] = channel["mean"], extent
 
 
@@ -144,8 +121,8 @@ def _onset_score(onsets: Onsets, index: int, row: Array, learning: bool) -> floa
         channel["mean"] = channel["low"] = channel["high"] = value
         channel["burst_timer"] = channel["ticks_out"] = 0
         channel["resolution"] = 0.0  # One left by garbage could be too fine for the range to grow.
-        onsets.values.counters[index, 0]["used"] = 0
-        onsets.trajectories.counters[index, 0]["used"] = 0
+        free_all_nodes(channel_map(onsets.values, index)[0])
+        free_all_nodes(channel_map(onsets.trajectories, index)[0])
     _fit_unit(onsets, index, channel)
     clipped = channel["mean"] + bounded(value - channel["mean"], _CLIP * channel["extent"])
     ticks = channel["since_seam"] = channel["since_seam"] + 1 if channel["age"] else 1

@@ -1,5 +1,6 @@
 """What the preprocessor, the layers and the monitor share on the Python side."""
 
+from collections.abc import Callable
 from typing import NoReturn, Protocol
 
 from hsom_ros.common.arrays import Array
@@ -9,12 +10,12 @@ from hsom_ros.common.errors import InputError
 WHOLE, PREPROCESSOR, MONITOR, DETECTOR = -1, -2, -3, -4
 REFUSED = -2
 Verdict = tuple[int, float, float, int]  # State, novelty, onset and status.
+StepPart = Callable[[int, int, int, Array, Array], Verdict]  # See the engine's `_advance`.
 
 
 class PartStepper(Protocol):
-    def step_part(
-        self, part: int, flags: int, spike: int, inputs: Array, outputs: Array
-    ) -> Verdict: ...
+    @property
+    def step_part(self) -> StepPart: ...
 
 
 class EnginePart:

@@ -13,9 +13,9 @@ from hsom_ros._jit.compiling import kernel
 from hsom_ros.common.arrays import Array, registers
 from hsom_ros.common.inputs import as_row, refuse_infinity
 from hsom_ros.core.flags import FROZEN, RESET, SKIP
+from hsom_ros.core.scaler import LARGEST, bounded
 from hsom_ros.models.stream.config import Spans
 from hsom_ros.models.stream.parts import PREPROCESSOR, REFUSED, EnginePart
-from hsom_ros.models.stream.scaling import LARGEST, bounded
 from hsom_ros.models.stream.summary import (
     FEATURES,
     Summary,

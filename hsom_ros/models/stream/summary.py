@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from hsom_ros._jit.compiling import kernel
 from hsom_ros.common.arrays import Array, records
-from hsom_ros.models.stream.scaling import SMALLEST, bounded, clipped_raw, is_garbage
+from hsom_ros.core.scaler import SMALLEST, bounded, clipped_raw, is_garbage
 from hsom_ros.models.stream.window import Window
 
 FEATURES = 3

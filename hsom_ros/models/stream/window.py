@@ -2,7 +2,7 @@
 
 A channel's taps are a cascade of first-order low-pass filters, each slower than the one before. The
 context pools the taps of all channels into a few numbers, so what reads it costs the same for any
-robot.
+robot. A tape of the same reach would need a slot for every sample.
 """
 
 from typing import NamedTuple
@@ -12,7 +12,7 @@ import numpy as np
 from hsom_ros._jit.compiling import kernel
 from hsom_ros._jit.simd import LANES, load, multiply_add, store
 from hsom_ros.common.arrays import Array, aligned_zeros, registers
-from hsom_ros.models.stream.scaling import bounded, new_scales, push_scale
+from hsom_ros.core.scaler import bounded, new_scales, push_scale
 
 TAPS = 12
 _EXACT_TAPS = 4

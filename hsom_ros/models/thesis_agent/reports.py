@@ -8,6 +8,9 @@ The upper report holds the nodes in use, whether the last tick recruited, each c
 distance to the tape, and then a (candidate * lower nodes + lower node, weight) pair for each weight
 of the candidates' slots that is not zero. The lower report holds, for each candidate, the squared
 distance from its slot's observation to the present one, then its action, then its reward.
+
+A candidate is matched at a shift and on some slots only, which the core's `match` cannot do. So
+these kernels read the weights themselves, and change nothing.
 """
 
 from typing import Any

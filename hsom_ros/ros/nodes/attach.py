@@ -11,7 +11,6 @@ from std_srvs.srv import Trigger
 
 from hsom_ros.common.text import printable, printable_lines
 from hsom_ros.graphs.attach.config import AttachConfig
-from hsom_ros.graphs.attach.intake import Intake
 from hsom_ros.graphs.attach.overload import Delivery
 from hsom_ros.graphs.attach.stages import SensorStage
 from hsom_ros.graphs.graph import Graph
@@ -43,7 +42,7 @@ class SensorNode(StageNode):
         simulated = [Parameter("use_sim_time", value=config.use_sim_time)]
         super().__init__(stage, graph, parameter_overrides=simulated, **options)
         self._sampler = stage.sampler
-        self._labeller, self._intake = stage.labeller, Intake(stage, config.use_sim_time)
+        self._labeller = stage.labeller
         self._topics = [FoundTopic(self, topic, self._on_sample) for topic in self._sampler.topics]
         # Wall time, but one that setting the clock does not move.
         self._epoch = time.time_ns() - time.monotonic_ns()
@@ -81,14 +80,14 @@ class SensorNode(StageNode):
         stale = [
             f"{topic} is stale." for topic in self._sampler.stale if topic not in self._commands
         ]
-        late = ["Messages wait too long: this computer cannot keep up."] * self._intake.is_late(now)
-        unwatched = {topic: f"{topic} is not watched yet." for topic in self._intake.unwatched}
+        late = ["Messages wait too long: this computer cannot keep up."] * self.stage.is_late(now)
+        unwatched = {topic: f"{topic} is not watched yet." for topic in self.stage.unwatched}
         errors, warnings = [*stale, *late], list[str]()
         for topic, why in (unwatched | self._explained).items():
             # Nobody may have given a command yet, and all sensors are judged meanwhile.
             harmless = topic in unwatched and topic not in self._sampler.sensors
             (warnings if harmless else errors).append(why)
-        if problems := [*errors, *warnings, *filter(None, [self._intake.turned_down])]:
+        if problems := [*errors, *warnings, *filter(None, [self.stage.turned_down])]:
             level = DiagnosticStatus.ERROR if errors else DiagnosticStatus.WARN
             problems += [health.message] if health.level >= level else []
             health = Health(max(level, health.level), " ".join(problems), values)
@@ -105,7 +104,7 @@ class SensorNode(StageNode):
     def _on_sample(self, topic: str, type_name: str, message: Any, delivery: Delivery) -> None:
         started = self._heard[topic] = time.monotonic()
         if received := self._now():
-            ticks = self._intake.take(topic, type_name, message, delivery, received, started)
+            ticks = self.stage.take(topic, type_name, message, delivery, received, started)
             self._send_ticks(ticks, started)
 
     def _send_ticks(self, ticks: list[Tick], started: float) -> None:
@@ -125,13 +124,13 @@ class SensorNode(StageNode):
         # After a stall of our own, the messages that we have not read yet are not silence.
         on_time, self._looked_at = now - self._looked_at < 3 * _LOOK_PERIOD, now
         if on_time and (received := self._now()):
-            self._send_ticks(self._intake.wait(received, now), time.monotonic())
-        turned_down = self._intake.turned_down
-        layout = self._intake.follow_channels(self._now())
+            self._send_ticks(self.stage.wait(received, now), time.monotonic())
+        turned_down = self.stage.turned_down
+        layout = self.stage.follow_channels(self._now())
         for notice in self._sampler.notices.take():
             self.get_logger().warning(printable(notice))
-        if self._intake.turned_down not in (turned_down, ""):
-            self.get_logger().warning(printable(self._intake.turned_down))
+        if self.stage.turned_down not in (turned_down, ""):
+            self.get_logger().warning(printable(self.stage.turned_down))
         if layout:
             if self._labeller:
                 self._labeller.attach(layout)

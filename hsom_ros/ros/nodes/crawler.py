@@ -17,7 +17,7 @@ from hsom_ros.graphs.crawler.config import CrawlerConfig
 from hsom_ros.graphs.crawler.free_running import DecoderStage, EncoderStage
 from hsom_ros.graphs.crawler.lockstep import COMMANDS, STATES
 from hsom_ros.graphs.graph import Graph
-from hsom_ros.ros.codec import QUEUE_DEPTH, set_stamp
+from hsom_ros.ros.codec import QUEUE_DEPTH, seconds_of, set_stamp
 from hsom_ros.ros.nodes.free_joints import DecoderNode, EncoderNode
 from hsom_ros.ros.nodes.tiger import RobotNode
 from hsom_ros.ros.stage_node import StageNode
@@ -76,7 +76,7 @@ class LockstepNode(StageNode):
         return state
 
     def _read_state(self, state: Any) -> Packet:
-        seconds = state.header.stamp.sec + state.header.stamp.nanosec / 1e9
+        seconds = seconds_of(state.header.stamp)
         return self._untagged(STATES, state.header.frame_id, seconds, state.position)
 
     def _read_command(self, command: Any) -> Packet:

@@ -13,8 +13,8 @@ from hsom_ros.common.arrays import Array
 from hsom_ros.common.text import printable
 from hsom_ros.graphs.crawler.config import CrawlerConfig
 from hsom_ros.graphs.crawler.free_running import DecoderStage, EncoderStage
-from hsom_ros.ros.ages import StampClock, add_timed_subscription, seconds_of
-from hsom_ros.ros.codec import QUEUE_DEPTH
+from hsom_ros.ros.ages import StampClock, add_timed_subscription
+from hsom_ros.ros.codec import QUEUE_DEPTH, seconds_of
 from hsom_ros.ros.managed import Health, await_delivery
 from hsom_ros.ros.sole_publisher import SolePublisher
 from hsom_ros.ros.stage_node import StageNode

@@ -5,7 +5,7 @@ import time
 from diagnostic_msgs.msg import DiagnosticStatus
 
 from hsom_ros.common.text import listed
-from hsom_ros.graphs.shared_model import ModelStage
+from hsom_ros.graphs.stream_stages import ModelStage
 from hsom_ros.ros.managed import Health
 from hsom_ros.ros.stage_node import StageNode
 

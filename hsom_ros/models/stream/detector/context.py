@@ -1,15 +1,20 @@
 """The context layer: a core map of the frames, whose nodes choose the local models."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from hsom_ros._jit.compiling import kernel
-from hsom_ros._jit.simd import LANES, load, store, where_above
 from hsom_ros._jit.state_pointer import dereference
 from hsom_ros.common.arrays import Array, aligned_zeros, ranged, registers
 from hsom_ros.core.flags import SILENCE
-from hsom_ros.core.som import recruit
+from hsom_ros.core.recruiting import (
+    convert_entry,
+    free_all_nodes,
+    nodes_in_use,
+    recruit_over_redundant,
+)
+from hsom_ros.core.som import truncated_distances, weight_of
 from hsom_ros.core.tape import list_tape
 from hsom_ros.core.tick import LayerState, layer_step
 from hsom_ros.models.stream.detector.constants import DAY, MISMATCH, SETTLE, SHORT
@@ -52,21 +57,9 @@ def match_frame(context: Context, frame: Array, flags: int) -> int:
     for feature in range(frame.size):
         query[feature] = frame[feature] * context.scales[feature]
     layer_step(dereference(context.layer), query, SILENCE, flags)
-    used = som.counters[0]["used"]
-    for first in range(0, used, LANES):
-        total = load(som.weights, (0, first)) * 0.0
-        for slot in range(context.caps.size):
-            term, cap = total * 0.0, context.caps[slot]
-            for feature in range(FEATURES * slot, FEATURES * (slot + 1)):
-                if query[feature] == query[feature]:
-                    gap = load(som.weights, (feature, first)) - query[feature]
-                    square = gap * gap
-                    if feature % FEATURES == VIBRATION:  # A channel that shakes still has a level.
-                        total = total + where_above(square, cap / 4, cap / 4, square)
-                    else:
-                        term = term + square
-            total = total + where_above(term, cap, cap, term)
-        store(distances, first, total)
+    # Vibration has a cap of its own, since a channel that shakes still has a level.
+    truncated_distances(dereference(som), query, context.caps, FEATURES, VIBRATION, distances)
+    used = nodes_in_use(som)
     for rank in range(min(used, _BLENDED)):
         nearest = 0
         for node in range(used):
@@ -79,31 +72,15 @@ def match_frame(context: Context, frame: Array, flags: int) -> int:
 @kernel(inline=True)
 def offset_from_node(context: Context, feature: int) -> float:
     """Return how far a feature is above the nearest node, in the map's scale."""
-    weight = context.layer.som.weights[feature, context.scratch_nodes[0]]
+    weight = weight_of(context.layer.som, feature, context.scratch_nodes[0])
     return context.scratch_query[feature] - weight
 
 
 @kernel(inline=True)
 def move_feature(context: Context, feature: int, gain: float, shift: float, scale: float) -> None:
     """Follow a feature that becomes `gain * feature + shift`, and give it a new scale."""
-    weights, old = context.layer.som.weights, context.scales[feature]
-    for node in range(weights.shape[1]):
-        weights[feature, node] = (weights[feature, node] / old * gain + shift) * scale
+    convert_entry(context.layer.som, feature, context.scales[feature], gain, shift, scale)
     context.scales[feature] = scale
-
-
-@kernel(inline=True)
-def _most_redundant(som: Any) -> int:
-    """Return the less used of the two nodes that are nearest to each other."""
-    chosen, least = 0, np.inf
-    for node in range(som.updates.size):
-        for other in range(node):
-            distance = 0.0
-            for feature in range(len(som.weights)):
-                distance += (som.weights[feature, node] - som.weights[feature, other]) ** 2
-            if distance < least:
-                chosen, least = node if som.updates[node] < som.updates[other] else other, distance
-    return chosen
 
 
 @kernel(inline=True)
@@ -114,27 +91,26 @@ def grow_map(context: Context, models: LocalModels) -> None:
     but only to something that stays far from all.
     """
     counters, layer, som = context.counters[0], context.layer, context.layer.som
+    nodes = len(models.counts) - 1
     counters["frames"] += 1
     counters["since_recruit"] += 1
-    distance, usual, used = layer.latest[0]["distance"], counters["usual"], som.counters[0]["used"]
+    distance, usual, used = layer.latest[0]["distance"], counters["usual"], nodes_in_use(som)
     counted = min(distance, MISMATCH * usual) if counters["frames"] > SHORT else distance
     counters["usual"] += (counted - usual) / min(1 + counters["frames"] / 4, DAY)
     counters["far"] += ((distance > MISMATCH * usual) - counters["far"]) / SHORT
     new = counters["far"] > 0.5 and distance > MISMATCH * usual
-    due = used < som.updates.size and used * used < counters["frames"] and distance > usual
-    if counters["since_recruit"] < SETTLE or not (new or due) or som.updates.size == 1:
+    due = used < nodes and used * used < counters["frames"] and distance > usual
+    if counters["since_recruit"] < SETTLE or not (new or due) or nodes == 1:
         return
-    if used == som.updates.size:
-        som.last_won[_most_redundant(som)] = -1
-    query = dereference(layer.query)
-    node = recruit(dereference(som), query, list_tape(dereference(layer.tape), query, 1), 0)
-    som.last_won[node], counters["since_recruit"] = som.counters[0]["matches"], 0
-    forget_node(models, node)
+    query, counters["since_recruit"] = dereference(layer.query), 0
+    count = list_tape(dereference(layer.tape), query, 1)
+    forget_node(models, recruit_over_redundant(dereference(som), query, count))
 
 
 @kernel(inline=True)
 def clear_map(context: Context, models: LocalModels) -> None:
-    context.layer.som.counters[0]["used"] = context.counters[0]["frames"] = 0
+    free_all_nodes(context.layer.som)
+    context.counters[0]["frames"] = 0
     for node in range(len(models.counts)):
         forget_node(models, node)
 

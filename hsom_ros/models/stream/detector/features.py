@@ -1,7 +1,7 @@
 """Turns samples into frames: for each channel, its level, vibration, slope and sign.
 
-Samples are scaled by a centre and a unit that move in rare jumps. Raw values are never squared, so
-channels near 1e300 and 1e-300 work as well as any.
+As in the core's scaler, a channel's centre and unit move in rare jumps. But that one learns each
+sample at once. This one learns only frames that are not suspect, so a fault cannot rescale it.
 """
 
 import math
@@ -9,8 +9,8 @@ from typing import Any
 
 from hsom_ros._jit.compiling import kernel
 from hsom_ros.common.arrays import Array, records
+from hsom_ros.core.scaler import LARGEST, SMALLEST, bounded, is_garbage
 from hsom_ros.models.stream.detector import constants as tuned
-from hsom_ros.models.stream.scaling import LARGEST, SMALLEST, bounded, is_garbage
 
 FEATURES = 4
 LEVEL, VIBRATION, SLOPE, SIGN = range(FEATURES)

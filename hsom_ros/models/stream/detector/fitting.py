@@ -12,6 +12,8 @@ import numpy as np
 from hsom_ros._jit.compiling import kernel
 from hsom_ros.common.arrays import Array
 from hsom_ros.core.flags import FROZEN
+from hsom_ros.core.recruiting import place_nodes
+from hsom_ros.core.scaler import LARGEST, SMALLEST
 from hsom_ros.models.stream.detector.constants import CLIP, LASTING_FLOOR, LEAST_MOTION, QUIET_SHARE
 from hsom_ros.models.stream.detector.features import ROUNDING, SLOPE, quantum
 from hsom_ros.models.stream.detector.judging import CALIBRATING, detector_step, push_row
@@ -26,7 +28,6 @@ from hsom_ros.models.stream.detector.learning import (
 from hsom_ros.models.stream.detector.local_models import solve_unsolved
 from hsom_ros.models.stream.detector.state import DetectorState
 from hsom_ros.models.stream.detector.statistics import CHANGES
-from hsom_ros.models.stream.scaling import LARGEST, SMALLEST
 
 FOLDS, _LEAST_FOLDS = 4, 3
 _FRAMES_A_NODE = 100
@@ -171,7 +172,7 @@ def _place_nodes(detector: Detector, frames: Array, seed: int) -> None:
     _weigh_all(detector.state_pointer)
     scaled = np.random.default_rng(seed).permutation(known * state.context.scales)
     used = int(np.clip(len(scaled) // _FRAMES_A_NODE, 1, layer.config.nodes))
-    detector.set_nodes(np.nan_to_num(scaled[:used]))
+    place_nodes(detector.layer.state.som, np.nan_to_num(scaled[:used]))
     distances = layer.run(scaled).distances
     state.context.counters[["frames", "usual"]] = len(scaled), distances.mean()
 

@@ -97,14 +97,6 @@ class Detector(StatePointerOwner, EnginePart):
         """Take these channels out of the map, the local models and the limits."""
         _forget_channels(self.state_pointer, channels)
 
-    def set_nodes(self, points: Array) -> None:
-        """Give the map one node at each row of `points`, and no others."""
-        weights, used = np.zeros(self.layer.weights.shape), len(points)
-        weights[:used] = points
-        self.layer.weights = weights
-        self.layer.state.som.counters["used"] = used
-        self.layer.state.som.updates[:used] = 1
-
     def hold_alarm(self) -> None:
         """Let an alarm stand for as long as the averages need to find its fault again."""
         self.state.counters[["alarm", "faults"]], self.state.hold["left"] = 1, LONG

@@ -4,13 +4,13 @@ from enum import IntEnum
 
 from hsom_ros._jit.compiling import kernel
 from hsom_ros.common.arrays import Array
+from hsom_ros.core.scaler import LARGEST, bounded
 from hsom_ros.models.stream.detector import constants as tuned
 from hsom_ros.models.stream.detector.during_alarm import is_dead
 from hsom_ros.models.stream.detector.features import deviation
 from hsom_ros.models.stream.detector.state import DetectorState
 from hsom_ros.models.stream.detector.statistics import CAUSES
 from hsom_ros.models.stream.layers import DISTANCE, RECRUITED, WINNER
-from hsom_ros.models.stream.scaling import LARGEST, bounded
 
 # A report starts as any layer's does. Then come these, and three rows with an entry for each
 # channel: its expected value, its deviation, and the evidence against it.

@@ -11,9 +11,9 @@ from typing import Any
 
 from hsom_ros._jit.compiling import kernel
 from hsom_ros.common.arrays import Array, records
+from hsom_ros.core.scaler import bounded
 from hsom_ros.models.stream.detector import constants as tuned
 from hsom_ros.models.stream.detector.features import deviation, is_saturated, relative_roughness
-from hsom_ros.models.stream.scaling import bounded
 
 # Saved alarms hold an index into this.
 CAUSES = (

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from hsom_ros.common.arrays import Array, ranged, registers, within
+from hsom_ros.core.scaler import LARGEST, SMALLEST
 from hsom_ros.models.stream.onset import Onsets
-from hsom_ros.models.stream.scaling import LARGEST, SMALLEST
 from hsom_ros.storage.model_file import saved_array
 
 _NO_VALUE = 2 * LARGEST  # For a channel that has had none. It keeps a saved model finite.

@@ -9,6 +9,8 @@ import numpy as np
 
 from hsom_ros.common.arrays import Array
 from hsom_ros.core.layer import Layer
+from hsom_ros.core.recruiting import place_nodes
+from hsom_ros.core.scaler import SMALLEST
 from hsom_ros.models.stream.detector.constants import CLIP, LEAST_MOTION, LONG, SHRINKAGE, SMOOTHING
 from hsom_ros.models.stream.detector.features import FEATURES, ROUNDING, SIGN, SLOPE
 from hsom_ros.models.stream.detector.layer import Detector
@@ -16,7 +18,6 @@ from hsom_ros.models.stream.detector.local_models import TARGETS
 from hsom_ros.models.stream.detector.statistics import FLOORS
 from hsom_ros.models.stream.layers import NEW_SHAPE
 from hsom_ros.models.stream.preprocessor import Preprocessor
-from hsom_ros.models.stream.scaling import SMALLEST
 
 _BLOCKS = 30  # The age of the records: so young that learning soon drops them.
 _LONE_DEVIATION = 1.5
@@ -107,7 +108,7 @@ def _seed_nodes(detector: Detector, points: Array, deviations: Array, moved: Arr
     state, used = detector.state, len(points)
     models, at, variances = state.models, state.channels["at"][moved], deviations[moved] ** 2
     models.means[:used, at] = points[:, moved]
-    detector.set_nodes(models.means[:used])
+    place_nodes(detector.layer.state.som, models.means[:used])
     state.context.counters["usual"] = variances.sum()
     for unknown in SLOPE, SIGN:  # They would make every node seem as far as any other.
         state.context.scales[at + unknown] = 1e-3
