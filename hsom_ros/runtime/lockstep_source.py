@@ -62,10 +62,8 @@ class LockstepSource(Source, ABC):
         elif self.finished or self.paused or now < self._next_due:
             return []
         else:
-            self._open, self._opened_at = (
-                self._flagged(self.open_tick(self._synchronizer.next_tick)),
-                now,
-            )
+            self._open = self._flagged(self.open_tick(self._synchronizer.next_tick))
+            self._opened_at = now
             # A late tick is made up for, but a stall is not followed by a burst.
             late = now - self._next_due > self._interval
             self._next_due = (now if late else self._next_due) + self._interval

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 from hsom_ros.common.text import printable
 
-MOST_WARNINGS = (
-    500  # A topic whose names keep changing would otherwise bring one with each message.
-)
+# A topic whose names keep changing would otherwise bring one with each message.
+MOST_WARNINGS = 500
 
 
 class WarningLog:

@@ -12,6 +12,7 @@ from hsom_ros.streams.config import SamplerConfig
 SECOND = 10**9
 SAME_RATE = 0.05  # Rates this near are one rate: resampling between them would only add artefacts.
 AVERAGING_RATIO = 1.2  # A source this many times as fast as the ticks is averaged over each.
+HOLD_PERIODS = 1.2  # A periodic sample is valid this long, beyond the delays of its arrival.
 STALE_PERIODS = 4  # A slow source may be silent for this many periods before it is stale.
 
 # "angle" is an angle as it is, but unwrapped a little way past where it wraps.
@@ -49,7 +50,7 @@ class Timing:
         """Return how long a sample is valid: if the source is periodic, until the next is due."""
         if self.learned_hold or self.jitter >= self.period / 2:
             return self.learned_hold or math.inf
-        return 1.2 * self.period + self.delay + leader.delay
+        return HOLD_PERIODS * self.period + self.delay + leader.delay
 
 
 @dataclasses.dataclass(frozen=True)

@@ -106,7 +106,7 @@ class InputStatistics:
         return found
 
     def times(self, schemas: tuple[Schema, ...]) -> np.ndarray:
-        """Return the kept times of these shapes together, in order of arrival."""
+        """Return the kept times of these schemas together, in order of arrival."""
         all_stats = [self.schemas[schema] for schema in schemas]
         if len(all_stats) == 1:
             return all_stats[0].times

@@ -18,6 +18,11 @@ REAL_TIME = 0.8, 1.25  # Stamp seconds in a second of receive time. Outside it, 
 OTHER_CLOCK = 2 * SECOND  # Stamps that differ by more than this are not merely delayed.
 SAME_GAP = 0.25  # A gap within this share of a period of it counts as one period.
 CATCH_UP = 64  # Samples within which a delayed source is back in step. A lossy one never is.
+LEAST_SET, LEAST_ADVANCING = 0.5, 0.2  # Shares of a topic's stamps, for them to be used.
+LEAST_PACE = 0.005  # Stamp seconds in a second. Slower stamps count in another unit.
+PAUSE = 5  # Times the longest gap that recurs. A longer one is a pause, and not part of the beat.
+STEADY_SHARE = 0.75  # Of the gaps, which are one period in a source that keeps a steady beat.
+SLIGHT_JITTER = 0.02  # Periods. With less, the steady gaps' mean is the period.
 
 
 class TimingStatistics(NamedTuple):
@@ -86,10 +91,10 @@ def _estimate_by_both_clocks(
 ) -> tuple[TimingStatistics, TimingStatistics, float]:
     """Return the timing by stamp (empty if useless) and by arrival, and the clocks' offset."""
     stamps, received = times[(times[:, 0] > 0) & (times[:, 2] == 0), :2].T
-    # Stamps are used if most are set, and at least a fifth of them advance.
-    if len(stamps) > 1 and np.mean(times[:, 0] > 0) > 0.5 and np.mean(np.diff(stamps) > 0) > 0.2:
+    is_set = len(stamps) > 1 and np.mean(times[:, 0] > 0) > LEAST_SET
+    if is_set and np.mean(np.diff(stamps) > 0) > LEAST_ADVANCING:
         by_stamp, by_arrival = estimate_timing(stamps), estimate_timing(received)
-        if by_stamp.period > 0.005 * by_arrival.period:  # Or they count in another unit.
+        if by_stamp.period > LEAST_PACE * by_arrival.period:
             return by_stamp, by_arrival, float(np.median(received - stamps))
     if len(times) > 2 and (times[:, 0] != NO_STAMP).any():
         fault = "are zero" if np.mean(times[:, 0] == 0) > 0.5 else "do not keep time"
@@ -108,13 +113,13 @@ def estimate_timing(times: np.ndarray) -> TimingStatistics:
         return TimingStatistics()
     # Long gaps that keep coming lie between bursts, and count. A few that stand out are pauses.
     recurring = ranked[-1 - min(max(2, len(ranked) // 100), len(ranked) // 2)]
-    gaps = gaps[(gaps <= 5 * recurring) & (gaps > -min(recurring, SECOND))]
+    gaps = gaps[(gaps <= PAUSE * recurring) & (gaps > -min(recurring, SECOND))]
     median = np.median(gaps)
     steady = gaps[np.abs(gaps - median) <= SAME_GAP * median]
-    is_steady = len(steady) >= 0.75 * len(gaps) and steady.sum() >= 0.5 * gaps.sum()
+    is_steady = len(steady) >= STEADY_SHARE * len(gaps) and steady.sum() >= 0.5 * gaps.sum()
     period = float(gaps.mean())
     # The plain mean counts lost samples' time. That of the steady gaps is skewed by heavy jitter.
-    if is_steady and (steady.std() < 0.02 * median or period > 1.05 * steady.mean()):
+    if is_steady and (steady.std() < SLIGHT_JITTER * median or period > 1.05 * steady.mean()):
         period = float(steady.mean())
     elif is_steady and (places := _periods_spanned(gaps, float(steady.mean()))):
         period = float(gaps.sum() / places)

@@ -67,8 +67,8 @@ def command(
             Labeller.load(target)
         except InputError:
             raise not_ours(target, "teach") from None
-    lessons = list(zip(files[::2], files[1::2], strict=True))
-    labeller, summary = teach(lessons, topics, settings, msg_folders=msg_folders)
+    recordings = list(zip(files[::2], files[1::2], strict=True))
+    labeller, summary = teach(recordings, topics, settings, msg_folders=msg_folders)
     labeller.save(target)
     if as_json:
         click.echo(json.dumps(summary))

@@ -106,10 +106,8 @@ def detect_stall(
         return True
     overdue = now["successes"] > 0 and since > _OVERDUE_WAITS * now["usual_wait"] + _OVERDUE_STEPS
     if stuck or overdue:
-        now["forced_steps"], now["forced_at"] = (
-            min(_GROWTH * now["forced_steps"] + 1, 2**40),
-            now["waited"],
-        )
+        now["forced_steps"] = min(_GROWTH * now["forced_steps"] + 1, 2**40)
+        now["forced_at"] = now["waited"]
     return stuck or overdue
 
 

@@ -113,11 +113,8 @@ def predict_symbol(learner: Learner, memory: EpisodeMemory) -> None:
     present = history = mix(mix(0, memory.symbols[1]), memory.actions[0])
     for j in range(1, 3):
         history = mix(mix(history, memory.symbols[j + 1]), memory.actions[j])
-    predictions, miss_rates, symbol = (
-        learner.predictions,
-        learner.miss_rates[0],
-        memory.symbols[0] + 1,
-    )
+    predictions, miss_rates = learner.predictions, learner.miss_rates[0]
+    symbol = memory.symbols[0] + 1
     tag = history >> 16 << 16
     present, history = present & (_PREDICTION_SLOTS - 1), history & (_PREDICTION_SLOTS - 1)
     if predictions[1, history] >> 16 << 16 == tag:

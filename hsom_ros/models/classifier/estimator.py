@@ -114,10 +114,8 @@ class SequenceClassifier(ClassifierMixin, BaseEstimator, Savable):
             self._begin(X, y, named, groups)
             return self
         cases, readout = as_cases(X, self.n_channels_, self._names), self._readout
-        labels, numbered = (
-            _as_labels(y, cases),
-            _as_groups(groups, cases) + readout.groups.max() + 1,
-        )
+        labels = _as_labels(y, cases)
+        numbered = _as_groups(groups, cases) + readout.groups.max() + 1
         known = _all_classes(labels, self.classes_, *named)
         readout.renumber(np.searchsorted(known, self.classes_), len(known))
         numbers = np.searchsorted(known, labels)

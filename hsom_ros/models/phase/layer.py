@@ -71,10 +71,8 @@ class PhaseLayer(StatePointerOwner):
         self.columns = Columns(self.n_inputs)
         self.learning = True
         self._merges = config.method == "merge"
-        rng, centre = (
-            np.random.default_rng(seed),
-            ranged(float(config.side // 2), 0, config.side - 0.75),
-        )
+        rng = np.random.default_rng(seed)
+        centre = ranged(float(config.side // 2), 0, config.side - 0.75)
         self.state = _State(
             scaler=new_scaler(self.n_inputs, config.pace),
             maps=new_merge_map(self.n_inputs, config.merge, rng)

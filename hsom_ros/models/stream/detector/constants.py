@@ -21,6 +21,9 @@ CLIP = 16.0  # Deviations. No sample counts for more, so garbage is soon forgott
 SIGN_WIDTH = 0.05  # Deviations over which the sign feature saturates, as dry friction does.
 SMOOTHING = 0.7  # Frames: the time constant of two low-pass poles, which keep aliases out.
 QUIET_SHARE = 0.1  # Of a channel's mean roughness: differences below it do not matter.
+ROUGHNESS_FRAMES = 3  # Over which roughness is averaged: long enough to hold a footfall.
+SCALE_SLACK = 3  # How many times too large or small a unit may be. Each change costs the limits.
+EARLY_SCALE_SLACK = 1.5  # The same, once, after three blocks, so that the unit then lasts.
 
 # Local models
 SHRINKAGE = 30.0  # Frames. A node with fewer leans mostly on the covariance of all nodes.
@@ -29,6 +32,13 @@ SLOPE_ERROR = 0.2  # The relative error of a local regression, away from its nod
 NOISE_BIAS = 0.5  # A sensor's bias from day to day, as a share of its roughness at rest.
 DRIFT_PENALTY = 3.0  # How hard a drifting channel is discounted, as evidence and as a suspect.
 MISMATCH = 4.0  # The ratio at which a squared distance or residual differs from its usual one.
+
+# Statistics
+JUMP_FRAMES = 3  # Of the average that a jump is measured from.
+SPIKES_A_DEVIATION = 50  # However clean the channel, a smaller spike is too small to matter.
+SURPRISE_GAIN = 10  # The variances are generous, so even a tenth of a deviation says something.
+SURPRISE_RATE = 0.6  # A frame's share in the average surprise, which should tell of this moment.
+HALF_SURPRISE = 7  # The mean surprise at which novelty is an eighth, while no limit is passed.
 
 # Familiarity
 LEAST_MISMATCH = 0.01  # A squared distance in the map's scale. Less from a node is never far.
@@ -45,6 +55,9 @@ MARGIN = 1.25  # Every limit is at least so many times its record.
 RARITY = 3.0  # Limits are extrapolated to so many periods of the false-alarm budget.
 DAY_SPREAD = 12.0  # How many times further than the one known day another may lie.
 REZERO = 0.6  # The share of its offset between days by which a channel may step within one.
+LEARNING_OFFSET_FLOOR = 1.5  # Times the floor of an offset's change, while learning follows drift.
+LEARNING_DAY_FLOOR = 10  # The same for the offset itself, as a battery's voltage needs.
+STILL_ALLOWANCE = 4  # Further allowances for the day, for the level of a channel that never moves.
 SMALL_SAMPLE = 7.0  # Spans of an average after which its limit is down to twice its final one.
 CAUTION = 4.0  # How steeply limits widen while new things are still common.
 ONLINE_PERIOD = 4  # Times the budget's period. Online, a record covers only a model's later life.

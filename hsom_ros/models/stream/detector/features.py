@@ -126,7 +126,7 @@ def _filter_sample(filters: Any, steps: int, frame_ticks: int) -> None:
         filters["peak"] = max(filters["peak"], curvature)
         filters["roughness_samples"] += 1
         curvature = max(0.0, curvature - 2 * filters["resolution"] / unit)
-        span = min(filters["roughness_samples"], 3 * frame_ticks)
+        span = min(filters["roughness_samples"], tuned.ROUGHNESS_FRAMES * frame_ticks)
         filters["roughness"] += (curvature - filters["roughness"]) / span
     rate = min(1.0, 1 / (tuned.SMOOTHING * frame_ticks))
     for left in range(steps - 1, -1, -1):
@@ -248,7 +248,7 @@ def rescale(filters: Any, extent: float) -> tuple[float, float]:
     size = max(deviation(filters), 2 * extent / tuned.CLIP)  # Rare moves must stay in reach.
     floor, keep = roughness_floor(filters), filters["floor"] > 0
     coarse = filters["floor"] > 3 * floor and filters["frames"] < 2 * tuned.LONG
-    slack = 1.5 if filters["frames"] == 3 * tuned.SHORT else 3  # So that it lasts, from then on.
+    slack = tuned.EARLY_SCALE_SLACK if filters["frames"] == 3 * tuned.SHORT else tuned.SCALE_SLACK
     fits = 1 / slack < size < slack and abs(filters["mean"]) < 3 and floor < 3 * filters["floor"]
     if is_saturated(filters) and abs(filters["latest"]) == tuned.CLIP:
         size = min(1e100, abs(filters["raw"] - filters["centre"]) / filters["unit"])

@@ -72,7 +72,9 @@ def write_report(detector: DetectorState, spike: int, warm: bool, report: Array)
     report[WINNER], report[DISTANCE], report[RECRUITED] = spike, counters["distance"], 0
     # Novelty tells of this moment, so long averages count only as they raise an alarm. Short of a
     # limit, the surprise of all channels together tells more than the worst one does.
-    report[NOVELTY] = worst if worst >= 1 else warm * (surprise / (surprise + 7)) ** 3
+    report[NOVELTY] = (
+        worst if worst >= 1 else warm * (surprise / (surprise + tuned.HALF_SURPRISE)) ** 3
+    )
     report[STATUS], report[FAULTS] = status.value, counters["faults"] * (counters["alarm"] > 0)
 
 

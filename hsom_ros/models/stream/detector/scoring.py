@@ -32,7 +32,8 @@ def _day_limit(detector: DetectorState, index: int, kind: int, floor: float) -> 
     spread = tuned.DAY_SPREAD / max(1, _days_known(detector, index))
     # The level of a channel that never moves, such as a temperature, is all up to the day.
     of_level = kind <= kinds.DAYS + 1
-    still = 1 + 4 / (1 + detector.channels[index]["motion"] / tuned.SHORT) * of_level
+    blocks_moved = detector.channels[index]["motion"] / tuned.SHORT
+    still = 1 + tuned.STILL_ALLOWANCE / (1 + blocks_moved) * of_level
     allowance = (1 + spread) * between * drifting + spread * tuned.LASTING_FLOOR / 2
     return math.sqrt(limit**2 + (still * allowance) ** 2)
 
@@ -62,9 +63,10 @@ def set_limits(detector: DetectorState, frozen: bool) -> None:
     for index in range(detector.channels.size):
         for kind, statistic in enumerate(detector.statistics[index]):
             floor = kinds.FLOORS[kind]
-            # An offset may drift, as a battery's does, once there is learning to follow it.
             if kinds.CAUSE_OF[kind] == kinds.SHIFT and not frozen and counters["frames"]:
-                floor *= 10 if kind == kinds.DAYS else 1.5
+                floor *= (
+                    tuned.LEARNING_DAY_FLOOR if kind == kinds.DAYS else tuned.LEARNING_OFFSET_FLOOR
+                )
             if kind >= kinds.DAYS:
                 statistic["limit"] = _day_limit(detector, index, kind, floor)
             elif kind >= kinds.RHYTHM:

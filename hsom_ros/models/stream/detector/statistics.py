@@ -90,13 +90,13 @@ def measure(
     if today["roughness"] == 0:
         today["error"], today["roughness"] = error, roughness
     usual = math.exp(2 * (vibration + today["vibration"] * vibration_spread))
-    # However clean the channel, a spike of a fiftieth of its deviation is too small to matter.
-    usual_peak = filters["floor"] * (1 + max(usual, today["roughness"])) + deviation(filters) / 50
+    least_peak = deviation(filters) / tuned.SPIKES_A_DEVIATION
+    usual_peak = filters["floor"] * (1 + max(usual, today["roughness"])) + least_peak
     statistics[SPIKE]["value"] = filters["peak"] / usual_peak
     # The recent error may have come from nodes that are far less sure than this one.
     statistics[JUMP]["value"] = (error - today["error"]) / max(spread, today["spread"])
-    today["spread"] += (spread - today["spread"]) / 3
-    today["error"] += (error - today["error"]) / 3
+    today["spread"] += (spread - today["spread"]) / tuned.JUMP_FRAMES
+    today["error"] += (error - today["error"]) / tuned.JUMP_FRAMES
     if novelty < 1 and not (alarm and today["mean_square"] > tuned.MISMATCH):
         today["roughness"] += (roughness - today["roughness"]) / (tuned.SHORT / 2)
 
@@ -115,9 +115,9 @@ def measure(
     today["mean_square"] += (
         (trust * change) ** 2 + (trust * shaking_change) ** 2 - today["mean_square"]
     ) / tuned.SHORT
-    # The variances are generous, so even a tenth of a deviation says something.
-    surprise = math.log((1 + (10 * score) ** 2) * (1 + (10 * shaking) ** 2))
-    today["surprise"] += 0.6 * (surprise - today["surprise"])
+    gain = tuned.SURPRISE_GAIN
+    surprise = math.log((1 + (gain * score) ** 2) * (1 + (gain * shaking) ** 2))
+    today["surprise"] += tuned.SURPRISE_RATE * (surprise - today["surprise"])
     today["energy"] = _compress(score) ** 2 + _compress(shaking) ** 2
     if filters["clipped"] and not is_saturated(filters):  # Keep a glitch out of long averages.
         return
