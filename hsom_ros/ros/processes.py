@@ -8,7 +8,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from importlib.util import find_spec
 
 from hsom_ros.common.errors import InputError, RunFailed
@@ -29,6 +30,18 @@ def require_ros() -> None:
         )
 
 
+@contextmanager
+def middleware_log_on_stderr() -> Iterator[None]:
+    """Keep stdout for the result. Fast DDS prints its errors there, which would spoil `--json`."""
+    sys.stdout.flush()
+    with os.fdopen(os.dup(1), "w") as results, redirect_stdout(results):
+        os.dup2(2, 1)
+        try:
+            yield
+        finally:
+            os.dup2(results.fileno(), 1)
+
+
 def run_nodes(config: GraphConfig) -> None:
     """Run the graph to its end. A stop by signal raises KeyboardInterrupt, once all have ended."""
     require_ros()
@@ -41,7 +54,7 @@ def run_nodes(config: GraphConfig) -> None:
             from hsom_ros.ros.context import ros_context
             from hsom_ros.ros.runner import spin_nodes
 
-            with ros_context():
+            with middleware_log_on_stderr(), ros_context():
                 if spin_nodes(graph):
                     raise KeyboardInterrupt
         else:

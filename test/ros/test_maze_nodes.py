@@ -59,6 +59,8 @@ def test_nodes_write_the_same_trace_as_the_loop(
 ):
     (tmp_path / "short.yaml").write_text(json.dumps(SHORT))
     monkeypatch.setenv("ROS_LOG_DIR", str(tmp_path / "short.yaml/cannot_be_made"))
+    # Fast DDS prints that this is missing to stdout, where it must not spoil the result.
+    monkeypatch.setenv("FASTRTPS_DEFAULT_PROFILES_FILE", str(tmp_path / "missing.xml"))
     run = start_hsom("tiger", "--ros", spread, "--config=short.yaml", "--trace=t.csv", "--json")
     output, errors = run.communicate(timeout=120)
     assert run.returncode == 0, errors

@@ -29,7 +29,7 @@ def command(graph: str, arguments: tuple[str, ...], config: str | None, parent: 
     from hsom_ros.common.config_file import read_config
     from hsom_ros.graphs.config import graph_config
     from hsom_ros.ros.isolation import suit_lossy_network
-    from hsom_ros.ros.processes import require_ros
+    from hsom_ros.ros.processes import middleware_log_on_stderr, require_ros
 
     kind = graph_config(graph)
     names = arguments[: arguments.index("--ros-args")] if "--ros-args" in arguments else arguments
@@ -43,7 +43,7 @@ def command(graph: str, arguments: tuple[str, ...], config: str | None, parent: 
     from hsom_ros.ros.context import given_parameters, ros_context
     from hsom_ros.ros.runner import spin_nodes
 
-    with ros_context(arguments[len(names) :]):
+    with middleware_log_on_stderr(), ros_context(arguments[len(names) :]):
         namespace, parameters = given_parameters(names[0], kind)
         if namespace != "/":
             parameters["namespace"] = namespace
