@@ -23,6 +23,7 @@ learned = hashlib.sha256(b"".join(array.tobytes() for array in layer.arrays().va
 pick = numba.njit(lambda items, index: dereference(item_pointer(items, index))[1][2])
 picked = pick(pointer_to(((1, np.arange(3.0)), (2, np.arange(5.0, 9.0)))), 1)
 switches = {name: on for name, on in vars(hooks).items() if name.isupper()}
+del switches["PUBLIC_API_ONLY"]
 print(json.dumps([switches, [spikes, learned.hexdigest(), picked]]))
 """
 # As a new release might: numba itself still works, under other names.
