@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import subprocess
@@ -38,6 +39,14 @@ signal.signal(signal.SIGHUP, signal.SIG_DFL)
 def pytest_runtest_setup(item):
     if item.get_closest_marker("ros") and find_spec("rclpy") is None:
         pytest.skip("rclpy is not installed")
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_protocol(item):
+    """A test's nodes stay in DDS until collected. Two sets in one process can deadlock Fast DDS."""
+    yield
+    if item.get_closest_marker("ros"):
+        gc.collect()
 
 
 @pytest.hookimpl(hookwrapper=True)

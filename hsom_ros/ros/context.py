@@ -1,5 +1,6 @@
 """Starting and ending rclpy in this process, and the parameters that it was given."""
 
+import gc
 import os
 import signal
 import time
@@ -40,8 +41,9 @@ def ros_context(arguments: Sequence[str] = ()) -> Iterator[None]:
         try:
             yield
         finally:
-            time.sleep(_SECONDS_TO_SETTLE)
             signal.alarm(_SECONDS_TO_LEAVE)  # All is saved by now, so dying beats hanging.
+            gc.collect()  # A destroyed lifecycle node stays in DDS until it is collected.
+            time.sleep(_SECONDS_TO_SETTLE)
             anchor.destroy_node()
             rclpy.shutdown()
             signal.alarm(0)
