@@ -58,7 +58,9 @@ def load(path: str | os.PathLike[str]) -> Any:
     try:
         model = kind.restore(saved)  # type: ignore[union-attr]
     except Exception as error:  # The description is data, and can be of any form.
-        cause = error if isinstance(error, InputError) else brief(error)
+        cause = (
+            error if isinstance(error, InputError) else f"{type(error).__name__}: {error!s:.200}"
+        )
         raise InputError(f"{path} does not hold a whole {saved.kind}: {cause}") from None
     model._checksums["loaded"] = {saved.checksum}
     return model

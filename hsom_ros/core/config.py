@@ -47,7 +47,8 @@ class LayerConfig(Settings):
     )
     width: float | None = setting(
         None,
-        "Starting width of the neighbourhood. Unset, a quarter of the map's side, at least 0.8.",
+        "Starting width of the neighbourhood. Unset, a quarter of the map's side, at least 0.8. "
+        "At 0 no node learns, not even the winner.",
         low=0,
         high=1024,
         unit="nodes",

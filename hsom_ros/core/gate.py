@@ -14,7 +14,7 @@ _LONG_AGO = MOST_COUNTED
 class Gate(NamedTuple):
     # The count of silent ticks at each node's last spike, so that no age needs an increment.
     fired_at: Array
-    counters: Array
+    counters: Array  # "since": the ticks since any node fired. "silent": all ticks with no spike.
     period: float
     threshold: float
 
@@ -39,7 +39,10 @@ def clear_gate(gate: Gate) -> None:
 
 @kernel(inline=True)
 def pass_gate(gate: Gate, winner: int, distance: float) -> int:
-    """Return `winner` if a spike is overdue, or if it matches well and has rested; else -1."""
+    """Return `winner` if a spike is overdue, or if it matches well and has rested; else -1.
+
+    A node rests only in the ticks in which no node fires.
+    """
     counters = gate.counters[0]
     rested = counters["silent"] - gate.fired_at[winner] + 1 >= gate.period
     if counters["since"] >= gate.period or (distance <= gate.threshold and rested):

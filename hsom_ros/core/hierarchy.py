@@ -202,7 +202,9 @@ class Hierarchy(Model, HoldsStatePointers):
     def from_description(cls, description: dict[str, Any]) -> "Hierarchy":
         configs = [LayerConfig.from_mapping(layer) for layer in description["layers"]]
         net = cls(description["n_inputs"], configs, description["seed"])
-        for layer, learning in zip(net.layers, description["learning"], strict=True):
+        # A graph's checkpoint has one value for all layers.
+        each = np.broadcast_to(description["learning"], len(net.layers))
+        for layer, learning in zip(net.layers, each, strict=True):
             layer.learning = bool(learning)
         net.layers[0].columns.restore(description)
         return net

@@ -164,7 +164,8 @@ class Layer(StatePointerOwner):
 
     def arrays(self) -> dict[str, Array]:
         """Return live views of all that changes, without padding. Empty ones are left out."""
-        tape, wave, _, som, gate, schedule, latest, *_ = self.state
+        state = self.state
+        tape, wave, gate = state.tape, state.wave, state.gate
         arrays = {
             "tape.history": tape.history,
             "tape.spikes": tape.spikes,
@@ -173,11 +174,11 @@ class Layer(StatePointerOwner):
             "wave.positions": wave.positions[:, : wave.channels],
             "wave.velocities": wave.velocities[:, : wave.channels],
             "wave.peaks": wave.peaks[: wave.channels],
-            **map_arrays(som),
+            **map_arrays(state.som),
             "gate.fired_at": gate.fired_at,
             "gate.counters": gate.counters,
-            "schedule": schedule.current,
-            "latest": latest,
+            "schedule": state.schedule.current,
+            "latest": state.latest,
         }
         return {name: array for name, array in arrays.items() if array.size}
 

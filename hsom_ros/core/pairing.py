@@ -86,7 +86,8 @@ def offer_next_input(layer: LayerState, rows: Array, flags: Array) -> None:
     som, ahead, inputs = layer.som, layer.som.ahead[0], rows.shape[1]
     ahead["has_upcoming"] = 0
     suits = som.distances.size == 2 * LANES and som.upcoming.size == inputs >= _LEAST_INPUTS
-    if not suits or layer.recruit_distance >= 0 or len(rows) < 2:
+    # Only a tape of one slot shows the map its input unchanged.
+    if not (suits and layer.tape.length == 1) or layer.recruit_distance >= 0 or len(rows) < 2:
         return
     if not flags[0] & FROZEN and not flags[1] & (QUIET | SKIP):
         for i in range(inputs):

@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 from hsom_ros.common.errors import InputError
+from hsom_ros.common.text import listed
 from hsom_ros.graphs.config import GraphConfig
 from hsom_ros.graphs.start import (
     Start,
@@ -47,6 +48,8 @@ def build_graph(config: GraphConfig) -> Graph:
     source, settings, coordinator = stages[0], defining_settings(config), None
     assert isinstance(source, Source)
     if folder := checkpoint_folder(config):
+        if source.ready():
+            _check_owners(stages)
         notes = {"run": settings, "origin": start.origin if start else "", **config.noted}
         store = CheckpointStore(folder.absolute(), config.checkpoints_kept)
         opening = _opening(config, start, store, source.frozen)
@@ -54,6 +57,21 @@ def build_graph(config: GraphConfig) -> Graph:
             stages, store, config.checkpoint_period, notes, opening, resumed=is_resumed(start)
         )
     return Graph(config, stages, coordinator, settings | {STARTING_MODEL: start and start.digest})
+
+
+def _check_owners(stages: list[Stage]) -> None:
+    """Refuse a graph whose checkpoints would hold the model as it was before it learned."""
+    source = stages[0]
+    if not source.model:
+        raise InputError(f"There is nothing to checkpoint: give {source.name} the graph's model.")
+    names = source.model.arrays()
+    for stage in stages[1:]:
+        if stage.model and not any(name.startswith(stage.owns) for name in names):
+            beginnings = listed(list(dict.fromkeys(name.partition(".")[0] for name in names)))
+            raise InputError(
+                f"What {stage.name} learns would not be saved, as no array's name begins with "
+                f"{stage.owns!r}. Set its `owns`. The names begin with {beginnings}."
+            )
 
 
 def _restore_simulators(stages: list[Stage], start: Start) -> None:

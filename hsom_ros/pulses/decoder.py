@@ -111,7 +111,12 @@ def _integrate(
     pulses: Array,
     targets: Array,
 ) -> bool:
-    """Fill `targets`. If any pulse is neither 0 nor 1, change nothing and return False."""
+    """Fill `targets`, by a first-order low-pass filter of the pulses with a slew limit.
+
+    A pulse moves a joint `step_size`, a share, of the way to `upper`; no pulse, to `lower`. `now`
+    holds the last targets, and is updated. If any pulse is neither 0 nor 1, change nothing and
+    return False.
+    """
     for pulse in pulses.flat:
         if pulse != 0 and pulse != 1:
             return False

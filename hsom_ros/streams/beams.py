@@ -8,16 +8,16 @@ from hsom_ros.common.arrays import Array
 
 @kernel
 def nearest_returns(
-    beams: Array, sectors: Array, nearest: float, farthest: float, out: Array
+    beams: Array, sector_of_beam: Array, nearest: float, farthest: float, out: Array
 ) -> None:
     """Fill `out` with each sector's nearest valid beam, or NaN. Infinities become the limits."""
     for sector in range(out.size):
         out[sector] = np.nan
     for beam in range(beams.size):
-        reading = beams[beam]
+        reading, sector = beams[beam], sector_of_beam[beam]
         valid = np.isinf(reading) or (reading > 0 and nearest <= reading <= farthest)
-        if valid and not out[sectors[beam]] <= reading:
-            out[sectors[beam]] = min(max(reading, nearest), farthest)
+        if valid and not out[sector] <= reading:  # Unlike `>`, this holds while it is NaN.
+            out[sector] = min(max(reading, nearest), farthest)
 
 
 def prepare() -> None:

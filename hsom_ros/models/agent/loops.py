@@ -78,6 +78,7 @@ def detect_stall(
 ) -> bool:
     """Take a step, and return whether a frozen agent must now explore.
 
+    While `learning`, it only learns the usual reward and wait for a success, and returns False.
     A success is a `terminal_success`, or a positive reward that is not below the usual one. The
     action that leads to an episode's start is negative.
     """

@@ -67,8 +67,13 @@ def check_order(
 ) -> bool:
     """Judge the distance to the nearest trusted node, and return whether an alarm stands.
 
-    It sets the counter `novelty`. The order is not judged after a spell of new shapes, or one in
-    which a channel was `suspect`.
+    It sets the counter `novelty`, and `highest` to the alarm's largest distance. The order is not
+    judged after a spell of new shapes, or one in which a channel was `suspect`.
+
+    It also learns, in healthy ticks while `learning` or `calibrating`: a node is trusted a span
+    after it wins, and each span's peak distance goes into the NEW_SEQUENCE limit. `calibrating`
+    raises no alarm. `rescalings` counts the changes of the inputs' scales, and `hold["left"]` the
+    ticks for which the alarm still stands.
     """
     counters, statistic, hold = order.counters[0], order.statistic[0], order.hold[0]
     if rescalings != counters["rescalings"]:  # The shapes below have new meanings.
