@@ -41,6 +41,8 @@ setup(
     install_requires=[
         "charset-normalizer>=3",
         "click>=8.0",
+        # Not ours: numba cannot be imported beside an older one, which colcon brings.
+        "coverage>=7.6.1",
         "filelock>=3.6",
         "gymnasium>=1.0",
         "jinja2>=3",

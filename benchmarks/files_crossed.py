@@ -81,9 +81,8 @@ def main():
         os.environ.update(
             ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_DOMAIN_ID="34", ROS_HOME=home
         )
-        nodes = ["sensor", *(f"layer_{n}" for n in range(1, 5)), "monitor"]
         sys.setprofile(Tracer().on_start)
-        hsom(["node", "attach", *nodes, "--ros-args", "-p", "topics:=/joints"])
+        hsom(["node", "attach", "--set=topics:=/joints", "--ros-args", "-r", "__ns:=/hsom"])
 
 
 if __name__ == "__main__":

@@ -47,6 +47,7 @@ def pytest_runtest_protocol(item):
     yield
     if item.get_closest_marker("ros"):
         gc.collect()
+        gc.freeze()  # Or each collection would walk all of numba again.
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -106,7 +106,7 @@ def check_command(words):
     elif words[:3] == ["ros2", "launch", "hsom_ros"]:
         kind = settings.graphs()[words[3].removesuffix(".launch.py")]
         given = dict(word.split(":=") for word in words[4:] if ":=" in word)
-        given.pop("config", None)
+        given = {k: v for k, v in given.items() if k not in ("config", "params_file", "required")}
         read_config(kind, None, kind.spell_out(given))
 
 
@@ -225,7 +225,7 @@ def test_the_tutorials_monitor_names_the_elbow_of_a_live_robot(tutorial_folder, 
     from hsom_ros.ros import processes
     from hsom_ros.ros.runner import make_nodes
 
-    def run_on_the_bench(config):
+    def run_on_the_bench(config, ros_arguments):
         for node in make_nodes(build_graph(config)):
             bench.add(node).start()
 

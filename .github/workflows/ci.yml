@@ -28,3 +28,17 @@ jobs:
       - run: .ci/run
         env:
           NUMPY: ${{ matrix.numpy }}
+
+  # Follows docs/install.md on a real ROS installation, and runs the launch files.
+  ros:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 40
+    strategy:
+      fail-fast: false
+      matrix:
+        distro: [humble, jazzy, kilted]
+    container: ros:${{ matrix.distro }}
+    steps:
+      - uses: actions/checkout@v4
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
+      - run: .ci/rehearse_install ros

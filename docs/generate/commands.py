@@ -17,7 +17,8 @@ that is a [setting](settings.md) is described there, and one that is true or fal
 
 LAUNCH = """\
 `ros2 launch hsom_ros FILE NAME:=VALUE`, and `-s` lists the arguments. Each file takes
-`config:=FILE`, [`required`](nodes.md), and each setting of its tables that is not a section."""
+`config:=FILE`, `params_file:=FILE`, [`required`](ros.md#in-a-robots-launch-file), and each setting
+of its tables that is not a section."""
 
 
 def all_commands() -> dict[str, click.Command]:

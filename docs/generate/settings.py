@@ -25,8 +25,8 @@ WITHOUT_NODES = {
 INTRODUCTION = """\
 A setting has one name as a YAML key, a ROS parameter and a launch argument. Its flag has `-`
 for `_`: [Commands](commands.md) says which have one. Flags, arguments and parameters win over
-the file, and a misspelt key is an error. Parameters are read as a node starts, and are
-read-only after that.
+the file, and a misspelt key in it is an error. [Parameters](ros.md#parameters) says which can
+change while a graph runs.
 
 A section holds another table's settings. In a parameter's name it is joined by a dot, as in
 `model.warm_up`, and in a file it is nested:

@@ -174,6 +174,15 @@ def definition_at(settings: type, path: str) -> Definition:
     return definition
 
 
+def dotted_definitions(settings: type) -> dict[str, Definition]:
+    """Return every setting that holds a value, with a dot after the name of each section."""
+    found: dict[str, Definition] = {}
+    for name, item in definitions(settings).items():
+        inner = dotted_definitions(item.kind) if item.nested else {}
+        found |= {f"{name}.{path}": each for path, each in inner.items()} or {name: item}
+    return found
+
+
 @cache
 def _definitions(settings: Any) -> dict[str, Definition]:
     hints = typing.get_type_hints(settings)

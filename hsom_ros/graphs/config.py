@@ -48,17 +48,11 @@ class GraphConfig(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        namespace = "/" + self.namespace.strip("/")
-        if not re.fullmatch(r"/|(/[A-Za-z_]\w*)+", namespace, re.ASCII) or len(namespace) > 150:
-            raise InputError(
-                f"namespace must be names of letters, digits and _ between slashes, none of them "
-                f"starting with a digit, not {brief(self.namespace)}."
-            )
-        object.__setattr__(self, "namespace", namespace)
+        object.__setattr__(self, "namespace", checked_namespace("namespace", self.namespace))
 
     @classmethod
     def spell_out(cls, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        """Return launch arguments as settings."""
+        """Return launch arguments, which are text, as settings."""
         paths = {path.rpartition(".")[2]: path for path in cls.lifted}
         return {paths.get(name, name): value for name, value in arguments.items()}
 
@@ -97,13 +91,24 @@ class GraphConfig(Settings):
         """The model file that the user gave to start from, if any."""
         return ""
 
-    def node_names(self, saved: Mapping[str, Any] | None = None) -> list[str]:
-        """Return the stages' names, source first, given the description of any starting model."""
+    def node_names(self) -> list[str]:
+        """Return the stages' names, source first. A saved model may bring other layers."""
         raise NotImplementedError
 
     def caveats(self) -> list[str]:
         """Return what the user should know before the run."""
         return []
+
+
+def checked_namespace(name: str, text: str) -> str:
+    """Return the value of the setting `name` as an absolute namespace."""
+    namespace = "/" + text.strip("/")
+    if not re.fullmatch(r"/|(/[A-Za-z_]\w*)+", namespace, re.ASCII) or len(namespace) > 150:
+        raise InputError(
+            f"{name} must be names of letters, digits and _ between slashes, none of them "
+            f"starting with a digit, not {brief(text)}."
+        )
+    return namespace
 
 
 def graph_config(graph: str) -> type[GraphConfig]:

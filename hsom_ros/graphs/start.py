@@ -1,4 +1,4 @@
-"""Where a run starts from, and where its checkpoints go. Launch files import this."""
+"""Where a run starts from, and where its checkpoints go."""
 
 import hashlib
 import json

@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from hsom_ros.common.errors import InputError
-from hsom_ros.common.settings import setting
+from hsom_ros.common.settings import definitions, setting
 from hsom_ros.graphs.config import SINGLE_PROCESS, GraphConfig
 from hsom_ros.models.stream.config import StreamConfig
 from hsom_ros.replay.config import ReplayConfig
+
+BUDGET = "model.false_alarms_per_hour"
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class StreamGraphConfig(GraphConfig, ReplayConfig):
         settings = super().spell_out(arguments)
         if "model" in settings:
             settings["model_file"] = settings.pop("model")
-        lists = {"topics", "sampler.ignore", "sampler.circular", "sampler.command"}
+        lists = {"topics", "remap", "mute", "sampler.ignore", "sampler.circular", "sampler.command"}
         for name in settings.keys() & lists:
             settings[name] = _listed(settings[name])
         return settings
@@ -44,18 +45,15 @@ class StreamGraphConfig(GraphConfig, ReplayConfig):
 
     @property
     def defining(self) -> tuple[str, ...]:
-        return ("model_file", "model", "horizon", "seed")
+        model = [f"model.{name}" for name in definitions(StreamConfig)]
+        return ("model_file", *(name for name in model if name != BUDGET), "horizon", "seed")
 
     @property
     def first_model(self) -> str:
         return self.model_file
 
-    def node_names(self, saved: Mapping[str, Any] | None = None) -> list[str]:
-        # From the description alone, since `ros2 launch` may have no numba to build a model.
-        if saved and not saved.keys() >= {"channels", "horizon"}:
-            raise InputError(f"{self.model_file} does not hold a StreamModel.")
-        model = StreamConfig.from_mapping(saved["config"]) if saved else self.model
-        return ["sensor", *(f"layer_{n + 1}" for n in range(model.layer_count)), "monitor"]
+    def node_names(self) -> list[str]:
+        return ["sensor", *(f"layer_{n + 1}" for n in range(self.model.layer_count)), "monitor"]
 
 
 def _listed(text: str) -> list[str]:

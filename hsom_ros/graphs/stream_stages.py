@@ -8,18 +8,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hsom_ros.common.arrays import Array
-from hsom_ros.common.errors import InputError, RunFailed
+from hsom_ros.common.errors import InputError, RunFailed, brief
+from hsom_ros.common.text import listed
 from hsom_ros.core.flags import ACCEPT, NEW_RUN, RESET, SILENCE
 from hsom_ros.graphs.attach.coverage import Coverage
 from hsom_ros.graphs.start import Start
-from hsom_ros.graphs.stream_config import StreamGraphConfig
+from hsom_ros.graphs.stream_config import BUDGET, StreamGraphConfig
+from hsom_ros.models.stream.budget import with_budget
 from hsom_ros.models.stream.growing import with_channels
 from hsom_ros.models.stream.model import StreamModel
 from hsom_ros.models.stream.monitor import Reading
+from hsom_ros.models.stream.muting import mute_channels
 from hsom_ros.replay.models import load_labeller, load_model, new_model
 from hsom_ros.runtime.packet import NO_VALUES, Packet, Replies
 from hsom_ros.runtime.stage import Stage
 from hsom_ros.runtime.synchronizer import Synchronizer
+from hsom_ros.streams.channel_selection import holds_any
 from hsom_ros.streams.layout import Layout
 
 # ACCEPT and NEW_RUN are each sent once, and a live stream may lose that tick. So every tick's flags
@@ -56,6 +60,9 @@ class SharedModel:
         self.layout: Layout | None = None
         self._model: StreamModel | None = None
         self.growth = Growth(0, False)
+        self.adjustable: dict[str, Any] = {}
+        self.adjustments = 0  # How often that has changed.
+        self.muted: list[int] = []
 
     @property
     def model(self) -> StreamModel:
@@ -68,6 +75,7 @@ class SharedModel:
         if self._model is None:
             self._model, self.layout = self._build(layout), layout
             self._model.learning = True  # Freezing comes as a flag, so that it lands on one tick.
+            self._follow_settings()
 
     def grow(self, layout: Layout, growth: Growth) -> None:
         """Give the model the channels that `layout` has beyond its own, if any."""
@@ -76,6 +84,22 @@ class SharedModel:
             self._model = with_channels(self.model, *names, new_layers=growth.new_layers)
             self.layout, self.growth = layout, growth
             layout.save_in(self._model)
+            self._follow_settings()
+
+    def adjust(self, settings: dict[str, Any], adjustments: int) -> None:
+        self.adjustable, self.adjustments = settings, adjustments
+        self._follow_settings()
+
+    def _follow_settings(self) -> None:
+        if not (self._model and self.adjustable):
+            return
+        if self.adjustable[BUDGET] != self._model.config.false_alarms_per_hour:
+            self._model = with_budget(self._model, self.adjustable[BUDGET])
+        wanted = np.array(
+            [holds_any(name, self.adjustable["mute"]) for name in self._model.channels]
+        )
+        mute_channels(self._model.detector, wanted)
+        self.muted = np.flatnonzero(wanted).tolist()
 
 
 class ModelStage(Stage):
@@ -95,6 +119,18 @@ class ModelStage(Stage):
     def unready(self) -> list[str]:
         return []
 
+    @property
+    def adjustable(self) -> dict[str, Any]:
+        return self.shared.adjustable
+
+    def check_change(self, name: str, value: Any) -> None:
+        if name != "mute" or not self.ready():
+            return
+        channels = list(self.model.channels)
+        for pattern in {*value} - {*self.adjustable[name]}:  # An old one may await a late topic.
+            if not any(holds_any(channel, [pattern]) for channel in channels):
+                raise InputError(f"No channel holds {brief(pattern)}. They are {listed(channels)}.")
+
     def receive(self, topic: str, packet: Packet) -> Replies:
         # A tick of fewer channels may still have been on its way. It counts as dropped.
         return [] if packet.tick < self.shared.growth.tick else super().receive(topic, packet)
@@ -104,17 +140,24 @@ class ModelStage(Stage):
 
     @property
     def revision(self) -> int:
-        return len(self.shared.layout.channels) if self.shared.layout else 0
+        layout = self.shared.layout
+        return len(layout.channels) + self.shared.adjustments if layout else 0
 
     def metadata(self) -> dict[str, Any]:
-        layout = self.shared.layout
-        return {"layout": layout.to_mapping(), "growth": self.shared.growth} if layout else {}
+        shared = self.shared
+        if not shared.layout:
+            return {}
+        adjusted = shared.adjustable, shared.adjustments
+        return {"layout": shared.layout.to_mapping(), "growth": shared.growth, "adjusted": adjusted}
 
     def take_metadata(self, metadata: dict[str, Any]) -> None:
         try:
             layout = Layout.from_mapping(metadata["layout"])
             self.shared.adopt(layout)
             self.shared.grow(layout, Growth(*metadata["growth"]))
+            settings, adjustments = metadata["adjusted"]
+            if adjustments > self.shared.adjustments:
+                self.shared.adjust(settings, adjustments)
         except (KeyError, TypeError, ValueError) as error:
             raise RunFailed(f"{self.name} cannot take the sensor's channels: {error}") from None
 
@@ -188,6 +231,8 @@ class MonitorStage(ModelStage):
         flags = flags_since(self._last, below) | max(packet.flags & RESET for packet in layers)
         spikes = [packet.spike for packet in layers[: self._layers]]
         reports = [packet.values for packet in layers[self._layers :]]
+        if self.shared.muted:  # Without a channel, the same movement makes other shapes.
+            self.model.monitor.skip_order_check()
         reading = self.model.monitor.step(below.values, spikes, reports, flags)
         self.alarmed = bool(reading.alarm)
         checked = self.coverage.check(self.model, below, flags, reading)

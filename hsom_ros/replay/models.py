@@ -8,6 +8,8 @@ import numpy as np
 
 import hsom_ros
 from hsom_ros.common.errors import InputError
+from hsom_ros.models.stream.budget import with_budget
+from hsom_ros.models.stream.config import StreamConfig
 from hsom_ros.models.stream.model import StreamModel
 from hsom_ros.models.stream.monitor import Reading
 from hsom_ros.replay.config import ReplayConfig
@@ -34,10 +36,13 @@ def new_model(layout: Layout, config: ReplayConfig) -> StreamModel:
 
 
 def load_model(path: str | os.PathLike[str], config: ReplayConfig) -> StreamModel:
-    """Open a stream model. Settings that would have to change it are refused, not ignored."""
+    """Open a stream model. It takes another budget. Other settings that differ are refused."""
     model = hsom_ros.load(path)
     if not isinstance(model, StreamModel):
         raise InputError(f"{path} holds a {type(model).__name__}, and a StreamModel is needed.")
+    budget = config.model.false_alarms_per_hour
+    if budget not in (StreamConfig.false_alarms_per_hour, model.config.false_alarms_per_hour):
+        model = with_budget(model, budget)
     reading = Layout.of_model(model).config
     saved = {**model.config.to_mapping(), **reading.to_mapping(), "seed": model.seed}
     asked, default = (

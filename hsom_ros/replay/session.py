@@ -153,6 +153,7 @@ def open_with_progress(
             config.sampler,
             saved=layout,
             msg_folders=msg_folders,
+            remap=config.remap,
             on_progress=reading.show,
         )
 

@@ -1,7 +1,8 @@
-"""Starting and ending rclpy in this process, and the parameters that it was given."""
+"""Starting and ending rclpy in this process."""
 
 import gc
 import os
+import re
 import signal
 import time
 from collections.abc import Iterator, Sequence
@@ -13,13 +14,10 @@ import rclpy
 from rclpy.logging import get_logging_directory
 from rclpy.signals import SignalHandlerOptions
 
-from hsom_ros.common.settings import definitions
-from hsom_ros.graphs.config import GraphConfig
 from hsom_ros.ros.leftovers import bounded_logs, reclaimed_shared_memory
 from hsom_ros.storage.atomic_files import check_writable
 
-_ROS_PARAMETERS = {"use_sim_time", "start_type_description_service"}
-_BARE: dict[str, Any] = {"enable_rosout": False, "start_parameter_services": False}
+BARE_NODE: dict[str, Any] = {"enable_rosout": False, "start_parameter_services": False}
 _SECONDS_TO_SETTLE, _SECONDS_TO_LEAVE = 0.1, 5
 
 
@@ -33,7 +31,7 @@ def ros_context(arguments: Sequence[str] = ()) -> Iterator[None]:
     rclpy.init(args=list(arguments), signal_handler_options=SignalHandlerOptions.NO)
     # A process leaves DDS with its last node, and Fast DDS 2.14 spins for ever if news of another
     # process arrives just then. With this hidden node it leaves once, after the others' goodbyes.
-    anchor = rclpy.create_node(f"_hsom_{os.getpid()}", use_global_arguments=False, **_BARE)
+    anchor = rclpy.create_node(f"_hsom_{os.getpid()}", use_global_arguments=False, **BARE_NODE)
     with ExitStack() as tidy:
         tidy.enter_context(reclaimed_shared_memory())
         if "--log-file-name" not in arguments:  # Logs that the user names are theirs.
@@ -41,21 +39,14 @@ def ros_context(arguments: Sequence[str] = ()) -> Iterator[None]:
         try:
             yield
         finally:
-            signal.alarm(_SECONDS_TO_LEAVE)  # All is saved by now, so dying beats hanging.
             gc.collect()  # A destroyed lifecycle node stays in DDS until it is collected.
             time.sleep(_SECONDS_TO_SETTLE)
+            signal.alarm(_SECONDS_TO_LEAVE)  # All is saved by now, so dying beats hanging.
             anchor.destroy_node()
             rclpy.shutdown()
             signal.alarm(0)
 
 
-def given_parameters(name: str, kind: type[GraphConfig]) -> tuple[str, dict[str, Any]]:
-    """Return the namespace and the parameters that the ROS arguments give to the node `name`."""
-    probe = rclpy.create_node(name, automatically_declare_parameters_from_overrides=True, **_BARE)
-    keys = set(probe.get_parameters_by_prefix("")) - _ROS_PARAMETERS
-    given = {key: probe.get_parameter(key).value for key in keys}
-    if probe.get_parameter("use_sim_time").value and "use_sim_time" in definitions(kind):
-        given["use_sim_time"] = True
-    namespace = probe.get_namespace()
-    probe.destroy_node()
-    return namespace, given
+def naming_source(arguments: Sequence[str], source: str) -> list[str]:
+    """Limit a rule that renames every node to the one node `source`, so that names stay unique."""
+    return [re.sub("^__(node|name):=", f"{source}:__node:=", argument) for argument in arguments]

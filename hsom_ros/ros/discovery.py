@@ -2,17 +2,14 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from difflib import get_close_matches
 from functools import partial
 from importlib import import_module
 from typing import Any
 
-from rclpy.exceptions import InvalidTopicNameException
 from rclpy.qos import QoSProfile, ReliabilityPolicy
-from rclpy.validate_full_topic_name import validate_full_topic_name
 
-from hsom_ros.common.errors import InputError, brief
 from hsom_ros.graphs.attach.overload import Delivery
 from hsom_ros.ros.executor import ask_for_facts
 from hsom_ros.ros.stage_node import StageNode
@@ -26,19 +23,21 @@ _CLOSE_LOOK_PERIOD = 1.0
 class FoundTopic:
     """Follows one topic's publishers. Call `look` a few times a second.
 
+    It goes by the first of `names` that is published, and then keeps to that.
     `take` gets the topic, its type, a message, and how it was delivered.
     """
 
     def __init__(
-        self, node: StageNode, topic: str, take: Callable[[str, str, Any, Delivery], None]
+        self,
+        node: StageNode,
+        topic: str,
+        names: Sequence[str],
+        take: Callable[[str, str, Any, Delivery], None],
     ) -> None:
-        try:
-            validate_full_topic_name(topic)
-        except InvalidTopicNameException:
-            raise InputError(f"{brief(topic)} is not a valid name for a ROS topic.") from None
         self.topic = topic
         self._node, self._take = node, take
-        self._resolved = node.resolve_topic_name(topic)
+        self._names = {name: node.resolve_topic_name(name) for name in names}
+        self._name, self._resolved = names[0], self._names[names[0]]
         self._publishers: list[Any] = []
         self._wanted: tuple[str, bool] | None = None
         self._subscription: Any = None
@@ -47,6 +46,7 @@ class FoundTopic:
 
     def look(self) -> None:
         """Subscribe, or subscribe again if the publishers' type or reliability has changed."""
+        self._choose_name()
         # Counting is cheap. Only a swap between two looks leaves the count as it was.
         count, now = self._node.count_publishers(self._resolved), time.monotonic()
         if count == len(self._publishers) and now < self._look_closely_at:
@@ -72,7 +72,7 @@ class FoundTopic:
                 reliability=ReliabilityPolicy["RELIABLE" if reliable else "BEST_EFFORT"],
             )
             take = partial(self._on_message, type_name)
-            self._subscription = self._node.create_subscription(kind, self.topic, take, qos)
+            self._subscription = self._node.create_subscription(kind, self._name, take, qos)
             ask_for_facts(self._subscription)
 
     def close(self) -> None:
@@ -82,7 +82,8 @@ class FoundTopic:
     def why_silent(self) -> str:
         """Return a sentence on why no message arrives."""
         if not self._publishers or not self._wanted:
-            return f"Nothing publishes {self._resolved}. {self._hint()}"
+            names = " or ".join(self._names.values()) or self._resolved
+            return f"Nothing publishes {names}. {self._hint()}"
         names = ", ".join(sorted({publisher.node_name for publisher in self._publishers}))
         type_name = self._wanted[0]
         if not self._subscription:
@@ -94,6 +95,14 @@ class FoundTopic:
             f"{names} offers {self._resolved} as {type_name} and the QoS fits, but no message "
             "arrives. Is it paused or inactive, or behind a firewall?"
         )
+
+    def _choose_name(self) -> None:
+        for name, resolved in self._names.items():
+            if self._node.count_publishers(resolved):
+                self._name, self._resolved, self._names = name, resolved, {}
+                if resolved != self.topic:
+                    self._node.get_logger().info(f"Reading {resolved} as {self.topic}.")
+                return
 
     def _on_message(self, type_name: str, message: Any, facts: dict[str, Any]) -> None:
         if not self._node.active:
@@ -120,7 +129,7 @@ class FoundTopic:
             and {(p.node_namespace, p.node_name) for p in node.get_publishers_info_by_topic(name)}
             - own
         ]
-        within = [name for name in others if name.endswith(self._resolved)]
+        within = [name for name in others if name.endswith(self.topic)]
         if nearest := within or get_close_matches(self._resolved, others, n=1):
             return f"Did you mean {nearest[0]}?"
         if others:

@@ -52,6 +52,7 @@ class Follower:
         self._asked_at = self._sent_for = -1
         self._asked_since = self._sent_at = 0.0
         self._beside_source = beside_source
+        self._changes: dict[str, Any] = {}
         self._heartbeat = node.create_publisher(String, "heartbeat", codec.STATUS)
         node.listen_always(String, "roster", self._hear, codec.STATUS)
         node.every(HEARTBEAT_PERIOD, self.beat)
@@ -66,6 +67,10 @@ class Follower:
     def on_transition(self) -> None:
         self.beat()
 
+    def change(self, name: str, value: Any) -> None:
+        """Ask the source. Every heartbeat repeats it, and the count tells a new wish from that."""
+        self._changes[name] = self._changes.get(name, [0])[0] + 1, value
+
     def beat(self) -> None:
         node, stopping = self._node, self._stopping is not None
         running = WAITING if self.not_ready else ACTIVE
@@ -79,6 +84,7 @@ class Follower:
             settings={} if self.admitted else self._graph.shared_settings,
             alarmed=self._stage.alarmed,
             revision=self._stage.revision,
+            changes=self._changes,
         )
         self._heartbeat.publish(codec.encode_status(beat))
         if self.admitted and not stopping:

@@ -1,36 +1,43 @@
-"""A graph as a launch description. Its arguments are the graph's settings."""
+"""A graph as a launch description. Its arguments are the graph's settings.
 
+Launch runs under the system's Python, so this imports nothing but the settings. Our process checks
+them: an exception here would end the launch of the whole robot.
+"""
+
+import inspect
 import os
 import shutil
 import sys
-from functools import partial
-from operator import attrgetter
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ament_index_python import get_package_prefix
 from launch import LaunchDescription
-from launch.actions import DeclareLaunchArgument, ExecuteProcess, LogInfo, OpaqueFunction, Shutdown
+from launch.actions import (
+    DeclareLaunchArgument,
+    GroupAction,
+    IncludeLaunchDescription,
+    LogInfo,
+    OpaqueFunction,
+    Shutdown,
+)
 from launch.conditions import IfCondition
-from launch.substitutions import TextSubstitution
+from launch.utilities import normalize_to_list_of_substitutions, perform_substitutions
 from launch_ros.actions import Node
-from launch_ros.parameter_descriptions import ParameterValue
 
 from hsom_ros.common.config_file import read_config
 from hsom_ros.common.errors import InputError, suggest
 from hsom_ros.common.settings import definition_at, definitions
-from hsom_ros.graphs.config import GraphConfig, graph_config
-from hsom_ros.graphs.start import find_start
-from hsom_ros.ros.isolation import announce, isolating_environment
-from hsom_ros.ros.rviz import rviz_command
+from hsom_ros.graphs.config import GraphConfig, checked_namespace, graph_config
 
 
 def launch_description(graph: str) -> LaunchDescription:
     kind = graph_config(graph)
     descriptions = {
-        "config": "A YAML file of settings. Arguments win over it.",
-        "required": "Whether the whole launch ends with the graph. Set it to false to include this "
-        "file in a robot's own. [default: true]",
+        "config": "A YAML file of settings. Parameters and arguments win over it.",
+        "params_file": "A ROS parameter file. Arguments win over it.",
+        "required": "Whether the whole launch ends with the graph. [default: only if it is alone]",
         **kind.spellings,
         **{name: item.help for name, item in definitions(kind).items() if not item.nested},
         **{path.rpartition(".")[2]: definition_at(kind, path).help for path in kind.lifted},
@@ -40,68 +47,73 @@ def launch_description(graph: str) -> LaunchDescription:
         for name, description in descriptions.items()
     ]
     nodes = OpaqueFunction(function=_actions, args=[kind, list(descriptions)])
-    return LaunchDescription([*arguments, nodes])
+    # In a group of their own, the empty defaults do not reach a file that includes this one.
+    return LaunchDescription([GroupAction([*arguments, nodes])])
 
 
 def _actions(context: Any, kind: type[GraphConfig], names: list[str]) -> list[Any]:
-    given = {name: value for name in names if (value := context.launch_configurations[name])}
-    path = given.pop("config", "")
-    required = IfCondition(given.pop("required", "true")).evaluate(context)
-    overrides = kind.spell_out(given)
-    config = read_config(kind, path, overrides)
-    environment = isolating_environment(config)
-    start = find_start(config)
-    node_names = config.node_names(start.description if start else None)
-    notes = [
-        announce(config, node_names, environment),
-        *config.caveats(),
-        *_misspelt(context, names),
+    include = _own_include()
+    passed = [
+        perform_substitutions(context, normalize_to_list_of_substitutions(name))
+        for name, _ in (include.launch_arguments if include else [(name, "") for name in names])
     ]
-    parameters = {path: _parameter(attrgetter(path)(config)) for path in overrides}
-    groups = [node_names] if config.single_process else [[name] for name in node_names]
-    nodes = [
-        Node(
-            executable=_hsom_script(),
-            arguments=["node", config.graph, *group, "--parent", str(os.getpid())]
-            + (["--config", path] if path else []),
-            exec_name=group[0] if len(group) == 1 else config.graph,
-            namespace=config.namespace,
-            parameters=[parameters] if parameters else None,
-            additional_env=environment,
-            # Ctrl-C waits until Python is up and can stop without a traceback.
-            prefix="env --block-signal=INT" if sys.platform == "linux" else None,
-            output="screen",
-            on_exit=partial(_end_run, is_source=group is groups[0]) if required else None,
-        )
-        for group in groups
-    ]
-    if command := rviz_command(config):  # With no on_exit, so closing it does not end the run.
-        nodes.append(ExecuteProcess(cmd=command, additional_env=environment, output="screen"))
-    return [*(LogInfo(msg=note) for note in notes), *nodes]
+    given = {name: context.launch_configurations[name] for name in passed if name in names}
+    given = {name: value for name, value in given.items() if value}
+    path, params_file = given.pop("config", ""), given.pop("params_file", "")
+    required = IfCondition(given.pop("required", str(_is_alone(context, include))))
+    config, namespace = kind(), None
+    with suppress(InputError):
+        config = read_config(kind, path)
+        # Launch puts a relative one under the namespace that the robot's file has pushed.
+        wanted = given.get("namespace", config.namespace[1:])
+        namespace = checked_namespace("namespace", wanted)[0 if wanted.startswith("/") else 1 :]
+    pushed = context.launch_configurations.get("ros_namespace") or "/"
+    robot = {"robot_namespace": getattr(config, "robot_namespace", "") or pushed}
+    process = Node(
+        executable=_hsom_script(),
+        arguments=["node", kind.graph, f"--parent={os.getpid()}"]
+        + [f"--config={path}"] * bool(path)
+        + [f"--set={name}:={value}" for name, value in given.items()],
+        exec_name=f"hsom_{kind.graph}",
+        namespace=namespace,
+        parameters=[robot, *filter(None, [params_file])],
+        # Launch only warns of a missing file. ROS itself refuses it.
+        ros_arguments=["--params-file", params_file] if params_file else None,
+        # Ctrl-C waits until Python is up and can stop without a traceback.
+        prefix="env --block-signal=INT" if sys.platform == "linux" else None,
+        output="screen",
+        on_exit=_end_launch if required.evaluate(context) else None,
+    )
+    notes = [f"Ignoring {name}:=. {suggest(name, names)}" for name in passed if name not in names]
+    return [*(LogInfo(msg=note) for note in notes), process]
 
 
-def _parameter(value: Any) -> Any:
-    """Launch would read text as YAML, so each value's type is stated."""
-    if isinstance(value, tuple):
-        return ParameterValue(
-            [[TextSubstitution(text=str(item))] for item in value], value_type=list[str]
-        )
-    return ParameterValue(value, value_type=type(value))
+def _own_include() -> Any:
+    """Return the action that is including our file, whose arguments are the ones meant for us.
+
+    Launch keeps all files' arguments in one table, where a robot's `namespace` or `config` would
+    pass for ours. Only the call stack tells who gave which.
+    """
+    frame = inspect.currentframe()
+    while frame := frame and frame.f_back:
+        for value in frame.f_locals.values():
+            if isinstance(value, IncludeLaunchDescription):
+                return value
+    return None
 
 
-def _misspelt(context: Any, names: list[str]) -> list[str]:
-    """Launch accepts any argument. Not an error here: one may be meant for an including file."""
-    typed = [argument.partition(":=")[0] for argument in context.argv or []]
-    return [f"Ignoring {name}:=. {suggest(name, names)}" for name in typed if name not in names]
+def _is_alone(context: Any, include: Any) -> bool:
+    """`ros2 launch` wraps the file that it is given in a description with that one include."""
+    root = getattr(context.get_locals_as_dict().get("event"), "launch_description", None)
+    return root is not None and list(root.entities) == [include]
 
 
-def _end_run(event: Any, context: Any, *, is_source: bool) -> Any:
+def _end_launch(event: Any, context: Any) -> Any:
     if context.is_shutdown:
         return None
     if event.returncode:  # Only an exception makes launch itself end in failure.
         raise RuntimeError(f"{event.process_name} exited with status {event.returncode}.")
-    # The others leave as soon as the source tells them to, while it may still be writing.
-    return Shutdown(reason=f"{event.process_name} has ended") if is_source else None
+    return Shutdown(reason=f"{event.process_name} has ended")
 
 
 def _hsom_script() -> str:

@@ -41,6 +41,7 @@ class Leader:
         self._node, self._source, self._coordinator = node, source, graph.coordinator
         self._started = time.monotonic()
         self._stopping = False
+        self._changes_taken: dict[tuple[str, str], Any] = {}
         self.watchdog = Watchdog(
             graph.names[1:], source.run, graph.shared_settings, graph.config.timeout, self._started
         )
@@ -73,6 +74,9 @@ class Leader:
         elif self._coordinator:
             self._coordinator.request_if_unsaved()
         self.beat()
+
+    def change(self, name: str, value: Any) -> None:
+        self._source.change(name, value)
 
     def beat(self) -> None:
         now, trouble = time.monotonic(), ""
@@ -132,8 +136,11 @@ class Leader:
     def _hear(self, message: Any) -> None:
         watchdog = self.watchdog
         members, alarmed = len(watchdog.members), watchdog.alarmed
-        if why := watchdog.hear(codec.decode_status(Heartbeat, message), time.monotonic()):
+        beat = codec.decode_status(Heartbeat, message)
+        if why := watchdog.hear(beat, time.monotonic()):
             self._node.refuse(InputError(why))
+        if watchdog.members.get(beat.name) == beat.instance:
+            self._take_changes(beat)
         if self._coordinator and watchdog.alarmed and not alarmed:
             self._coordinator.note_alarm()
         self.failure = self.failure or ("" if self._stopping else watchdog.stopped)
@@ -141,6 +148,12 @@ class Leader:
             self.beat()
         if self._source.paused and watchdog.all_ready(self._source.revision) and not self._stopping:
             self._source.paused = False
+
+    def _take_changes(self, beat: Heartbeat) -> None:
+        for name in beat.changes.keys() & self._source.adjustable.keys():
+            if self._changes_taken.get((beat.name, name)) != beat.changes[name]:
+                _, value = self._changes_taken[beat.name, name] = beat.changes[name]
+                self.change(name, value)
 
     def _hear_rival(self, message: Any) -> None:
         rival, age = codec.decode_status(Membership, message), time.monotonic() - self._started

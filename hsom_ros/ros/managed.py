@@ -29,8 +29,8 @@ class Health(NamedTuple):
 
 
 def await_delivery(publisher: Any) -> None:
-    """Give a last command a second to arrive. Not every middleware can tell."""
-    with suppress(NotImplementedError):
+    """Give a last command a second to arrive. rclpy raises where the middleware cannot tell."""
+    with suppress(RuntimeError):
         publisher.wait_for_all_acked(Duration(seconds=1))
 
 

@@ -1,4 +1,4 @@
-"""Starting RViz beside a simulation. Launch files import this, so it stays light."""
+"""Starting RViz beside a simulation."""
 
 import os
 import shutil

@@ -7,16 +7,16 @@ from functools import partial
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticStatus
-from rcl_interfaces.msg import ParameterDescriptor
 
 from hsom_ros.common.errors import InputError
-from hsom_ros.common.settings import definitions
 from hsom_ros.graphs.graph import Graph
 from hsom_ros.ros import codec
 from hsom_ros.ros.executor import count_publishers, discard_queued
 from hsom_ros.ros.follower import Follower
 from hsom_ros.ros.leader import Leader
 from hsom_ros.ros.managed import Health, ManagedNode
+from hsom_ros.ros.parameters import SettingParameters
+from hsom_ros.runtime.membership import HEARTBEAT_PERIOD
 from hsom_ros.runtime.packet import Packet, Replies
 from hsom_ros.runtime.source import Source
 from hsom_ros.runtime.stage import Stage
@@ -32,12 +32,14 @@ class StageNode(ManagedNode):
         self.busy_seconds, self._ticks_reported, self._drops_reported = 0.0, 0, 0
         self._readers: dict[str, list[StageNode]] = {}
         self._handed: set[str] = set()
-        self._show_settings()
         self.role = (
             Leader(self, stage, graph)
             if isinstance(stage, Source)
             else Follower(self, stage, graph, beside_source=beside_source)
         )
+        parameters = SettingParameters(self, stage, graph.config, self.role.change)
+        if stage.adjustable:
+            self.every(HEARTBEAT_PERIOD, parameters.follow_stage)
 
     def hand_over_to(self, other: "StageNode") -> None:
         """Give `other`, in this process, its packets by a call. The topics remain for viewers."""
@@ -127,11 +129,3 @@ class StageNode(ManagedNode):
         if self.role.not_ready:
             return Health(DiagnosticStatus.WARN, self.role.not_ready, values)
         return Health(DiagnosticStatus.OK, "Running.", values)
-
-    def _show_settings(self) -> None:
-        for name, definition in definitions(type(self.config)).items():
-            value = getattr(self.config, name)
-            if not definition.nested and value not in (None, ()) and not self.has_parameter(name):
-                facts = ParameterDescriptor(description=definition.help, read_only=True)
-                value = list(value) if definition.repeated else value
-                self.declare_parameter(name, value, facts, ignore_override=True)

@@ -24,6 +24,7 @@ class Heartbeat(NamedTuple):
     settings: dict[str, Any]  # Empty once it is admitted.
     alarmed: bool = False
     revision: int = 0  # Of the metadata that it has.
+    changes: dict[str, Any] = {}  # noqa: RUF012  # For each setting set on it: a count, and the value.
 
 
 class Membership(NamedTuple):

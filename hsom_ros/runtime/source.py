@@ -50,6 +50,10 @@ class Source(Stage):
         """Answer a request to save in a run that has no checkpoint coordinator."""
         on_outcome(SaveResult(False, "Not saved: this run has no folder. Set checkpoints to one."))
 
+    def change(self, name: str, value: Any) -> None:
+        """Give an adjustable setting a checked value, in every stage, between two ticks."""
+        raise NotImplementedError
+
     def metadata(self) -> dict[str, Any]:
         """Return, as data that JSON can hold, what the other stages' `take_metadata` takes."""
         return {}

@@ -60,6 +60,14 @@ class Stage:
         """Rises with each new version of the metadata that the stage has taken."""
         return 0
 
+    @property
+    def adjustable(self) -> dict[str, Any]:
+        """The settings that can change while the graph runs, as they are now."""
+        return {}
+
+    def check_change(self, name: str, value: Any) -> None:
+        """Raise InputError if this run cannot take that value of an adjustable setting."""
+
     def receive(self, topic: str, packet: Packet) -> Replies:
         """Raises InputError, and learns nothing, if the packet is refused."""
         saving = packet.flags & CHECKPOINT and self.next_tick <= packet.tick

@@ -36,7 +36,7 @@ def choose_layout(
     found = stats.fields()
     commands = () if config.command == NO_COMMANDS else config.command
     for pattern in (*config.ignore, *config.circular, *commands):
-        if not any(_matches(name, [pattern]) for name in found):
+        if not any(holds_any(name, [pattern]) for name in found):
             warning_log.warn(f"No channel's name holds {pattern!r}, so that setting does nothing.")
     channels, skipped = _choose_channels(stats, found, config)
     if not channels:  # Then a count is all there is to learn.
@@ -114,7 +114,7 @@ def may_wrap(field: Field) -> bool:
 def is_command_topic(topic: str, config: SamplerConfig) -> bool:
     """Say whether all that a topic may send will be commands."""
     if config.command:
-        return config.command != NO_COMMANDS and _matches(topic, config.command)
+        return config.command != NO_COMMANDS and holds_any(topic, config.command)
     return bool(COMMAND_NAME.search(topic))
 
 
@@ -127,7 +127,7 @@ def _choose_channels(
     channels: list[Channel] = []
     skipped: dict[str, list[str]] = {}
     for name in names:
-        if not _matches(name, config.ignore):
+        if not holds_any(name, config.ignore):
             choice = _choose_forms(found[name].field, stats_by_field, stats.whole, config)
             if isinstance(choice, str):
                 skipped.setdefault(choice, []).append(name)
@@ -165,7 +165,7 @@ def _choose_commands(
     if patterns == NO_COMMANDS:
         return ()
     if patterns:
-        return tuple(channel.name for channel in channels if _matches(channel.field, patterns))
+        return tuple(channel.name for channel in channels if holds_any(channel.field, patterns))
     fields = {
         field
         for timing in timings
@@ -176,7 +176,7 @@ def _choose_commands(
     return names if len(names) < len(channels) else ()
 
 
-def _matches(name: str, patterns: Sequence[str]) -> bool:
+def holds_any(name: str, patterns: Sequence[str]) -> bool:
     """Say whether `name` holds any of `patterns`, in either case. Only * is a wildcard."""
     wildcards = (re.sub(r"[?[]", r"[\g<0>]", pattern.lower()) for pattern in patterns)
     return any(fnmatchcase(name.lower(), f"*{wildcard}*") for wildcard in wildcards)
@@ -225,7 +225,7 @@ def _circular(field: Field, field_stats: FieldStatistics, config: SamplerConfig)
     """Return the sine and cosine of a field that wraps, or nothing."""
     name, in_degrees = field.name, _wraps(field_stats, 360.0)
     wraps = (in_degrees or _wraps(field_stats, math.tau)) and may_wrap(field)
-    if not wraps and not _matches(name, config.circular):
+    if not wraps and not holds_any(name, config.circular):
         return []
     radians = math.tau / 360 if in_degrees or "deg" in name.lower() else 1.0
     return [Channel(f"{name}.{form}", "", name, form, radians) for form in ("sin", "cos")]

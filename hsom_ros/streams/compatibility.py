@@ -3,6 +3,8 @@
 import dataclasses
 import re
 import unicodedata
+from collections.abc import Collection
+from difflib import get_close_matches
 
 from hsom_ros.common.errors import InputError
 from hsom_ros.common.text import listed
@@ -10,6 +12,7 @@ from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.diagnostics import WarningLog
 from hsom_ros.streams.fields import TABLE
 from hsom_ros.streams.layout import SAME_RATE, SECOND, Layout, Timing
+from hsom_ros.streams.remapping import rule_between
 from hsom_ros.streams.statistics import InputStatistics
 from hsom_ros.streams.timing import check_rate, has_period, measure_timings
 
@@ -30,7 +33,7 @@ def match_saved_layout(
     if not present:
         raise InputError(
             f"The model's channels ({listed(saved.names, 3)}) are not in this input, which has "
-            f"{listed(list(found), 3) or 'none'}. {_ADVICE}"
+            f"{listed(list(found), 3) or 'none'}. {_advise_remap(min(wanted), found) or _ADVICE}"
         )
     if config.rate and saved.rate and abs(config.rate / saved.rate - 1) > SAME_RATE:
         raise InputError(
@@ -111,8 +114,17 @@ def _check_channels(saved: Layout, stats: InputStatistics) -> None:
     if stats.whole and 2 * len(absent) > len(judged):
         raise InputError(
             f"This input lacks {len(absent)} of the model's {len(judged)} fields: "
-            f"{listed(absent, 3)}. {_ADVICE}"
+            f"{listed(absent, 3)}. {_advise_remap(absent[0], found.keys() - known) or _ADVICE}"
         )
+
+
+def _advise_remap(absent: str, others: Collection[str]) -> str:
+    """Offer the rule that leads to the same field of another topic, if there is one."""
+    topic, _, field = absent.partition(".")
+    alike = [name.partition(".")[0] for name in sorted(others) if name.partition(".")[2] == field]
+    for nearest in get_close_matches(topic, alike, n=1, cutoff=0):
+        return f"If it is from a like robot, give --remap {rule_between(topic, nearest)}."
+    return ""
 
 
 def _saved_timing(timing: Timing, saved: Layout) -> Timing | None:

@@ -20,6 +20,7 @@ def open_recording(
     *,
     saved: Layout | None = None,
     msg_folders: Sequence[str] = (),
+    remap: Sequence[str] = (),
     on_progress: OnProgress = lambda done, total: None,
 ) -> Recording:
     """Open a bag or a CSV file, and read it through once to choose its channels and rate.
@@ -29,6 +30,7 @@ def open_recording(
             else the sensor topics or numeric columns.
         saved: A model's layout, whose channels and rate are to be kept.
         msg_folders: Where to find .msg files for types that the bag does not define.
+        remap: Rules `FROM:=TO`. A bag's topics under TO are read as if they were under FROM.
     """
     path, config = Path(path), config or SamplerConfig()
     if not path.exists():
@@ -37,7 +39,7 @@ def open_recording(
         raise InputError(f"{path} is a pipe or a device. Save what it gives to a file first.")
     with ExitStack() as undo:
         try:
-            recording = undo.enter_context(_new_recording(path, config, saved, msg_folders))
+            recording = undo.enter_context(_new_recording(path, config, saved, msg_folders, remap))
             recording.read_through(specs, on_progress)
         except OSError as error:
             is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -48,12 +50,18 @@ def open_recording(
 
 
 def _new_recording(
-    path: Path, config: SamplerConfig, saved: Layout | None, msg_folders: Sequence[str]
+    path: Path,
+    config: SamplerConfig,
+    saved: Layout | None,
+    msg_folders: Sequence[str],
+    remap: Sequence[str],
 ) -> Recording:
     if is_bag(path):
         from hsom_ros.streams.bags.recording import BagRecording
 
-        return BagRecording(path, config, saved, msg_folders)
+        return BagRecording(path, config, saved, msg_folders, remap)
+    if remap:
+        raise InputError(f"remap is for a bag's topics, and {path} is a table. Rename its columns.")
     from hsom_ros.streams.tables.recording import TableRecording  # Only tables need pandas.
 
     return TableRecording(path, config, saved)

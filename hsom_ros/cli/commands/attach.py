@@ -2,17 +2,19 @@
 
 import click
 
-from hsom_ros.cli.options import settings_options
+from hsom_ros.cli.options import NodesCommand, ros_arguments, settings_options
 from hsom_ros.graphs.attach.config import AttachConfig
 
 FLAGS = (
     *("frozen", "fresh", "checkpoints", "checkpoint_period", "checkpoints_kept"),
-    *(*AttachConfig.lifted, "horizon", "seed", "classifier", "plot_layout"),
+    *(*AttachConfig.lifted, "horizon", "seed", "classifier", "plot_layout", "remap", "mute"),
     *("use_sim_time", "namespace", "single_process", "timeout"),
 )
 
 
-@click.command("attach", epilog="Example: hsom attach /imu/data /joint_states.effort")
+@click.command(
+    "attach", cls=NodesCommand, epilog="Example: hsom attach /imu/data /joint_states.effort"
+)
 @click.argument("topics", metavar="TOPIC...", nargs=-1)
 @click.option("--model", "model_file", metavar="FILE", help="Start from this model, or folder.")
 @click.option(
@@ -32,5 +34,6 @@ def command(
     from hsom_ros.views.terminal import live_view
 
     given = {"topics": topics, "model_file": model_file}
+    settings = settings.overridden({name: value for name, value in given.items() if value})
     with live_view(watch):
-        run_nodes(settings.overridden({name: value for name, value in given.items() if value}))
+        run_nodes(settings, ros_arguments())

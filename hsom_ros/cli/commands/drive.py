@@ -2,11 +2,11 @@
 
 import click
 
-from hsom_ros.cli.options import settings_options
+from hsom_ros.cli.options import NodesCommand, ros_arguments, settings_options
 from hsom_ros.graphs.drive.config import DriveConfig
 
 
-@click.command("drive", epilog="Example: hsom drive --channels 4 --actions 2")
+@click.command("drive", cls=NodesCommand, epilog="Example: hsom drive --channels 4 --actions 2")
 @settings_options(DriveConfig)
 def command(settings: DriveConfig) -> None:
     """Learn to drive your own robot or simulator, over ROS 2 topics.
@@ -17,4 +17,4 @@ def command(settings: DriveConfig) -> None:
     """
     from hsom_ros.ros.processes import run_nodes
 
-    run_nodes(settings)
+    run_nodes(settings, ros_arguments())

@@ -10,7 +10,7 @@ from hsom_ros.cli.options import settings_options
 from hsom_ros.common.signals import stopping_once
 from hsom_ros.replay.config import ReplayConfig
 
-FLAGS = (*CHANNEL_FLAGS, "model.false_alarms_per_hour", "model.memory", "horizon", "seed")
+FLAGS = (*CHANNEL_FLAGS, "model.false_alarms_per_hour", "model.memory", "horizon", "seed", "remap")
 
 
 @click.command("learn", epilog="Example: hsom learn monday_bag tuesday_bag --out healthy")

@@ -6,20 +6,35 @@ import sys
 
 import click
 
+from hsom_ros.cli.options import NodesCommand, read_settings, ros_arguments
+
 
 @click.command(
-    "node",
-    context_settings={"ignore_unknown_options": True},
-    epilog="Example: hsom node tiger layer_1 --ros-args -p stem:=2",
+    "node", cls=NodesCommand, epilog="Example: hsom node tiger layer_1 --ros-args -p stem:=2"
 )
 @click.argument("graph")
-@click.argument("arguments", metavar="NODE... [--ros-args ...]", nargs=-1, type=click.UNPROCESSED)
+@click.argument("names", metavar="[NODE]...", nargs=-1)
 @click.option("--config", metavar="FILE", help="A YAML file of settings. Parameters win over it.")
+@click.option(
+    "--set",
+    "assignments",
+    metavar="NAME:=VALUE",
+    multiple=True,
+    help="A setting, written as a launch argument. It wins over the parameters.",
+)
+@click.option("--no-parameters", is_flag=True, help="Take no setting from ROS's arguments.")
 @click.option("--parent", type=int, metavar="PID", help="Stop if this parent process ends.")
-def command(graph: str, arguments: tuple[str, ...], config: str | None, parent: int | None) -> None:
-    """Run some of a graph's nodes, as launch does. Use it to spread a graph over machines.
+def command(
+    graph: str,
+    names: tuple[str, ...],
+    config: str | None,
+    assignments: tuple[str, ...],
+    no_parameters: bool,
+    parent: int | None,
+) -> None:
+    """Run a graph, as launch does, or only some of its nodes, to spread it over machines.
 
-    Give every node of a graph the same settings.
+    Give every node of a graph the same settings. Named nodes ignore `isolate`.
     """
     # Until the nodes run there is nothing to finish, and compiled code cannot be unwound cleanly.
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -28,27 +43,22 @@ def command(graph: str, arguments: tuple[str, ...], config: str | None, parent: 
 
     from hsom_ros.common.config_file import read_config
     from hsom_ros.graphs.config import graph_config
+    from hsom_ros.graphs.graph import build_graph
     from hsom_ros.ros.isolation import suit_lossy_network
-    from hsom_ros.ros.processes import middleware_log_on_stderr, require_ros
+    from hsom_ros.ros.processes import require_ros, run_graph, run_here
 
     kind = graph_config(graph)
-    names = arguments[: arguments.index("--ros-args")] if "--ros-args" in arguments else arguments
-    if not names:
-        raise click.UsageError("Name at least one node.")
+    flags = kind.spell_out(dict(text.partition(":=")[::2] for text in assignments))
     require_ros()
-    if parent is None:
+    if names and parent is None:
         suit_lossy_network()
-
-    from hsom_ros.graphs.graph import build_graph
-    from hsom_ros.ros.context import given_parameters, ros_context
-    from hsom_ros.ros.runner import spin_nodes
-
-    with middleware_log_on_stderr(), ros_context(arguments[len(names) :]):
-        namespace, parameters = given_parameters(names[0], kind)
-        if namespace != "/":
-            parameters["namespace"] = namespace
-        settings = read_config(kind, config, parameters)
-        stopped_by = spin_nodes(build_graph(settings), names, parent=parent)
+    settings = (read_config if no_parameters else read_settings)(kind, config, flags)
+    if names:
+        stopped_by = run_here(build_graph(settings), names, ros_arguments(), parent)
+    else:
+        for caveat in settings.caveats():
+            click.echo(caveat, err=True)
+        stopped_by = run_graph(settings, ros_arguments(), parent)
     for number in (signal.SIGINT, signal.SIGTERM):  # Or launch's would kill Python as it exits.
         signal.signal(number, signal.SIG_IGN)
     sys.exit(_status(stopped_by))

@@ -18,7 +18,7 @@ CHANNEL_FLAGS = (
 FLAGS = (
     *CHANNEL_FLAGS,
     *("model.warm_up", "model.false_alarms_per_hour", "model.memory", "horizon", "seed"),
-    *("classifier", "checkpoint_period"),
+    *("classifier", "remap", "checkpoint_period"),
 )
 
 topic_option = click.option(

@@ -2,11 +2,13 @@
 
 import click
 
-from hsom_ros.cli.options import settings_options
+from hsom_ros.cli.options import NodesCommand, ros_arguments, settings_options
 from hsom_ros.graphs.tiger.config import TigerConfig
 
 
-@click.command("tiger", epilog="Example: hsom tiger --stem 2 --agent temporal --ros")
+@click.command(
+    "tiger", cls=NodesCommand, epilog="Example: hsom tiger --stem 2 --agent temporal --ros"
+)
 @click.option("--ros", is_flag=True, help="Run as ROS 2 lifecycle nodes, not in one loop.")
 @click.option("--watch", is_flag=True, help="Show the maze and the spikes live in the terminal.")
 @settings_options(TigerConfig)
@@ -21,7 +23,7 @@ def command(settings: TigerConfig, ros: bool, watch: bool) -> None:
     if watch and not has_terminal():
         click.echo("The output is not a terminal, so there is no live view.", err=True)
     with live_view(watch):
-        if ros or settings.rviz:
-            run_nodes(settings)
+        if ros or ros_arguments() or settings.rviz:
+            run_nodes(settings, ros_arguments())
         else:
             build_graph(settings).run_locally()

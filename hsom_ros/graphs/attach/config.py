@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from hsom_ros.common.settings import setting
-from hsom_ros.graphs.config import ISOLATE
+from hsom_ros.graphs.config import ISOLATE, checked_namespace
 from hsom_ros.graphs.stream_config import StreamGraphConfig
 
 _SHAPING = ("rate", "ignore", "circular", "command", "sectors", "thumbnail")
@@ -18,6 +18,18 @@ class AttachConfig(StreamGraphConfig):
 
     isolate: bool = setting(False, ISOLATE)
     use_sim_time: bool = setting(False, "Tell time by /clock, so that a pause is not a silence.")
+    mute: tuple[str, ...] = setting(
+        (), "Do not judge or learn the channels whose names hold this text. * stands for any text."
+    )
+    robot_namespace: str = setting(
+        "",
+        "Where relative topics and a model's topics are. Unset, the namespace that launch pushes "
+        "or that __ns gives, less a last /hsom.",
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checked_namespace("robot_namespace", self.robot_namespace)
 
     @property
     def keeps_unasked(self) -> bool:

@@ -4,6 +4,8 @@ import math
 from collections import defaultdict
 from typing import Any
 
+import numpy as np
+
 from hsom_ros.common.arrays import Array
 from hsom_ros.common.errors import InputError
 from hsom_ros.common.text import listed
@@ -11,6 +13,7 @@ from hsom_ros.core.flags import ACCEPT, BLIND, CHECKPOINT, FROZEN, NEW_RUN, RESE
 from hsom_ros.graphs.attach.config import AttachConfig
 from hsom_ros.graphs.attach.overload import Backlog, Delivery
 from hsom_ros.graphs.start import Start
+from hsom_ros.graphs.stream_config import BUDGET
 from hsom_ros.graphs.stream_stages import Growth, ModelStage, StreamStages, counting_accepts
 from hsom_ros.replay.models import kept_layout
 from hsom_ros.runtime.packet import Packet, Replies
@@ -41,6 +44,8 @@ def build_stages(config: AttachConfig, start: Start | None) -> list[Stage]:
             f"The saved model is still in its warm-up of {rest.saved.spans.warm_up} ticks, so "
             "frozen it could never raise an alarm. Let it learn for longer first."
         )
+    budget = (rest.saved.config if rest.saved else config.model).false_alarms_per_hour
+    rest.shared.adjust({BUDGET: budget, "mute": list(config.mute)}, 0)
     return [SensorStage(sampler, rest, frozen, config.use_sim_time), *rest.layers, rest.monitor]
 
 
@@ -69,6 +74,7 @@ class SensorStage(ModelStage, Source):
         self.turned_down = ""  # Why late channels have not joined the model.
         self._sent = self._dropped = self._accepts = 0
         self._next_flags = RESET | NEW_RUN
+        self._changes: dict[str, Any] = {}
 
     @property
     def next_tick(self) -> int:
@@ -122,6 +128,18 @@ class SensorStage(ModelStage, Source):
         self.unwatched = [topic for topic in self.sampler.topics if topic not in layout.topics]
         return layout
 
+    def change(self, name: str, value: Any) -> None:
+        self._changes[name] = value
+
+    def apply_changes(self) -> bool:
+        """Return whether any setting has changed. Other processes must follow before a tick."""
+        if not self._changes or self.gathering:
+            return False
+        self.shared.adjust(self.adjustable | self._changes, self.shared.adjustments + 1)
+        self._changes = {}
+        self._wait_for_others()
+        return True
+
     def _add_channels(self, layout: Layout) -> bool:
         if self.frozen:
             old = self.model.n_inputs
@@ -146,6 +164,9 @@ class SensorStage(ModelStage, Source):
         tick = self.next_tick
         flags = self._next_flags | (RESET if seam else 0) | (FROZEN if self.frozen else 0)
         flags = self.flag_checkpoint(tick, flags)
+        if self.shared.muted:
+            row = np.array(row, float)
+            row[self.shared.muted] = math.nan
         vector = self.shared.model.front.step(row, flags)
         flags |= BLIND if self.blind else 0
         self._accepts += bool(flags & ACCEPT)
@@ -160,6 +181,9 @@ class SensorStage(ModelStage, Source):
         """Add the layout's new channels to the model. Other processes must do so before a tick."""
         model = self.shared.model
         self.shared.grow(layout, Growth(self.next_tick, model.front.ticks < model.spans.warm_up))
+        self._wait_for_others()
+
+    def _wait_for_others(self) -> None:
         if self.elsewhere:
             self.paused = True
             self.drop(0)

@@ -2,9 +2,8 @@
 
 import os
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from hsom_ros.common.errors import InputError, brief
 from hsom_ros.common.settings import setting
@@ -126,7 +125,7 @@ class CrawlerConfig(SimulationConfig):
     def identity(self) -> list[str]:
         return [self.agent, *self.limits.names, *(getattr(self, name) for name in _TOPICS)]
 
-    def node_names(self, saved: Mapping[str, Any] | None = None) -> list[str]:
+    def node_names(self) -> list[str]:
         return [*["robot"] * self.simulate, "encoder", *self.layers, "policy", "decoder"]
 
     def caveats(self) -> list[str]:

@@ -1,8 +1,7 @@
 """The settings for driving the user's own robot."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from hsom_ros.common.settings import setting
 from hsom_ros.core.config import MAX_SEED
@@ -70,5 +69,5 @@ class DriveConfig(GraphConfig):
     def first_model(self) -> str:
         return self.model
 
-    def node_names(self, saved: Mapping[str, Any] | None = None) -> list[str]:
+    def node_names(self) -> list[str]:
         return ["robot", *LAYER_NAMES, "policy"]

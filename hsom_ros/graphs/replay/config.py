@@ -1,9 +1,7 @@
 """The settings of a graph that plays a recording."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from hsom_ros.common.errors import InputError
 from hsom_ros.common.settings import setting
@@ -28,11 +26,3 @@ class ReplayGraphConfig(StreamGraphConfig):
         super().__post_init__()
         if self.checkpoints:
             raise InputError("A replay keeps its checkpoints with its results. Set out instead.")
-
-    def check_bag(self) -> None:
-        if not Path(self.bag).exists() or not self.bag:
-            raise InputError(f"There is no recording {self.bag!r}. Name one with bag:=PATH.")
-
-    def node_names(self, saved: Mapping[str, Any] | None = None) -> list[str]:
-        self.check_bag()
-        return super().node_names(saved)

@@ -3,6 +3,7 @@
 import copy
 import time
 from collections.abc import Callable, Generator
+from pathlib import Path
 
 import numpy as np
 
@@ -28,7 +29,8 @@ from hsom_ros.streams.resampler import Block
 
 
 def build_stages(config: ReplayGraphConfig, start: Start | None) -> list[Stage]:
-    config.check_bag()
+    if not Path(config.bag).exists() or not config.bag:
+        raise InputError(f"There is no recording {config.bag!r}. Name one with bag:=PATH.")
     rest = StreamStages(config, start, lossless=True)
     return [Player(config, rest), *rest.layers, rest.monitor]
 

@@ -63,7 +63,7 @@ class TigerConfig(SimulationConfig):
         maze = ("stem", "arm", "longest_stem", "noise", "distractors", "layout")
         return (*maze, "agent", "seed", "thesis" if self.agent in RULES else self.agent)
 
-    def node_names(self, saved: Mapping[str, Any] | None = None) -> list[str]:
+    def node_names(self) -> list[str]:
         layers = {"event": len(LAYER_NAMES), "phase": 1}.get(self.agent, 2)
         return ["robot", *LAYER_NAMES[:layers], "policy"]
 

@@ -35,6 +35,7 @@ from hsom_ros.models.stream.engine import VERDICTS, Engine
 from hsom_ros.models.stream.layers import new_adapters
 from hsom_ros.models.stream.migration.format_1 import migrate
 from hsom_ros.models.stream.monitor import PER_SAMPLE, Monitor, Reading, new_reading
+from hsom_ros.models.stream.muting import mute_channels
 from hsom_ros.models.stream.parts import REFUSED, WHOLE
 from hsom_ros.models.stream.preprocessor import Preprocessor
 from hsom_ros.models.stream.training import as_runs, check_runs, describe_training
@@ -347,6 +348,7 @@ class StreamModel(Model):
             )
         else:
             super().fill(saved)
+            mute_channels(self.detector, np.zeros(self.n_inputs, bool))  # That lasts for one run.
 
     def arrays(self) -> dict[str, Array]:
         arrays = prefixed("front", named_arrays(self.front.state))

@@ -28,7 +28,12 @@ from hsom_ros.models.stream.detector.report import (
     STATUS,
     Status,
 )
-from hsom_ros.models.stream.detector.sequence import OrderCheck, check_order, new_order_check
+from hsom_ros.models.stream.detector.sequence import (
+    FADING_SPANS,
+    OrderCheck,
+    check_order,
+    new_order_check,
+)
 from hsom_ros.models.stream.detector.statistics import SEQUENCE
 from hsom_ros.models.stream.forecast import Forecaster, Neighbours, forecast_step, new_forecaster
 from hsom_ros.models.stream.layers import DISTANCE, DISTANCES, NEW_SHAPE, RECRUITED, UNUSED, WINNER
@@ -116,6 +121,11 @@ class Monitor(EnginePart):
             counters=registers(ticks=0),
             scratch_moving=np.zeros(len(channels)),
         )
+
+    def skip_order_check(self) -> None:
+        """Do not judge the order of shapes until the present ones have left the layer's memory."""
+        order = self.state.order
+        order.counters["fading"] = FADING_SPANS * order.span
 
     def step(self, vector: Any, spikes: Any, reports: Sequence[Any], flags: int = 0) -> Reading:
         """Take the input vector and each layer's spike and report, all of one tick."""

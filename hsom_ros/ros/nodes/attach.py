@@ -9,7 +9,8 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.parameter import Parameter
 from std_srvs.srv import Trigger
 
-from hsom_ros.common.text import printable, printable_lines
+from hsom_ros.common.errors import brief
+from hsom_ros.common.text import listed, printable, printable_lines
 from hsom_ros.graphs.attach.config import AttachConfig
 from hsom_ros.graphs.attach.overload import Delivery
 from hsom_ros.graphs.attach.stages import SensorStage
@@ -21,7 +22,9 @@ from hsom_ros.ros.nodes.monitor import MonitorNode
 from hsom_ros.ros.nodes.stream import StreamNode
 from hsom_ros.ros.nodes.stream_source import LabelPublisher, serve_accept
 from hsom_ros.ros.stage_node import StageNode
+from hsom_ros.ros.topic_names import possible_names
 from hsom_ros.runtime.stage import Stage
+from hsom_ros.streams.channel_selection import holds_any
 from hsom_ros.streams.layout import SECOND
 from hsom_ros.streams.resampler import Tick
 from hsom_ros.views import terminal
@@ -43,7 +46,10 @@ class SensorNode(StageNode):
         super().__init__(stage, graph, parameter_overrides=simulated, **options)
         self._sampler = stage.sampler
         self._labeller = stage.labeller
-        self._topics = [FoundTopic(self, topic, self._on_sample) for topic in self._sampler.topics]
+        self._topics = [
+            FoundTopic(self, topic, possible_names(self, config, topic), self._on_sample)
+            for topic in self._sampler.topics
+        ]
         # Wall time, but one that setting the clock does not move.
         self._epoch = time.time_ns() - time.monotonic_ns()
         self._heard: dict[str, float] = {}
@@ -87,6 +93,8 @@ class SensorNode(StageNode):
             # Nobody may have given a command yet, and all sensors are judged meanwhile.
             harmless = topic in unwatched and topic not in self._sampler.sensors
             (warnings if harmless else errors).append(why)
+        if muted := [self.stage.model.channels[index] for index in self.stage.shared.muted]:
+            warnings.append(f"Muted, and so not watched: {listed(muted)}.")
         if problems := [*errors, *warnings, *filter(None, [self.stage.turned_down])]:
             level = DiagnosticStatus.ERROR if errors else DiagnosticStatus.WARN
             problems += [health.message] if health.level >= level else []
@@ -125,6 +133,10 @@ class SensorNode(StageNode):
         on_time, self._looked_at = now - self._looked_at < 3 * _LOOK_PERIOD, now
         if on_time and (received := self._now()):
             self._send_ticks(self.stage.wait(received, now), time.monotonic())
+        if self.stage.apply_changes():
+            settings = ", ".join(f"{name} {value}" for name, value in self.stage.adjustable.items())
+            self.get_logger().info(printable(f"Going on with {settings}."))
+            self.role.beat()
         turned_down = self.stage.turned_down
         layout = self.stage.follow_channels(self._now())
         for notice in self._sampler.notices.take():
@@ -136,6 +148,9 @@ class SensorNode(StageNode):
                 self._labeller.attach(layout)
             self._commands = layout.command_topics
             self.get_logger().info(printable_lines(layout.describe()))
+            for pattern in self.stage.adjustable["mute"]:
+                if not any(holds_any(name, [pattern]) for name in layout.names):
+                    self.get_logger().warning(f"No channel to mute holds {brief(pattern)}.")
             self.role.beat()
 
     def _explain(self, found: FoundTopic, now: float) -> None:

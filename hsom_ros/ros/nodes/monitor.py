@@ -93,6 +93,7 @@ class MonitorNode(StreamNode):
         if self._reading is None or len(reading.expected) != len(self._reading.expected):
             self._meet_viewers()
         if self._view:
+            self._view.model = self.stage.model  # New channels or another budget replace it.
             self._view.note(reading, packet.flags)
         self._log_changes(reading)
         self._reading = reading
@@ -100,9 +101,7 @@ class MonitorNode(StreamNode):
     def _meet_viewers(self) -> None:
         """Called on the first tick of each list of channels."""
         model, path = self.stage.model, self.config.plot_layout
-        if self._view:
-            self._view.model = model
-        elif terminal.is_shown():
+        if not self._view and terminal.is_shown():
             self._view = MonitorView(model)
         if path:
             try:

@@ -17,6 +17,7 @@ from hsom_ros.streams.bags.parts import find_parts, open_part
 from hsom_ros.streams.bags.storage import Connection, Record
 from hsom_ros.streams.bags.unpacking import ZSTD_MAGIC
 from hsom_ros.streams.disk_cache import BATCH
+from hsom_ros.streams.remapping import learned_name, parse_rules, rules_for
 from hsom_ros.streams.topics import topic_name
 
 MOST_OVERLAPPING = 512  # Chunks that wait to be merged. Past this, order gives way to memory.
@@ -37,12 +38,18 @@ class Bag:
     """Reads a ROS 1 or ROS 2 bag: a folder or one file. It never writes to it.
 
     Attributes:
-        topics: By name, with one leading slash.
+        topics: By name, with one leading slash, and as a model knows it if a rule leads to it.
+        rules: Those of `remap` that lead to a topic here.
         problems: Sentences on what was damaged or lost. Reading may add more.
         start, end: The first and last receive times, in ns.
     """
 
-    def __init__(self, path: str | os.PathLike[str], msg_folders: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        msg_folders: Sequence[str] = (),
+        remap: Sequence[str] = (),
+    ) -> None:
         self.path = Path(path)
         self.problems: list[str] = []
         self._msg_folders = [Path(folder) for folder in msg_folders]
@@ -58,6 +65,9 @@ class Bag:
         except BaseException:
             self.close()
             raise
+        self.rules = parse_rules(remap)
+        if self.rules:
+            self._undo_remaps()
         self._unpackers = {c: p.unpacker for p in self._parts for c in p.connections.values()}
         self.topics: dict[str, Topic] = {}
         for connection in (c for part in self._parts for c in part.connections.values()):
@@ -127,6 +137,16 @@ class Bag:
             waiting.sort(key=time_of)
             ends.append(chunk.end)
         yield from self._in_batches(waiting)
+
+    def _undo_remaps(self) -> None:
+        found = {topic_name(c.topic) for part in self._parts for c in part.connections.values()}
+        self.rules = rules_for(found, self.rules)
+        for part in self._parts:
+            for number, connection in list(part.connections.items()):
+                if name := learned_name(topic_name(connection.topic), self.rules):
+                    connection.topic = name
+                else:  # The other robot's, in a bag of both.
+                    del part.connections[number]
 
     def _in_batches(self, records: list[Record]) -> Iterator[Iterable[Record]]:
         for first in range(0, len(records), BATCH):

@@ -16,14 +16,21 @@ from hsom_ros.streams.topics import parse_specs
 
 class BagRecording(Recording):
     def __init__(
-        self, path: Path, config: SamplerConfig, saved: Layout | None, msg_folders: Sequence[str]
+        self,
+        path: Path,
+        config: SamplerConfig,
+        saved: Layout | None,
+        msg_folders: Sequence[str],
+        remap: Sequence[str],
     ) -> None:
         super().__init__(path, config, saved)
-        self._msg_folders = msg_folders
+        self._msg_folders, self._remap = msg_folders, remap
 
     def read_through(self, specs: Sequence[str], on_progress: OnProgress) -> None:
         self._cache = self._new_cache()
-        with Bag(self.path, self._msg_folders) as bag:
+        with Bag(self.path, self._msg_folders, self._remap) as bag:
+            if self._remap and not bag.rules:
+                self.notices.warn("No remap leads to a topic of this bag, so it is read as it is.")
             self.format, self.start = bag.format, bag.start
             self._spellings = {name: topic.name for name, topic in bag.topics.items()}
             specs, self.left_out = choose_topics(bag, specs or self._saved_specs(bag))

@@ -69,7 +69,7 @@ def _reason_to_leave(bag: Bag, name: str, sensors_only: bool) -> str | None:
         return "no messages"
     if name == "/":
         return "no name"
-    if name.startswith("/hsom/"):
+    if "/hsom/" in name:
         return "an output of hsom"
     is_service = "/srv/" in topic.type or "/action/" in topic.type
     if is_service or name == "/tf_static" or short_type(topic.type).startswith(NOT_SIGNALS):

@@ -66,14 +66,14 @@ class Detector(StatePointerOwner, EnginePart):
         """Start another day. A standing alarm's channels keep lower limits during the hold-off."""
         state, counters = self.state, self.state.counters
         if counters["alarm"]:
-            raised = self._blamed()[:, None]
+            raised = self.blamed()[:, None]
             state.statistics["suspect"][:, DAYS:] = raised * state.statistics["value"][:, DAYS:]
             counters["hold_off"] = DAY
         elif counters["frames_today"] and not counters["hold_off"]:
             counters["days"] += 1
             statistics = state.statistics
             statistics["newer"] = np.maximum(statistics["newer"], statistics["peak"])
-        self._clear()
+        self.clear_alarm()
         state.today[:] = 0
         counters[["ticks", "frames_today", "still"]] = 0
         state.filters[["since_seam", "gap", "repeats", "peak"]] = 0
@@ -85,8 +85,8 @@ class Detector(StatePointerOwner, EnginePart):
         state, channels, counters = self.state, self.state.channels, self.state.counters
         if not counters["alarm"]:
             return
-        accepted, counters["hold_off"] = self._blamed(), 0
-        self._clear()
+        accepted, counters["hold_off"] = self.blamed(), 0
+        self.clear_alarm()
         self.forget(np.flatnonzero(accepted))
         state.filters[accepted] = 0
         channels["warm_up"][accepted] = self._short_warm_up
@@ -101,12 +101,12 @@ class Detector(StatePointerOwner, EnginePart):
         """Let an alarm stand for as long as the averages need to find its fault again."""
         self.state.counters[["alarm", "faults"]], self.state.hold["left"] = 1, LONG
 
-    def _blamed(self) -> Array:
+    def blamed(self) -> Array:
         """Return a mask of the channels that the standing alarms name."""
         blame = self.state.channels["blame"]
         return (blame > SHARE_OF_BLAME * blame.max()) | (self.state.channels["named"] > 0)
 
-    def _clear(self) -> None:
+    def clear_alarm(self) -> None:
         """End the alarm, and drop the evidence for it."""
         state = self.state
         state.statistics[["value", "peak"]] = state.today[["roughness", "mean_square"]] = 0

@@ -12,6 +12,8 @@ from hsom_ros._jit.compiling import kernel
 from hsom_ros.common.arrays import Array, records
 from hsom_ros.models.stream.detector import constants as tuned
 
+WIDEST = 20  # The logarithm of the widest margin.
+
 
 def new_statistics(count: int) -> Array:
     """`peak` is the maximum of `value` in this block, and is not learned yet.
@@ -63,7 +65,10 @@ def learn_peak(statistic: Any, floor: float, period: float) -> None:
     statistic["typical"] += (typical - statistic["typical"]) / (0.75 + blocks / 4)
     tail = max(0.0, math.log(math.hypot(record_of(statistic), floor)) - statistic["typical"])
     reach = extrapolation(tuned.RARITY * period, blocks)
-    statistic["tail"], statistic["margin"] = tail, math.exp(min(20, reach * (tail + 1 / blocks)))
+    statistic["tail"], statistic["margin"] = (
+        tail,
+        math.exp(min(WIDEST, reach * (tail + 1 / blocks))),
+    )
 
 
 @kernel(inline=True)

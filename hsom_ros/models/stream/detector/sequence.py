@@ -23,7 +23,7 @@ from hsom_ros.models.stream.layers import DISTANCES, NEW_SEQUENCE, RECRUITED, UN
 
 NEVER = 2**62
 _WARM_UP_SPANS = 10
-_FADING_SPANS = 3  # What the layer's memory takes to empty.
+FADING_SPANS = 3  # What the layer's memory takes to empty.
 _FEW_SHAPES = 3  # Noise alone makes so many new ones in a span.
 
 
@@ -85,7 +85,7 @@ def check_order(
     counters["usual_shapes"] += follows * (recent - usual) / (2 * order.span)
     disturbed = recent > allowed
     if disturbed and hold["left"] <= 0:
-        counters["fading"], statistic["peak"] = _FADING_SPANS * order.span, 0.0
+        counters["fading"], statistic["peak"] = FADING_SPANS * order.span, 0.0
         # Meanwhile the layers learn the disturbance, and will need time to learn the rest again.
         counters["unarmed"] = min(order.warm_up, counters["unarmed"] + _WARM_UP_SPANS * learning)
     counters["fading"] = max(0, counters["fading"] - 1)
