@@ -8,7 +8,9 @@ from difflib import get_close_matches
 from typing import Any
 
 import rclpy
+from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.context import Context
+from rclpy.node import Node
 
 from hsom_ros.common.errors import InputError, brief
 from hsom_ros.common.settings import Definition, dotted_definitions
@@ -79,9 +81,18 @@ def _silent_context(arguments: Sequence[str]) -> Iterator[Context]:
         os.environ.update(before)
 
 
+class _ProbeNode(Node):
+    def declare_parameters(
+        self, namespace: str, parameters: Any, *more: Any, **options: Any
+    ) -> Any:
+        """An empty list in a file has no type, which rclpy would refuse to declare."""
+        untyped = [(*each[:2], ParameterDescriptor(dynamic_typing=True)) for each in parameters]
+        return super().declare_parameters(namespace, untyped, *more, **options)
+
+
 def _probe(context: Context, name: str, namespace: str) -> tuple[str, dict[str, Any]]:
     """Return the namespace and the parameters that a node of this name would get."""
-    node = rclpy.create_node(
+    node = _ProbeNode(
         name,
         context=context,
         namespace=namespace,

@@ -24,17 +24,22 @@ def _possible_names(node: Node, config: AttachConfig, topic: str) -> list[str]:
     typed_absolute = parse_specs(spec for spec in config.topics if spec.strip().startswith("/"))
     if topic in typed_absolute or node.resolve_topic_name(topic) != topic:
         return [topic]
+    relative = [topic[1:]] if topic in parse_specs(config.topics) else _within(robot, topic)
     # ROS reads a rule's relative names in the node's namespace, and its writer means the robot's.
     own = node.get_namespace().rstrip("/")
-    if (target := node.resolve_topic_name(topic[1:])) != own + topic:
-        return [remapped(target, [(own, robot)] if own else [])]
-    if topic in parse_specs(config.topics):
-        return [robot + topic]
-    if is_under(topic, robot):
-        return [topic]
-    # A model's /front/imu may be a sensor of this robot, or the imu of a robot named front.
-    *_, in_sibling = parts = topic.split("/", robot.count("/") + 1)
-    return [robot + topic, *[f"{robot}/{in_sibling}"] * (len(parts) > robot.count("/") + 1)]
+    for name in relative:
+        if (target := node.resolve_topic_name(name)) != f"{own}/{name}":
+            return [remapped(target, [(own, robot)] if own else [])]
+    return [f"{robot}/{name}" for name in relative]
+
+
+def _within(robot: str, topic: str) -> list[str]:
+    """Return what a model's topic may be called within the namespace `robot`."""
+    if topic.startswith(f"{robot}/"):
+        return [topic.removeprefix(f"{robot}/")]
+    # /front/imu may be a sensor of this robot, or the imu of a robot that is named front.
+    parts, depth = topic[1:].split("/"), robot.count("/")
+    return [name for name in (topic[1:], "/".join(parts[depth:])) if name]
 
 
 def _checked(topic: str) -> str:

@@ -70,6 +70,7 @@ def test_two_nodes_cannot_be_given_different_settings(read):
 
 def test_foreign_parameters_are_ignored_and_near_misses_are_named(read, caplog):
     foreign = {"robot_description": "<robot/>", "wheel_radius": 0.1, "use_sim_time": True}
+    foreign["plugins"] = foreign["mute"] = []
     foreign["qos_overrides"] = {"/tf": {"publisher": {"depth": 5}}}
     config = read(AttachConfig, "-p", "frozn:=true", "-p", "warm_up:=9", sections={"/**": foreign})
     assert config == AttachConfig(use_sim_time=True)
@@ -203,9 +204,7 @@ def test_the_budget_and_the_muted_channels_change_while_it_runs(bench, tmp_path,
         ("/left/wrench", "{robot}/right/wrench", {"remap": "/left:={robot}/right"}),
     ],
 )
-def test_a_model_follows_the_robot_s_namespace(
-    bench, attach, tmp_path, learned, published, settings
-):
+def test_a_model_follows_the_robot(bench, attach, tmp_path, learned, published, settings):  # noqa: F811
     robot = bench.namespace
     learned, published = learned.format(robot=robot), published.format(robot=robot)
     names = [f"{learned}.wrench.force.{axis}" for axis in "xy"]
