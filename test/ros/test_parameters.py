@@ -70,7 +70,7 @@ def test_two_nodes_cannot_be_given_different_settings(read):
 
 def test_foreign_parameters_are_ignored_and_near_misses_are_named(read, caplog):
     foreign = {"robot_description": "<robot/>", "wheel_radius": 0.1, "use_sim_time": True}
-    foreign["plugins"] = foreign["mute"] = []
+    foreign |= {"plugins": [], "mute": []}
     foreign["qos_overrides"] = {"/tf": {"publisher": {"depth": 5}}}
     config = read(AttachConfig, "-p", "frozn:=true", "-p", "warm_up:=9", sections={"/**": foreign})
     assert config == AttachConfig(use_sim_time=True)
