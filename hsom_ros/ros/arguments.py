@@ -32,10 +32,8 @@ def with_ros_arguments(
 
     All nodes of a graph share their settings, so a parameter of any one of them counts for all.
     """
-    base, config = (
-        config,
-        config.overridden({"namespace": flags.get("namespace", config.namespace)}),
-    )
+    base = config
+    config = base.overridden({"namespace": flags.get("namespace", base.namespace)})
     with _silent_context(naming_source(arguments, _ANY_NODE)) as context:
         for _ in range(2):  # The parameters may name a namespace or nodes, which have their own.
             probed = config.namespace, config.node_names()
@@ -129,9 +127,7 @@ def _read_parameters(
         elif not name.startswith(_ROS_OWN):
             meant = _meant_by(name, list(known))
             if meant or name in addressed:
-                hint = (
-                    f"Did you mean {meant!r}?" if meant else f"{config.graph} has no such setting."
-                )
+                hint = f"Did you mean {meant!r}?" if meant else "There is no such setting."
                 warnings.append(f"Ignoring the parameter {brief(name)}. {hint}")
     return namespace, settings, warnings
 
