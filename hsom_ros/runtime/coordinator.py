@@ -49,7 +49,7 @@ class CheckpointCoordinator:
         self._owns_files, self._undo = resumed, ExitStack()
         self.asking_at: int | None = None
         """The tick at which the stages elsewhere are asked for their shards."""
-        self.trouble = ""
+        self.trouble = self._untold = ""
         self._source, self._period = source, period
         source.flag_checkpoint = self.flag
         self._stages = {stage.name: stage for stage in stages if stage.has_shard}
@@ -158,6 +158,8 @@ class CheckpointCoordinator:
             self._finish_writing()
         elif self.busy:
             self._give_up()
+        if self._untold:  # A periodic checkpoint has turned out to be the last.
+            logger.info(self._untold)
         self._writer.shutdown()
         self._undo.close()
 
@@ -222,12 +224,15 @@ class CheckpointCoordinator:
         self._settle(SaveResult(False, message))
 
     def _settle(self, outcome: SaveResult) -> None:
+        self._untold = ""
         if not outcome.saved:
             self._unsaved = True
             if self._served or outcome.message != self.trouble:
                 logger.error(outcome.message)
         elif self._served or self.trouble:
             logger.info(outcome.message)
+        else:
+            self._untold = outcome.message
         self.trouble = "" if outcome.saved else outcome.message
         served, self._served = self._served, []
         for on_outcome in served:

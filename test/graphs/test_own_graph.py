@@ -1,5 +1,6 @@
 """A graph that a user adds, as extending.md tells."""
 
+import logging
 import sys
 from dataclasses import dataclass
 from types import SimpleNamespace
@@ -65,6 +66,24 @@ def test_a_hierarchy_is_checkpointed_as_it_has_learned(build, tmp_path):
     expected = new_net()
     expected.run(SIGNAL)
     np.testing.assert_array_equal(load(tmp_path).layers[0].weights, expected.layers[0].weights)
+
+
+def test_a_run_says_where_it_saved_even_if_its_last_checkpoint_was_a_periodic_one(build, caplog):
+    graph = build("layer_1")
+    source, flag = graph.stages[0], graph.coordinator.flag
+
+    def flag_the_last_tick(tick, flags):
+        if tick == len(SIGNAL) - 1:
+            graph.coordinator.note_alarm()  # It makes a checkpoint due, as the period would.
+        return flag(tick, flags)
+
+    source.flag_checkpoint = flag_the_last_tick
+    logger = logging.getLogger("hsom_ros")
+    with pytest.MonkeyPatch.context() as patch, caplog.at_level(logging.INFO, "hsom_ros"):
+        patch.setattr(logger, "handlers", [caplog.handler])
+        patch.setattr(logger, "propagate", False)
+        graph.run_locally()
+    assert caplog.text.count("Saved the model as") == 1
 
 
 def test_a_graph_that_would_save_an_untrained_model_is_refused(build):

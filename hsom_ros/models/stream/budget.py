@@ -14,6 +14,7 @@ def with_budget(model: StreamModel, false_alarms_per_hour: float) -> StreamModel
     """Return a copy whose limits are extrapolated from the same records to that budget."""
     config = dataclasses.replace(model.config, false_alarms_per_hour=false_alarms_per_hour)
     changed = StreamModel.from_description(model.describe() | {"config": config.to_mapping()})
+    changed._checksums = model._checksums  # The checkpoints that it came from are still its own.
     known = model.arrays()
     for name, array in changed.arrays().items():
         array[...] = known[name]
