@@ -33,7 +33,7 @@ class Sine(LockstepSource):
         return self.answered == len(SIGNAL)
 
     def open_tick(self, tick):
-        return [("input", Packet(self.run, tick, self.flag_checkpoint(tick, 0), 0, SIGNAL[[tick]]))]
+        return [("input", Packet(self.run, tick, 0, 0, SIGNAL[[tick]]))]
 
     def close_tick(self, answer):
         self.answered += 1
