@@ -164,7 +164,9 @@ def test_the_budget_and_the_muted_channels_change_while_it_runs(bench, tmp_path,
     assert "at most 3600" in set_on(bench, "monitor", BUDGET, 1e9).reason
     assert "No channel holds 'nose'" in set_on(bench, "monitor", "mute", ["nose"]).reason
     assert set_on(bench, "monitor", BUDGET, 2).successful
-    bench.until(lambda: values_of(bench, "layer_4", [BUDGET]) == {BUDGET: 2.0})
+    # Asked by its service in a loop, it would get a thousand clients before the clock moved on.
+    bench.until(lambda: nodes["layer_4"].get_parameter(BUDGET).value == 2)
+    assert values_of(bench, "layer_4", [BUDGET]) == {BUDGET: 2.0}
     assert nodes["layer_4"].stage.model.config.false_alarms_per_hour == 2
 
     def stuck(tick):
