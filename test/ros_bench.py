@@ -59,7 +59,7 @@ class Bench:
         answer = client.call_async(kind.Request(**fields))
         self.until(answer.done)
         self.user.destroy_client(client)
-        if self.clock and not getattr(answer.result(), "success", True):
+        if not getattr(answer.result(), "success", True):
             self.spin(0.1)  # Or a test that asks until it is granted would ask a thousand times.
         return answer.result()
 

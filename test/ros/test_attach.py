@@ -423,9 +423,9 @@ def test_in_separate_processes_freeze_waits_for_the_warm_up(bench, start_hsom):
     options = ["--namespace", bench.namespace, "--no-single-process", "--warm-up", 5]
     start_hsom("attach", f"{bench.namespace}/wrench", *options)
     bench.until(lambda: statuses, seconds=120)
-    assert not bench.call(Trigger, "freeze").success
-    bench.until(lambda: statuses[-1].data != Status.WARMING_UP)
     bench.until(lambda: bench.call(Trigger, "freeze").success)
+    # Frozen any sooner, it would warm up for ever.
+    bench.until(lambda: statuses[-1].data != Status.WARMING_UP)
 
 
 def test_a_failed_save_says_why_and_the_stream_goes_on(bench, attach, tmp_path):
