@@ -36,9 +36,9 @@ def swing(tick, offset=0.0):
 
 
 class Pair(Source):
-    def __init__(self, bench):
+    def __init__(self, bench, rate=RATE):
         self.offset, self.stuck, self.topic = 0.0, False, f"{bench.namespace}/pair"
-        super().__init__(bench, "pair", Float64MultiArray, self.message)
+        super().__init__(bench, "pair", Float64MultiArray, self.message, rate=rate)
 
     def message(self, tick):
         first, second = swing(tick, self.offset)
@@ -112,13 +112,14 @@ def said(caplog):
 def test_the_same_command_carries_on_and_the_alarm_returns(
     bench, start_hsom, tmp_path, ros_home, processes
 ):
-    pair, alarms, logs = Pair(bench), bench.collect(Bool, "alarm"), []
+    # Slow enough for a busy machine. A monitor that cannot keep up is blind, and says nothing.
+    pair, alarms, logs = Pair(bench, rate=40), bench.collect(Bool, "alarm"), []
     for _ in range(2):
         alarms.clear()
         # On the wall clock, the rate that the topic shows depends on how busy the machine is.
-        options = ["--namespace", bench.namespace, "--warm-up=0", f"--rate={RATE}", processes]
+        options = ["--namespace", bench.namespace, "--warm-up=0", "--rate=40", processes]
         run = start_hsom("attach", pair.topic, *options)
-        bench.until(lambda: len(alarms) > 4 * RATE or pair.stuck, seconds=200)
+        bench.until(lambda: len(alarms) > 500 or pair.stuck, seconds=200)
         pair.stuck = True
         bench.until(lambda: alarms and alarms[-1].data, seconds=200)
         run.send_signal(signal.SIGINT)
