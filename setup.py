@@ -49,6 +49,7 @@ setup(
         "joblib>=1.3",
         "lz4>=4",
         "matplotlib>=3.6",
+        "mcap>=1.1",
         "numba>=0.62",
         "numpy>=1.26",
         "orjson>=3.9",
@@ -65,10 +66,13 @@ setup(
     ],
     extras_require={
         "ros": [f"ros-jazzy-{name}; {HAS_WHEELS}" for name in ROS_WHEELS],
+        "parquet": ["pyarrow>=14"],
+        "protobuf": ["mcap-protobuf-support>=0.5"],
+        "ulog": ["pyulog>=1.2"],
         "dask": ["distributed>=2024.1"],
         "test": [
             *("pytest>=7", "pytest-xdist", "hypothesis", "psutil"),
-            *("distributed", "mcap", "playwright", "pyte"),
+            *("distributed", "mcap-protobuf-support", "playwright", "pyarrow", "pyte", "pyulog"),
         ],
         "lint": ["mypy", "ruff", "types-PyYAML", "types-psutil", "types-tqdm"],
         "bench": [

@@ -1,10 +1,13 @@
 """Standard messages as rosbags decodes them, and bags made of them."""
 
+import struct
+
 import numpy as np
 from rosbags import rosbag1, rosbag2
 from rosbags.interfaces import Nodetype
 from rosbags.typesys import Stores, get_typestore
 
+from hsom_ros.streams.bags.bag import Bag
 from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.sampler import Sampler
 
@@ -106,3 +109,42 @@ def write_bag(path, events, storage="mcap", store=JAZZY, compression=None):
                 connections[topic] = writer.add_connection(topic, kind, typestore=store)
             writer.write(connections[topic], ns(received), serialize(message, kind))
     return path
+
+
+def decoded(path, topics):
+    """Yield a bag's messages as rosbags decodes them, in the form that `Sampler.push` takes."""
+    with Bag(path) as bag:
+        connections = [c for topic in topics for c in bag.topics[topic].connections]
+        names = [topic for topic in topics for _ in bag.topics[topic].connections]
+        for records in bag.batches({c: i for i, c in enumerate(connections)}):
+            for row, (received, number, *_) in enumerate(records.table.tolist()):
+                message = bag.decoder(connections[number])(records.raw(row))
+                yield names[number], connections[number].type, message, received
+
+
+def ulog_bytes(count):
+    """Return a PX4 log of a gyroscope at 250 Hz, two motors, and a topic that is no sensor's."""
+
+    def record(kind, content):
+        return struct.pack("<HB", len(content), ord(kind)) + content
+
+    formats = [
+        b"sensor_combined:uint64_t timestamp;float[3] gyro_rad;uint8_t[4] _padding0;",
+        b"esc_report:int32_t esc_rpm;char[2] note;uint8_t[2] _padding0;",
+        b"esc_status:uint64_t timestamp;esc_report[2] esc;",
+        b"cpuload:uint64_t timestamp;float load;",
+    ]
+    records = [b"ULog\x01\x12\x35\x01" + bytes(8), *(record("F", each) for each in formats)]
+    for instance, number, name in (
+        (0, 0, b"sensor_combined"),
+        (0, 1, b"esc_status"),
+        (1, 2, b"cpuload"),
+    ):
+        records.append(record("A", struct.pack("<BH", instance, number) + name))
+    for i in range(count):
+        time = 112_000_000 + 4000 * i
+        if i % 10 == 0:
+            records.append(record("D", struct.pack("<HQi4xi4x", 1, time, 100, 200)))
+            records.append(record("D", struct.pack("<HQf", 2, time, i % 3)))
+        records.append(record("D", struct.pack("<HQ3f", 0, time, i % 7, 1.5, 2.5)))
+    return b"".join(records)

@@ -6,7 +6,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.speed.replay import HUSKY, IMU, hsom, write_long_bag
+from benchmarks.speed.long_bags import HUSKY, IMU, write_long_bag
+from benchmarks.speed.replay import hsom
 from benchmarks.speed.row import Row, duration
 
 BAGS, MESSAGES = 12, 60_000

@@ -1,11 +1,9 @@
 """`hsom learn`, and `hsom replay` on a small bag and on long ones beside rosbags' bare decoding.
 
-Each long bag is a real recording played over and over, with its times carried on. Each figure is
-of a whole process, with its start-up and every output file.
+Each figure is of a whole process, with its start-up and every output file.
 """
 
 import os
-import struct
 import subprocess
 import sys
 import tempfile
@@ -14,20 +12,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from rosbags import rosbag1, rosbag2
-from rosbags.highlevel import AnyReader
-
+from benchmarks.speed.long_bags import HUSKY, IMU, ODOMETRY, SOURCES, recording, write_long_bag
 from benchmarks.speed.row import Row, duration
 
-HUSKY, IMU, ODOMETRY = "converted_husky_mcap", "/imu/data", "/husky_velocity_controller/odom"
-# The recording, its topics, the storage to write, and the number of messages.
+SMALL = "converted_husky_mcap"
+# The type, the storage to write, and the number of messages.
 CASES = {
-    "Imu, MCAP": (HUSKY, [IMU], "MCAP", 500_000),
-    "Imu and Odometry, sqlite3": (HUSKY, [IMU, ODOMETRY], "SQLITE3", 500_000),
-    "8 joints, ROS 1": ("ros1_wx200_joint_states.bag", ["/wx200/joint_states"], "ros1", 500_000),
-    "512-beam scans, ROS 1": ("ros1_people_scan.bag", ["/scan"], "ros1", 300_000),
+    "Imu, MCAP": ("Imu", "MCAP", 500_000),
+    "8 joints, ROS 1": ("JointState", "ros1", 500_000),
+    "512-beam scans, ROS 1": ("LaserScan", "ros1", 300_000),
 }
-STAMP, STAMP_AT = struct.Struct("<iI"), 4  # After CDR's preamble, or ROS 1's sequence number.
 DECODE = """
 import sys
 from pathlib import Path
@@ -60,33 +54,6 @@ def hsom(*arguments: object) -> Cost:
     return cost_of("-m", "hsom_ros", *arguments, "--overwrite")
 
 
-def recording(name: str) -> Path:
-    return Path(os.environ["HSOM_DATA"], "bags", name)
-
-
-def write_long_bag(name: str, topics: list[str], storage: str, count: int, path: Path) -> Path:
-    with AnyReader([recording(name)]) as reader:
-        store = reader.typestore
-        wanted = [each for each in reader.connections if each.topic in topics]
-        lap = [(each.topic, at, bytearray(raw)) for each, at, raw in reader.messages(wanted)]
-    length = (lap[-1][1] - lap[0][1]) * (len(lap) + 1) // len(lap)
-    if storage == "ros1":
-        writer = rosbag1.Writer(path := path.with_suffix(".bag"))
-    else:
-        writer = rosbag2.Writer(path, version=9, storage_plugin=rosbag2.StoragePlugin[storage])
-    with writer:
-        written = {
-            c.topic: writer.add_connection(c.topic, c.msgtype, typestore=store) for c in wanted
-        }
-        for number in range(count):
-            laps, place = divmod(number, len(lap))
-            topic, received, raw = lap[place]
-            writer.write(written[topic], received + laps * length, bytes(raw))
-            seconds, nanoseconds = STAMP.unpack_from(raw, STAMP_AT)
-            STAMP.pack_into(raw, STAMP_AT, *divmod(seconds * 10**9 + nanoseconds + length, 10**9))
-    return path
-
-
 def learning_row(count: int = 144_000) -> Row:
     """An hour of the Husky's two topics."""
     with tempfile.TemporaryDirectory() as folder:
@@ -105,13 +72,13 @@ def learning_row(count: int = 144_000) -> Row:
 
 def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
-        small = min(hsom("replay", recording(HUSKY), "--out", folder) for _ in range(3))
+        small = min(hsom("replay", recording(SMALL), "--out", folder) for _ in range(3))
         measured = f"{duration(small.wall)} wall, {duration(small.cpu)} CPU"
         yield Row("Replay a small bag", "hsom replay", "Husky, 395 s, 15 channels", measured)
     yield learning_row()
-    for name, case in CASES.items():
+    for name, (kind, storage, count) in CASES.items():
         with tempfile.TemporaryDirectory() as folder:
-            bag = write_long_bag(*case, Path(folder, "bag"))
+            bag = write_long_bag(*SOURCES[kind], storage, count, Path(folder, "bag"))
             bare, ours = (
                 cost_of("-c", DECODE, bag),
                 hsom("replay", bag, "--out", Path(folder, "out")),
@@ -119,8 +86,8 @@ def rows() -> Iterator[Row]:
         yield Row(
             f"Replay {name}",
             "hsom replay",
-            f"{case[-1]:,} messages",
-            f"{duration(ours.cpu)} CPU, {ours.megabytes:.0f} MB",
-            f"rosbags, only decoding: {duration(bare.cpu)}",
-            f"{ours.cpu / bare.cpu:.2f}x its time",
+            f"{count:,} messages",
+            f"{duration(ours.wall)} wall, {duration(ours.cpu)} CPU, {ours.megabytes:.0f} MB",
+            f"rosbags, only decoding: {duration(bare.wall)} wall",
+            f"{ours.wall / bare.wall:.2f}x its time",
         )

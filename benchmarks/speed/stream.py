@@ -109,34 +109,9 @@ def sampler_rows(messages=5000):
         yield Row(job, "`Sampler.push`", size, duration(time / messages), share)
 
 
-def decode(path):
-    with AnyReader([path]) as reader:
-        for connection, _, raw in reader.messages():
-            reader.deserialize(raw, connection.msgtype)
-
-
-def reading_rows(samples=20_000):
-    cases = {
-        "JointState, 10 joints, MCAP": (partial(inputs.joints, width=10), "rosbags", decode),
-        "LaserScan, 720 beams, MCAP": (partial(inputs.scans, width=720), "rosbags", decode),
-        "CSV, 30 columns": (partial(inputs.table, width=30), "pandas", pd.read_csv),
-    }
-    for size, (write, peer, bare) in cases.items():
-        with tempfile.TemporaryDirectory() as folder:
-            path = write(Path(folder), count=samples)
-            assert inputs.read(path) == f"{samples} ticks"
-            ours, theirs = (
-                cpu_seconds(partial(read, path)) / samples for read in (inputs.read, bare)
-            )
-        beside, ratio = f"{peer}' bare read {duration(theirs)}", f"{theirs / ours:.1f}x"
-        job = "A file into ticks, a sample"
-        yield Row(job, "`open_recording`", size, duration(ours), beside, ratio)
-
-
 def rows():
     for channels in 1, 3, 8, 10, 100, 1000:
         yield from model_rows(channels)
     yield from part_rows()
     yield from sampler_rows()
-    yield from reading_rows()
     yield from compile_rows()

@@ -24,7 +24,6 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from hsom_ros import InputError
 from hsom_ros.labelling.spans import read_spans
-from hsom_ros.streams.bags.bag import Bag
 from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.recording import open_recording
 from hsom_ros.streams.sampler import Sampler
@@ -172,7 +171,7 @@ def random_value(random, store, node, detail):
     return np.array(items, inner[1][0].replace("char", "uint8")) if is_numbers else items
 
 
-def shortcuts(random, folder):
+def gathering(random, folder):
     """The numbers that are read straight from the bytes are those that rosbags decodes."""
     store, storage = random_types(random), random.choice(["ros1", "mcap"])
     messages = [random_value(random, store, Nodetype.NAME, "rig/msg/T0") for _ in range(25)]
@@ -180,8 +179,7 @@ def shortcuts(random, folder):
     path = write_bag(folder / "in.bag", events, storage, store)
     layout, rows = read(path)
     sampler = Sampler(layout=layout)
-    with Bag(path) as bag:
-        ticks = [tick for item in bag.messages(["/t"]) for tick in sampler.push(*item)]
+    ticks = [tick for item in _messages["decoded"](path, ["/t"]) for tick in sampler.push(*item)]
     np.testing.assert_array_equal([tick.row for tick in ticks + sampler.finish()], rows)
 
 
@@ -235,7 +233,7 @@ TARGETS = {
     "ros1": container("ros1", "LZ4", "BZ2"),
     "mcap": container("mcap", "STORAGE", "MESSAGE", "FILE"),
     "sqlite3": container("sqlite3", "MESSAGE"),
-    **{target.__name__: target for target in (shortcuts, tables, picks, clocks, spans)},
+    **{target.__name__: target for target in (gathering, tables, picks, clocks, spans)},
 }
 
 

@@ -23,7 +23,7 @@ import zstandard
 from PIL import Image
 
 from hsom_ros import InputError
-from hsom_ros.streams import beams
+from hsom_ros.streams import sampler
 from hsom_ros.streams.recording import open_recording
 
 _messages = runpy.run_path(str(Path(__file__).parents[2] / "test/messages.py"))
@@ -252,7 +252,7 @@ def attempt(title, write, words):
 
 
 def main():
-    beams.prepare()
+    sampler.prepare()
     with tempfile.TemporaryDirectory() as folder:  # So that no case pays for the imports.
         read(table(Path(folder))), read(joints(Path(folder), 1))
     passed = [attempt(title, *case) for title, case in PAST.items()]

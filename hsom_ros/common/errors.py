@@ -3,6 +3,8 @@
 import reprlib
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib import import_module
+from typing import Any
 
 from hsom_ros.common.text import printable
 
@@ -20,6 +22,14 @@ class InputError(_OneLine, ValueError):
 
 class RunFailed(_OneLine, RuntimeError):
     """A graph of stages cannot go on. The message names the stage and the cause."""
+
+
+def import_extra(module: str, extra: str, reason: str) -> Any:
+    """Import a module that an extra brings, or say how to install it."""
+    try:
+        return import_module(module)
+    except ImportError:
+        raise InputError(f"{reason}, which needs: pip install 'hsom_ros[{extra}]'.") from None
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

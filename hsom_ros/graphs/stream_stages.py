@@ -23,7 +23,7 @@ from hsom_ros.replay.models import load_labeller, load_model, new_model
 from hsom_ros.runtime.packet import NO_VALUES, Packet, Replies
 from hsom_ros.runtime.stage import Stage
 from hsom_ros.runtime.synchronizer import Synchronizer
-from hsom_ros.streams.channel_selection import holds_any
+from hsom_ros.streams.config import holds_any
 from hsom_ros.streams.layout import Layout
 
 # ACCEPT and NEW_RUN are each sent once, and a live stream may lose that tick. So every tick's flags

@@ -36,13 +36,16 @@ class ResultsFile:
             *(f"{kind}:{name}" for kind in ("expected", "deviation") for name in channels),
             *(("label", "label_probability") if labelled else ()),
         ]
+        self._precision = "f4"  # Seven digits, which halve the file.
         self._file = path.open("wb")
         self._file.write(b",".join(map(_cell, header)) + b"\n")
 
     def write(self, block: Block, readings: Reading, labels: Labels | None) -> None:
         with np.errstate(over="ignore"):
-            wide = np.hstack([readings.distances, block.rows, readings.prediction], dtype="f4")
-            expected = readings.expected.astype("f4")
+            self._precision = "f8" if _moves_little(block.rows) else self._precision
+            wide = np.hstack([block.rows, readings.prediction], dtype=self._precision)
+            expected = readings.expected.astype(self._precision)
+            distances = readings.distances.astype("f4")
         groups = (
             _lines(block.times / 1e9),
             _lines(np.column_stack([readings.winners, readings.state])),
@@ -50,6 +53,7 @@ class ResultsFile:
             _STATUS_FLAGS[readings.status].tolist(),
             _lines(block.seams.astype("u1")),
             _lines(readings.onset),
+            _lines(distances),
             _lines(wide),
             _STATUS_NAMES[readings.status].tolist(),
             _lines(expected),
@@ -60,6 +64,12 @@ class ResultsFile:
 
     def close(self) -> None:
         self._file.close()
+
+
+def _moves_little(rows: np.ndarray) -> bool:
+    """Say whether seven digits would leave under three for some channel's movement."""
+    low, high = np.fmin.reduce(rows), np.fmax.reduce(rows)
+    return bool(((low < high) & (high - low < 1e-4 * np.abs(high))).any())
 
 
 def _lines(array: np.ndarray) -> list[bytes]:

@@ -3,14 +3,15 @@
 import os
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from difflib import get_close_matches
 from functools import partial
-from importlib import import_module
 from typing import Any
 
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from hsom_ros.graphs.attach.overload import Delivery
+from hsom_ros.ros.definitions import InstalledType, message_class
 from hsom_ros.ros.executor import ask_for_facts
 from hsom_ros.ros.stage_node import StageNode
 
@@ -24,7 +25,8 @@ class FoundTopic:
     """Follows one topic's publishers. Call `look` a few times a second.
 
     It goes by the first of `names` that is published, and then keeps to that.
-    `take` gets the topic, its type, a message, and how it was delivered.
+    `take` gets the topic, its type, a message, and how it was delivered. The message is left
+    serialised wherever an `InstalledType` can describe it, which saves making its object.
     """
 
     def __init__(
@@ -32,7 +34,7 @@ class FoundTopic:
         node: StageNode,
         topic: str,
         names: Sequence[str],
-        take: Callable[[str, str, Any, Delivery], None],
+        take: Callable[[str, Any, Any, Delivery], None],
     ) -> None:
         self.topic = topic
         self._node, self._take = node, take
@@ -66,13 +68,18 @@ class FoundTopic:
             return
         self._unsubscribe()
         self._wanted = type_name, reliable
-        if kind := _message_class(type_name):
+        if kind := message_class(type_name):
             qos = QoSProfile(
                 depth=_BULKY_DEPTH if type_name.endswith(_BULKY) else _DEPTH,
                 reliability=ReliabilityPolicy["RELIABLE" if reliable else "BEST_EFFORT"],
             )
-            take = partial(self._on_message, type_name)
-            self._subscription = self._node.create_subscription(kind, self._name, take, qos)
+            described: Any = type_name
+            with suppress(KeyError):
+                described = InstalledType(type_name)
+            take, raw = partial(self._on_message, described), described is not type_name
+            self._subscription = self._node.create_subscription(
+                kind, self._name, take, qos, raw=raw
+            )
             ask_for_facts(self._subscription)
 
     def close(self) -> None:
@@ -104,7 +111,7 @@ class FoundTopic:
                     self._node.get_logger().info(f"Reading {resolved} as {self.topic}.")
                 return
 
-    def _on_message(self, type_name: str, message: Any, facts: dict[str, Any]) -> None:
+    def _on_message(self, kind: Any, message: Any, facts: dict[str, Any]) -> None:
         if not self._node.active:
             return
         # Each publisher counts for itself, and not every middleware gives the count.
@@ -112,7 +119,7 @@ class FoundTopic:
         lost = max(0, number - self._number - 1) if number and self._number else 0
         self._number = number
         delivery = Delivery(facts["source_timestamp"] / 1e9, self._subscription.empty_at, lost)
-        self._take(self.topic, type_name, message, delivery)
+        self._take(self.topic, kind, message, delivery)
 
     def _unsubscribe(self) -> None:
         if self._subscription:
@@ -136,11 +143,3 @@ class FoundTopic:
             return f"These are published: {', '.join(sorted(others)[:12])}."
         domain = os.environ.get("ROS_DOMAIN_ID") or "0"
         return f"No other topic is in sight either. Is the robot in ROS_DOMAIN_ID {domain}?"
-
-
-def _message_class(type_name: str) -> Any:
-    module, _, name = type_name.replace("/", ".").rpartition(".")
-    try:
-        return getattr(import_module(module), name, None)
-    except (ImportError, ValueError):
-        return None

@@ -7,7 +7,7 @@ from rclpy.validate_full_topic_name import validate_full_topic_name
 from hsom_ros.common.errors import InputError, brief
 from hsom_ros.graphs.attach.config import AttachConfig
 from hsom_ros.streams.remapping import is_under, parse_rules, remapped
-from hsom_ros.streams.topics import parse_specs
+from hsom_ros.streams.topic_specs import parse_specs
 
 
 def possible_names(node: Node, config: AttachConfig, topic: str) -> list[str]:

@@ -4,41 +4,60 @@ import dataclasses
 import math
 import re
 from collections.abc import Iterable, Sequence
-from fnmatch import fnmatchcase
+from itertools import filterfalse
 
 from hsom_ros.common.errors import InputError
 from hsom_ros.common.text import listed
-from hsom_ros.streams.config import SamplerConfig
+from hsom_ros.streams.commands import NO_COMMANDS, choose_commands
+from hsom_ros.streams.config import SamplerConfig, holds_any
 from hsom_ros.streams.diagnostics import WarningLog
-from hsom_ros.streams.fields import TABLE, Field
+from hsom_ros.streams.fields import Field
 from hsom_ros.streams.layout import AVERAGING_RATIO, SECOND, Channel, Layout, Timing
 from hsom_ros.streams.limits import MOST_CHANNELS
+from hsom_ros.streams.not_signals import (
+    COPIED,
+    COUNTS,
+    EVENTS,
+    copied_fields,
+    event_topics,
+    why_no_signal,
+)
 from hsom_ros.streams.statistics import FieldStatistics, InputStatistics
 from hsom_ros.streams.timing import check_rate, measure_timings
 
 ANGLE_NAME = re.compile(r"yaw|heading|theta|angle|roll|pitch|azimuth|bearing", re.IGNORECASE)
-# A word of its own, as in /cmd_vel and jointCommand, or the end of one, as in /lowcmd.
-COMMAND_NAME = re.compile(r"((?i:cmds?)|(?<![A-Za-z])(?i:commands?)|Commands?)(?![a-z])")
-NO_COMMANDS = ("none",)
 
 ONE_WAY = 0.8  # Net travel over path length. Above it, a field has hardly turned back.
 REACH_ONE_WAY, REACH = 2.0, 10.0  # Metres. A pose that spans more is not on an arm.
 FEWEST_STEPS = 10  # A field that crosses its span in fewer has leapt, which is a fault.
 
 # Why a field is left out.
-NO_VALUES, GROWS, COUNTS = "they hold no values", "they grow without end", "they only count up"
+NO_VALUES, GROWS = "they hold no values", "they grow without end"
 
 
 def choose_layout(
-    stats: InputStatistics, specs: Sequence[str], config: SamplerConfig, warning_log: WarningLog
+    stats: InputStatistics,
+    specs: Sequence[str],
+    config: SamplerConfig,
+    warning_log: WarningLog,
+    asked: bool = True,
 ) -> Layout:
-    """Choose the channels and the clock for a new model."""
+    """Choose the channels and the clock for a new model. `asked` says that the user gave `specs`.
+
+    Rare events are left out unless they were asked for, and then they are commands.
+    """
     found = stats.fields()
     commands = () if config.command == NO_COMMANDS else config.command
     for pattern in (*config.ignore, *config.circular, *commands):
         if not any(holds_any(name, [pattern]) for name in found):
             warning_log.warn(f"No channel's name holds {pattern!r}, so that setting does nothing.")
-    channels, skipped = _choose_channels(stats, found, config)
+    rare, marked = event_topics(stats), _marked_commands(stats)
+    events = [n for n, (_, _, schemas) in found.items() if schemas and schemas[0].topic in rare]
+    unwanted = [] if asked else [name for name in events if not holds_any(name, commands)]
+    channels, skipped = _choose_channels(
+        stats, filterfalse({*unwanted}.__contains__, found), config
+    )
+    skipped |= {EVENTS: unwanted} if unwanted else {}
     if not channels:  # Then a count is all there is to learn.
         channels = [Channel(name, "", name) for name in skipped.pop(COUNTS, [])]
     _check_count(channels, specs, bool(found))
@@ -49,7 +68,7 @@ def choose_layout(
     rate = config.rate or _own_rate(timings[0])
     check_rate(rate, timings[0])
     channels += _spreads(channels, timings, config.rate)
-    commands = _choose_commands(channels, timings, config.command)
+    commands = choose_commands(channels, {*marked, *events}, config.command)
     # A field with no values so far is not on this list, so that it is noticed if it gets some.
     left_out = tuple(name for name in found if name not in used and found[name].stats.samples)
     return Layout(tuple(specs), config, tuple(channels), timings, rate, pace, left_out, commands)
@@ -71,7 +90,7 @@ def extend_layout(layout: Layout, stats: InputStatistics, warning_log: WarningLo
     timings = measure_timings(stats, used, warning_log, layout.pace)[0] if used else ()
     channels = (*layout.channels, *added, *_spreads(added, timings, layout.rate))
     _check_count(channels, layout.specs, True)
-    commands = _choose_commands(channels, timings, layout.config.command)
+    commands = choose_commands(channels, _marked_commands(stats), layout.config.command)
     return dataclasses.replace(
         layout,
         channels=channels,
@@ -111,24 +130,22 @@ def may_wrap(field: Field) -> bool:
     )
 
 
-def is_command_topic(topic: str, config: SamplerConfig) -> bool:
-    """Say whether all that a topic may send will be commands."""
-    if config.command:
-        return config.command != NO_COMMANDS and holds_any(topic, config.command)
-    return bool(COMMAND_NAME.search(topic))
+def _marked_commands(stats: InputStatistics) -> set[str]:
+    return {field.name for schema in stats.schemas for field in schema.fields if field.command}
 
 
 def _choose_channels(
     stats: InputStatistics, names: Iterable[str], config: SamplerConfig
 ) -> tuple[list[Channel], dict[str, list[str]]]:
     """Return the channels that these fields become, and the fields passed over, by reason."""
-    found = stats.fields()
+    found, copied = stats.fields(), copied_fields(stats)
     stats_by_field = {name: field_stats for name, (_, field_stats, _) in found.items()}
     channels: list[Channel] = []
     skipped: dict[str, list[str]] = {}
     for name in names:
         if not holds_any(name, config.ignore):
             choice = _choose_forms(found[name].field, stats_by_field, stats.whole, config)
+            choice = COPIED if name in copied else choice
             if isinstance(choice, str):
                 skipped.setdefault(choice, []).append(name)
             else:
@@ -156,30 +173,6 @@ def _spreads(
 
 def _spread(channel: Channel) -> Channel:
     return dataclasses.replace(channel, name=f"{channel.name}.spread", spread=True)
-
-
-def _choose_commands(
-    channels: Sequence[Channel], timings: Sequence[Timing], patterns: tuple[str, ...]
-) -> tuple[str, ...]:
-    """Return the channels that `patterns` match or, with none, that are named as commands."""
-    if patterns == NO_COMMANDS:
-        return ()
-    if patterns:
-        return tuple(channel.name for channel in channels if holds_any(channel.field, patterns))
-    fields = {
-        field
-        for timing in timings
-        for field in timing.fields
-        if COMMAND_NAME.search(field if timing.topic == TABLE else timing.topic)
-    }
-    names = tuple(channel.name for channel in channels if channel.field in fields)
-    return names if len(names) < len(channels) else ()
-
-
-def holds_any(name: str, patterns: Sequence[str]) -> bool:
-    """Say whether `name` holds any of `patterns`, in either case. Only * is a wildcard."""
-    wildcards = (re.sub(r"[?[]", r"[\g<0>]", pattern.lower()) for pattern in patterns)
-    return any(fnmatchcase(name.lower(), f"*{wildcard}*") for wildcard in wildcards)
 
 
 def _check_count(channels: Sequence[Channel], specs: Sequence[str], any_field: bool) -> None:
@@ -211,13 +204,8 @@ def _choose_forms(
         if any(speed.low or speed.high for speed in speeds) or (speeds and not field_stats.span):
             return GROWS
         return [_rate(field)]
-    # A counter never falls, and either holds whole numbers or rises at nearly every step.
-    always_rises = whole and field_stats.rises >= max(20, 0.99 * (field_stats.samples - 1))
-    counts = not field_stats.falls and (
-        always_rises or (field_stats.rises > 10 and not field_stats.fractions)
-    )
-    if field.role == "unknown" and counts:
-        return COUNTS
+    if field.role == "unknown" and (reason := why_no_signal(field_stats, whole)):
+        return reason
     return [Channel(name, field.unit, name, "angle" if may_wrap(field) else "value")]
 
 

@@ -10,7 +10,7 @@ from hsom_ros.common.errors import InputError
 from hsom_ros.common.text import listed
 from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.diagnostics import WarningLog
-from hsom_ros.streams.fields import TABLE
+from hsom_ros.streams.fields import TABLE, UNKNOWN_TYPE
 from hsom_ros.streams.layout import SAME_RATE, SECOND, Layout, Timing
 from hsom_ros.streams.remapping import rule_between
 from hsom_ros.streams.statistics import InputStatistics
@@ -85,7 +85,8 @@ def _keep_leader(saved: Layout, timings: tuple[Timing, ...], whole: bool) -> tup
 def _check_types(saved: Layout, timings: tuple[Timing, ...]) -> None:
     for timing in timings:
         learned = {old.type for old in saved.timings if old.topic == timing.topic and old.type}
-        if learned and timing.type and timing.type not in learned:
+        both = {timing.type, *learned}
+        if learned and timing.type not in learned and both.isdisjoint({"", UNKNOWN_TYPE}):
             raise InputError(
                 f"The model learned {timing.topic} as {min(learned)}, but here it is "
                 f"{timing.type}. {_ADVICE}"

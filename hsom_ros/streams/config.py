@@ -1,6 +1,9 @@
 """Settings for turning topics and tables into channels."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
 from hsom_ros.common.settings import Settings, setting
 
@@ -29,7 +32,8 @@ class SamplerConfig(Settings):
     command: tuple[str, ...] = setting(
         (),
         "Channels whose names hold this text are commands: they explain the others, and are never "
-        "blamed. By default, topics and columns named with cmd or command. 'none' marks none.",
+        "blamed. By default, those that are commands by their type, or named with a word such as "
+        "cmd, setpoint or goal. 'none' marks none.",
     )
     stale: float = setting(
         0.5,
@@ -53,14 +57,22 @@ class SamplerConfig(Settings):
         unit="s",
     )
     time_column: str | None = setting(
-        None, "The column of a CSV file that is time, or 'none'. By default it is found."
+        None, "The column of a table that is time, or 'none'. By default it is found."
     )
     time_unit: str | None = setting(
         None,
         "The unit of that column, if it holds numbers. By default, its name or size tells.",
         choices=("s", "ms", "us", "ns", "min", "h", "days"),
     )
-    sectors: int = setting(16, "Sectors that a laser scan is binned into.", low=1, high=360)
+    sectors: int = setting(
+        16, "Sectors that a laser scan or a point cloud is binned into.", low=1, high=360
+    )
     thumbnail: int = setting(
         6, "Rows and columns of the grey thumbnail that an image becomes.", low=1, high=24
     )
+
+
+def holds_any(name: str, patterns: Sequence[str]) -> bool:
+    """Say whether `name` holds any of `patterns`, in either case. Only * is a wildcard."""
+    wildcards = (re.sub(r"[?[]", r"[\g<0>]", pattern.lower()) for pattern in patterns)
+    return any(fnmatchcase(name.lower(), f"*{wildcard}*") for wildcard in wildcards)

@@ -23,9 +23,6 @@ class WarningLog:
             is_last = len(self.history) == MOST_WARNINGS
             self.history.append("Further notices are left out." if is_last else printable(text))
 
-    def warn_unreadable(self, topic: str, error: Exception) -> None:
-        self.warn(f"Skipping messages of {topic}: {error}.", f"unreadable {topic}")
-
     def take(self) -> list[str]:
         fresh, self._taken = self.history[self._taken :], len(self.history)
         return fresh

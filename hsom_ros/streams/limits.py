@@ -20,6 +20,8 @@ DEEPEST = 32  # Messages within messages.
 LARGEST_CHUNK = 256 * MIB  # Unpacked. No message is larger than its chunk.
 LARGEST_DEFINITION = MIB
 MOST_ITEMS = 200_000  # Inner messages, texts and lone numbers in one message of a bag.
+LARGEST_OBJECT = 16 * MIB  # A message of JSON or protobuf.
+MOST_LOG_TOPICS = 4096  # Formats and subscriptions of a ULog.
 # A file may unpack to the larger of these two.
 LEAST_UNPACKED, MOST_EXPANSION = 1024 * MIB, 1000
 

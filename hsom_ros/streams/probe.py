@@ -1,14 +1,18 @@
-"""Probe periods: watching live messages for a moment, to choose channels from them."""
+"""Probe periods: watching live messages for a moment, to choose channels from them.
 
-import math
-from collections import Counter, defaultdict
+Each sample here is a block of one.
+"""
+
+from collections import Counter
 
 import numpy as np
 
+from hsom_ros.common.arrays import Array
 from hsom_ros.streams.channel_selection import extend_layout, may_wrap, replace_channels
 from hsom_ros.streams.diagnostics import WarningLog
-from hsom_ros.streams.fields import Sample, Schema, Values
+from hsom_ros.streams.fields import Schema
 from hsom_ros.streams.layout import SECOND, Layout
+from hsom_ros.streams.samples import Samples, merged
 from hsom_ros.streams.statistics import TIMES_KEPT, InputStatistics, SchemaStatistics
 
 EXTRA_WAIT = 3 * SECOND  # Added to the probe while some topic has sent too little.
@@ -22,17 +26,17 @@ class ProbePeriod:
     """Collects samples until `seconds` after the first message of the topic that comes last."""
 
     def __init__(self, seconds: float) -> None:
-        self.seen: list[Sample] = []
+        self.seen: list[Samples] = []
         self._span, self._values_seen = seconds * SECOND, 0
         self._topics: set[str] = set()
         self._began = 0
 
-    def add(self, sample: Sample) -> None:
+    def add(self, sample: Samples) -> None:
         self.seen.append(sample)
-        if sample[0].topic not in self._topics:
-            self._topics.add(sample[0].topic)
-            self._began = sample[3]
-        self._values_seen += len(sample[1])
+        if sample.schema.topic not in self._topics:
+            self._topics.add(sample.schema.topic)
+            self._began = int(sample.received[0])
+        self._values_seen += sample.values.size
 
     def is_over(self, now: int, sent: list[int], least: int) -> bool:
         """Say whether enough has been seen. `sent` counts each topic's messages.
@@ -49,12 +53,9 @@ class ProbePeriod:
         return overtime >= EXTRA_WAIT and max(sent) >= least
 
     def statistics(self) -> InputStatistics:
-        by_schema, stats = defaultdict(list), InputStatistics(whole=False)
-        for schema, *sample in self.seen:
-            by_schema[schema].append(sample)
-        for schema, samples in by_schema.items():
-            values, stamps, received = zip(*samples, strict=True)
-            stats.add(schema, np.array(stamps), np.array(received), np.array(values, float))
+        stats = InputStatistics(whole=False)
+        for samples in merged(self.seen):
+            stats.add(samples)
         return stats
 
 
@@ -67,18 +68,16 @@ class LateFieldProbe:
         self._unknown: dict[Schema, list[int]] = {}
         self._probe, self._sent = ProbePeriod(seconds), Counter[str]()
 
-    def add(self, sample: Sample) -> None:
+    def add(self, sample: Samples) -> None:
         schema, values = sample[:2]
         if (unknown := self._unknown.get(schema)) is None:
             unknown = [i for i, field in enumerate(schema.fields) if field.name not in self._known]
             self._unknown[schema] = unknown
-        if schema.topic in self._sent or (
-            unknown and any(math.isfinite(values[i]) for i in unknown)
-        ):
+        if schema.topic in self._sent or (unknown and np.isfinite(values[0, unknown]).any()):
             self._sent[schema.topic] += 1
             self._probe.add(sample)
 
-    def take(self, now: int, warning_log: WarningLog) -> tuple[Layout, list[Sample]] | None:
+    def take(self, now: int, warning_log: WarningLog) -> tuple[Layout, list[Samples]] | None:
         """If a probe is over, return the layout with its new channels, and its samples."""
         probe = self._probe
         if not probe.is_over(now, list(self._sent.values()), least=1):
@@ -92,11 +91,11 @@ class WrapAndGrowthProbe:
 
     def __init__(self) -> None:
         self._columns: dict[Schema, list[int]] = {}
-        self._waiting: dict[Schema, list[Values]] = {}
+        self._waiting: dict[Schema, list[Array]] = {}
         self._stats: dict[Schema, SchemaStatistics] = {}
         self._checked_at = 0
 
-    def add(self, schema: Schema, values: Values) -> None:
+    def add(self, schema: Schema, values: Array) -> None:
         if (columns := self._columns.get(schema)) is None:
             columns = [i for i, f in enumerate(schema.fields) if may_wrap(f) or f.role == "place"]
             self._columns[schema] = columns
@@ -121,7 +120,7 @@ class WrapAndGrowthProbe:
         return replace_channels(layout, candidates)
 
     def _update_stats(self, schema: Schema) -> SchemaStatistics:
-        values = np.array(self._waiting.pop(schema), float)[:, self._columns[schema]]
+        values = np.concatenate(self._waiting.pop(schema))[:, self._columns[schema]]
         if schema not in self._stats:
             self._stats[schema] = SchemaStatistics(values.shape[1])
         self._stats[schema].add_values(values)

@@ -1,4 +1,4 @@
-"""A bag or a CSV file as blocks of ticks."""
+"""A bag, a PX4 log or a table as blocks of ticks."""
 
 import errno
 import os
@@ -23,7 +23,7 @@ def open_recording(
     remap: Sequence[str] = (),
     on_progress: OnProgress = lambda done, total: None,
 ) -> Recording:
-    """Open a bag or a CSV file, and read it through once to choose its channels and rate.
+    """Open a bag, a PX4 log or a table, and read it through once to choose channels and rate.
 
     Args:
         specs: Topics (`/topic`, `/topic.field[2]`) or columns. By default, those of `saved`, or

@@ -4,7 +4,6 @@ import dataclasses
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.diagnostics import TopicCounts, WarningLog
 from hsom_ros.streams.disk_cache import DiskCache
 from hsom_ros.streams.layout import Layout
-from hsom_ros.streams.resampler import Block, Resampler, block_rows
+from hsom_ros.streams.resampler import Block, Resampler
 from hsom_ros.streams.statistics import InputStatistics
 
 OnProgress = Callable[[int, int], None]
@@ -74,29 +73,29 @@ class Recording:
         """Read the input through once, and fix `layout`."""
         raise NotImplementedError
 
+    @property
+    def _learned_fields(self) -> set[str]:
+        return {channel.field for channel in self._saved.channels} if self._saved else set()
+
     def _new_cache(self) -> DiskCache:
         cache = DiskCache()
         self._resources.callback(cache.close)
         return cache
 
-    def _fix_layout(self, stats: InputStatistics, specs: Sequence[str]) -> None:
+    def _fix_layout(self, stats: InputStatistics, specs: Sequence[str], asked: bool) -> None:
         if self._saved:
             self.layout = match_saved_layout(self._saved, stats, self._config, self.notices)
         else:
-            self.layout = choose_layout(stats, specs, self._config, self.notices)
+            self.layout = choose_layout(stats, specs, self._config, self.notices, asked)
 
     def _resampled(self, cache: DiskCache) -> Iterator[Block]:
         resampler = Resampler(self.layout, self.notices, self.counts)
-        width, feed = len(self.layout.channels), resampler.feed
-        full = width * block_rows(width)
-        for fed, (schema, values, stamp, received) in enumerate(
-            chain.from_iterable(cache.batches())
-        ):
-            feed(schema, values, stamp, received)
-            if len(resampler.waiting) >= full:
-                self.samples_done = fed * self.samples // cache.samples
-                yield resampler.take_block()
-        resampler.finish()
+        fed = 0
+        for batch in cache.batches():
+            yield from resampler.feed(batch)
+            fed += sum(len(samples.stamps) for samples in batch)
+            self.samples_done = fed * self.samples // cache.samples
+        yield from resampler.finish()
         self.samples_done, self.seams = self.samples, resampler.seams
         if resampler.waiting:
             yield resampler.take_block()

@@ -1,19 +1,36 @@
 """Samples from several sources onto one clock."""
 
-import math
 from collections import defaultdict
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from hsom_ros._jit.state_pointer import StatePointerOwner, bound
+from hsom_ros.common.arrays import Array
 from hsom_ros.common.errors import InputError
 from hsom_ros.common.text import listed
+from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.diagnostics import TopicCounts, WarningLog
-from hsom_ros.streams.fields import Sample, Schema, Values
-from hsom_ros.streams.layout import SECOND, Layout
-from hsom_ros.streams.queues import Demultiplexer, SampleQueue
-from hsom_ros.streams.sample_clock import DAY, SampleClock
+from hsom_ros.streams.fields import Schema
+from hsom_ros.streams.layout import SECOND, Channel, Layout, Timing
+from hsom_ros.streams.resampling import feeding
+from hsom_ros.streams.resampling.state import (
+    BOTH_CLOCKS,
+    COUNTED,
+    JUMP,
+    LONG_GAP,
+    NEVER,
+    RECEIVE_TIME,
+    SOURCE,
+    State,
+    new_state,
+    with_longer_queues,
+)
+from hsom_ros.streams.samples import Batch, Samples
+
+_ZERO, _NO_VALUES = np.zeros(1, np.int64), np.zeros(0)
 
 
 class Tick(NamedTuple):
@@ -35,238 +52,238 @@ class Block(NamedTuple):
     times: np.ndarray
     received: np.ndarray
 
+    def ticks(self) -> list[Tick]:
+        stamps, rows, *rest = self
+        return list(map(Tick, stamps.tolist(), rows, *(column.tolist() for column in rest)))
+
 
 def block_rows(width: int) -> int:
     """Return how many ticks make a block: enough to be quick, and few enough to stay in cache."""
     return max(64, min(8192, 2**16 // width))
 
 
-class Resampler:
-    """Makes ticks from samples, given a layout.
+class Resampler(StatePointerOwner):
+    """Makes ticks from samples, given a layout. The caller counts the messages.
 
     The fastest source leads: each of its samples is one tick, at once. A fixed grid would beat
     against its jitter. Those that it loses become ticks of missing values. The other sources are
     joined in order of arrival, so their clocks do not matter.
+
+    `feed`, `advance` and `finish` do their work as they are iterated, and yield each block that
+    fills up. The ticks that are left wait for `take_block` or `take_ticks`.
     """
+
+    state: State
 
     def __init__(
         self, layout: Layout, warning_log: WarningLog, counts: defaultdict[str, TopicCounts]
     ) -> None:
         self.reports_unused = True
-        self.ticks = 0
-        self.seams = 0
-        self._warning_log = warning_log
-        self._counts = counts
-        self._queues: list[SampleQueue] = []
-        self.extend(layout)
-
-        self._clock = SampleClock(self._leader, layout, warning_log, self)
-        period = self._clock.period
-        self._one_to_one = self._leader.samples_per_tick == 1 and not self._leader.averaged
-        self._leader.averaged = self._leader.averaged or self._leader.samples_per_tick > 1
-        self._least_step = max(1000, int(period * min(self._leader.samples_per_tick, 1) / 100))
-        # Whether the ticks between a slow leader's samples are missing, and not repeats.
-        self._sparse = (
-            layout.gaps and self._leader.samples_per_tick < 1 and not self._leader.averaged
-        )
-        if self._leader.samples_per_tick < 1:
-            fate = "the other ticks are missing" if self._sparse else "its samples are repeated"
+        self.waiting = 0  # Ticks.
+        self._warning_log, self._counts = warning_log, counts
+        self._topics: list[str] = []
+        self._use(layout, None)
+        if self.state.queues[0]["samples_per_tick"] < 1:
+            sparse, leader = self.state.ticks[0]["sparse"], layout.timings[0]
             warning_log.warn(
-                f"{self._leader.timing.topic} comes at {SECOND / period:.3g} Hz, below the tick "
-                f"rate of {layout.rate:g} Hz, so {fate}."
+                f"{leader.topic} comes at {SECOND / leader.period:.3g} Hz, below the tick rate of "
+                f"{layout.rate:g} Hz, so "
+                f"{'the other ticks are missing' if sparse else 'its samples are repeated'}."
             )
 
-        self._started = False
-        self._tick_phase = min(0.0, 1 - 1 / self._leader.samples_per_tick)  # A tick is due at 1.
-        self._last_time = -DAY
-        self._origin: int | None = None
-        self._seam = False
-        self._settling_until = -math.inf
-        self.waiting: list[float] = []  # The rows of the ticks that have not been taken.
-        self._metadata: list[int] = []  # Stamp, seam, time and receive time of each waiting tick.
+    @property
+    def seams(self) -> int:
+        return int(self.state.ticks["seams"][0])
 
     @property
     def stale(self) -> list[str]:
         """The topics that count as missing now, having fallen silent."""
-        queues = [queue for queue in self._followers if queue.stale]
-        queues += [self._leader] * self._clock.silent
-        return sorted({queue.timing.topic for queue in queues})
+        stale = [self.state.clock["silent"][0], *self.state.queues["stale"][1:]]
+        return sorted({t.topic for t, flag in zip(self.layout.timings, stale, strict=True) if flag})
 
-    def extend(self, layout: Layout, seen: Iterable[Sample] = ()) -> None:
+    def extend(self, layout: Layout, seen: Batch = ()) -> None:
         """Go on with `layout`, which adds timings or channels. No tick may be waiting.
 
         New queues start from the latest of the messages `seen`, since a command stays in force.
         """
-        for queue in self._queues:
-            queue.update_layout(layout)
-        added = [
-            SampleQueue(t, layout, self._counts[t.topic])
-            for t in layout.timings[len(self._queues) :]
-        ]
-        self.layout, self._queues = layout, self._queues + added
-        self._leader, *self._followers = self._queues
-        self._demuxes: dict[Schema, Demultiplexer] = {}
-        self._previous: Values = ()  # The leader's last sample.
-        made = [channel for queue in self._queues for channel in queue.outputs]
-        self._absent = (math.nan,) * (len(layout.channels) - len(made))
-        places = {channel: i for i, channel in enumerate(made)}
-        self._width = len(layout.channels)
-        self._order = np.array([places.get(channel, len(made)) for channel in layout.channels])
-        self._in_order = made == list(layout.channels)
-        for schema, values, stamp, received in {sample[0]: sample for sample in seen}.values():
-            for queue, pick in self._add_demux(schema, received).followers:
-                if queue in added:
-                    queue.buffer.append((received, queue.convert(pick(values), stamp or received)))
+        known = len(self.state.queues)
+        self._use(layout, self.state)
+        for schema, values, stamps, received, _ in {each.schema: each for each in seen}.values():
+            self._add_sources([schema])
+            source, now = self._sources[schema], int(received[-1])
+            for queue in np.flatnonzero(self.state.feeds[source]).tolist():
+                if queue >= known:
+                    time = max(int(stamps[-1]), 0) or now
+                    feeding.enqueue(self.state_pointer, queue, source, values[-1], time, now)
 
-    def feed(self, schema: Schema, values: Values, stamp: int, received: int) -> None:
-        """Take one sample, and make the ticks that it completes. The caller counts the message."""
-        demux = self._demuxes.get(schema) or self._add_demux(schema, received)
-        if demux.unused and self.reports_unused:
-            demux.report_unused(values)
-        if not demux.stamped or stamp < 0:
-            stamp = 0
-        elif stamp > demux.stamp:
-            demux.stamp, demux.values = stamp, values
-        else:
-            verdict = demux.check_stamp(stamp, values)
-            if verdict == "drop":
-                self._clock.on_idle(received)
-                return
-            if verdict == "jump":
-                self._clock.jump(f"The stamps of {schema.topic}", stamp - demux.stamp, received)
-                demux.stamp, demux.values = stamp, values
-        for queue, pick in demux.followers:
-            queue.buffer.append((received, queue.convert(pick(values), stamp or received)))
-        if demux.leader:
-            time, leader = self._clock.on_sample(stamp, received), self._leader
-            leader.fresh = True
-            sample = leader.convert(demux.leader(values), time)
-            if self._one_to_one:
-                self._emit(sample, time, received, math.inf)
-            else:
-                self._resample(sample, time, received, math.inf)
-        elif demux.followers:
-            self._clock.on_idle(received)
+    def feed(self, batch: Batch) -> Iterator[Block]:
+        if new := [samples.schema for samples in batch if samples.schema not in self._sources]:
+            self._add_sources(new)
+        if self._unused and self.reports_unused:
+            self._report_unused(batch)
+        return self._run(*self._interleaved(batch)) if batch else iter(())
 
-    def advance(self, now: int) -> None:
+    def advance(self, now: int) -> Iterator[Block]:
         """Take the receive clock's time, so that ticks go on when nothing arrives."""
-        if self._started:
-            self._clock.on_idle(now)
+        return self._run(_ZERO + feeding.IDLE, _ZERO, _ZERO, _ZERO + now, _NO_VALUES)
 
-    def finish(self) -> None:
+    def finish(self) -> Iterator[Block]:
         """End the input. One too short to fill a tick still gives one."""
-        if self._started and not self.ticks:
-            self._emit(self._leader.take(0, math.inf), 0, self._clock.anchor_received, math.inf)
-
-    def take_ticks(self) -> list[Tick]:
-        """Hand over the waiting ticks one by one."""
-        if len(self._metadata) != 4:  # Live, there is mostly one, which needs no arrays of times.
-            if not self._metadata:
-                return []
-            stamps, rows, *rest = self.take_block()
-            return list(map(Tick, stamps.tolist(), rows, *(column.tolist() for column in rest)))
-        stamp, seam, time, received = self._metadata
-        row = np.array(self.waiting, float)
-        row = row if self._in_order else row[self._order]
-        self.waiting, self._metadata = [], []
-        return [Tick(stamp, row, bool(seam), time, received)]
+        return self._run(_ZERO + feeding.END, _ZERO, _ZERO, _ZERO, _NO_VALUES)
 
     def take_block(self) -> Block:
-        """Hand over the waiting ticks as arrays."""
-        rows = np.fromiter(self.waiting, float, len(self.waiting)).reshape(-1, self._width)
-        try:
-            metadata = np.fromiter(self._metadata, np.int64, len(self._metadata)).reshape(-1, 4)
-        except OverflowError:
-            raise InputError("The input's times span more than 292 years, the limit.") from None
-        stamps, seams, times, received = metadata.T
-        self.waiting, self._metadata = [], []
-        rows = rows if self._in_order else rows.take(self._order, 1)
-        return Block(stamps, rows, seams.astype(bool), times, received)
+        count = self._take()
+        stamps, seams, times, received = self.state.times[:count].T.copy()
+        return Block(stamps, self.state.rows[:count].copy(), seams.astype(bool), times, received)
 
-    def discard_ticks(self) -> None:
-        """Drop the waiting ticks, and count time from the next."""
-        self.waiting, self._metadata, self._origin = [], [], None
+    def take_ticks(self) -> list[Tick]:
+        count = self._take()
+        times, rows = self.state.times[:count].tolist(), self.state.rows
+        return [
+            Tick(stamp, rows[i].copy(), bool(seam), time, received)
+            for i, (stamp, seam, time, received) in enumerate(times)
+        ]
 
-    def on_lost_sample(self, time: int, received: int) -> None:
-        step = self._emit if self._one_to_one else self._resample
-        step(self._leader.missing, time, received, received)
+    def restart_time(self) -> None:
+        """Count time from the next tick."""
+        self.state.ticks["has_origin"] = False
 
-    def on_silence(self) -> None:
-        if self._leader.fresh:
-            self._report_stale(self._leader, self._last_time)
+    def _take(self) -> int:
+        count, self.waiting, self._waiting[0] = self.waiting, 0, 0
+        return count
 
-    def on_skip(self) -> None:
-        self.seams += not self._seam
-        self._seam = True
+    @cached_property
+    def _waiting(self) -> Array:
+        return self.state.ticks["waiting"]
 
-    def on_jump(self, time: float) -> None:
-        self.on_skip()
-        self._settling_until, self._previous = time + SECOND, ()
-        self._tick_phase = min(0.0, 1 - 1 / self._leader.samples_per_tick)
-        for queue in self._queues:
-            queue.restart()
-        for demux in self._demuxes.values():
-            demux.stamp = 0
+    @cached_property
+    def _feed(self) -> Any:
+        return bound(feeding.feed, self.state_pointer, *[_ZERO] * 4, _NO_VALUES, 0)
 
-    def _add_demux(self, schema: Schema, received: int) -> Demultiplexer:
-        demux = Demultiplexer(
-            schema, self._queues, self.layout, self._counts[schema.topic], self._warning_log
+    def _set_state(self, state: State) -> None:
+        self.state = state
+        for name in ("state_pointer", "_feed"):
+            vars(self).pop(name, None)
+
+    def _use(self, layout: Layout, old: State | None) -> None:
+        self.layout = layout
+        self._topics += [topic for topic in layout.topics if topic not in self._topics]
+        self._sources: dict[Schema, int] = {}
+        self._unused: dict[Schema, dict[str, int]] = {}
+        self._set_state(new_state(layout, self._topics, block_rows(len(layout.channels)), old))
+
+    def _add_sources(self, schemas: list[Schema]) -> None:
+        layout, state, known = self.layout, self.state, self.layout.known_fields
+        schemas = list(dict.fromkeys(schemas))
+        sources, first_value = np.zeros(len(schemas), SOURCE), len(state.last_values)
+        columns, feeds = [], []
+        for source, schema in zip(sources, schemas, strict=True):
+            self._sources[schema] = len(self._sources)
+            places = {field.name: i for i, field in enumerate(schema.fields)}
+            columns.append([places.get(channel.field, -1) for channel in layout.channels])
+            feeds.append([not places.keys().isdisjoint(t.fields) for t in layout.timings])
+            if fed := [t for t, is_fed in zip(layout.timings, feeds[-1], strict=True) if is_fed]:
+                source["topic"], source["used"] = self._topics.index(fed[0].topic), True
+                source["stamped"] = any(timing.stamped for timing in fed)
+                source["tolerance"] = min(max(2 * (t.period + t.jitter) for t in fed), NEVER)
+                source["first_value"], source["width"] = first_value, len(places)
+                first_value += len(places)
+            if unused := {name: i for name, i in places.items() if name not in known}:
+                self._unused[schema] = unused
+        self._set_state(
+            state._replace(
+                sources=np.concatenate([state.sources, sources], dtype=SOURCE),
+                columns=np.concatenate([state.columns, columns], dtype=np.int32),
+                feeds=np.concatenate([state.feeds, feeds]),
+                last_values=np.append(
+                    state.last_values, [0] * (first_value - state.last_values.size)
+                ),
+            )
         )
-        self._demuxes[schema] = demux
-        if not self._started and (demux.leader or demux.followers):
-            self._started, self._clock.anchor_received = True, received
-        return demux
 
-    def _resample(self, sample: Values, time: int, received: int, arrived_by: float) -> None:
-        """Make the ticks that are due with a sample of a leader whose rate is not the ticks'."""
-        leader = self._leader
-        if not self._sparse:
-            leader.buffer.append((received, sample))
-        self._tick_phase += 1 / leader.samples_per_tick
-        while self._tick_phase > 1 - 1e-9:
-            self._tick_phase -= 1
-            tick_time = time - int(self._tick_phase * leader.samples_per_tick * self._clock.period)
-            values = self._interpolate(sample) if self._sparse else leader.take(tick_time, math.inf)
-            self._emit(values, tick_time, received, arrived_by)
-        self._previous = sample
+    def _interleaved(self, batch: Batch) -> tuple[Array, ...]:
+        """Return each sample's source, offset, stamp and receive time in order, and all values."""
+        if len(batch) == 1 and len(batch[0].stamps) == 1:
+            return self._alone(batch[0])
+        counts = [len(samples.stamps) for samples in batch]
+        sources = np.repeat([self._sources[samples.schema] for samples in batch], counts)
+        widths = np.repeat([samples.values.shape[1] for samples in batch], counts)
+        stamps, received, order = (np.concatenate([s[i] for s in batch]) for i in (2, 3, 4))
+        columns = [sources, widths.cumsum() - widths, stamps, received]
+        if len(batch) > 1:
+            rows = np.argsort(order, kind="stable")
+            columns = [column[rows] for column in columns]
+        return *columns, np.concatenate([samples.values.ravel() for samples in batch])
 
-    def _interpolate(self, sample: Values) -> Values:
-        """Interpolate linearly to the last tick before `sample`. Off its time, it seems noisy."""
-        if self._tick_phase > 1 - 1e-9:
-            return self._leader.missing
-        back = self._tick_phase * self._leader.samples_per_tick
-        pairs = zip(sample, self._previous or sample, strict=True)
-        return [now + back * (before - now) if before == before else now for now, before in pairs]
+    def _alone(self, samples: Samples) -> tuple[Array, ...]:
+        schema, values, stamps, received, _ = samples
+        return np.array([self._sources[schema]]), _ZERO, stamps, received, values.ravel()
 
-    def _emit(self, leading: Values, time: int, received: int, arrived_by: float) -> None:
-        """Make one tick from the leader's values and from what the other queues hold."""
-        stamp = received if (offset := self._clock.offset) is None else time - offset
-        if time < self._last_time + self._least_step:
-            time = self._last_time + self._least_step
-        if self._origin is None:
-            self._origin = time
-        self._last_time = time
-        values = self.waiting
-        values += leading
-        for queue in self._followers:
-            was_stale = queue.stale
-            values += queue.take(time, arrived_by)
-            if queue.stale and not was_stale:
-                self._report_stale(queue, time - queue.timeout)
-        values += self._absent
-        self._metadata += (stamp, self._seam, time - self._origin, received)
-        self.ticks += 1
-        if self._seam:  # It lasts until slower topics, too, show values from after the jump.
-            awaited = any(not (queue.fresh or queue.stale) for queue in self._followers)
-            self._seam = awaited and time < self._settling_until
+    def _run(self, *columns: Array) -> Iterator[Block]:
+        first, outcome = 0, None
+        while outcome != feeding.DONE:
+            first, outcome, self.waiting, has_news = self._feed(*columns, first)
+            if has_news:
+                self._report_news()
+            if outcome == feeding.TOO_LONG:
+                raise InputError("The input's times span more than 146 years, the limit.")
+            if outcome == feeding.QUEUE_FULL:
+                self._set_state(with_longer_queues(self.state))
+            elif outcome == feeding.BLOCK_FULL:
+                yield self.take_block()
 
-    def _report_stale(self, queue: SampleQueue, since: float) -> None:
-        topic = queue.timing.topic
-        queue.counts.stale_spells += 1
-        shares_topic = sum(other.timing.topic == topic for other in self._queues) > 1
-        subject = listed(list(queue.timing.fields), 2) if shares_topic else topic
-        self._warning_log.warn(
-            f"{subject} fell silent at {max(0, since - (self._origin or 0)) / SECOND:.1f} s. "
-            "It is stale, and counts as missing until it returns.",
-            f"stale {subject}",
-        )
+    def _report_unused(self, batch: Batch) -> None:
+        """Warn, once each, of fields that have values but no channel."""
+        for samples in batch:
+            unused = self._unused.get(samples.schema, {})
+            filled: Any = np.isfinite(samples.values[:, list(unused.values())]).any(axis=0)
+            if names := [
+                name for name, has_values in zip(unused, filled, strict=True) if has_values
+            ]:
+                self._unused[samples.schema] = {n: i for n, i in unused.items() if n not in names}
+                self._warning_log.warn(
+                    f"Not used, as the channels were fixed without them: {listed(names)}. "
+                    "A new model, started while they are there, would include them."
+                )
+
+    def _report_news(self) -> None:
+        """Pass on what the kernels have counted and seen."""
+        state = self.state
+        for topic, kind in zip(*state.counts.nonzero(), strict=True):
+            counts, name = self._counts[self._topics[topic]], COUNTED[kind]
+            setattr(counts, name, getattr(counts, name) + int(state.counts[topic, kind]))
+        for kind, subject, span in state.events[: state.ticks["events"][0]].tolist():
+            self._warning_log.warn(*self._describe(kind, subject, span / SECOND))
+        state.counts[:], state.ticks["events"], state.ticks["has_news"] = 0, 0, False
+
+    def _describe(self, kind: int, subject: int, seconds: float) -> tuple[str, str]:
+        if kind == JUMP:
+            clocks = {int(RECEIVE_TIME): "The receive time", int(BOTH_CLOCKS): "The time"}
+            return (
+                f"{clocks.get(subject) or f'The stamps of {self._topics[subject]}'} jumped "
+                f"{'forward' if seconds > 0 else 'back'} by {abs(seconds):.4g} s, as when a bag "
+                "loops or a clock is set. Short-term memory is cleared at each jump; what was "
+                "learned is kept."
+            ), "jump"
+        if kind == LONG_GAP:
+            filled = self.state.clock[0]["most_lost"] * (self.state.clock[0]["period"] / SECOND)
+            return (
+                f"Nothing came for {seconds:.4g} s. Of such a gap, the first {filled:.3g} s count "
+                "as missing and the rest is skipped."
+            ), "long gap"
+        timing = self.layout.timings[subject]
+        shares_topic = sum(other.topic == timing.topic for other in self.layout.timings) > 1
+        name = listed(list(timing.fields), 2) if shares_topic else timing.topic
+        return (
+            f"{name} fell silent at {max(0, seconds):.1f} s. It is stale, and counts as missing "
+            "until it returns."
+        ), f"stale {name}"
+
+
+def prepare() -> None:
+    """Compile now, so that the first live message does not wait."""
+    timing = Timing("", ("",), 0, 0, 0, 0, False)
+    layout = Layout((), SamplerConfig(), (Channel("", "", ""),), (timing,), None)
+    resampler = Resampler(layout, WarningLog(), defaultdict(TopicCounts))
+    list(resampler.finish())
+    bound(feeding.enqueue, resampler.state_pointer, 0, 0, _NO_VALUES, 0, 0)

@@ -2,24 +2,33 @@
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
+
+import numpy as np
 
 from hsom_ros.common.errors import InputError
 from hsom_ros.common.text import listed
-from hsom_ros.streams.channel_selection import choose_layout, is_command_topic
+from hsom_ros.streams import meanings, plan, resampler, statistics
+from hsom_ros.streams.channel_selection import choose_layout
+from hsom_ros.streams.commands import is_command_topic
 from hsom_ros.streams.compatibility import match_saved_layout
 from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.diagnostics import TopicCounts, WarningLog
+from hsom_ros.streams.gathering import serialized
+from hsom_ros.streams.gathering.objects import Objects
+from hsom_ros.streams.gathering.serialized import MessageDefinition, Serialized
 from hsom_ros.streams.layout import Layout
-from hsom_ros.streams.limits import TooLarge
 from hsom_ros.streams.probe import FEWEST_MESSAGES, LateFieldProbe, ProbePeriod, WrapAndGrowthProbe
-from hsom_ros.streams.resampler import Resampler, Tick
-from hsom_ros.streams.topics import UNREADABLE, TopicReader, parse_specs, topic_name
+from hsom_ros.streams.resampler import Block, Resampler, Tick
+from hsom_ros.streams.samples import merged
+from hsom_ros.streams.topic_specs import parse_specs, topic_name
+from hsom_ros.streams.topics import TopicReader
 
 # A fifth of the shortest default warm-up. Slow topics wait so long for a sensor that has not come,
 # since it may be far faster, and the rate cannot change later.
 _SAMPLES_TO_WAIT = 60
+_FIRST_ROW = np.zeros(1, np.int64)
 
 
 class Sampler:
@@ -61,8 +70,12 @@ class Sampler:
         self.notices = WarningLog()
         self.counts: defaultdict[str, TopicCounts] = defaultdict(TopicCounts)
         reading = given.config if given else self.config
+        fields = [channel.field for channel in given.channels] if given else []
+        self._pushed = 0
         self._readers = {
-            topic: (TopicReader(topic, picks, reading, self.notices), self.counts[topic])
+            topic: TopicReader(
+                topic, picks, reading, self.notices, self.counts[topic], learned=fields, live=True
+            )
             for topic, picks in parse_specs(self.specs).items()
         }
         if not self._readers:
@@ -89,33 +102,34 @@ class Sampler:
         """The topics that have fallen silent, and count as missing now."""
         return self._resampler.stale if self._resampler else []
 
-    def push(self, topic: str, type_name: str, message: Any, received: int) -> list[Tick]:
+    def push(
+        self, topic: str, type_name: str | MessageDefinition, message: Any, received: int
+    ) -> list[Tick]:
         """Take a message, received at `received` ns, and return the ticks that it completes.
+
+        If the message is still serialised, `type_name` is its type's `MessageDefinition`.
 
         `InputError` means that the specs give nothing to learn, or that the topics do not fit the
         saved model. A message that is bad, or past a limit, is only counted and reported.
         """
-        reader, counts = self._readers.get(topic) or self._readers[topic_name(topic)]
-        counts.messages += 1
-        counts.type, counts.received = type_name, received
-        try:
-            plan = reader.plan(type_name, message)
-            stamp, values = plan.fetch(message)
-        except UNREADABLE as error:
-            if isinstance(error, InputError) and not isinstance(error, TooLarge):
-                raise
-            counts.unreadable += 1
-            self.notices.warn_unreadable(reader.topic, error)
-            return self.advance(received)
-        if (resampler := self._resampler) is None:
-            if self._probe.seen or reader.topic in self._starters:
-                self._probe.add((plan.schema, values, stamp, received))
+        reader = self._readers.get(topic) or self._readers[topic_name(topic)]
+        self._pushed += 1
+        times = np.array((received,), np.int64), np.array((self._pushed,))
+        messages: plan.Messages = (
+            Objects(type_name, [message], *times)
+            if isinstance(type_name, str)
+            else Serialized.of_one(type_name, message, *times)
+        )
+        reader.counts.type, reader.counts.received = messages.type, received
+        batch = reader.read(messages, _FIRST_ROW)
+        if not batch or not self._resampler:
+            if batch and (self._probe.seen or reader.topic in self._starters):
+                self._probe.add(batch[0])
             return self.advance(received)
         if self._late_probe:
-            self._late_probe.add((plan.schema, values, stamp, received))
-            self._wrap_probe.add(plan.schema, values)
-        resampler.feed(plan.schema, values, stamp, received)
-        return resampler.take_ticks()
+            self._late_probe.add(batch[0])
+            self._wrap_probe.add(batch[0].schema, batch[0].values)
+        return self._ticks(self._resampler.feed(batch))
 
     def advance(self, now: int) -> list[Tick]:
         """Take the time by the receive clock, and return the ticks that silence has made.
@@ -123,10 +137,8 @@ class Sampler:
         Call it ten times a second or so. There are no ticks before the first message.
         """
         if self._resampler:
-            self._resampler.advance(now)
-        elif self._has_seen_enough(now):
-            self._end_probe()
-        return self._resampler.take_ticks() if self._resampler else []
+            return self._ticks(self._resampler.advance(now))
+        return self._end_probe() if self._has_seen_enough(now) else []
 
     def grow(self, now: int, agrees: Callable[[Layout], bool]) -> None:
         """Add the late fields that have been probed, if there are any and the caller `agrees`.
@@ -156,18 +168,21 @@ class Sampler:
 
     def finish(self) -> list[Tick]:
         """End the input, and return the ticks of a probe period that it cut short."""
+        ticks = []
         if self._resampler is None and self._probe.seen:
             self._keep_probe = True
-            self._end_probe()
-        if self._resampler is None:
-            return []
-        self._resampler.finish()
-        return self._resampler.take_ticks()
+            ticks = self._end_probe()
+        return ticks + self._ticks(self._resampler.finish()) if self._resampler else []
 
     def diagnostics(self) -> dict[str, dict[str, Any]]:
         """Return each topic's counts as plain data, with whether it is stale now."""
         stale = self.stale
         return {t: {**dataclasses.asdict(c), "stale": t in stale} for t, c in self.counts.items()}
+
+    def _ticks(self, full_blocks: Iterable[Block]) -> list[Tick]:
+        assert self._resampler
+        ticks = [tick for block in full_blocks for tick in block.ticks()]
+        return ticks + self._resampler.take_ticks()
 
     def _has_seen_enough(self, now: int) -> bool:
         sent = [self.counts[topic].messages for topic in self.topics]
@@ -175,10 +190,10 @@ class Sampler:
         waits = self._growing and lacking and not self._saved
         return self._probe.is_over(now, sent, _SAMPLES_TO_WAIT if waits else FEWEST_MESSAGES)
 
-    def _end_probe(self) -> None:
+    def _end_probe(self) -> list[Tick]:
         """Fix the layout from what the probe period saw, and start the resampler."""
         probe, self._probe = self._probe, ProbePeriod(self.config.look)
-        for reader, _ in self._readers.values():
+        for reader in self._readers.values():
             reader.report_unmet_picks()
         stats = probe.statistics()
         if self._saved:
@@ -192,9 +207,15 @@ class Sampler:
         if self._growing:
             self._late_probe = LateFieldProbe(layout, self.config.look)
             self._resampler.reports_unused = False
-            for schema, values, _, _ in probe.seen:
+            for schema, values, *_ in probe.seen:
                 self._wrap_probe.add(schema, values)
-        for sample in probe.seen:
-            self._resampler.feed(*sample)
+        ticks = self._ticks(self._resampler.feed(merged(probe.seen)))
         if not self._keep_probe:
-            self._resampler.discard_ticks()
+            self._resampler.restart_time()
+        return ticks if self._keep_probe else []
+
+
+def prepare() -> None:
+    """Compile all that a live message may need, so that none waits."""
+    for module in (serialized, plan, meanings, statistics, resampler):
+        module.prepare()

@@ -5,8 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hsom_ros._jit.compiling import kernel
+from hsom_ros.common.arrays import Array
 from hsom_ros.streams.fields import Field, Schema
 from hsom_ros.streams.limits import LARGEST
+from hsom_ros.streams.samples import Samples
 
 TIMES_KEPT = 20_000  # For each schema. A period is plain long before that.
 
@@ -23,6 +26,7 @@ class FieldStatistics(NamedTuple):
     path: float  # The sum of their sizes.
     longest_step: float
     fractions: float  # The number of values that are not whole.
+    increments: float  # The number of steps of exactly +1.
 
     @property
     def span(self) -> float:
@@ -44,36 +48,22 @@ class SchemaStatistics:
         self.messages = 0
         self.times = np.empty((0, 3), np.int64)  # Stamp, receive time, and 1 for an exact repeat.
         self._figures = np.zeros((len(FieldStatistics._fields), width))
-        self._figures[1:3] = np.nan
-        self._last = np.full((1, width), np.nan)
+        self._figures[1:3] = [[np.inf], [-np.inf]]
+        self._last = np.full(width, np.nan)
 
-    def add(self, stamps: np.ndarray, received: np.ndarray, values: np.ndarray) -> None:
-        steps = self.add_values(values)
+    def add(self, stamps: Array, received: Array, values: Array) -> None:
+        moved = self.add_values(values)
         if len(self.times) < TIMES_KEPT:
-            repeats = (np.diff(stamps, prepend=-1) == 0) & ~steps.any(1)
+            repeats = (np.diff(stamps, prepend=-1) == 0) & ~moved
             fresh = np.column_stack([stamps, received, repeats])
             self.times = np.concatenate([self.times, fresh])[:TIMES_KEPT]
 
-    def add_values(self, values: np.ndarray) -> np.ndarray:
-        """Take the values alone, and return their steps."""
-        known = np.abs(values) < LARGEST
-        values = np.where(known, values, np.nan)
-        steps = np.diff(values, axis=0, prepend=self._last)
-        steps[np.isnan(steps)] = 0
-        sizes = np.abs(steps)
-        count, low, high, rises, falls, net, path, longest_step, fractions = self._figures
-        count += known.sum(0)
-        np.fmin(low, np.fmin.reduce(values), out=low)
-        np.fmax(high, np.fmax.reduce(values), out=high)
-        rises += (steps > 0).sum(0)
-        falls += (steps < 0).sum(0)
-        net += steps.sum(0)
-        path += sizes.sum(0)
-        np.maximum(longest_step, sizes.max(0), out=longest_step)
-        fractions += (values > np.floor(values)).sum(0)
-        self._last = values[-1:].copy()
+    def add_values(self, values: Array) -> Array:
+        """Take the values alone, and return whether each row differs from the one before."""
+        moved = np.empty(len(values), bool)
+        _add_up(np.ascontiguousarray(values), self._last, self._figures, moved)
         self.messages += len(values)
-        return steps
+        return moved
 
     def field_stats(self, column: int) -> FieldStatistics:
         return FieldStatistics(*self._figures[:, column].tolist())
@@ -86,9 +76,8 @@ class InputStatistics:
         self.whole = whole
         self.schemas: dict[Schema, SchemaStatistics] = {}
 
-    def add(
-        self, schema: Schema, stamps: np.ndarray, received: np.ndarray, values: np.ndarray
-    ) -> None:
+    def add(self, samples: Samples) -> None:
+        schema, values, stamps, received, _ = samples
         if schema not in self.schemas:
             self.schemas[schema] = SchemaStatistics(len(schema.fields))
         self.schemas[schema].add(stamps, received, values)
@@ -105,7 +94,7 @@ class InputStatistics:
                 found[field.name] = SeenField(field, fullest, schemas)
         return found
 
-    def times(self, schemas: tuple[Schema, ...]) -> np.ndarray:
+    def times(self, schemas: tuple[Schema, ...]) -> Array:
         """Return the kept times of these schemas together, in order of arrival."""
         all_stats = [self.schemas[schema] for schema in schemas]
         if len(all_stats) == 1:
@@ -114,3 +103,31 @@ class InputStatistics:
         end = min((s.times[-1, 1] for s in all_stats if s.messages > TIMES_KEPT), default=math.inf)
         times = times[times[:, 1] <= end]
         return times[np.argsort(times[:, 1], kind="stable")]
+
+
+@kernel(nogil=True)
+def _add_up(values: Array, last: Array, figures: Array, moved: Array) -> None:
+    """Update `figures`, whose rows are the fields of `FieldStatistics`."""
+    for row in range(len(values)):
+        moves = False
+        for i in range(len(last)):
+            value = values[row, i] if abs(values[row, i]) < LARGEST else np.nan
+            step = value - last[i]
+            step, last[i] = step if step == step else 0.0, value
+            figures[0, i] += value == value
+            figures[1, i] = value if value < figures[1, i] else figures[1, i]
+            figures[2, i] = value if value > figures[2, i] else figures[2, i]
+            figures[3, i] += step > 0
+            figures[4, i] += step < 0
+            figures[5, i] += step
+            figures[6, i] += abs(step)
+            figures[7, i] = max(figures[7, i], abs(step))
+            figures[8, i] += value > np.floor(value)
+            figures[9, i] += step == 1
+            moves |= step != 0
+        moved[row] = moves
+
+
+def prepare() -> None:
+    """Compile now, so that the end of a live probe does not wait."""
+    SchemaStatistics(1).add_values(np.zeros((1, 1)))

@@ -1,102 +1,130 @@
-"""One topic's messages, from rclpy or rosbags, as a stamp and named numbers."""
+"""One topic's messages as samples: a stamp and named numbers."""
 
 import re
-from collections.abc import Callable, Iterable
-from numbers import Integral
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Hashable
+from contextlib import suppress
+from functools import partial
+from typing import Any
 
+from hsom_ros.common.arrays import Array
 from hsom_ros.common.errors import InputError, suggest
+from hsom_ros.streams.adapters.any_type import numeric_parts
 from hsom_ros.streams.config import SamplerConfig
-from hsom_ros.streams.diagnostics import WarningLog
-from hsom_ros.streams.fields import (
-    PATH,
-    Expressions,
-    Field,
-    Inspector,
-    Part,
-    Schema,
-    Values,
-    compile_fetch,
-    compile_match,
-    members,
-)
+from hsom_ros.streams.diagnostics import TopicCounts, WarningLog
+from hsom_ros.streams.fields import PATH, TABLE, Field, Inspector, Part, Schema, members
 from hsom_ros.streams.limits import MOST_FIELDS_EVER, TooLarge
-from hsom_ros.streams.meanings import default_parts, numeric_parts, short_type
+from hsom_ros.streams.meanings import MessageAdapter, default_parts, short_type
+from hsom_ros.streams.plan import Gathered, Messages, Plan
+from hsom_ros.streams.samples import Samples, merged
 
-INDEX_AT_END = re.compile(r"\[(\d+)\](?=[/\s]*$)")
 MOST_PLANS = 64  # For one type. Each message may be compared with all of them.
 FIELDS_A_SCHEMA = 64  # What a schema costs by itself, counted in fields.
 # What a message that does not fit its own description raises, such as an image that is too short.
 UNREADABLE = (ValueError, IndexError, AttributeError, TypeError, ArithmeticError, OSError)
 
 
-def topic_name(name: str) -> str:
-    """Return a topic's name with one leading slash, which old bags and users leave off.
-
-    An MCAP name may hold a dot or end in an index. Here those pick a field, so they become `_`.
-    """
-    plain = INDEX_AT_END.sub(r"_\1", name.strip().replace(".", "_"))
-    return "/" + "/".join(filter(str.strip, plain.split("/"))).strip()
-
-
-def parse_specs(specs: Iterable[str]) -> dict[str, list[str]]:
-    """Return the paths picked on each topic: "field[2]" of `/topic.field[2]`, "" of `/topic`."""
-    picks: dict[str, list[str]] = {}
-    for spec in specs:
-        topic, _, pick = spec.strip().partition(".")
-        if topic_name(topic) == "/" or INDEX_AT_END.search(topic):
-            raise InputError(
-                f"{spec!r:.60} is not a topic. Write /topic, or /topic.field[2] for one field."
-            )
-        picks.setdefault(topic_name(topic), []).append(pick)
-    return picks
-
-
-class Plan(NamedTuple):
-    """How to read the messages that have one set of array lengths and names."""
-
-    schema: Schema
-    parts: list[Part]
-    stamp: str | None  # The path of the stamp, if there is one.
-    named_by: frozenset[str]  # The paths of the texts that the fields' names come from.
-    matches: Callable[[Any], bool]
-    fetch: Callable[[Any], tuple[int, Values]]  # Gives a message's stamp and values.
-
-
 class TopicReader:
-    """Reads the default fields of a topic, or those that `picks` name."""
+    """Reads the default fields of a topic, or those that `picks` name.
+
+    Args:
+        learned: The fields of a saved model. They are read even if they are no longer defaults.
+        live: Whether a message past a limit is skipped, as a bad one is, and not refused.
+        adapter: One to use in place of the type's own.
+    """
 
     def __init__(
-        self, topic: str, picks: list[str], config: SamplerConfig, warning_log: WarningLog
+        self,
+        topic: str,
+        picks: list[str],
+        config: SamplerConfig,
+        warning_log: WarningLog,
+        counts: TopicCounts,
+        *,
+        learned: Collection[str] = (),
+        live: bool = False,
+        adapter: MessageAdapter | None = None,
     ) -> None:
-        self.topic = topic
-        self._picks = picks
+        self.topic, self.counts = topic, counts
+        self._prefix = "" if topic == TABLE else f"{topic}."
+        self._picks, self._adapter = picks, adapter
         self._unmet = [pick for pick in picks if pick]
-        self._config = config
-        self._warning_log = warning_log
-        self._plans: dict[str, list[Plan]] = {}
+        self._learned = {
+            n.removeprefix(self._prefix) for n in learned if n.startswith(self._prefix)
+        }
+        self._config, self._warning_log, self._live = config, warning_log, live
+        self._plans: dict[Hashable, list[tuple[Plan, Callable[[Any, Array], Gathered]]]] = {}
         self._schemas: dict[tuple[str, tuple[Field, ...]], Schema] = {}
         self._fields_ever = 0
 
-    def plan(self, type_name: str, message: Any) -> Plan:
-        """Return the plan that fits `message`. A pick that cannot exist raises `InputError`."""
-        for plan in self._plans.get(type_name, ()):
-            if plan.matches(message):
-                return plan
-        plans = self._plans.setdefault(type_name, [])
-        plans.insert(0, self._make_plan(type_name, Inspector(message)))
-        del plans[MOST_PLANS:]
-        return plans[0]
+    def read(self, messages: Messages, rows: Array) -> list[Samples]:
+        """Return these rows as samples. A pick that cannot exist raises `InputError`."""
+        self.counts.messages += len(rows)
+        found: list[Samples] = []
+        plans = self._plans.setdefault(messages.format, [])
+        for plan, gather in plans:
+            try:
+                gathered = gather(messages, rows)
+            except UNREADABLE:
+                continue  # The first message that raises this is dealt with below.
+            found += self._samples(plan, messages, gathered)
+            if not len(rows := gathered.others):
+                break
+        while len(rows):
+            try:
+                plan = self._make_plan(messages.type, Inspector(messages.decode(rows[0])))
+                gather = messages.gatherer(plan, rows[0])
+                gathered = gather(messages, rows)
+                if not len(gathered.rows) or gathered.rows[0] != rows[0]:
+                    raise ValueError(f"they are not laid out as {messages.type} is")
+            except UNREADABLE as error:
+                self.skip(error)
+                rows = rows[1:]
+                continue
+            plans.insert(0, (plan, gather))
+            del plans[MOST_PLANS:]
+            found += self._samples(plan, messages, gathered)
+            rows = gathered.others
+        return merged(found) if len(found) > 1 else found
+
+    def skip(self, error: Exception) -> None:
+        """Count and report a message that cannot be read, unless that must end the reading."""
+        if isinstance(error, TooLarge) and not self._live:
+            raise InputError(f"{self.topic} cannot be used: {error}.") from None
+        if isinstance(error, InputError) and not isinstance(error, TooLarge):
+            raise error
+        self.counts.unreadable += 1
+        self._warning_log.warn(
+            f"Skipping messages of {self.topic}: {error}.", f"unreadable {self.topic}"
+        )
 
     def report_unmet_picks(self) -> None:
         """Name the picks that no message so far has held, such as a misspelt joint."""
-        for pick in self._unmet if self._plans else ():
+        for pick in self._unmet if any(self._plans.values()) else ():
             self._warning_log.warn(f"No message of {self.topic} holds a number at {pick!r:.60}.")
 
-    def _make_plan(self, type_name: str, message: Inspector) -> Plan:
-        """Ask the type's adapter, apply the picks, and compile the functions that read them."""
+    def _samples(self, plan: Plan, messages: Messages, gathered: Gathered) -> list[Samples]:
+        rows, others, numbers, arrays = gathered
+        if not len(rows):
+            return []
         try:
-            defaults = default_parts(type_name, message, self._config)
+            values, stamps = plan.convert(numbers, arrays)
+        except UNREADABLE as error:
+            if len(rows) == 1:
+                self.skip(error)
+                return []
+            # One bad message must not take the block with it.
+            parts = [slice(i, i + 1) for i in range(len(rows))]
+            alone = (
+                Gathered(rows[p], others, numbers[p], [a.take(p) for a in arrays]) for p in parts
+            )
+            return [samples for one in alone for samples in self._samples(plan, messages, one)]
+        return [Samples(plan.schema, values, stamps, messages.received[rows], messages.order[rows])]
+
+    def _make_plan(self, type_name: str, message: Inspector) -> Plan:
+        """Ask the type's adapter, and apply the picks."""
+        adapter = self._adapter or partial(default_parts, type_name)
+        try:
+            defaults = adapter(message, self._config)
         except TooLarge:
             if "" in self._picks:
                 raise
@@ -105,25 +133,24 @@ class TopicReader:
             message.warnings.clear()
         parts: list[Part] = []
         taken: set[str] = set()
+
+        def add(part: Part, wanted: Collection[str] | None = None) -> None:
+            names = [field.name for field in part.fields]
+            fresh = [i for i, n in enumerate(names) if n not in taken and n in (wanted or names)]
+            taken.update(names[i] for i in fresh)
+            parts.extend([part.narrowed(fresh)] if fresh else [])
+
         for pick in sorted(self._picks, key=lambda pick: not pick):  # Picks outrank defaults.
             for part in self._picked(pick, defaults, message) if pick else defaults:
                 self._unmet = [other for other in self._unmet if other != pick]
-                fresh = [i for i, field in enumerate(part.fields) if field.name not in taken]
-                taken.update(field.name for field in part.fields)
-                parts += [_narrowed(part, fresh)] if fresh else []
+                add(part)
         for warning in message.warnings:
             self._warning_log.warn(f"{self.topic}: {warning}")
-
+        if absent := self._learned - taken:
+            for part in _raw_parts(message, absent):
+                add(part, absent)
         fields = tuple(self._in_topic(field) for part in parts for field in part.fields)
-        stamp = next((path for path in ("header.stamp", "stamp") if _is_stamp(message, path)), None)
-        return Plan(
-            self._schema(short_type(type_name), fields),
-            parts,
-            stamp,
-            frozenset(message.texts),
-            compile_match(message),
-            compile_fetch(parts, Expressions(message), stamp),
-        )
+        return Plan(self._schema(short_type(type_name), fields), parts, message)
 
     def _schema(self, kind: str, fields: tuple[Field, ...]) -> Schema:
         if (kind, fields) not in self._schemas:
@@ -137,8 +164,8 @@ class TopicReader:
         return self._schemas[kind, fields]
 
     def _in_topic(self, field: Field) -> Field:
-        speeds = tuple(f"{self.topic}.{name}" for name in field.speeds)
-        return field._replace(name=f"{self.topic}.{field.name}", speeds=speeds)
+        speeds = tuple(self._prefix + name for name in field.speeds)
+        return field._replace(name=self._prefix + field.name, speeds=speeds)
 
     def _picked(self, pick: str, defaults: list[Part], message: Inspector) -> list[Part]:
         """Return the default fields under `pick`, or else the numbers at that path."""
@@ -149,15 +176,15 @@ class TopicReader:
             within = is_item or (pick in ("ranges", "data") and pick == part.paths[0])
             chosen = [i for i, f in enumerate(part.fields) if within or _is_under(f.name, pick)]
             if chosen:
-                part = _narrowed(part, chosen)
+                part = part.narrowed(chosen)
                 plain = tuple(field._replace(role="plain") for field in part.fields)
                 found.append(part._replace(fields=plain))
         if found:
             return found
         if PATH.fullmatch(pick) and self._reaches(pick, message):
             return list(numeric_parts(message, pick, pick, "plain"))
-        if message.texts or "[" in pick:
-            return []  # Another message may hold that joint, or a longer array.
+        if message.texts or message.keys or "[" in pick:
+            return []  # Another message may hold that joint, that key, or a longer array.
         known = [field.name for part in defaults for field in part.fields]
         hint = suggest(pick[:200], known[:40] or members(message.message))
         raise InputError(f"{self.topic} has no field {pick!r:.60}. {hint}")
@@ -168,7 +195,7 @@ class TopicReader:
         for step in re.finditer(r"\[(\d+)\]|(\w+)", pick):
             owner = pick[: step.start()].rstrip(".")
             value = message.get(owner)
-            if step[2] and step[2] not in members(value):
+            if step[2] and step[2] not in message.members(owner):
                 return False
             sized = hasattr(value, "__len__") and not isinstance(value, str)
             if step[1] and not (sized and int(step[1]) < message.length(owner)):
@@ -176,23 +203,17 @@ class TopicReader:
         return True
 
 
-def _is_stamp(message: Inspector, path: str) -> bool:
-    halves = (f"{path}.sec", f"{path}.nanosec")
-    return all(message.has(half) and isinstance(message.get(half), Integral) for half in halves)
+def _raw_parts(message: Inspector, names: set[str]) -> list[Part]:
+    """Return the parts that give any of `names` when the message is taken with no adapter."""
+    raw, parts = Inspector(message.message), []
+    with suppress(TooLarge):
+        every = numeric_parts(raw, "", "", "plain", raw=True)
+        parts = [part for part in every if any(field.name in names for field in part.fields)]
+    if parts:
+        message.lengths |= raw.lengths
+        message.texts |= raw.texts
+    return parts
 
 
 def _is_under(name: str, pick: str) -> bool:
     return name == pick or name.startswith((f"{pick}.", f"{pick}["))
-
-
-def _narrowed(part: Part, kept: list[int]) -> Part:
-    """Return `part` with only the fields at the indices `kept`."""
-    convert = part.convert
-    if len(kept) == len(part.fields) or convert is None:
-        return part
-
-    def convert_some(*arguments: Any) -> Values:
-        values = convert(*arguments)
-        return [values[i] for i in kept]
-
-    return Part(part.paths, tuple(part.fields[i] for i in kept), convert_some)

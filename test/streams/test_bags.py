@@ -11,7 +11,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 from lz4.frame import compress as lz4
-from messages import EPOCH, JAZZY, joints, make, ns, steady, wrench, write_bag
+from messages import EPOCH, JAZZY, decoded, joints, make, ns, steady, wrench, write_bag
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from zstandard import compress
 
@@ -125,7 +125,7 @@ def test_an_mcap_with_no_index_an_idl_type_and_big_endian_messages(tmp_path, chu
         writer.start()
         schema = writer.register_schema("rig/msg/Depth", "ros2idl", idl)
         depth, other = (
-            writer.register_channel(*c, schema) for c in (("/d", "cdr"), ("/j", "json"))
+            writer.register_channel(*c, schema) for c in (("/d", "cdr"), ("/j", "cbor"))
         )
         for i in range(200):
             sounding = make("rig/Depth", None, store, metres=i % 7)
@@ -135,7 +135,7 @@ def test_an_mcap_with_no_index_an_idl_type_and_big_endian_messages(tmp_path, chu
         writer.finish()
         file.truncate(file.tell() - cut)
     recording, rows = read(path)
-    assert (150 < len(rows) < 200 if cut else len(rows) == 200) and "json" in recording.left_out[
+    assert (150 < len(rows) < 200 if cut else len(rows) == 200) and "cbor" in recording.left_out[
         "/j"
     ]
     assert (rows[:, 0] == np.arange(len(rows)) % 7).all()
@@ -324,7 +324,8 @@ def test_every_real_bag_gives_its_expected_counts(data):
         recording, rows = read(data / "bags" / name)
         for topic, facts in recording.topics().items():
             assert (facts["messages"], facts["unreadable"]) == (counts[topic], 0), name
-        assert len(rows) == pytest.approx(max(counts[t] for t in recording.topics()), rel=0.01)
+        leader = recording.counts[recording.layout.timings[0].topic]
+        assert len(rows) == pytest.approx(leader.messages + leader.missing, rel=0.01)
         assert np.isfinite(rows).any(axis=0).all()
 
 
@@ -339,8 +340,8 @@ def test_every_real_bag_gives_its_expected_counts(data):
 def test_decoded_messages_pushed_to_a_sampler_give_the_recordings_rows(data, name, specs):
     recording, rows = read(data / "bags" / name, *specs)
     sampler = Sampler(layout=recording.layout)
-    with Bag(data / "bags" / name) as bag:
-        pushed = [tick.row for item in bag.messages(sampler.topics) for tick in sampler.push(*item)]
+    messages = decoded(data / "bags" / name, sampler.topics)
+    pushed = [tick.row for item in messages for tick in sampler.push(*item)]
     assert np.array_equal(pushed, rows, equal_nan=True)
 
 

@@ -19,10 +19,10 @@ from hsom_ros.replay.models import kept_layout
 from hsom_ros.runtime.packet import Packet, Replies
 from hsom_ros.runtime.source import Source
 from hsom_ros.runtime.stage import Stage
-from hsom_ros.streams import beams
 from hsom_ros.streams.layout import SECOND, Layout
 from hsom_ros.streams.resampler import Tick
 from hsom_ros.streams.sampler import Sampler
+from hsom_ros.streams.sampler import prepare as prepare_sampler
 
 _BEHIND_SECONDS, _BEHIND_SAMPLES = 0.02, 3  # Less than any full queue holds.
 _SKEW_SECONDS = 0.05
@@ -63,7 +63,7 @@ class SensorStage(ModelStage, Source):
     def __init__(self, sampler: Sampler, rest: StreamStages, frozen: bool, simulated: bool) -> None:
         def prepare() -> None:
             rest.prepare()
-            beams.prepare()
+            prepare_sampler()
 
         super().__init__("sensor", [], ["input"], prepare)
         self.sampler, self.shared, self.frozen, self.owns = sampler, rest.shared, frozen, "front."
@@ -81,7 +81,7 @@ class SensorStage(ModelStage, Source):
         return self._sent + self._dropped
 
     def take(
-        self, topic: str, kind: str, message: Any, delivery: Delivery, received: int, now: float
+        self, topic: str, kind: Any, message: Any, delivery: Delivery, received: int, now: float
     ) -> list[Tick]:
         waited, counts = self._backlogs[topic].waited(delivery, now), self.sampler.counts[topic]
         if not self._simulated:  # Or a backlog would seem a silence, and then a burst.

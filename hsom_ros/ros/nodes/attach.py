@@ -24,7 +24,7 @@ from hsom_ros.ros.nodes.stream_source import LabelPublisher, serve_accept
 from hsom_ros.ros.stage_node import StageNode
 from hsom_ros.ros.topic_names import possible_names
 from hsom_ros.runtime.stage import Stage
-from hsom_ros.streams.channel_selection import holds_any
+from hsom_ros.streams.config import holds_any
 from hsom_ros.streams.layout import SECOND
 from hsom_ros.streams.resampler import Tick
 from hsom_ros.views import terminal
@@ -109,10 +109,10 @@ class SensorNode(StageNode):
             return self.get_clock().now().nanoseconds
         return self._epoch + time.monotonic_ns()
 
-    def _on_sample(self, topic: str, type_name: str, message: Any, delivery: Delivery) -> None:
+    def _on_sample(self, topic: str, kind: Any, message: Any, delivery: Delivery) -> None:
         started = self._heard[topic] = time.monotonic()
         if received := self._now():
-            ticks = self.stage.take(topic, type_name, message, delivery, received, started)
+            ticks = self.stage.take(topic, kind, message, delivery, received, started)
             self._send_ticks(ticks, started)
 
     def _send_ticks(self, ticks: list[Tick], started: float) -> None:

@@ -1,5 +1,6 @@
-"""ROS 1 and ROS 2 bags, whole or damaged, read in bounded memory.
+"""ROS 1 and ROS 2 bags and PX4 logs, whole or damaged, read in bounded memory.
 
-rosbags parses type definitions and decodes messages. Its file readers refuse a bag that was cut
-short and keep a ROS 1 bag's whole index in memory, so the three containers are walked here.
+rosbags parses type definitions, and decodes one message of each layout. Its readers, and the mcap
+library's, refuse a file that was cut short and make an object of every message. So the chunks of
+the three ROS containers are walked here, by kernels.
 """

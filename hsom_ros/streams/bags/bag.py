@@ -2,26 +2,24 @@
 
 import os
 import tempfile
-from bisect import bisect_left
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from operator import itemgetter
 from pathlib import Path
-from typing import Any
 
+import numpy as np
 import zstandard
 
 from hsom_ros.common.errors import InputError
-from hsom_ros.streams.bags.decoding import Decoder, Undecodable
+from hsom_ros.streams.bags.decoding import Decoder
+from hsom_ros.streams.bags.ordering import BATCH_BYTES, in_true_order
 from hsom_ros.streams.bags.parts import find_parts, open_part
-from hsom_ros.streams.bags.storage import Connection, Record
-from hsom_ros.streams.bags.unpacking import ZSTD_MAGIC
-from hsom_ros.streams.disk_cache import BATCH
+from hsom_ros.streams.bags.records import CONNECTION, TIME, Records
+from hsom_ros.streams.bags.self_describing import ENCODINGS, ObjectDecoder
+from hsom_ros.streams.bags.storage import Connection
+from hsom_ros.streams.bags.unpacking import ZSTD_MAGIC, Unpacker
 from hsom_ros.streams.remapping import learned_name, parse_rules, rules_for
-from hsom_ros.streams.topics import topic_name
-
-MOST_OVERLAPPING = 512  # Chunks that wait to be merged. Past this, order gives way to memory.
-time_of = itemgetter(0)
+from hsom_ros.streams.topic_specs import topic_name
 
 
 @dataclass
@@ -35,7 +33,7 @@ class Topic:
 
 
 class Bag:
-    """Reads a ROS 1 or ROS 2 bag: a folder or one file. It never writes to it.
+    """Reads a ROS 1 or ROS 2 bag, as a folder or one file, or a PX4 log. It never writes to it.
 
     Attributes:
         topics: By name, with one leading slash, and as a model knows it if a rule leads to it.
@@ -54,7 +52,7 @@ class Bag:
         self.problems: list[str] = []
         self._msg_folders = [Path(folder) for folder in msg_folders]
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
-        self._decoders: dict[tuple[str, str, str], Decoder] = {}
+        self._decoders: dict[tuple[object, ...], Decoder | ObjectDecoder] = {}
         for folder in self._msg_folders:
             if not folder.is_dir():
                 raise InputError(f"{folder} is not a folder, so it cannot hold .msg files.")
@@ -95,48 +93,34 @@ class Bag:
         if self._scratch:
             self._scratch.cleanup()
 
-    def decoder(self, connection: Connection) -> Decoder:
-        key = connection.type, connection.encoding, connection.definition
-        if key not in self._decoders:
+    def decoder(self, connection: Connection) -> Decoder | ObjectDecoder:
+        key = connection.type, connection.encoding, connection.definition, connection.descriptors
+        if key not in self._decoders and connection.encoding in ENCODINGS:
+            self._decoders[key] = ObjectDecoder(connection)
+        elif key not in self._decoders:
             self._decoders[key] = Decoder(connection, self._msg_folders)
         return self._decoders[key]
 
-    def messages(self, topics: Collection[str]) -> Iterator[tuple[str, str, Any, int]]:
-        """Yield (topic, type, message, receive time), as `Sampler.push` takes them.
-
-        A message that cannot be decoded is skipped, and noted in `problems`.
-        """
-        for batch in self.batches(topics):
-            for received, connection, raw in batch:
-                try:
-                    message = self.decoder(connection)(raw)
-                except Undecodable as error:
-                    problem = f"Skipping messages of {connection.topic}: {error}."
-                    self.problems += [] if problem in self.problems else [problem]
-                    continue
-                yield topic_name(connection.topic), connection.type, message, received
-
-    def batches(self, topics: Collection[str]) -> Iterator[Iterable[Record]]:
-        """Yield the serialised messages of `topics` in order of receive time, in batches."""
-        names = {topic_name(topic) for topic in topics}
-        chunks = []
+    def batches(self, numbers: Mapping[Connection, int]) -> Iterator[Records]:
+        """Yield the messages of these connections in true order, under the `numbers` given."""
+        chunks, places = [], []
         for part in self._parts:
-            wanted = {id: c for id, c in part.connections.items() if topic_name(c.topic) in names}
-            chunks += [(c.start, c, part, wanted) for c in part.chunks if wanted.keys() & c.ids]
-        chunks.sort(key=time_of)
-        waiting: list[Record] = []
-        ends: list[int] = []  # Of the chunks that `waiting` came from.
-        for start, chunk, part, wanted in chunks:
-            ends = [end for end in ends if end >= start]
-            ready = bisect_left(waiting, start, key=time_of)
-            if len(ends) >= MOST_OVERLAPPING:
-                ready, ends = len(waiting), []
-            yield from self._in_batches(waiting[:ready])
-            del waiting[:ready]
-            waiting += part.read(chunk, wanted)
-            waiting.sort(key=time_of)
-            ends.append(chunk.end)
-        yield from self._in_batches(waiting)
+            wanted = {id: numbers[c] for id, c in sorted(part.connections.items()) if c in numbers}
+            own = [chunk for chunk in part.chunks if not wanted.keys().isdisjoint(chunk.ids)]
+            chunks += own
+            places += [(part, wanted, np.array([*wanted.items()], np.int64).T)] * len(own)
+
+        def read(index: int) -> Records:
+            part, wanted, (ids, renumbered) = places[index]
+            buffer, table = part.read(chunks[index], wanted)
+            found = np.searchsorted(ids, table[:, CONNECTION]) % len(ids)
+            known = ids[found] == table[:, CONNECTION]
+            table[:, CONNECTION] = renumbered[found]
+            return Records(buffer, table if known.all() else table[known])
+
+        packable = {n: self._unpackers[c] for c, n in numbers.items() if c.encoding == "cdr"}
+        for batch in in_true_order(chunks, read):
+            yield from _unpacked(batch, packable) if packable else [batch]
 
     def _undo_remaps(self) -> None:
         found = {topic_name(c.topic) for part in self._parts for c in part.connections.values()}
@@ -148,24 +132,27 @@ class Bag:
                 else:  # The other robot's, in a bag of both.
                     del part.connections[number]
 
-    def _in_batches(self, records: list[Record]) -> Iterator[Iterable[Record]]:
-        for first in range(0, len(records), BATCH):
-            batch = records[first : first + BATCH]
-            # One at a time, as they may be far larger unpacked.
-            yield map(self._unpacked, batch) if any(map(_is_packed, batch[:3])) else batch
-
-    def _unpacked(self, record: Record) -> Record:
-        time, connection, raw = record
-        try:
-            return time, connection, self._unpackers[connection].whole("zstd", raw)
-        except zstandard.ZstdError:
-            return record  # It fails to decode, and is counted there.
-
     def _scratch_folder(self) -> Path:
         self._scratch = self._scratch or tempfile.TemporaryDirectory(prefix="hsom-")
         return Path(self._scratch.name)
 
 
-def _is_packed(record: Record) -> bool:
-    """Say whether a message is compressed by itself. No CDR message begins like zstd's."""
-    return record[1].encoding == "cdr" and record[2].startswith(ZSTD_MAGIC)
+def _unpacked(batch: Records, unpackers: Mapping[int, Unpacker]) -> Iterator[Records]:
+    """Unpack messages that are compressed one by one, a few at a time as they may grow much."""
+    times, numbers = batch.table[:, TIME], batch.table[:, CONNECTION]
+    # No CDR message begins as zstd's do.
+    if not any(batch.raw(row).startswith(ZSTD_MAGIC) for row in range(min(3, len(times)))):
+        yield batch
+        return
+    messages, size = [], 0
+    for row, number in enumerate(numbers.tolist()):
+        raw = batch.raw(row)
+        if number in unpackers and raw.startswith(ZSTD_MAGIC):
+            with suppress(zstandard.ZstdError):  # It then fails to decode, and is counted there.
+                raw = unpackers[number].whole("zstd", raw)
+        messages.append(raw)
+        size += len(raw)
+        if size >= BATCH_BYTES or row + 1 == len(numbers):
+            rows = slice(row + 1 - len(messages), row + 1)
+            yield Records.of(b"".join(messages), times[rows], numbers[rows], [*map(len, messages)])
+            messages, size = [], 0

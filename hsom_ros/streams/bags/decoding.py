@@ -13,8 +13,8 @@ from rosbags.typesys import Stores, TypesysError, get_typestore
 from rosbags.typesys.store import Typestore
 
 from hsom_ros.streams.bags.definitions import UnusableType, parse, store_for
-from hsom_ros.streams.bags.places import Places
 from hsom_ros.streams.bags.storage import Connection
+from hsom_ros.streams.gathering.serialized import fits
 
 # Bags hold no definitions up to Humble. Each of these differs from the rest in some common type.
 ROS2_STORES = (Stores.ROS2_HUMBLE, Stores.ROS2_KILTED, Stores.ROS2_FOXY, Stores.ROS2_DASHING)
@@ -38,6 +38,7 @@ class Decoder:
     def __init__(self, connection: Connection, msg_folders: Sequence[Path]) -> None:
         self.type = connection.type
         self.is_cdr = connection.encoding == "cdr"
+        self.most_padding = 3 if self.is_cdr else 0
         self._connection = connection
         self._folders = msg_folders
         self._untried = self._candidates()
@@ -46,15 +47,16 @@ class Decoder:
             "the bag does not define its type; name the .msg files' folder with --msg-path"
         )
 
-    @property
-    def store(self) -> Typestore:
-        """The types that decoded the latest message."""
-        return self._stores[0]
+    def fields(self, type_name: str) -> Sequence[tuple[str, Any]]:
+        """Return a type's fields, by the definitions that decoded the latest message."""
+        return self._store.get_msgdef(type_name).fields
 
     def obstacle(self) -> str | None:
         """Return why this type cannot be decoded, if so."""
         if self._connection.encoding not in ("cdr", "ros1"):
-            return f"its messages are {self._connection.encoding or 'unknown'} data, not ROS's own"
+            return (
+                f"its messages are {self._connection.encoding or 'unknown'} data, which is not read"
+            )
         if not self._stores and not self._try_another():
             return self._fault
         return None
@@ -62,10 +64,10 @@ class Decoder:
     def __call__(self, raw: bytes) -> Any:
         tried, fault = 0, "there is no definition"
         while tried < len(self._stores) or self._try_another():
-            store = self._stores[tried]
+            store = self._store = self._stores[tried]
             try:
-                if len(raw) > SMALL_MESSAGE:
-                    Places(store, self.type, self.is_cdr, raw)
+                if len(raw) > SMALL_MESSAGE and not fits(self, raw):
+                    raise SerdeError
                 decode = store.deserialize_cdr if self.is_cdr else store.deserialize_ros1
                 message = decode(raw, self.type)
             except BAD_MESSAGE:

@@ -9,7 +9,7 @@ from rosbags.interfaces import Nodetype
 from rosbags.typesys import Stores, get_types_from_idl, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
-from hsom_ros.streams.bags.places import CODES, FILLER
+from hsom_ros.streams.gathering.serialized import FILLER, NUMBER_TYPES
 from hsom_ros.streams.limits import DEEPEST, LARGEST_DEFINITION, MIB, MOST_ITEMS
 
 
@@ -26,7 +26,7 @@ def parse(definition: str, type_name: str) -> dict[str, Any]:
     if re.search(r"^[ \t]*module\s+\w+\s*\{", definition, re.MULTILINE):
         types: dict[str, Any] = {}
         for file in filter(str.strip, re.split(r"={80}\nIDL: .*\n", definition)):
-            types.update(get_types_from_idl(file))
+            types.update(get_types_from_idl(re.sub(r"(?m)^[ \t]*#.*", "", file)))
         return types
     # Until 2010, the header was in the package roslib.
     return get_types_from_msg(definition.replace("roslib/Header", "std_msgs/Header"), type_name)
@@ -60,7 +60,7 @@ def store_for(type_name: str, find: Callable[[str], Any], is_cdr: bool) -> Types
         if node == Nodetype.NAME:
             return add(detail, outer)
         if node == Nodetype.BASE:
-            if detail[0] not in (*CODES, "string"):
+            if detail[0] not in (*NUMBER_TYPES, "string"):
                 raise UnusableType(f"it has a field of type {detail[0]}, which cannot be read")
             return 1, 0, True
         inner, length = detail

@@ -1,26 +1,36 @@
 """MCAP files."""
 
+import io
 import struct
-import zlib
-from collections.abc import Iterator
 from contextlib import suppress
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
+import numpy as np
+from mcap.data_stream import ReadDataStream
+from mcap.records import Channel, Schema
+
+from hsom_ros._jit.bytes import uint16_at, uint64_at
+from hsom_ros._jit.compiling import kernel
+from hsom_ros.common.arrays import Array
 from hsom_ros.streams.bags.storage import (
+    BROKEN,
     DAMAGE,
+    DEFINITION,
+    FINISHED,
     ByteRange,
     Connection,
     Listed,
     RecordFile,
     read_record,
 )
+from hsom_ros.streams.fields import UNKNOWN_TYPE
 from hsom_ros.streams.limits import LATEST
 
 MAGIC = b"\x89MCAP0\r\n"
 FOOTER, SCHEMA, CHANNEL, MESSAGE, CHUNK, MESSAGE_INDEX, CHUNK_INDEX = range(2, 9)
 LOOSE_RUN = 2**20  # Bytes of messages outside chunks that are read as one.
 record_at = struct.Struct("<BQ").unpack_from
-message_at = struct.Struct("<H4xQ8x").unpack_from
+NO_SCHEMA = Schema(id=0, name=UNKNOWN_TYPE, encoding="", data=b"")
 CHUNK_HEADER = struct.Struct("<QQ8xII")
 ENDING = struct.Struct("<BQQ12x8s")  # The footer, which tells where the summary is, and the magic.
 
@@ -29,7 +39,7 @@ class McapFile(RecordFile):
     format = "MCAP"
 
     def _index(self) -> None:
-        self._schemas: dict[int, tuple[str, str]] = {}
+        self._schemas: dict[int, Schema] = {0: NO_SCHEMA}
         self._found: dict[int, Listed] = {}  # By offset.
         self._walked: set[int] = set()
         self._starts: list[int] = []
@@ -99,40 +109,46 @@ class McapFile(RecordFile):
         return self._found[position].counts
 
     def _define(self, op: int, record: bytes) -> None:
-        number = int.from_bytes(record[:2], "little")
-        if op == SCHEMA and number:
-            name, language, definition = _texts(record, 2, 3)
-            known = language in ("ros1msg", "ros2msg", "ros2idl", "omgidl")
-            self._schemas[number] = name.replace("::", "/"), definition if known else ""
-        elif op == CHANNEL and number not in self.connections:
-            schema = int.from_bytes(record[2:4], "little")
-            if not schema or schema in self._schemas:
-                topic, encoding = _texts(record, 4, 2)
-                name, definition = self._schemas.get(schema, ("unknown", ""))
-                self.connections[number] = Connection(topic, name, encoding, definition)
+        stream = ReadDataStream(io.BytesIO(record))
+        if op == SCHEMA and (schema := Schema.read(stream)).id:
+            self._schemas[schema.id] = schema
+        elif op == CHANNEL:
+            channel = Channel.read(stream)
+            if channel.id not in self.connections and channel.schema_id in self._schemas:
+                schema = self._schemas[channel.schema_id]
+                is_ros = schema.encoding in ("ros1msg", "ros2msg", "ros2idl", "omgidl")
+                self.connections[channel.id] = Connection(
+                    channel.topic,
+                    schema.name.replace("::", "/"),
+                    channel.message_encoding,
+                    schema.data.decode(errors="replace") if is_ros else "",
+                    schema.data if schema.encoding == "protobuf" else b"",
+                )
 
-    def _messages(self, records: bytes, span: ByteRange) -> Iterator[tuple[int, int, bytes]]:
-        if span.checksum and zlib.crc32(records) != span.checksum:
-            raise ValueError("The chunk's checksum is wrong.")
-        position, end = 0, len(records)
-        while position + 9 <= end:
-            op, size = record_at(records, position)
-            body, position = position + 9, position + 9 + size
-            if position > end or not op:
-                return
-            if op == MESSAGE:
-                id, time = message_at(records, body)
-                if time > LATEST or size < 22:
-                    raise ValueError("No message has that time or size.")
-                yield time, id, records[body + 22 : position]
-            elif op in (SCHEMA, CHANNEL):
-                self._define(op, records[body:position])
+    def _define_at(self, content: bytes, at: int) -> int:
+        op, size = record_at(content, at)
+        self._define(op, content[at + 9 : at + 9 + size])
+        return at + 9 + size
+
+    def _find_messages(self, buffer: Array, at: int, table: Array) -> tuple[int, int, int]:
+        return _list_messages(buffer, at, table)
 
 
-def _texts(record: bytes, position: int, count: int) -> list[str]:
-    texts = []
-    for _ in range(count):
-        end = position + 4 + struct.unpack_from("<I", record, position)[0]
-        texts.append(record[position + 4 : end].decode(errors="replace"))
-        position = end
-    return texts
+@kernel(nogil=True)
+def _list_messages(buffer: Array, at: Any, table: Array) -> tuple[int, int, int]:
+    count = 0
+    while at + 9 <= len(buffer):
+        op, size = buffer[at], np.int64(uint64_at(buffer, at + 1))
+        if not op or not 0 <= size <= len(buffer) - at - 9:
+            break
+        if op in (SCHEMA, CHANNEL):
+            return count, at, DEFINITION
+        if op == MESSAGE:
+            time = np.int64(uint64_at(buffer, at + 15)) if size >= 22 else -1
+            if not 0 <= time <= LATEST:
+                return count, at, BROKEN
+            row = table[count]
+            row[0], row[1], row[2], row[3] = time, uint16_at(buffer, at + 9), at + 31, at + 9 + size
+            count += 1
+        at += 9 + size
+    return count, at, FINISHED

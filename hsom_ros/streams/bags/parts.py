@@ -12,14 +12,19 @@ import zstandard
 
 from hsom_ros.common.errors import InputError
 from hsom_ros.common.text import listed
-from hsom_ros.streams.bags import mcap, ros1, sqlite
+from hsom_ros.streams.bags import mcap, ros1, sqlite, ulog
 from hsom_ros.streams.bags.storage import Storage
 from hsom_ros.streams.bags.unpacking import ZSTD_MAGIC, Unpacker
 from hsom_ros.streams.fields import name_order
 from hsom_ros.streams.limits import MIB
 
 LARGEST_METADATA = MIB  # A larger one is passed over, as nothing rests on it.
-KINDS = {ros1.MAGIC: ros1.Ros1File, mcap.MAGIC: mcap.McapFile, sqlite.MAGIC: sqlite.SqliteFile}
+KINDS = {
+    ros1.MAGIC: ros1.Ros1File,
+    mcap.MAGIC: mcap.McapFile,
+    sqlite.MAGIC: sqlite.SqliteFile,
+    ulog.MAGIC: ulog.UlogFile,
+}
 PART_NAME = re.compile(r"[^.].*\.(bag|db3|mcap)(\.zstd?|\.active)?", re.IGNORECASE)
 
 
@@ -43,7 +48,8 @@ def find_parts(path: Path, problems: list[str]) -> list[Path]:
         inner = sorted({f.parent.name for f in path.glob("*/*") if _is_part(f)})
         hint = f"Name one of the bags in it: {listed(inner)}." if inner else "Name a bag or a file."
         raise InputError(f"The folder {path} holds no .mcap, .db3 or .bag file. {hint}")
-    recordings = {re.sub(r"[\d_-]*\.(bag|db3|mcap).*", "", name.lower()) for name in names}
+    # A part's number and time come after the name, or its number comes before.
+    recordings = {re.sub(r"^\d+_|[\d_-]*\.(bag|db3|mcap).*", "", name.lower()) for name in names}
     promised = _promised_parts(path / "metadata.yaml")
     if len(recordings) > 1 and promised & names:
         names &= promised

@@ -1,13 +1,20 @@
 """ROS 1 bag files, format 2.0."""
 
 import struct
-from collections.abc import Iterator
 from contextlib import suppress
 from typing import BinaryIO
 
+import numpy as np
+
+from hsom_ros._jit.bytes import uint32_at
+from hsom_ros._jit.compiling import kernel
+from hsom_ros.common.arrays import Array
 from hsom_ros.common.errors import InputError
 from hsom_ros.streams.bags.storage import (
+    BROKEN,
     DAMAGE,
+    DEFINITION,
+    FINISHED,
     ByteRange,
     Connection,
     Listed,
@@ -19,8 +26,9 @@ MAGIC = b"#ROSBAG V"
 MESSAGE, BAG_HEADER, INDEX, CHUNK, CHUNK_INFO, CONNECTION = (bytes([op]) for op in range(2, 8))
 LONGEST_HEADER = 2**20
 length_at = struct.Struct("<I").unpack_from
-time_at = struct.Struct("<II").unpack_from
-INDEX_ENTRY = struct.Struct("<III")
+# The same as numbers, for the kernel.
+_MESSAGE_OP, _CONNECTION_OP = ord(MESSAGE), ord(CONNECTION)
+_OP, _CONN, _TIME = (int.from_bytes(name, "little") for name in (b"op=", b"conn", b"time"))
 
 
 class Ros1File(RecordFile):
@@ -82,9 +90,10 @@ class Ros1File(RecordFile):
             elif header[b"op"] == CONNECTION:
                 self._define(header, read_record(file, size))
             elif header[b"op"] == INDEX and size:
-                entries = list(INDEX_ENTRY.iter_unpack(read_record(file, size)))
+                entries = np.frombuffer(read_record(file, size), "<u4").reshape(-1, 3)
                 counts[length_at(header[b"conn"])[0]] = len(entries)
-                times += [entry[0] * 10**9 + entry[1] for entry in (min(entries), max(entries))]
+                stamps = entries[:, 0].astype(np.int64) * 10**9 + entries[:, 1]
+                times += [int(stamps.min()), int(stamps.max())]
                 times[:] = min(times), max(times)
             file.seek(offset + size)
 
@@ -97,36 +106,48 @@ class Ros1File(RecordFile):
         connection = Connection(topic, kind, "ros1", definition)
         self.connections.setdefault(length_at(header[b"conn"])[0], connection)
 
-    def _messages(self, records: bytes, span: ByteRange) -> Iterator[tuple[int, int, bytes]]:
-        position, end = 0, len(records)
-        op = id = time = 0  # Where a message's header keeps these. It varies with the writer.
-        while position + 4 <= end:
-            body = position + 8 + length_at(records, position)[0]
-            if body > end or not 8 < body - position < LONGEST_HEADER:
-                return
-            after = body + length_at(records, body - 4)[0]
-            if after > end:
-                return
-            if not records.startswith(b"op=\x02", position + op):
-                raw = records[position : body - 4]
-                header = _fields(raw[4:])
-                if header[b"op"] != MESSAGE:
-                    if header[b"op"] == CONNECTION:
-                        self._define(header, records[body:after])
-                    position = after
-                    continue
-                op, id, time = (
-                    raw.index(b"op=\x02"),
-                    raw.index(b"conn=") + 5,
-                    raw.index(b"time=") + 5,
-                )
-            seconds, nanoseconds = time_at(records, position + time)
-            yield (
-                seconds * 10**9 + nanoseconds,
-                length_at(records, position + id)[0],
-                records[body:after],
-            )
-            position = after
+    def _define_at(self, content: bytes, at: int) -> int:
+        body = at + 8 + length_at(content, at)[0]
+        after = body + length_at(content, body - 4)[0]
+        self._define(_fields(content[at + 4 : body - 4]), content[body:after])
+        return after
+
+    def _find_messages(self, buffer: Array, at: int, table: Array) -> tuple[int, int, int]:
+        return _list_messages(buffer, at, table)
+
+
+@kernel(nogil=True)
+def _list_messages(buffer: Array, at: int, table: Array) -> tuple[int, int, int]:
+    count = 0
+    while at + 4 <= len(buffer):
+        body = at + 8 + uint32_at(buffer, at)
+        if body > len(buffer) or not 8 < body - at < LONGEST_HEADER:
+            break
+        after = body + uint32_at(buffer, body - 4)
+        if after > len(buffer):
+            break
+        op, connection, time, field = -1, -1, -1, at + 4
+        while field + 8 <= body - 4:  # Writers put the header's fields in any order.
+            size, name = uint32_at(buffer, field), uint32_at(buffer, field + 4)
+            if field + 4 + size > body - 4:
+                return count, at, BROKEN
+            if size == 4 and name & 0xFFFFFF == _OP:
+                op = buffer[field + 7]
+            elif size == 9 and name == _CONN:
+                connection = uint32_at(buffer, field + 9)
+            elif size == 13 and name == _TIME:
+                time = uint32_at(buffer, field + 9) * 10**9 + uint32_at(buffer, field + 13)
+            field += 4 + size
+        if op == _CONNECTION_OP:
+            return count, at, DEFINITION
+        if op < 0 or (op == _MESSAGE_OP and min(connection, time) < 0):
+            return count, at, BROKEN
+        if op == _MESSAGE_OP:
+            row = table[count]
+            row[0], row[1], row[2], row[3] = time, connection, body, after
+            count += 1
+        at = after
+    return count, at, FINISHED
 
 
 def _fields(header: bytes) -> dict[bytes, bytes]:

@@ -1,28 +1,35 @@
 """The topics of a bag that are worth using, and their messages as samples."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from itertools import pairwise
+from typing import Any
 
+import numpy as np
+
+from hsom_ros.common.arrays import Array
 from hsom_ros.common.errors import InputError, suggest
 from hsom_ros.common.text import listed
 from hsom_ros.streams.bags.bag import Bag, Topic
-from hsom_ros.streams.bags.shortcuts import Shortcut, make_shortcut
-from hsom_ros.streams.bags.storage import Connection
+from hsom_ros.streams.bags.decoding import Decoder
+from hsom_ros.streams.bags.records import CONNECTION, START, TIME, Records
+from hsom_ros.streams.bags.self_describing import ObjectDecoder
 from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.diagnostics import TopicCounts, WarningLog
-from hsom_ros.streams.fields import Sample, Schema, Values
-from hsom_ros.streams.limits import TooLarge
+from hsom_ros.streams.gathering.objects import Objects
+from hsom_ros.streams.gathering.serialized import Serialized
 from hsom_ros.streams.meanings import is_sensor_type, short_type
-from hsom_ros.streams.topics import UNREADABLE, TopicReader, parse_specs, topic_name
+from hsom_ros.streams.samples import Batch, Samples, merged
+from hsom_ros.streams.topic_specs import parse_specs
+from hsom_ros.streams.topics import TopicReader
 
-MOST_SHORTCUTS = 64  # For one connection. Past this, its messages are too varied to gain by them.
 # Their numbers are line numbers, sizes and the like.
 NOT_SIGNALS = (
     *("rcl_interfaces/", "rosgraph_msgs/", "rosbag2_interfaces/", "lifecycle_msgs/"),
     *("diagnostic_msgs/", "statistics_msgs/", "actionlib_msgs/", "action_msgs/", "bond/"),
     *("visualization_msgs/", "dynamic_reconfigure/", "roslib/", "theora_image_transport/"),
     *("map_msgs/", "nav_msgs/OccupancyGrid", "nav_msgs/Path"),
-    *("sensor_msgs/CameraInfo", "sensor_msgs/PointCloud", "nav_msgs/MapMetaData"),
+    *("sensor_msgs/CameraInfo", "nav_msgs/MapMetaData"),
     *("std_msgs/String", "std_msgs/Empty", "std_msgs/Header"),
 )
 
@@ -85,69 +92,50 @@ def read_samples(
     config: SamplerConfig,
     warning_log: WarningLog,
     counts: defaultdict[str, TopicCounts],
-) -> Iterator[list[Sample]]:
-    """Yield the messages that `specs` name as lists of samples, in order of receive time."""
-    picks = parse_specs(specs)
-    readers = {topic: TopicReader(topic, picks[topic], config, warning_log) for topic in picks}
-    sources = {
-        connection: _Source(bag, connection, reader, counts[topic], warning_log)
-        for topic, reader in readers.items()
-        if topic in bag.topics
-        for connection in bag.topics[topic].connections
-    }
-    for batch in bag.batches(readers):
-        samples: list[Sample] = []
-        for received, connection, raw in batch:
-            source = sources[connection]
-            source.counts.messages += 1
-            for structure, expected, numbers, fetch, schema in source.shortcuts.get(len(raw), ()):
-                if structure(raw) == expected:
-                    try:
-                        stamp, values = fetch(numbers(raw))
-                    except UNREADABLE:
-                        continue  # Decoding it in full counts and reports it.
-                    samples.append((schema, values, stamp, received))
-                    break
-            else:
-                if decoded := source.decode(raw):
-                    samples.append((*decoded, received))
-        yield samples
-    for reader in readers.values():
+    learned: Collection[str],
+) -> Iterator[Batch]:
+    """Yield the messages that `specs` name as samples."""
+    readers = [
+        TopicReader(topic, picks, config, warning_log, counts[topic], learned=learned)
+        for topic, picks in parse_specs(specs).items()
+    ]
+    sources: dict[tuple[TopicReader, Decoder | ObjectDecoder], int] = {}
+    numbers = {}
+    for reader in readers:
+        reader.counts.type = bag.topics[reader.topic].type
+        for connection in bag.topics[reader.topic].connections:
+            numbers[connection] = sources.setdefault(
+                (reader, bag.decoder(connection)), len(sources)
+            )
+    listing = list(sources)
+    for records in bag.batches(numbers):
+        table = records.table
+        columns = table[:, START:].copy(), table[:, TIME].copy(), np.arange(len(table))
+        # A radix sort, for few sources.
+        by_source = np.argsort(
+            table[:, CONNECTION].astype(np.min_scalar_type(len(listing))), kind="stable"
+        )
+        ends = np.bincount(table[:, CONNECTION]).cumsum().tolist()
+        batch: list[Samples] = []
+        for (reader, decoder), (first, last) in zip(listing, pairwise([0, *ends]), strict=False):
+            rows = by_source[first:last]
+            if len(rows) and isinstance(decoder, Decoder):
+                batch += reader.read(Serialized(decoder, records.buffer, *columns), rows)
+            elif len(rows):
+                batch += _read_objects(reader, decoder, records.take(rows), rows)
+        yield merged(batch)
+    for reader in readers:
         reader.report_unmet_picks()
 
 
-class _Source:
-    def __init__(
-        self,
-        bag: Bag,
-        connection: Connection,
-        reader: TopicReader,
-        counts: TopicCounts,
-        warning_log: WarningLog,
-    ) -> None:
-        self.counts = counts
-        self.shortcuts: dict[int, list[Shortcut]] = {}  # By the length of the message.
-        self._tries = 0
-        self._decoder = bag.decoder(connection)
-        self._reader = reader
-        self._warning_log = warning_log
-        counts.type = bag.topics[topic_name(connection.topic)].type
-
-    def decode(self, raw: bytes) -> tuple[Schema, Values, int] | None:
+def _read_objects(reader: TopicReader, decoder: Any, records: Records, order: Array) -> Batch:
+    messages, rows = [], []
+    for row in range(len(order)):
         try:
-            message = self._decoder(raw)
-            plan = self._reader.plan(self._decoder.type, message)
-            stamp, values = plan.fetch(message)
-        except TooLarge as error:
-            raise InputError(f"{self._reader.topic} cannot be used: {error}.") from None
-        except InputError:
-            raise
-        except UNREADABLE as error:
-            self.counts.unreadable += 1
-            self._warning_log.warn_unreadable(self._reader.topic, error)
-            return None
-        if self._tries < MOST_SHORTCUTS:
-            self._tries += 1
-            if shortcut := make_shortcut(plan, self._decoder, raw):
-                self.shortcuts.setdefault(len(raw), []).append(shortcut)
-        return plan.schema, values, stamp
+            messages.append(decoder(records.raw(row)))
+            rows.append(row)
+        except ValueError as error:
+            reader.counts.messages += 1
+            reader.skip(error)
+    objects = Objects(decoder.type, messages, records.table[rows, TIME], order[rows])
+    return reader.read(objects, np.arange(len(rows)))

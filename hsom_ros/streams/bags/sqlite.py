@@ -1,10 +1,13 @@
 """ROS 2 sqlite3 files."""
 
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Collection
 from contextlib import closing, suppress
 
-from hsom_ros.streams.bags.storage import Chunk, Connection, Record, Storage
+import numpy as np
+
+from hsom_ros.streams.bags.records import NO_RECORDS, Records, joined
+from hsom_ros.streams.bags.storage import Chunk, Connection, Storage
 from hsom_ros.streams.bags.unpacking import too_large
 from hsom_ros.streams.limits import LARGEST_CHUNK, LATEST
 
@@ -23,10 +26,18 @@ NEXT_ROWS = f"""
         WHERE id > ? AND id <= ? AND {SOUND} ORDER BY id LIMIT ?
     ) GROUP BY topic_id
 """
+# One row for a whole chunk, since making Python objects takes longer than sqlite's own work.
+ROWS = f"""
+    SELECT group_concat(timestamp), group_concat(topic_id), group_concat(length(data)),
+        CAST(group_concat(data, '') AS BLOB)
+    FROM messages WHERE id > ? AND id <= ? AND {SOUND} AND topic_id IN ({{}})
+"""
+MOST_HALVINGS = 1000  # Of chunks that cannot be read whole, to save their sound rows.
 
 
 class SqliteFile(Storage):
     format = "ROS 2 sqlite3"
+    _halvings = 0
 
     def _connect(self) -> "closing[sqlite3.Connection]":
         # Immutable, so that not even a lock file appears beside the input.
@@ -104,17 +115,23 @@ class SqliteFile(Storage):
                 limit = min(2 * limit, MOST_ROWS)
         return whole
 
-    def read(self, chunk: Chunk, wanted: Mapping[int, Connection]) -> list[Record]:
-        query = f"""
-            SELECT timestamp, topic_id, data FROM messages
-            WHERE id > ? AND id <= ? AND {SOUND}
-            AND topic_id IN ({",".join(map(str, wanted))}) ORDER BY id
-        """
-        records: list[Record] = []
+    def read(self, chunk: Chunk, wanted: Collection[int]) -> Records:
+        with self._connect() as database:
+            after, last = chunk.place
+            return self._rows(database, after, last, ",".join(map(str, wanted)))
+
+    def _rows(self, database: sqlite3.Connection, after: int, last: int, topics: str) -> Records:
         try:
-            with self._connect() as database:
-                rows = database.execute(query, chunk.place)
-                records.extend((time, wanted[topic], data) for time, topic, data in rows)
+            *texts, content = database.execute(ROWS.format(topics), (after, last)).fetchone()
+            times, ids, lengths = (np.fromstring(text or "", np.int64, sep=",") for text in texts)
+            if lengths.sum() == len(content or b""):
+                return Records.of(content or b"", times, ids, lengths)
         except (sqlite3.DatabaseError, UnicodeError):
-            self._report("is damaged, and some of its messages are lost.")
-        return records
+            pass
+        if last - after > 1 and self._halvings < MOST_HALVINGS:
+            self._halvings += 1
+            middle = (after + last) // 2
+            halves = (after, middle), (middle, last)
+            return joined([self._rows(database, *half, topics) for half in halves])
+        self._report("is damaged, and some of its messages are lost.")
+        return NO_RECORDS

@@ -1,24 +1,34 @@
-"""What the three kinds of bag file have in common."""
+"""What the kinds of bag file have in common."""
 
 import struct
+import zlib
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
+import numpy as np
 import zstandard
+from mcap.exceptions import McapError
 
+from hsom_ros.common.arrays import Array
 from hsom_ros.common.errors import InputError
 from hsom_ros.common.text import printable
+from hsom_ros.streams.bags.records import NO_RECORDS, TIME, Records
 from hsom_ros.streams.bags.unpacking import OPENERS, Unpacker, too_large
 from hsom_ros.streams.limits import LARGEST_CHUNK, LATEST, MIB
 
 MOST_PROBLEMS = 20
 LARGEST_RECORD = 128 * MIB  # Of a definition or an index.
 # What bytes that are not what they claim to be raise, here or in a decompressor.
-DAMAGE = (struct.error, ValueError, KeyError, RuntimeError, OSError, EOFError, zstandard.ZstdError)
+DAMAGE = (
+    *(struct.error, ValueError, KeyError, RuntimeError, OSError, EOFError),
+    *(zstandard.ZstdError, McapError),
+)
+FINISHED, DEFINITION, BROKEN = range(3)  # Why a kernel has stopped walking a chunk.
+SMALLEST_MESSAGE = 31  # Bytes of a record, in MCAP. ROS 1's are larger.
 
 
 @dataclass(eq=False)
@@ -27,16 +37,14 @@ class Connection:
 
     topic: str
     type: str
-    encoding: str  # Of its messages: "cdr", "ros1", or one that cannot be read.
+    encoding: str  # Of its messages: "cdr", "ros1", "json", "protobuf", or one that cannot be read.
     definition: str = ""
+    descriptors: bytes = b""  # The definition, for protobuf.
     messages: int = 0
 
     def __post_init__(self) -> None:
         if self.type.count("/") == 1:  # As ROS 1 and the first ROS 2 bags spell it.
             self.type = self.type.replace("/", "/msg/")
-
-
-Record = tuple[int, Connection, bytes]  # Receive time in ns, source and serialised message.
 
 
 class Chunk(NamedTuple):
@@ -66,8 +74,8 @@ class Storage:
         for number, connection in self.connections.items():
             connection.messages = self._counts[number]
 
-    def read(self, chunk: Chunk, wanted: Mapping[int, Connection]) -> list[Record]:
-        """Return the chunk's whole messages on the `wanted` connections."""
+    def read(self, chunk: Chunk, wanted: Collection[int]) -> Records:
+        """Return the chunk's whole messages: at least those of the `wanted` connections."""
         raise NotImplementedError
 
     def _index(self) -> None:
@@ -121,12 +129,12 @@ class RecordFile(Storage):
         self._unpacked: set[int] = set()  # The offsets of the chunks that have been.
         super().__init__(path, name, problems)
 
-    def read(self, chunk: Chunk, wanted: Mapping[int, Connection]) -> list[Record]:
+    def read(self, chunk: Chunk, wanted: Collection[int]) -> Records:
         with self.path.open("rb") as file:
             messages = self._whole_messages(file, chunk.place)
-        if len(messages) < chunk.messages:
+        if len(messages.table) < chunk.messages:
             self._report_damage(chunk.place)
-        return [(time, wanted[id], data) for time, id, data in messages if id in wanted]
+        return messages
 
     def _add_listed(self, file: BinaryIO, listing: list[Listed], closed: bool) -> None:
         """Add the chunks. Those that no index describes, or that define a connection, are read."""
@@ -139,8 +147,9 @@ class RecordFile(Storage):
             trusted = closed or listed is not listing[-1]
             if indexed and trusted and counts.keys() <= self.connections.keys():
                 self._add_chunk(times[0], times[1], counts, span)
-            elif found := [(time, id) for time, id, _ in self._whole_messages(file, span)]:
-                self._add_chunk(min(found)[0], max(found)[0], Counter(id for _, id in found), span)
+            elif len((found := self._whole_messages(file, span)).table):
+                first, last = found.table[:, TIME].min(), found.table[:, TIME].max()
+                self._add_chunk(int(first), int(last), found.counts(), span)
         for listed in listing:  # A definition may lie in a chunk that has none of its messages.
             if self._undefined():
                 self._whole_messages(file, listed.span)
@@ -160,31 +169,44 @@ class RecordFile(Storage):
                 break
         return end if size - end > 64 else size
 
-    def _messages(self, records: bytes, span: ByteRange) -> Iterator[tuple[int, int, bytes]]:
-        """Yield (time, connection id, message), and note the connections that are defined."""
+    def _find_messages(self, buffer: Array, at: int, table: Array) -> tuple[int, int, int]:
+        """List messages from `at` on. Return how many, and where and why that stopped."""
         raise NotImplementedError
 
-    def _whole_messages(self, file: BinaryIO, span: ByteRange) -> list[tuple[int, int, bytes]]:
+    def _define_at(self, content: bytes, at: int) -> int:
+        """Note the definition whose record is `at`, and return where that ends."""
+        raise NotImplementedError
+
+    def _whole_messages(self, file: BinaryIO, span: ByteRange) -> Records:
         if span.compression not in ("", "none", *OPENERS):
             self._report(
                 f"has chunks compressed with {span.compression!r:.20}, which is not known."
             )
-            return []
+            return NO_RECORDS
         if span.size > LARGEST_CHUNK:
             raise too_large(self.name)
         file.seek(span.offset)
         data, again = file.read(span.size), span.offset in self._unpacked
-        messages: list[tuple[int, int, bytes]] = []
+        messages, count = NO_RECORDS, 0
         try:
             if span.compression in OPENERS:
                 self._unpacked.add(span.offset)
                 data = self.unpacker.whole(span.compression, data, again)
-            messages.extend(self._messages(data, span))
+            if span.checksum and zlib.crc32(data) != span.checksum:
+                raise ValueError("The chunk's checksum is wrong.")
+            table = np.empty((len(data) // SMALLEST_MESSAGE, 4), np.int64)
+            messages, at, outcome = Records(np.frombuffer(data, np.uint8), table), 0, DEFINITION
+            while outcome == DEFINITION:
+                found, at, outcome = self._find_messages(messages.buffer, at, table[count:])
+                count += found
+                at = self._define_at(data, at) if outcome == DEFINITION else at
+            if outcome == BROKEN:
+                self._report_damage(span)
         except InputError:
             raise
         except DAMAGE:
             self._report_damage(span)
-        return messages
+        return Records(messages.buffer, messages.table[:count].copy())
 
     def _report_damage(self, span: ByteRange) -> None:
         self._report(f"is damaged near byte {span.offset:,}. Messages there are lost.")

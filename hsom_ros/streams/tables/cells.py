@@ -20,7 +20,13 @@ GROUPED = {
 }
 SPACED = re.compile(r"[-+]?\d{1,3}([ '\u2019]\d{3})+([.,]\d*)?")
 
-Kind = Literal["empty", "number", "moment", "text"]
+# As Python, NumPy and JSON write one.
+ARRAY = re.compile(r"\s*(?:array\((?:'\w',? ?)?)?[\[(]([^\[\]()]*)[\])]\)?\s*|array\('\w'\)")
+QUOTED = re.compile(r"'([^']*)'|\"([^\"]*)\"")
+
+# The last three are kinds of a column only: arrays of numbers, arrays of texts, and what else
+# Parquet may hold.
+Kind = Literal["empty", "number", "moment", "text", "numbers", "texts", "other"]
 
 
 @lru_cache(4096)
@@ -52,6 +58,26 @@ def read_number(cell: str, point: str) -> float | None:
         return None if "_" in text else float(text.replace(",", "."))
     except ValueError:
         return None
+
+
+def items_of(cell: str) -> list[str] | None:
+    """Return the items of an array that is written in one cell, or None if it is not one."""
+    if not (array := ARRAY.fullmatch(cell)):
+        return None
+    inside = array[1] or ""
+    if "'" in inside or '"' in inside:
+        return ["".join(text) for text in QUOTED.findall(inside)]
+    return inside.replace(",", " ").replace(";", " ").split()
+
+
+def array_kind(cells: Iterable[str]) -> Kind | None:
+    """Say what a column's arrays hold, if it is of arrays. One number in brackets is negative."""
+    filled = [cell for cell in cells if cell.strip()]
+    arrays = [items_of(cell) for cell in filled]
+    if not filled or None in arrays or all(kind_of(cell) == "number" for cell in filled):
+        return None
+    first = [items[0] for items in arrays if items]
+    return "texts" if any(read_number(item, ".") is None for item in first) else "numbers"
 
 
 def without(unit: str, cell: str) -> str:

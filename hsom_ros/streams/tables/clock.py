@@ -18,6 +18,7 @@ from hsom_ros.streams.tables.cells import kind_of, read_number
 from hsom_ros.streams.tables.outline import TIME_NAME, Column
 
 NO_TIME = np.iinfo(np.int64).min  # As NumPy stores NaT.
+EVEN_SHARE = 0.95  # Of the steps of a clock that has no name. The others are gaps.
 UNITS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": SECOND}
 UNITS |= {"min": 60 * SECOND, "h": 3600 * SECOND, "days": 86_400 * SECOND}
 SPELLINGS = {
@@ -40,6 +41,9 @@ class Clock(NamedTuple):
 
     def read(self, frame: pd.DataFrame, numbers: Callable[[Column], np.ndarray]) -> np.ndarray:
         """Return each row's time in ns, or NO_TIME."""
+        cells = frame[self.columns[0].place]
+        if len(self.columns) == 1 and pd.api.types.is_datetime64_any_dtype(cells):
+            return _nanoseconds(pd.to_datetime(cells, utc=True))
         if not self.unit:
             return _read_moments(_joined(frame, self.columns), self.spelling)
         values = numbers(self.columns[0])
@@ -48,10 +52,11 @@ class Clock(NamedTuple):
         # A spreadsheet's days and an epoch's seconds are not exact to the nanosecond.
         grain = 10**6 if self.unit == "days" else min(1000, UNITS[self.unit])
         whole = np.floor(values)
+        exact = np.where(known, cells, 0) if cells.dtype == np.int64 else whole.astype(np.int64)
         part = np.rint((values - whole) * UNITS[self.unit] / grain).astype(np.int64) * grain
         for nanoseconds in self.columns[1:]:
             part += np.nan_to_num(numbers(nanoseconds)).clip(0, SECOND).astype(np.int64)
-        return np.where(known, whole.astype(np.int64) * UNITS[self.unit] + part, NO_TIME)
+        return np.where(known, exact * UNITS[self.unit] + part, NO_TIME)
 
 
 def find_clock(
@@ -59,8 +64,13 @@ def find_clock(
     config: SamplerConfig,
     frames: Callable[[], Iterator[pd.DataFrame]],
     warning_log: WarningLog,
+    known_unit: str = "",
+    learned_rate: float | None = None,
 ) -> Clock | None:
-    """Return the table's clock, if it has one. `frames` reads the whole table."""
+    """Return the table's clock, if it has one. `frames` reads the whole table.
+
+    If the column itself does not tell its unit, a saved model's rate or the kind of export may.
+    """
     if config.time_column:
         by_name = {column.name.lower(): column for column in columns}
         if config.time_column.lower() not in (*by_name, "none"):
@@ -68,7 +78,7 @@ def find_clock(
             raise InputError(f"There is no column {config.time_column!r} for the time. {hint}")
         found = [c for name, c in by_name.items() if name == config.time_column.lower()]
     else:
-        found = _likely_clocks(columns)
+        found = _likely_clocks(columns) or _unnamed_clock(columns, frames)
     if not found:
         return None
     if found[0].kind == "number":
@@ -76,7 +86,9 @@ def find_clock(
             partners = [stem[1] + ending for ending in ("nanosec", "nsec", "nsecs")]
             if rest := [c for c in columns if c.name.lower() in partners and c.kind == "number"]:
                 return Clock([found[0], rest[0]], "s")
-        return Clock(found[:1], config.time_unit or _unit(found[0], warning_log))
+        return Clock(
+            found[:1], config.time_unit or _unit(found[0], known_unit, learned_rate, warning_log)
+        )
     dates = [c for c in found if c.kind == "moment" and ":" not in "".join(c.cells)]
     hours = [c for c in found if re.match(r"\s*\d+:", _first_moment(c))]
     parts = [dates[0], hours[0]] if dates and hours else found[:1]
@@ -102,16 +114,29 @@ def _likely_clocks(columns: list[Column]) -> list[Column]:
     moments = [column for column in columns if column.kind == "moment"]
     if any(":" in _first_moment(column) for column in moments) and not rising:
         return moments
-    if rising or moments:
-        return rising or moments
-    # A first column of fractions in even steps is time, whatever it is called.
-    values = _numbers(columns[0]) if len(numeric) > 1 and numeric[0].place == 0 else np.empty(0)
+    return rising or moments
+
+
+def _unnamed_clock(
+    columns: list[Column], frames: Callable[[], Iterator[pd.DataFrame]]
+) -> list[Column]:
+    """A first column of fractions is time, whatever its name, if it keeps its step to the end."""
+    first = columns[0]
+    values = _numbers(first) if first.kind == "number" and len(columns) > 1 else np.empty(0)
     steps = np.diff(values)
-    even = len(steps) > 2 and steps.min() > 0 and np.ptp(steps) < 0.2 * steps.min()
-    return columns[:1] if even and (values % 1).any() else []
+    if len(steps) < 3 or not (values % 1).any() or not np.ptp(steps) < 0.2 * steps.min():
+        return []
+    even = total = 0
+    for frame in frames():
+        cells = frame[first.place]
+        if not pd.api.types.is_numeric_dtype(cells):
+            cells = cells.map(lambda cell: read_number(str(cell), first.point))
+        later = np.diff(cells.to_numpy(float))
+        even, total = even + (abs(later / steps.mean() - 1) < 0.2).sum(), total + len(later)
+    return [first] if even > EVEN_SHARE * total else []
 
 
-def _unit(column: Column, warning_log: WarningLog) -> str:
+def _unit(column: Column, known: str, learned_rate: float | None, warning_log: WarningLog) -> str:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", f"{column.name} {column.unit}").lower()
     for unit, spelling in SPELLINGS.items():
         if re.search(rf"\b({spelling})\b", words):
@@ -128,11 +153,15 @@ def _unit(column: Column, warning_log: WarningLog) -> str:
     if 30_000 < size < 70_000 and ("date" in words or (is_odd_fraction and in_round_seconds)):
         warning_log.warn(f"{column.name!r} is read as a spreadsheet's dates, which count days.")
         return "days"
-    if step >= 2:
-        warning_log.warn(
-            f"{column.name!r} is read as seconds, {step:g} a row. If it is not, give --time-unit."
+    for unit in ("s", "ms", "us", "ns") if learned_rate else ():
+        if 0.5 < step * UNITS[unit] / SECOND * (learned_rate or 0) < 2:
+            return unit
+    if step >= 2 and not known:
+        raise InputError(
+            f"The column {column.name!r} rises by {step:g} a row, and does not say in what unit. "
+            "Give --time-unit s, ms, us or ns."
         )
-    return "s"
+    return known or "s"
 
 
 def _first_moment(column: Column) -> str:
@@ -195,5 +224,9 @@ def _read_moments(texts: pd.Series, spelling: str) -> np.ndarray:
         )
         first = texts[odd].str.extract(r"(\d+)")[0].astype(float)
         dates = dates.fillna(loose[(loose.dt.day if day_first else loose.dt.month) == first])
+    return _nanoseconds(dates)
+
+
+def _nanoseconds(dates: pd.Series) -> np.ndarray:
     dates = dates.where((dates.dt.year > 1824) & (dates.dt.year < 2116))
     return dates.dt.tz_localize(None).to_numpy("datetime64[ns]").astype(np.int64)

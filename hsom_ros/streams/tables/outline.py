@@ -10,7 +10,7 @@ import charset_normalizer
 
 from hsom_ros.common.errors import InputError
 from hsom_ros.streams.limits import LONGEST_LINE, MOST_COLUMNS
-from hsom_ros.streams.tables.cells import Kind, decimal_mark, kind_of, without
+from hsom_ros.streams.tables.cells import Kind, array_kind, decimal_mark, kind_of, without
 
 HEAD_BYTES = 4 * LONGEST_LINE + 8  # So that one whole line fits, in any encoding.
 HEAD_LINES = 300
@@ -40,6 +40,7 @@ class Outline(NamedTuple):
     separator: str
     point: str
     first_line: int  # Of the numbers, from 0.
+    line_length: int  # The longest so far.
     columns: list[Column]
 
 
@@ -47,16 +48,20 @@ def read_outline(path: Path) -> Outline:
     encoding, lines = _head(path)
     bare = [re.sub(r"^\s*(#+|%|//)\s*(?![A-Z/0]+[!?/])", "", line) for line in lines]
     if max(line.count(mark) for line in lines for mark in SEPARATORS[:4]) > MOST_COLUMNS:
-        raise _too_wide(path)
+        raise too_wide(path)
     splits = {separator: [_split(line, separator) for line in bare] for separator in SEPARATORS}
     separator = max(SEPARATORS, key=lambda s: _rows_with_values(splits[s][-40:], s))
     if separator == "," and _is_one_column_with_decimal_commas(lines):
         separator = SEPARATORS[-1]
     if max(map(len, splits[separator])) > MOST_COLUMNS + 1:
-        raise _too_wide(path)
+        raise too_wide(path)
     suffixes = _suffixes(splits[separator])
     rows = [[without(suffixes.get(i, ""), c) for i, c in enumerate(r)] for r in splits[separator]]
     kinds = [[kind_of(cell) for cell in row] for row in rows]
+    for row, cells_of_row in zip(kinds, rows, strict=True):  # An array of numbers is a value too.
+        arrays = [i for i, cell in enumerate(cells_of_row) if cell[-1:] in ("]", ")")]
+        for i in arrays:
+            row[i] = "number" if array_kind([cells_of_row[i]]) == "numbers" else row[i]
     filled = [row for row in kinds if any(kind in VALUES for kind in row)]
     if not any("number" in row for row in filled):
         raise InputError(
@@ -64,7 +69,7 @@ def read_outline(path: Path) -> Outline:
         )
     body = filled[len(filled) // 3 :]
     width = Counter(map(len, body)).most_common(1)[0][0]
-    typed = [i for i in range(width) if _main_kind([r[i] for r in body if i < len(r)]) in VALUES]
+    typed = [i for i in range(width) if main_kind([r[i] for r in body if i < len(r)]) in VALUES]
     labels, first = _find_start(rows, kinds, typed)
     width = max([width, *(len(rows[line]) for line in labels)])
     names, units = _names_and_units([_padded(rows[line], width) for line in labels], width)
@@ -74,10 +79,11 @@ def read_outline(path: Path) -> Outline:
         point = _guess_point(path, separator, cells)
     columns = []
     for i, name in enumerate(names):
-        kind = _main_kind([row[i] for row in kinds[first:] if i < len(row)])
+        kind = main_kind([row[i] for row in kinds[first:] if i < len(row)])
+        kind = (array_kind(cells[i]) if kind != "empty" else None) or kind
         suffix, mark = suffixes.get(i, ""), decimal_mark(cells[i]) or point
         columns.append(Column(i, name, units[i] or suffix, kind, mark, suffix, list(cells[i])))
-    return Outline(encoding, separator, point, first, columns)
+    return Outline(encoding, separator, point, first, max(map(len, lines)), columns)
 
 
 def too_long(path: Path) -> InputError:
@@ -87,7 +93,7 @@ def too_long(path: Path) -> InputError:
     )
 
 
-def _too_wide(path: Path) -> InputError:
+def too_wide(path: Path) -> InputError:
     return InputError(
         f"{path} has more than {MOST_COLUMNS:,} columns, which is the limit. "
         "Each row must be one sample, and each column one signal."
@@ -107,6 +113,10 @@ def _head(path: Path) -> tuple[str, list[str]]:
         raise InputError(f"{path} is neither a bag nor a text file such as CSV.")
     encoding = "utf_8_sig" if match.encoding == "utf_8" else match.encoding
     lines = re.split(r"\r\n|\r|\n", head.decode(encoding, "replace"))
+    # NumPy breaks a long array into lines, within its cell.
+    lines = re.sub(r'"\[[^"\]]*\]"', lambda m: m[0].replace("\n", ""), "\n".join(lines)).split("\n")
+    if lines[0].startswith("__time,"):  # An old PlotJuggler does not quote `covariance[0,1]`.
+        lines[0] = re.sub(r"(?<=\[\d),(?=\d\])", ";", lines[0])
     if re.match(r"\s*(\{|\[\s*([\[{]|$)|<[?!\w])", lines[0]):
         raise InputError(f"{path} looks like JSON or XML. A bag or a CSV file is needed.")
     if max(map(len, lines)) >= LONGEST_LINE:
@@ -145,7 +155,7 @@ def _is_one_column_with_decimal_commas(lines: list[str]) -> bool:
     return plain and "," not in title and kind_of(title) == "text"
 
 
-def _main_kind(kinds: list[Kind]) -> Kind:
+def main_kind(kinds: list[Kind]) -> Kind:
     counts: Counter[Kind] = Counter(kind for kind in kinds if kind != "empty")
     ranked: list[Kind] = ["number", "moment", "text"]
     return max(ranked, key=counts.__getitem__) if counts else "empty"

@@ -1,54 +1,59 @@
-"""A CSV file as a `Recording`."""
+"""A CSV or Parquet file as a `Recording`."""
 
 import dataclasses
-import re
-import tempfile
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from hsom_ros.common.errors import InputError, suggest
 from hsom_ros.streams.disk_cache import DiskCache
-from hsom_ros.streams.fields import NO_STAMP, TABLE, Field, Role, Schema, name_order
+from hsom_ros.streams.fields import TABLE, Schema
 from hsom_ros.streams.layout import SAME_RATE, SECOND
-from hsom_ros.streams.limits import LARGEST
-from hsom_ros.streams.meanings import BOOKKEEPING
+from hsom_ros.streams.limits import LARGEST, LONGEST_ARRAY
+from hsom_ros.streams.meanings import is_sensor_type
 from hsom_ros.streams.recording_base import OnProgress, Recording
-from hsom_ros.streams.resampler import Block
-from hsom_ros.streams.statistics import InputStatistics
+from hsom_ros.streams.resampler import Block, block_rows
+from hsom_ros.streams.samples import Samples
+from hsom_ros.streams.tables import parquet, plain
+from hsom_ros.streams.tables.clock import find_clock
+from hsom_ros.streams.tables.csv_file import CsvFile
+from hsom_ros.streams.tables.echo import named_as_echoed
+from hsom_ros.streams.tables.exports import Export, find_exports, px4_topic
 from hsom_ros.streams.tables.outline import Column
-from hsom_ros.streams.tables.table import Table
+from hsom_ros.streams.tables.reading import as_messages, filled_rows
+from hsom_ros.streams.tables.table import Table, TableFile
+from hsom_ros.streams.topic_specs import parse_specs
+from hsom_ros.streams.topics import TopicReader
 
-ANNOTATION = re.compile(r"id|index|labels?|class|(is.?)?anomaly|change.?point", re.IGNORECASE)
 MOST_PATTERNS = 256  # Of filled cells. With more, the holes are faults, not slower sources.
+
+Source = tuple[Export, TopicReader]
 
 
 class TableRecording(Recording):
-    """Each row is one tick, unless the rate is changed or the columns come at different rates."""
-
-    format = "CSV"
+    """An export of messages is read as its bag would be. In any other table each row is one tick,
+    unless the rate is changed or the columns come at different rates."""
 
     def read_through(self, specs: Sequence[str], on_progress: OnProgress) -> None:
-        table = Table(self.path, self._config, self.notices)
-        columns = self._choose_columns(table, specs)
-        spelt = {c.field.lower(): c.field for c in self._saved.channels} if self._saved else {}
-        exact = {column.name for column in columns} & set(spelt.values())
-        names = [c.name if c.name in exact else spelt.get(c.name.lower(), c.name) for c in columns]
-        role: Role = "plain" if specs else "unknown"
-        fields = (Field(name, c.unit, role) for name, c in zip(names, columns, strict=True))
-        self._schema = Schema(TABLE, tuple(fields))
-        self._file = self._resources.enter_context(tempfile.TemporaryFile(prefix="hsom-"))  # noqa: SIM115
-        self._block_count = 0
+        table, columns = self._open(specs)
         self.timed = table.clock is not None
-        stats = self._read(table, columns, on_progress)
+        timing = table.clock.columns if table.clock else []
+        exports = self._find_exports(columns, timing, specs) if table.clock else []
+        sources = self._export_sources(exports, specs) or [
+            self._plain_source(columns, timing, specs)
+        ]
+        self._cache = self._read(table, sources, bool(exports), on_progress)
+        self._by_row = not exports and len(self._cache.stats.schemas) == 1
+        filled = [field_stats.samples for _, field_stats, _ in self._cache.stats.fields().values()]
+        sparse = self._by_row and table.clock and any(2 < n < self.samples / 2 for n in filled)
+        if sparse and (by_pattern := self._by_pattern()):
+            self._cache, self._by_row = by_pattern, False
+        self._fix_layout(self._cache.stats, specs, asked=bool(specs))
 
-        filled = [field_stats.samples for _, field_stats, _ in stats.fields().values()]
-        self._cache: DiskCache | None = None
-        if table.clock and any(2 < count < self.samples / 2 for count in filled):
-            self._cache = self._cached(by_pattern=True)
-        self._fix_layout(self._cache.stats if self._cache else stats, specs)
+        self.format = table.file.format
         if table.clock:
-            self.format += f", timed by {' and '.join(repr(c.name) for c in table.clock.columns)}"
+            self.format += f", timed by {' and '.join(repr(c.name) for c in timing)}"
         elif not self._saved:
             self.layout = dataclasses.replace(self.layout, rate=self._config.rate)
             if not self._config.rate:
@@ -56,100 +61,151 @@ class TableRecording(Recording):
         rate, period = self.layout.rate, self.layout.timings[0].period
         resampled = rate and period and abs(rate * period / SECOND - 1) > SAME_RATE
         derived = any(c.form != "value" or c.spread for c in self.layout.channels)
-        if not self._cache and (resampled or derived):
-            self._cache = self._cached(by_pattern=False)
+        self._by_row = self._by_row and not (resampled or derived)
 
     def blocks(self) -> Iterator[Block]:
-        return self._resampled(self._cache) if self._cache else self._row_by_row()
+        return self._row_by_row() if self._by_row else self._resampled(self._cache)
 
-    def _choose_columns(self, table: Table, specs: Sequence[str]) -> list[Column]:
-        by_name = {column.name.lower(): column for column in table.columns}
-        by_name |= {column.name: column for column in table.columns}
-        if specs:
-            for spec in specs:
-                if spec not in by_name and spec.lower() not in by_name:
-                    hint = suggest(spec, [column.name for column in table.columns])
-                    raise InputError(f"{self.path} has no column {spec!r}. {hint}")
-            places = [(by_name.get(spec) or by_name[spec.lower()]).place for spec in specs]
-            return [table.columns[place] for place in dict.fromkeys(places)]
-        needed = {c.field.lower() for c in self._saved.channels} if self._saved else set()
-        columns = []
-        for column in table.columns:
-            last_word = re.split(r"[./]", column.name)[-1]
-            if table.clock and column.place in [c.place for c in table.clock.columns]:
-                continue
-            if column.name.lower() in needed:
-                columns.append(column)
-            elif column.kind in ("text", "moment"):
-                self.left_out[column.name] = "not numbers"
-            elif ANNOTATION.fullmatch(column.name) or BOOKKEEPING.fullmatch(last_word):
-                self.left_out[column.name] = "not a signal"
-            elif column.kind == "number" or column.name != f"column {column.place + 1}":
-                columns.append(column)
-        if not columns:
+    def _open(self, specs: Sequence[str]) -> tuple[Table, list[Column]]:
+        with self.path.open("rb") as content:
+            is_parquet = content.read(len(parquet.MAGIC)) == parquet.MAGIC
+        file: TableFile = (
+            parquet.ParquetFile(self.path) if is_parquet else CsvFile(self.path, self.notices)
+        )
+        columns, saved = file.columns, self._saved
+        # Columns that were named, or that a model learned as they are, are taken as they are.
+        names = {column.name.lower() for column in columns}
+        is_plain = saved and not any(timing.type for timing in saved.timings)
+        wanted = specs or (self._learned_fields if is_plain else ())
+        self._as_they_are = bool(wanted) and all(name.lower() in names for name in wanted)
+        echoed = named_as_echoed(columns)
+        if not self._as_they_are:
+            columns = echoed
+        elif not {column.name for column in columns[:2]} & {*wanted} and (not saved or saved.rate):
+            columns = echoed[:2] + columns[2:]  # Only the stamp gets its name.
+        is_rostopic = columns[-1].name.startswith("field")
+        unit = "us" if px4_topic(self.path, columns) is not None else "ns" * is_rostopic
+        period = saved.timings[0].period if saved and saved.timings else 0
+        rate = SECOND / period if period else saved.rate if saved else None
+        clock = find_clock(columns, self._config, file.frames, self.notices, unit, rate)
+        return Table(file, clock, self.notices), columns
+
+    def _find_exports(
+        self, columns: list[Column], timing: list[Column], specs: Sequence[str]
+    ) -> list[Export]:
+        if self._as_they_are:
+            return []
+        labels = [column for column in columns if plain.ANNOTATION.fullmatch(column.name)]
+        types = {t.topic: t.type for t in self._saved.timings if t.type} if self._saved else {}
+        exports = find_exports(self.path, columns, timing + labels, types)
+        self.left_out |= {column.name: "not a signal" for column in labels if exports}
+        return exports
+
+    def _export_sources(self, exports: list[Export], specs: Sequence[str]) -> list[Source]:
+        topics = [export.topic for export in exports]
+        if not specs or not exports:
+            sensors = [export.topic for export in exports if is_sensor_type(export.type)]
+            learned = [topic for topic in topics if self._saved and topic in self._saved.topics]
+            picks = {topic: [""] for topic in learned or sensors or topics}
+        elif topics == [TABLE] or not specs[0].startswith("/"):
+            picks = {topics[0]: list(specs)}
+        else:
+            picks = parse_specs(specs)
+        for topic in picks.keys() - topics:
             raise InputError(
-                f"{self.path} has no column of numbers besides its time and labels. "
-                "Name the ones to learn with --topic."
+                f"{self.path} has no topic or column {topic}. {suggest(topic, topics)}"
             )
-        # By name, so that moving a column in a spreadsheet does not change the answers.
-        return sorted(columns, key=lambda column: name_order(column.name))
+        reason = "not asked for" if specs or self._saved else "not a sensor type"
+        self.left_out |= {topic: reason for topic in topics if topic not in picks}
+        return [(e, self._reader(e.topic, picks[e.topic])) for e in exports if e.topic in picks]
+
+    def _plain_source(
+        self, columns: list[Column], timing: list[Column], specs: Sequence[str]
+    ) -> Source:
+        learned = self._learned_fields
+        if specs:
+            chosen = plain.named_columns(self.path, columns, specs)
+        else:
+            rest = [column for column in columns if column not in timing]
+            chosen = plain.signal_columns(self.path, rest, learned, self.left_out)
+        chosen = [c if c.kind == "numbers" else c._replace(kind="number") for c in chosen]
+        reader = self._reader(TABLE, [""], adapter=plain.adapter(chosen, learned, bool(specs)))
+        return Export(TABLE, "", {plain.path_of(column): column for column in chosen}), reader
+
+    def _reader(self, topic: str, picks: list[str], **options: Any) -> TopicReader:
+        config = self._saved.config if self._saved else self._config
+        counts, learned = self.counts[topic], self._learned_fields
+        return TopicReader(topic, picks, config, self.notices, counts, learned=learned, **options)
 
     def _read(
-        self, table: Table, columns: list[Column], on_progress: OnProgress
-    ) -> InputStatistics:
-        stats, size = InputStatistics(whole=True), self.path.stat().st_size
+        self, table: Table, sources: list[Source], exported: bool, on_progress: OnProgress
+    ) -> DiskCache:
+        cache = self._new_cache()
         rate = self._config.rate or (self._saved and self._saved.rate) or 1
         rises = falls = 0
-        for times, values in table.rows(columns):
+        for times, frame in table.rows():
             if times is None:
-                times = np.rint((self.samples + np.arange(len(values))) * (SECOND / rate))
+                times = np.rint((self.samples + np.arange(len(frame))) * (SECOND / rate))
             times = times.astype(np.int64)
-            values = np.where(np.isfinite(values), np.clip(values, -LARGEST, LARGEST), np.nan)
             rises, falls = rises + (np.diff(times) > 0).sum(), falls + (np.diff(times) < 0).sum()
-            stats.add(self._schema, np.full(len(times), NO_STAMP), times, values)
-            np.save(self._file, times)
-            np.save(self._file, values)
+            batch = []
+            for export, reader in sources:
+                rows = filled_rows(export, frame) if exported else np.arange(len(frame))
+                batch += reader.read(as_messages(table, export, frame, times), rows)
+                reader.counts.type = export.type or table.file.format
+            cache.add(batch)
             self.start = self.start if self.samples else int(times[0])
             self.samples += len(times)
-            self._block_count += 1
-            on_progress(table.bytes_read, size)
+            on_progress(*table.file.progress)
         if not self.samples:
             raise InputError(f"{self.path} has no row with a readable time. Try --time-column.")
         if falls > max(1, rises / 2):
             raise InputError(f"The times in {self.path} are not in order. Sort it, oldest first.")
-        self.counts[TABLE].type, self.counts[TABLE].messages = "CSV", self.samples
-        return stats
+        for _, reader in sources:
+            reader.report_unmet_picks()
+        if not any(field.stats.span for field in cache.stats.fields().values()) and any(
+            f"more than {LONGEST_ARRAY} values" in notice for notice in self.notices.history
+        ):
+            raise InputError(
+                " ".join([f"Only long arrays move in {self.path}.", *self.notices.history[:3]])
+            )
+        return cache
 
-    def _stored(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        self._file.seek(0)
-        for _ in range(self._block_count):
-            yield np.load(self._file), np.load(self._file)
-
-    def _cached(self, by_pattern: bool) -> DiskCache | None:
-        """Return the rows as samples. `by_pattern`, each set of filled cells is its own source."""
+    def _by_pattern(self) -> DiskCache | None:
+        """Return the rows again, with each set of filled cells as a source of its own."""
         cache = self._new_cache()
         schemas: dict[bytes, Schema] = {}
-        for times, values in self._stored():
-            samples = []
-            for time, row in zip(times.tolist(), values, strict=True):
-                schema = self._schema
-                if by_pattern:
-                    filled = row == row
-                    if (pattern := filled.tobytes()) not in schemas:
-                        if len(schemas) == MOST_PATTERNS:
-                            return None
-                        fields = tuple(schema.fields[i] for i in np.flatnonzero(filled))
-                        schemas[pattern] = Schema(TABLE, fields)
-                    schema, row = schemas[pattern], row[filled]
-                samples.append((schema, row.tolist(), NO_STAMP, time))
-            cache.add(samples)
+        for (samples,) in filter(None, self._cache.batches()):
+            filled, batch = np.isfinite(samples.values), []
+            _, firsts, patterns = np.unique(np.packbits(filled, axis=1), True, True, axis=0)
+            if len(firsts) > MOST_PATTERNS:
+                return None
+            for first in np.sort(firsts):
+                rows, kept = patterns.ravel() == patterns.flat[first], np.flatnonzero(filled[first])
+                fields = tuple(samples.schema.fields[i] for i in kept)
+                schema = schemas.setdefault(kept.tobytes(), Schema(TABLE, fields))
+                values = samples.values[np.ix_(rows, kept)]
+                batch.append(Samples(schema, values, *(column[rows] for column in samples[2:])))
+            if len(schemas) > MOST_PATTERNS:
+                return None
+            cache.add(batch)
         return cache
+
+    def _stored(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for (samples,) in filter(None, self._cache.batches()):
+            values = samples.values
+            if not (np.abs(values) <= LARGEST).all():
+                values = np.where(np.isfinite(values), np.clip(values, -LARGEST, LARGEST), np.nan)
+            for first in range(0, len(values), step := block_rows(max(1, values.shape[1]))):
+                yield samples.received[first : first + step], values[first : first + step]
 
     def _row_by_row(self) -> Iterator[Block]:
         timing = self.layout.timings[0]
         period = timing.period or SECOND
         longest = max(self._config.stale * SECOND, 4.5 * period) + timing.delay
-        places = {field.name: i for i, field in enumerate(self._schema.fields)}
+        places = {
+            field.name: i for i, field in enumerate(next(iter(self._cache.stats.schemas)).fields)
+        }
         order = [places.get(channel.field, -1) for channel in self.layout.channels]
         last_stamp, last_line, last_time = self.start, 0, -period
         for stamps, values in self._stored():

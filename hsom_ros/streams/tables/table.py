@@ -1,150 +1,104 @@
-"""A CSV file's rows as times and numbers."""
+"""A table's rows as times, numbers, texts and arrays."""
 
-import io
-import math
-import os
-import re
-import warnings
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
-from typing import TextIO
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
+from hsom_ros.common.arrays import Array
 from hsom_ros.common.errors import InputError
-from hsom_ros.streams.config import SamplerConfig
 from hsom_ros.streams.diagnostics import WarningLog
-from hsom_ros.streams.limits import LONGEST_LINE
-from hsom_ros.streams.resampler import block_rows
-from hsom_ros.streams.tables.cells import read_number, without
-from hsom_ros.streams.tables.clock import NO_TIME, find_clock
-from hsom_ros.streams.tables.outline import Column, read_outline, too_long
-
-CELLS_A_FRAME = 2**19
-SUMMARY_ROW = re.compile(r"\s*(grand )?(totals?|sum|average|mean)\s*:?\s*$", re.IGNORECASE)
+from hsom_ros.streams.samples import Ragged
+from hsom_ros.streams.tables.cells import items_of, read_number, without
+from hsom_ros.streams.tables.clock import NO_TIME, Clock
+from hsom_ros.streams.tables.outline import Column
 
 
-class _ShortLines(io.TextIOBase):
-    """A text file that refuses a line past the limit, which pandas would gather without end."""
+class TableFile(Protocol):
+    """A file that is read in bounded memory. A frame's columns are labelled by their places."""
 
-    def __init__(self, file: TextIO, path: Path) -> None:
-        self._file, self._path = file, path
+    path: Path
+    format: str
+    columns: list[Column]
+    progress: tuple[int, int]  # How far `frames` has come, and where it will end.
 
-    def read(self, size: int | None = -1) -> str:
-        text = self._file.read(LONGEST_LINE // 2)
-        text += self._file.readline(LONGEST_LINE)
-        if len(text) - text.rfind("\n", 0, -1) > LONGEST_LINE:
-            raise too_long(self._path)
-        return text
+    def frames(self) -> Iterator[pd.DataFrame]: ...
+    def where(self, row: int) -> str:
+        """Return the words for a row, such as "line 7"."""
 
 
 class Table:
-    """Reads a CSV file in bounded memory. `bytes_read` tells how far `rows` has come."""
+    def __init__(self, file: TableFile, clock: Clock | None, warning_log: WarningLog) -> None:
+        self.file, self.clock, self._warning_log = file, clock, warning_log
 
-    def __init__(self, path: Path, config: SamplerConfig, warning_log: WarningLog) -> None:
-        self.path = path
-        self.bytes_read = 0
-        self._warning_log = warning_log
-        self._outline = read_outline(path)
-        self.columns = self._outline.columns
-        self.clock = find_clock(self.columns, config, self._frames, warning_log)
-
-    def rows(self, columns: list[Column]) -> Iterator[tuple[np.ndarray | None, np.ndarray]]:
-        """Yield blocks of times in ns (None with no clock) and of values, where NaN is missing."""
-        for frame in self._frames():
-            frame = self._without_remarks(frame)
-            times = None
-            if self.clock:
-                times = self.clock.read(frame, partial(self._numbers, frame))
-                if (untimed := times == NO_TIME).any():
-                    line = self._line(frame.index[untimed][0])
-                    self._warning_log.warn(
-                        f"Rows with no readable time are skipped, first on line {line}.", "untimed"
-                    )
-                    frame, times = frame[~untimed], times[~untimed]
-            if len(frame):
-                values = np.column_stack([self._numbers(frame, c) for c in columns])
-                for first in range(0, len(values), step := block_rows(len(columns))):
-                    rows = slice(first, first + step)
-                    yield None if times is None else times[rows], values[rows]
-
-    def _frames(self) -> Iterator[pd.DataFrame]:
-        outline, width = self._outline, len(self.columns)
-        with self.path.open(encoding=outline.encoding, errors="replace") as file:
-            for _ in range(outline.first_line):
-                file.readline()
-            try:
-                frames = pd.read_csv(
-                    _ShortLines(file, self.path),
-                    sep=r"\s+" if outline.separator == " " else outline.separator,
-                    decimal="." if outline.separator == "," else outline.point,
-                    names=range(width + 1),  # One more, to catch a row that is too long.
-                    index_col=False,
-                    dtype={c.place: "string" for c in self.columns if c.kind in ("moment", "text")},
-                    skipinitialspace=True,
-                    skip_blank_lines=False,
-                    keep_default_na=False,
-                    na_values=[""],
-                    low_memory=False,
-                    chunksize=min(2**14, CELLS_A_FRAME // width),
+    def rows(self) -> Iterator[tuple[Array | None, pd.DataFrame]]:
+        """Yield blocks of times in ns (None with no clock), and their rows."""
+        for frame in self.file.frames():
+            times = self.clock and self.times(frame, self.clock)
+            if times is not None and (untimed := times == NO_TIME).any():
+                where = self.file.where(frame.index[untimed][0])
+                self._warning_log.warn(
+                    f"Rows with no readable time are skipped, first on {where}.", "untimed"
                 )
-                while True:
-                    with warnings.catch_warnings():
-                        warnings.simplefilter("ignore", pd.errors.ParserWarning)
-                        frame = next(frames, None)
-                    if frame is None:
-                        return
-                    self.bytes_read = os.lseek(file.fileno(), 0, os.SEEK_CUR)
-                    yield frame
-            except pd.errors.ParserError as error:
-                cause = str(error).rpartition("error: ")[2].strip()
-                cause = re.sub(r"(?<=line )\d+", lambda n: str(self._line(int(n[0]) - 1)), cause)
-                raise InputError(f"{self.path} cannot be read as a table: {cause}.") from None
+                frame, times = frame[~untimed], times[~untimed]
+            if len(frame):
+                yield times, frame
 
-    def _line(self, row: int) -> int:
-        return self._outline.first_line + row + 1
+    def times(self, frame: pd.DataFrame, clock: Clock) -> Array:
+        return clock.read(frame, lambda column: self.numbers(frame, column))
 
-    def _without_remarks(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """Drop empty rows, comments, repeated headers and totals."""
-        skip = frame.isna().all(axis=1).to_numpy(copy=True)
-        first = frame[0]
-        if not pd.api.types.is_numeric_dtype(first):
-            texts = first.astype("string").fillna("")
-            totals = texts.str.match(SUMMARY_ROW.pattern, case=False).to_numpy(bool)
-            if totals.any():
-                line = self._line(frame.index[totals][0])
-                self._warning_log.warn(f"Line {line} holds totals, and is skipped.", "totals")
-            remarks = texts.str.match(r"#( |#|$)|```") | (texts.str.strip() == self.columns[0].name)
-            blank = (texts.str.strip() == "") & frame.iloc[:, 1:].isna().all(axis=1)
-            skip |= totals | remarks.to_numpy(bool) | blank.to_numpy(bool)
-        frame = frame[~skip] if skip.any() else frame
-        extra = frame[len(self.columns)].dropna()
-        if len(spilt := extra[[self._is_number(cell) for cell in extra]]):
-            raise InputError(
-                f"Line {self._line(spilt.index[0])} of {self.path} has more numbers than the "
-                f"table's {len(self.columns)} columns. If commas mark decimals or thousands, "
-                "save it with semicolons between the cells."
-            )
-        return frame
+    def cells(self, frame: pd.DataFrame, column: Column) -> Any:
+        """Return a column as `TableMessages.cells` holds it."""
+        if column.kind in ("text", "moment"):
+            return frame[column.place].astype("string").fillna("").to_numpy(object)
+        if column.kind == "texts":
+            return pd.Series(map(_items, frame[column.place]), dtype=object).to_numpy()
+        if column.kind == "numbers":
+            return self._arrays(frame, column)
+        return self.numbers(frame, column)
 
-    @staticmethod
-    def _is_number(cell: object) -> bool:
-        return math.isfinite(value) if (value := read_number(str(cell), ".")) is not None else False
-
-    def _numbers(self, frame: pd.DataFrame, column: Column) -> np.ndarray:
+    def numbers(self, frame: pd.DataFrame, column: Column) -> Array:
+        """Return a column's values, in which NaN is missing."""
         cells = frame[column.place]
         if pd.api.types.is_numeric_dtype(cells):
-            return cells.to_numpy(float)
-        codes, texts = pd.factorize(cells)
-        values = [read_number(without(column.suffix, str(text)), column.point) for text in texts]
+            return cells.to_numpy(float, na_value=np.nan)
+        codes, texts = pd.factorize(cells.astype("string"))
+        values = [read_number(without(column.suffix, text), column.point) for text in texts]
         if None in values:
             code = values.index(None)
-            line = self._line(frame.index[np.argmax(codes == code)])
-            self._warning_log.warn(
-                f"{column.name!r} has {texts[code]!r:.40} on line {line}. Cells that are not "
-                "numbers count as missing.",
-                f"cells of {column.name}",
-            )
+            self._warn_of(texts[code], frame.index[np.argmax(codes == code)], column)
         return np.array([*values, None], float)[codes]  # An empty cell's code is -1.
+
+    def _arrays(self, frame: pd.DataFrame, column: Column) -> Ragged:
+        arrays = []
+        for row, cell in frame[column.place].items():
+            items = _items(cell)
+            try:
+                arrays.append(np.asarray(items, float))
+            except ValueError:
+                if "..." in items:
+                    raise InputError(
+                        f"The arrays in {column.name!r} are cut short with '...', first on "
+                        f"{self.file.where(row)}. Export them whole."
+                    ) from None
+                values = [read_number(item, ".") for item in items]
+                arrays.append(np.array(values, float))
+                if None in values:
+                    self._warn_of(items[values.index(None)], row, column)
+        return Ragged.of(arrays, float)
+
+    def _warn_of(self, cell: str, row: Any, column: Column) -> None:
+        self._warning_log.warn(
+            f"{column.name!r} has {cell!r:.40} on {self.file.where(row)}. Cells that are not "
+            "numbers count as missing.",
+            f"cells of {column.name}",
+        )
+
+
+def _items(cell: Any) -> Any:
+    """Return the items of an array that is written out as text, or that Parquet holds."""
+    if isinstance(cell, np.ndarray):
+        return cell.tolist() if cell.dtype == object else cell
+    return (items_of(cell) or []) if isinstance(cell, str) else []
