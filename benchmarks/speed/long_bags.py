@@ -42,7 +42,9 @@ def write_long_bag(
             message = reader.deserialize(raw, each.msgtype)
             message.header.frame_id += "x" * (len(lap) * 37 % 101) * varied_texts
             raw = serialize(message, each.msgtype)
-            names = [f"{each.topic}_{copy}" for copy in range(copies)] if copies > 1 else [each.topic]
+            names = (
+                [f"{each.topic}_{copy}" for copy in range(copies)] if copies > 1 else [each.topic]
+            )
             lap += [(topic, each.msgtype, at, bytearray(raw)) for topic in names]
             if len(lap) >= count:
                 break

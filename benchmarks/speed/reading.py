@@ -19,7 +19,9 @@ JOB = "A file into ticks, a message"
 
 def read(path: Path) -> None:
     with open_recording(path) as recording:
-        assert sum(len(block.rows) for block in recording.blocks()) and recording.samples == MESSAGES
+        assert (
+            sum(len(block.rows) for block in recording.blocks()) and recording.samples == MESSAGES
+        )
 
 
 def decode(path: Path) -> None:
@@ -42,7 +44,10 @@ def table_row(columns: int) -> Row:
     with tempfile.TemporaryDirectory() as folder:
         table.to_csv(path := Path(folder, "table.csv"))
         ours, bare = (cpu_seconds(partial(f, path)) for f in (read, pd.read_csv))
-    beside, ratio = f"pandas, only parsing: {duration(bare / MESSAGES)}", f"{ours / bare:.2f}x its time"
+    beside, ratio = (
+        f"pandas, only parsing: {duration(bare / MESSAGES)}",
+        f"{ours / bare:.2f}x its time",
+    )
     size = f"CSV, {columns} columns"
     return Row(JOB, "`open_recording`", size, duration(ours / MESSAGES), beside, ratio)
 

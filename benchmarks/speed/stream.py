@@ -7,11 +7,8 @@ import sys
 import tempfile
 from functools import partial
 from itertools import count
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
-from rosbags.highlevel import AnyReader
 
 from benchmarks.speed.row import Row, cpu_seconds, duration
 from benchmarks.stream import peers

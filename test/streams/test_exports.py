@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 import table_exports as tools
-from messages import EPOCH, decoded, joints, make, ns, steady, write_bag
+from messages import EPOCH, decoded, joints, make, ns, write_bag
 from replay_helpers import replay
 from rosbags.typesys import Stores, get_typestore
 

@@ -65,7 +65,9 @@ def find_exports(
     `types` are those of a saved model's topics, which tell what a table does not.
     """
     uorb_name = px4_topic(path, columns)
-    usable = [c for c in columns if c.kind not in ("other", "moment") and not RECEIVED.fullmatch(c.name)]
+    usable = [
+        c for c in columns if c.kind not in ("other", "moment") and not RECEIVED.fullmatch(c.name)
+    ]
     usable = [c for c in usable if c not in others or "stamp" in c.name]
     unnamed = [column for column in usable if column.name == f"column {column.place + 1}"]
     if any(column.kind == "number" and column.place for column in unnamed):
