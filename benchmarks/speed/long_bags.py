@@ -33,7 +33,7 @@ def write_long_bag(
     copies: int = 1,
     varied_texts: bool = False,
 ) -> Path:
-    """Each topic is written `copies` times over. `varied_texts` changes each `frame_id`'s length."""
+    """Write each topic `copies` times. `varied_texts` changes each `frame_id`'s length."""
     lap = []
     with AnyReader([recording(name)]) as reader:
         store = reader.typestore if storage == "ros1" else get_typestore(Stores.ROS2_JAZZY)

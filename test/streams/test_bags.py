@@ -210,6 +210,38 @@ def test_a_byte_is_signed_only_in_ros1(tmp_path, encoding, value):
     assert read(path)[1].tolist() == [[value] * 3] * 2
 
 
+@pytest.mark.parametrize("page_size", [512, 4096, 65536])
+def test_sqlites_pages_give_the_rows_that_sql_gives(tmp_path, page_size):
+    random = np.random.default_rng(page_size)
+    _, file = written(tmp_path, "sqlite3", count=1)
+    sizes = [*(2 ** random.uniform(0, 18, 600)).astype(int), *range(page_size - 60, page_size), 0]
+    times = np.sort(2 ** random.uniform(0, 61, len(sizes))).astype(int).tolist()
+    with closing(sqlite3.connect(file, isolation_level=None)) as database:
+        database.executescript(f"DELETE FROM messages; PRAGMA page_size = {page_size}; VACUUM")
+        database.executescript("ALTER TABLE messages ADD note DEFAULT 'later'; BEGIN")
+        database.executemany(
+            "INSERT INTO messages (topic_id, timestamp, data) VALUES (1, ?, ?)",
+            zip(times, map(random.bytes, sizes), strict=True),
+        )
+        database.executescript("DELETE FROM messages WHERE id BETWEEN 100 AND 200")
+        expected = database.execute("SELECT timestamp, data FROM messages ORDER BY id").fetchall()
+    with Bag(file) as bag:
+        batches = bag.batches({bag.topics["/w"].connections[0]: 0})
+        found = [(row[0], each.raw(i)) for each in batches for i, row in enumerate(each.table)]
+        assert found == expected and not bag.problems
+
+
+def test_a_sqlite_file_is_read_on_past_a_lost_page(tmp_path):
+    path, file = written(tmp_path, "sqlite3")
+    content = file.read_bytes()
+    at = content.index(struct.pack("<d", np.sin(1500))) // 4096 * 4096
+    file.write_bytes(content[: at + 2048] + bytes(2048) + content[at + 4096 :])
+    recording, rows = read(path)
+    kept = np.isfinite(rows[:, 0])
+    assert 2900 < kept.sum() < 3000 and (rows[kept, 0] == np.sin(np.flatnonzero(kept))).all()
+    assert "is damaged" in " ".join(recording.notices.history)
+
+
 def test_messages_still_in_sqlites_log_are_read(tmp_path):
     bag, file = written(tmp_path, "sqlite3", count=100)
     crash = f"""

@@ -183,11 +183,11 @@ def test_a_clock_of_unknown_unit_is_refused_unless_a_flag_or_a_model_tells(tmp_p
 def test_a_real_robots_exports_raise_the_bags_alarms(data, tmp_path, name, topic, count):
     first = itertools.islice(decoded(data / "bags" / name, [topic]), count)
     events = [(topic, message, received) for _, _, message, received in first]
-    for _, message, _ in events[-500:]:  # A fault, so that there is an alarm to compare.
+    for _, message, _ in events[2500:2900]:  # A fault, so that there is an alarm to compare.
         if hasattr(message, "effort"):
-            message.effort = message.effort + np.eye(8)[1] * 50_000
+            message.effort = np.where(np.arange(8) == 1, np.nan, message.effort)
         else:
-            message.linear_acceleration.x += 300
+            message.linear_acceleration.x = 1.5
 
     def verdict(path):
         _, summary = replay(path, tmp_path / "out", "--overwrite", "--warm-up", 20)

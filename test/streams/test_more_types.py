@@ -22,7 +22,8 @@ POINT = "trajectory_msgs/JointTrajectoryPoint"
 for name, text in {
     "control_msgs/InterfaceValue": "string[] interface_names\nfloat64[] values",
     "control_msgs/DynamicJointState": "string[] joint_names\nInterfaceValue[] interface_values",
-    "control_msgs/JointTrajectoryControllerState": f"string[] joint_names\n{POINT} reference\n{POINT} feedback",
+    "control_msgs/JointTrajectoryControllerState": "string[] joint_names\n"
+    f"{POINT} reference\n{POINT} feedback",
     "ackermann_msgs/AckermannDrive": "float32 steering_angle\nfloat32 speed\nfloat32 jerk",
     "rig/Named": "string[] names\nfloat64[] torque",
     "rig/State": "float32 q\nfloat32 q_variance\nuint32[2] reserve\nuint32 a\nuint8 b\nuint32 c\n"

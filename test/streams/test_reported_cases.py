@@ -11,7 +11,8 @@ STORE = get_typestore(Stores.ROS2_JAZZY)
 for name, text in {
     "control_msgs/InterfaceValue": "string[] interface_names\nfloat64[] values",
     "control_msgs/DynamicJointState": "string[] joint_names\nInterfaceValue[] interface_values",
-    "px4_msgs/SensorCombined": "uint64 timestamp\nfloat32[3] gyro_rad\nfloat32[3] accelerometer_m_s2",
+    "px4_msgs/SensorCombined": "uint64 timestamp\nfloat32[3] gyro_rad\n"
+    "float32[3] accelerometer_m_s2",
     "dog/Motor": "uint8 mode\nfloat32 q\nfloat32 dq\nint8 temperature\nuint32[2] reserve",
     "dog/LowState": "uint32[2] sn\nMotor[12] motors\nuint8 soc\nuint32 tick\nuint32 crc",
 }.items():

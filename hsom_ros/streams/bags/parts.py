@@ -103,7 +103,7 @@ def _promised_parts(metadata: Path) -> set[str]:
         if not metadata.is_file() or metadata.stat().st_size > LARGEST_METADATA:
             return set()
         # This loader makes only texts, lists and mappings, and merges none.
-        content = yaml.load(metadata.read_bytes(), yaml.BaseLoader)
+        content = yaml.load(metadata.read_bytes(), getattr(yaml, "CBaseLoader", yaml.BaseLoader))
         information = content["rosbag2_bagfile_information"]
         return {Path(name).name for name in information["relative_file_paths"]}
     except (OSError, yaml.YAMLError, KeyError, TypeError, ValueError, RecursionError):

@@ -18,6 +18,7 @@ MOMENT = re.compile(
 GROUPED = {
     mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+([^\d\{mark}]\d*)?") for mark in ".,"
 }
+PLAIN = re.compile(r"-?\d+(\.\d+)?(e[-+]\d+)?")
 SPACED = re.compile(r"[-+]?\d{1,3}([ '\u2019]\d{3})+([.,]\d*)?")
 
 # As Python, NumPy and JSON write one.
@@ -45,6 +46,8 @@ def read_number(cell: str, point: str) -> float | None:
 
     `point` is the decimal mark, and decides only what could be read both ways, such as 1,234.
     """
+    if point == "." and PLAIN.fullmatch(cell):
+        return float(cell)
     text = unicodedata.normalize("NFKC", cell).strip().lower().replace("\u2212", "-")
     if text in EMPTY_WORDS or text in WORDS:
         return WORDS.get(text, math.nan)

@@ -100,8 +100,9 @@ def _refuse_partial_scan(path: Path, columns: dict[str, Column]) -> None:
     """Without its limits, a beam that found nothing cannot be told from a reading."""
     top_level = {re.split(r"[.\[]", name)[0] for name in columns}
     if "ranges" in top_level and top_level <= fields_of("sensor_msgs/LaserScan").keys():
+        absent = [name for name in SCAN_PATHS if name not in top_level]
         raise InputError(
-            f"{path} holds a LaserScan without its {listed([n for n in SCAN_PATHS if n not in top_level])}. "
+            f"{path} holds a LaserScan without its {listed(absent)}. "
             "Export the whole message, or name columns with --topic to take them as plain numbers."
         )
 
