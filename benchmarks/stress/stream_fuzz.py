@@ -6,6 +6,7 @@ A reader may succeed, or raise InputError with one printable line. Anything else
 is a warning or a slow case. Each kind of fault is printed once, with a seed that brings it back.
 """
 
+import json
 import re
 import runpy
 import sys
@@ -19,9 +20,12 @@ from pathlib import Path
 from random import Random
 
 import numpy as np
+import pandas as pd
+from google.protobuf import descriptor_pb2, type_pb2
 from rosbags.interfaces import Nodetype
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
+from benchmarks.stress.stream_limits import self_describing
 from hsom_ros import InputError
 from hsom_ros.labelling.spans import read_spans
 from hsom_ros.streams.config import SamplerConfig
@@ -60,6 +64,13 @@ TABLES = (
     "sec,nanosec,heading\n" + "".join(f"{EPOCH + i},0,{i * 50 % 360} deg\n" for i in range(9)),
     "t,x,slow\n" + "".join(f"0:{i:02}.5,{i % 4},{'' if i % 4 else i}\n" for i in range(20)),
     "1 2\n3 1\n2 2\n",
+    "%time,field.header.stamp,field.name0,field.position0\n"
+    + "".join(f"{i}00000000,{i}00000000,hip,{i % 3}\n" for i in range(1, 9)),
+    "".join(f"{EPOCH},{i}00000000,base,hip,knee,0.{i},1.5,,\n" for i in range(9)),
+    "__time,/j/header/stamp,/j/hip/position,/f/data\n"
+    + "".join(f"0.{i},0.{i},{i % 3},\n0.{i}5,,,{i % 2}\n" for i in range(9)),
+    "Time,header.stamp.secs,header.stamp.nsecs,name,position\n"
+    + "".join(f"{i},{i},0,\"['a', 'b']\",\"({i % 3}, 2.5)\"\n" for i in range(9)),
 )
 SPANS = (
     "start,end,label\n0,1.5,grass\n2,3,road\n",
@@ -113,6 +124,12 @@ def read(path, specs=(), **settings):
 
 
 def sensors(store, count):
+    axes = [
+        make("sensor_msgs/PointField", None, store, name=axis, offset=4 * i, datatype=7)
+        for i, axis in enumerate("xyz")
+    ]
+    cloud = {"height": 1, "width": 50, "point_step": 12, "fields": axes}
+    cloud["data"] = np.arange(150, dtype="<f4").view("u1")
     for i in range(count):
         now = EPOCH + i / 50
         scan = {"ranges": [1, 2 + i % 2, 3], "angle_increment": 0.1, "range_max": 9.0}
@@ -120,6 +137,7 @@ def sensors(store, count):
         yield "/j", now, make("sensor_msgs/JointState", now, store, name=["a"], position=[i % 3])
         yield "/s", now, make("sensor_msgs/LaserScan", now, store, **scan)
         yield "/c", now, make("sensor_msgs/Image", now, store, **image)
+        yield "/p", now, make("sensor_msgs/PointCloud2", now, store, **cloud)
         yield "/i", now, make("sensor_msgs/Imu", now, store, orientation__w=1.0)
 
 
@@ -140,6 +158,36 @@ def container(storage, *compressions):
         read(folder / name)
 
     return target
+
+
+def spoilt(write):
+    def target(random, folder):
+        write(random, path := folder / "in")
+        path.write_bytes(spoil_bytes(random, path.read_bytes()))
+        read(path)
+
+    return target
+
+
+def write_parquet(random, path):
+    rows = [{"time": i / 10, "x": i % 3, "a": [i % 2, 2.5], "s": {"y": i % 5}} for i in range(12)]
+    pd.DataFrame(rows).to_parquet(path, compression=random.choice([None, None, "snappy"]))
+
+
+def json_messages(random, folder):
+    texts = [json.dumps({"a": i % 3, "b": [1, {"c": i % 2}], "name": ["x"]}) for i in range(12)]
+    messages = [(spoil_text(random, t) if random.random() < 0.3 else t).encode() for t in texts]
+    read(self_describing(folder, "json", messages))
+
+
+def protobuf_messages(random, folder):
+    files = descriptor_pb2.FileDescriptorSet()
+    for file in *type_pb2.DESCRIPTOR.dependencies, type_pb2.DESCRIPTOR:
+        file.CopyToProto(files.file.add())
+    values = [type_pb2.Enum(enumvalue=[{"name": "a", "number": i % 3}]) for i in range(12)]
+    whole = [value.SerializeToString() for value in (files, *values)]
+    schema, *messages = (spoil_bytes(random, b) if random.random() < 0.3 else b for b in whole)
+    read(self_describing(folder, "protobuf", messages, "google.protobuf.Enum", schema))
 
 
 def random_types(random):
@@ -233,6 +281,10 @@ TARGETS = {
     "ros1": container("ros1", "LZ4", "BZ2"),
     "mcap": container("mcap", "STORAGE", "MESSAGE", "FILE"),
     "sqlite3": container("sqlite3", "MESSAGE"),
+    "ulog": spoilt(lambda _, path: path.write_bytes(_messages["ulog_bytes"](30))),
+    "parquet": spoilt(write_parquet),
+    "json": json_messages,
+    "protobuf": protobuf_messages,
     **{target.__name__: target for target in (gathering, tables, picks, clocks, spans)},
 }
 
@@ -257,7 +309,9 @@ def main(cases=1000, first=0, *names):
             started = time.process_time()
             try:
                 read_whole += try_case(name, seed)
-                assert time.process_time() - started < SLOW or seed == int(first), "It is slow."
+                if (again := time.process_time()) - started > SLOW:  # It may have compiled.
+                    try_case(name, seed)
+                    assert time.process_time() - again < SLOW, "It is slow."
             except Exception as error:
                 frames = traceback.extract_tb(error.__traceback__)
                 frame = [frames[-1], *(f for f in frames if "hsom_ros/" in f.filename)][-1]

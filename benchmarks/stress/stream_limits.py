@@ -19,7 +19,9 @@ from pathlib import Path
 
 import lz4.frame
 import numpy as np
+import pandas as pd
 import zstandard
+from mcap.writer import Writer
 from PIL import Image
 
 from hsom_ros import InputError
@@ -108,6 +110,33 @@ def endless_view(folder):
     return folder / "in.db3"
 
 
+def self_describing(folder, encoding, messages, name="T", schema=b""):
+    """An MCAP file of JSON or protobuf."""
+    with (path := folder / "in.mcap").open("wb") as file:
+        writer = Writer(file)
+        writer.start()
+        topic = writer.register_channel(
+            "/t", encoding, writer.register_schema(name, encoding, schema)
+        )
+        for i, raw in enumerate(messages):
+            writer.add_message(topic, (EPOCH * 50 + i) * 20_000_000, raw, 0)
+        writer.finish()
+    return path
+
+
+def px4_log(folder, formats=(), count=10):
+    whole = _messages["ulog_bytes"](count)
+    added = b"".join(struct.pack("<HB", len(text), ord("F")) + text.encode() for text in formats)
+    (folder / "in.ulg").write_bytes(whole[:16] + added + whole[16:])
+    return folder / "in.ulg"
+
+
+def parquet(folder, width=3, count=100, **columns):
+    values = pd.DataFrame(np.random.default_rng(0).random((count, width))).add_prefix("c")
+    values.assign(time=np.arange(count) / 100, **columns).to_parquet(folder / "in.parquet")
+    return folder / "in.parquet"
+
+
 def bag_of(folder, kind, count=3, **values):
     return write_bag(folder / "in", steady("/t", [make(kind, **values)] * count))
 
@@ -177,10 +206,27 @@ QUICK = {
     ),
     "a definition of 2 MB": (_typed("# note\n" * 300_000 + "float64 x"), "1 MiB"),
     "an endless view": (endless_view, "view in place"),
+    "a JSON message of 20 MB": (
+        partial(self_describing, encoding="json", messages=[b"[%b0]" % (b"0," * 10**7)]),
+        "16 MiB",
+    ),
+    "ULog formats that double 25 times": (
+        partial(px4_log, formats=[f"t{i}:t{i + 1} a;t{i + 1} b;" for i in range(25)]),
+        "8,192 fields",
+    ),
+    "5,000 ULog formats": (
+        partial(px4_log, formats=[f"t{i}:float x;" for i in range(5000)]),
+        "4,096 formats",
+    ),
+    "5,000 columns of Parquet": (partial(parquet, width=5000, count=3), "4,096 columns"),
     "20,000 columns": (partial(table, width=20_000, count=3), "4,096 columns"),
     "a late line of 1 MB": (partial(table, count=30_000, ending="1" * MIB), "131,072 characters"),
 }
 PAST = QUICK | {
+    "a Parquet row of 400 MB": (
+        lambda folder: parquet(folder, count=1, bulk=[np.zeros(50 * 10**6)]),
+        "256 MiB",
+    ),
     "names that keep changing": (changing_names, "keep changing"),
     "a picture of 100 million pixels": (huge_picture, "pixels"),
     "50 million inner messages": (many_parts, "200,000 parts"),
@@ -207,9 +253,21 @@ READ = {
     ),
 }
 GROWTH = {
-    "JointState, messages": (lambda folder, n: joints(folder, 10, n), 10_000),
+    "JointState, messages": (lambda folder, n: joints(folder, 10, n), 50_000),
     "JointState, joints": (lambda folder, n: joints(folder, n, 2000), 100),
     "LaserScan, beams": (lambda folder, n: scans(folder, n, 2000), 2000),
+    "sqlite3, messages": (
+        lambda folder, n: write_bag(
+            folder / "in", steady("/t", [make("sensor_msgs/Imu")] * n), "sqlite3"
+        ),
+        50_000,
+    ),
+    "ULog, messages": (lambda folder, n: px4_log(folder, count=n), 200_000),
+    "JSON, messages": (
+        lambda folder, n: self_describing(folder, "json", [b'{"x": 1}'] * n),
+        50_000,
+    ),
+    "Parquet, rows": (lambda folder, n: parquet(folder, 10, n), 200_000),
     "CSV, rows": (lambda folder, n: table(folder, 10, n), 50_000),
     "CSV, columns": (lambda folder, n: table(folder, n, 4000), 100),
 }
@@ -254,7 +312,8 @@ def attempt(title, write, words):
 def main():
     sampler.prepare()
     with tempfile.TemporaryDirectory() as folder:  # So that no case pays for the imports.
-        read(table(Path(folder))), read(joints(Path(folder), 1))
+        for write in table, parquet, px4_log, partial(joints, width=1):
+            read(write(Path(folder)))
     passed = [attempt(title, *case) for title, case in PAST.items()]
     passed += [attempt(title, write, " ticks") for title, write in READ.items()]
     for title, (write, usual) in GROWTH.items():

@@ -1,4 +1,4 @@
-"""Once its graph.stages are prepared, a graph compiles and loads no kernel."""
+"""Once its stages are prepared, a graph compiles and loads no kernel."""
 
 import gc
 import subprocess
@@ -20,10 +20,11 @@ def kernels_loaded():
 
 
 @contextmanager
-def compiler_unused(config):
+def compiler_unused(config, begin=lambda source: None):
     graph = build_graph(config)
     for stage in graph.stages:
         stage.prepare()
+    begin(graph.stages[0])
     before = kernels_loaded()
     yield graph
     assert before
@@ -39,10 +40,10 @@ def run_each_graph():
         graph.run_locally()
     stuck = np.sin(np.minimum(np.arange(500), 400))
     np.savetxt("sine.csv", stuck, header="knee", comments="")
-    with compiler_unused(ReplayGraphConfig(bag="sine.csv")) as graph:
+    # A recording is read through before its first tick, however long that takes.
+    with compiler_unused(ReplayGraphConfig(bag="sine.csv"), lambda source: source.open()) as graph:
         sensor, monitor = graph.stages[0], graph.stages[-1]
         monitor.on_reading = lambda packet, reading: reading.alarm and sensor.accept()
-        sensor.open()
         graph.run_locally()
         assert monitor.model.alarms[0].end == monitor.model.alarms[0].start + 1
 

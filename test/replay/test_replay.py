@@ -244,10 +244,10 @@ def test_info_describes_a_bag_a_table_and_a_model(tmp_path):
 
 
 def test_the_husky_gives_the_same_bytes_from_ros1_and_from_mcap(data, tmp_path):
-    _, summary = replay(data / "bags/ros1_husky_imu_odom.bag", tmp_path / "a")
+    _, summary = replay(data / "bags/ros1_husky_imu_odom.bag", tmp_path / "a", "--ignore", "/fix")
     replay(data / "bags/converted_husky_mcap", tmp_path / "b")
     assert (tmp_path / "a/results.csv").read_bytes() == (tmp_path / "b/results.csv").read_bytes()
-    assert summary["left_out"] == {"/fix": "not a sensor type"} and summary["ticks"] == 11865
+    assert summary["left_out"] == {"/fix": "no usable numbers"} and summary["ticks"] == 11865
 
 
 def test_zero_stamps_finish_warm_up(data, tmp_path):

@@ -53,6 +53,15 @@ def test_a_px4_log_is_read_by_its_own_clock_across_slices(tmp_path, monkeypatch,
     assert read(path, "/cpuload_1")[0].layout.names == ["/cpuload_1.load"]
 
 
+def test_a_px4_log_that_ends_in_garbage_among_its_formats_is_refused(tmp_path):
+    content = ulog_bytes(0)
+    (path := tmp_path / "in.ulg").write_bytes(
+        content[: content.index(b"cpuload:") - 3] + b"\xff" * 9
+    )
+    with pytest.raises(InputError, match="damaged"):
+        read(path)
+
+
 def test_parquet_gives_what_the_same_csv_file_gives(tmp_path):
     values = {"b": np.arange(50) % 7, "a": np.sin(np.arange(50)), "on": True, "note": "fine"}
     table = pd.DataFrame(values, pd.date_range("2024-01-01", periods=50, freq="20ms", name="when"))

@@ -307,4 +307,4 @@ def test_rclpy_messages_give_the_rows_that_rosbags_messages_give():
             sampler = Sampler(["/t"])
             sampler.push("/t", kind, decoded, ns(2))
             results.append((sampler.finish()[0].row.tolist(), sampler.layout.names))
-        assert results[0] == results[1], kind
+        np.testing.assert_equal(*results, kind)

@@ -14,7 +14,7 @@ from hsom_ros.common.text import printable_lines
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @msg_path_option
 def command(path: str, as_json: bool, msg_folders: tuple[str, ...]) -> None:
-    """Describe a bag, a CSV file, a saved model or a folder of checkpoints."""
+    """Describe a bag, a PX4 log, a table, a saved model or a folder of checkpoints."""
     from hsom_ros.replay.info import describe
 
     facts, lines = describe(Path(path), msg_folders)

@@ -24,7 +24,7 @@ FLAGS = (*CHANNEL_FLAGS, "model.false_alarms_per_hour", "model.memory", "horizon
 def command(
     sources: tuple[str, ...], settings: ReplayConfig, as_json: bool, **options: Any
 ) -> None:
-    """Learn that all of these bags or CSV files are healthy.
+    """Learn that all of these bags, PX4 logs or tables are healthy.
 
     The first fixes the channels and the rate. Three or more, from different days, show how days
     differ. It writes model.npz and summary.json: give their folder to `hsom replay` or

@@ -26,7 +26,7 @@ topic_option = click.option(
     "topics",
     metavar="T",
     multiple=True,
-    help="A topic, one field of it (/topic.field[2]) or a CSV column. Repeat it for more. "
+    help="A topic, one field of it (/topic.field[2]) or a table's column. Repeat it for more. "
     "By default, every sensor topic or numeric column.",
 )
 msg_path_option = click.option(
@@ -70,7 +70,7 @@ cluster_option = click.option(
 def command(
     sources: tuple[str, ...], settings: ReplayConfig, as_json: bool, **options: Any
 ) -> None:
-    """Learn a bag or a CSV file and report its states and alarms, or rank many.
+    """Learn a bag, a PX4 log or a table, and report its states and alarms, or rank many.
 
     It reads ROS 1 and ROS 2 bags, with no ROS installed, and writes results.csv, summary.json,
     report.html and model.npz.

@@ -25,7 +25,8 @@ FLAGS = (
     "topics",
     metavar="T",
     multiple=True,
-    help="A topic, one field of it or a CSV column. Repeat it for more. By default, all sensors.",
+    help="A topic, one field of it or a table's column. Repeat it for more. "
+    "By default, all sensors.",
 )
 @click.option("--out", metavar="FILE", default="classifier.npz", help="By default, classifier.npz.")
 @click.option("--overwrite", is_flag=True, help="Replace an earlier classifier there.")
@@ -41,7 +42,7 @@ def command(
     msg_folders: tuple[str, ...],
     settings: TeachConfig,
 ) -> None:
-    """Train a classifier from a bag or a CSV file, and labelled spans of its time.
+    """Train a classifier from a bag or a table, and labelled spans of its time.
 
     SPANS is a CSV file with rows of start,end,label, in seconds from the start of INPUT. Give
     the result to `hsom replay` or `hsom attach` as --classifier, and they name what they see.

@@ -25,6 +25,18 @@ NUMBER_TYPES = {"float": "float32", "double": "float64", "bool": "bool"}
 NUMBER_TYPES |= {f"{u}int{n}_t": f"{u}int{n}" for u in ("", "u") for n in (8, 16, 32, 64)}
 
 
+class _Slice(io.BytesIO):
+    """Never goes back from its end. pyulog does, by a damaged record's size, and so loops."""
+
+    def __init__(self, content: bytes) -> None:
+        super().__init__(content)
+        self._size = len(content)
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
+        at_end = whence == io.SEEK_CUR and self.tell() >= self._size
+        return super().seek(0 if at_end else offset, whence)
+
+
 class UlogFile(Storage):
     """Gives each message as ROS 1 would serialise it, without its padding and its texts."""
 
@@ -69,9 +81,9 @@ class UlogFile(Storage):
         names = [self._names[number] for number in wanted] if wanted else None
         try:
             with redirect_stdout(io.StringIO()):  # It prints what it finds wrong.
-                header = self._pyulog.ULog(io.BytesIO(content), parse_header_only=True)
+                header = self._pyulog.ULog(_Slice(content), parse_header_only=True)
                 self._check_sizes(header.message_formats)
-                log = self._pyulog.ULog(io.BytesIO(content), names)
+                log = self._pyulog.ULog(_Slice(content), names)
         except InputError:
             raise
         except Exception as error:  # Damage raises many kinds, and some versions a plain one.
