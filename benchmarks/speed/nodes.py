@@ -1,5 +1,6 @@
 """The graphs as nodes, beside bare rclpy relays, and `hsom attach` on a live topic."""
 
+import signal
 import subprocess
 import time
 from contextlib import ExitStack
@@ -75,22 +76,31 @@ def ring_rows():
             yield Row(job, interface, "4 layers", f"{rate:,.0f} ticks/s")
 
 
+def core_share(robot, process):
+    robot.play(2)
+    began, cpu = time.monotonic(), cpu_of(process)
+    robot.play(SECONDS)
+    return (cpu_of(process) - cpu) / (time.monotonic() - began)
+
+
 def attach_row(channels, rate, spread):
     with attached(channels, rate, spread) as (robot, graph):
-        robot.play(2)
-        began, cpu = time.monotonic(), cpu_of(graph)
-        robot.play(SECONDS)
-        share = (cpu_of(graph) - cpu) / (time.monotonic() - began)
+        share = core_share(robot, graph)
         memory = max(member.memory_info().rss for member in (graph, *graph.children()))
         robot.time_answers()
         robot.play(SECONDS / 2)
         median, slow = np.percentile(robot.latencies, [50, 99])
         dropped = robot.count("monitor", "dropped ticks")
+        graph.send_signal(signal.SIGINT)
+        with running("benchmarks.speed.subscriber") as subscriber:
+            bare = core_share(robot, subscriber)
     measured = (
         f"{share:.1%} of a core, {memory / 1e6:.0f} MB a process; latency {duration(median)}, "
         f"99% under {duration(slow)}; {dropped} dropped"
     )
-    return Row("`attach`", SPREADS[spread], f"{channels} channels, {rate} Hz", measured)
+    beside, ratio = f"a bare subscriber: {bare:.1%}", f"{share / bare:.1f}x its time"
+    size = f"{channels} channels, {rate} Hz"
+    return Row("`attach`", SPREADS[spread], size, measured, beside, ratio)
 
 
 def rows():

@@ -10,7 +10,7 @@ from hsom_ros.common.errors import InputError
 from hsom_ros.streams.diagnostics import WarningLog
 from hsom_ros.streams.fields import NO_STAMP, Schema
 from hsom_ros.streams.layout import SAME_RATE, SECOND, Timing
-from hsom_ros.streams.limits import MOST_REPEATS
+from hsom_ros.streams.limits import LATEST, MOST_REPEATS
 from hsom_ros.streams.statistics import InputStatistics
 
 LEAST_LEADER_SHARE = 0.05  # Of the most messages, so that a brief burst cannot set the rate.
@@ -65,7 +65,9 @@ def measure_timings(
             )
     for group, (stamps, arrivals, _) in estimates.items():
         own = stamps if stamps.period else TimingStatistics(*(span * pace for span in arrivals))
-        spans = round(own.period), round(own.worst_lag), round(arrivals.usual_lag * pace)
+        spans = [
+            min(round(s), LATEST) for s in (own.period, own.worst_lag, arrivals.usual_lag * pace)
+        ]
         fields = tuple(groups[group])
         topic, kind = group[0].topic, group[0].type
         timings.append(Timing(topic, fields, messages[group], *spans, own is stamps, kind))

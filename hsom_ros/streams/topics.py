@@ -147,8 +147,11 @@ class TopicReader:
         for warning in message.warnings:
             self._warning_log.warn(f"{self.topic}: {warning}")
         if absent := self._learned - taken:
+            # A number that the model knows by its joint's name is not also given by its place.
+            known = {p.paths for p in parts if not p.convert and p.fields[0].name in self._learned}
             for part in _raw_parts(message, absent):
-                add(part, absent)
+                if part.paths not in known:
+                    add(part, absent)
         fields = tuple(self._in_topic(field) for part in parts for field in part.fields)
         return Plan(self._schema(short_type(type_name), fields), parts, message)
 

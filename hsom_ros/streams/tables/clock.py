@@ -132,7 +132,10 @@ def _unnamed_clock(
         if not pd.api.types.is_numeric_dtype(cells):
             cells = cells.map(lambda cell: read_number(str(cell), first.point))
         later = np.diff(cells.to_numpy(float))
-        even, total = even + (abs(later / steps.mean() - 1) < 0.2).sum(), total + len(later)
+        even, total = (
+            even + (abs(later - steps.mean()) < 0.2 * steps.mean()).sum(),
+            total + len(later),
+        )
     return [first] if even > EVEN_SHARE * total else []
 
 

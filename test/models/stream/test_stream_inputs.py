@@ -32,6 +32,13 @@ def test_spoilt_input_is_read_or_refused_in_one_line(target):
     assert any([try_case(target, seed) for seed in range(15)])  # noqa: C419
 
 
+@pytest.mark.parametrize(
+    ("target", "seed"), [("gathering", 625), ("tables", 2090), ("clocks", 1809)]
+)
+def test_what_the_fuzzer_found_is_read(target, seed):
+    assert try_case(target, seed)
+
+
 def test_a_full_temporary_disk_is_named(tmp_path, monkeypatch):
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
