@@ -65,12 +65,13 @@ def measure_timings(
             )
     for group, (stamps, arrivals, _) in estimates.items():
         own = stamps if stamps.period else TimingStatistics(*(span * pace for span in arrivals))
-        spans = [
-            min(round(s), LATEST) for s in (own.period, own.worst_lag, arrivals.usual_lag * pace)
-        ]
+        spans = own.period, own.worst_lag, arrivals.usual_lag * pace
+        period, jitter, delay = (min(round(span), LATEST) for span in spans)
         fields = tuple(groups[group])
         topic, kind = group[0].topic, group[0].type
-        timings.append(Timing(topic, fields, messages[group], *spans, own is stamps, kind))
+        timings.append(
+            Timing(topic, fields, messages[group], period, jitter, delay, own is stamps, kind)
+        )
     able = [
         t for t in timings if t.period and t.messages >= LEAST_LEADER_SHARE * timings[0].messages
     ]

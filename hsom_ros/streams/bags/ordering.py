@@ -15,7 +15,7 @@ from hsom_ros.streams.limits import LATEST, MIB
 
 LEAST_STEP = 10**8  # In ns. NTP slews anything under 128 ms, and less is a writer's disorder.
 MESSAGES_A_STEP = 50  # With more steps than one in so many messages, they were shuffled.
-BATCH_BYTES, BATCH_MESSAGES = 4 * MIB, 2**14
+BATCH_BYTES, BATCH_MESSAGES = 2 * MIB, 2**14
 MOST_WAITING = 512 * MIB  # Of overlapping chunks. Past this, order gives way to memory.
 
 

@@ -1,5 +1,6 @@
 """ROS 2 sqlite3 files."""
 
+import mmap
 import sqlite3
 from collections.abc import Collection
 from contextlib import closing, suppress
@@ -36,7 +37,8 @@ class SqliteFile(Storage):
 
     def _pages(self) -> Pages:
         """Map the file anew, so that the pages that have been read do not stay in memory."""
-        content = np.asarray(np.memmap(self.path, mode="r"))
+        with self.path.open("rb") as file:
+            content = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
         whole = len(content) - len(content) % self._page_size
         return Pages(content[:whole], self._page_size, self._page_size - int(content[20]))
 

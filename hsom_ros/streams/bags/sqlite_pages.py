@@ -54,7 +54,8 @@ def _children(page: Array) -> Any:
 
 def list_rows(pages: Pages, leaves: Array) -> tuple[Array, Array]:
     """Return the rows of the sound leaves, and which leaves those are."""
-    table = np.empty((len(leaves) * (pages.size // SMALLEST_ROW), 6), np.int64)
+    cells = pages.content[(leaves[:, None] - 1) * pages.size + (3, 4)].view(">u2")
+    table = np.empty((np.minimum(cells, pages.size // SMALLEST_ROW).sum(), 6), np.int64)
     sound = np.zeros(len(leaves), bool)
     return table[: _list_rows(*pages, leaves, table, sound)], sound
 

@@ -70,7 +70,7 @@ class CsvFile:
                     | dict.fromkeys(filter(None, numeric), missing),
                     low_memory=False,
                     chunksize=min(
-                        2**14, CELLS_A_FRAME // width, CHARACTERS_A_FRAME // outline.line_length
+                        2**16, CELLS_A_FRAME // width, CHARACTERS_A_FRAME // outline.line_length
                     ),
                 )
                 while True:
