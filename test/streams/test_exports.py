@@ -79,6 +79,25 @@ def test_each_form_gives_the_bags_channels_and_rows(tmp_path, form, maker):
         np.testing.assert_allclose(read(path, saved=layout)[1], expected, atol=1e-6)
 
 
+@pytest.mark.parametrize("form", FORMS[:-1])
+def test_an_export_whose_first_rows_all_lie_in_one_second_keeps_its_rate(tmp_path, form):
+    events = [("/imu", t, imu(t)) for t in EPOCH + np.arange(1200) / 1000]
+    assert read(exported(form, tmp_path, events))[0].layout.rate == 1000
+
+
+@pytest.mark.parametrize("form", [tools.rostopic, tools.bagpy, tools.plotjuggler])
+@pytest.mark.parametrize(
+    "retype", [str.upper, lambda header: header.replace("_v", " V"), "{},Remark".format]
+)
+def test_an_export_may_have_been_through_a_spreadsheet(tmp_path, form, retype):
+    clean, expected = read(path := exported(form, tmp_path, events_of(imu)))
+    header, *lines = path.read_text().splitlines()
+    remark = ",fine" * retype(header).endswith("Remark")
+    path.write_text("\n".join([retype(header), *(line + remark for line in lines)]))
+    table, rows = read(path)
+    assert table.layout.names == clean.layout.names and (rows == expected).all()
+
+
 def test_plotjugglers_topics_are_told_apart_and_joined_as_the_bags_are(tmp_path):
     def other(t):
         return make("geometry_msgs/PointStamped", t, point__x=np.sin(t))

@@ -55,7 +55,9 @@ def read_number(cell: str, point: str) -> float | None:
     if SPACED.fullmatch(text):
         text = re.sub(r"[ '\u2019]", "", text)
     for mark, other in (".,", ",."):
-        if (mark != point or other in text) and GROUPED[mark].fullmatch(text):
+        if (mark != point or other in text or text.count(mark) > 1) and GROUPED[mark].fullmatch(
+            text
+        ):
             text = text.replace(mark, "")
     try:
         return None if "_" in text else float(text.replace(",", "."))
@@ -92,7 +94,7 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     """Return the decimal mark, if any of the cells can be read in only one way."""
     for cell in cells:
         marks = re.findall(r"[.,]", cell)
-        value = read_number(cell, ".") if marks else None
+        value = read_number(cell, ".") if marks and cell.count(marks[-1]) == 1 else None
         if value is not None and value == read_number(cell, ","):
             return marks[-1]
     return None

@@ -22,7 +22,7 @@ EVEN_SHARE = 0.95  # Of the steps of a clock that has no name. The others are ga
 UNITS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": SECOND}
 UNITS |= {"min": 60 * SECOND, "h": 3600 * SECOND, "days": 86_400 * SECOND}
 SPELLINGS = {
-    "ns": "ns|nsecs?|nanos(econds)?",
+    "ns": "ns|nsecs?|nano(secs?|s|seconds)",
     "us": "[uµμ]s|usecs?|micros(econds)?",
     "ms": "ms|msecs?|millis(econds)?",
     "s": "s|secs?|seconds",
@@ -82,10 +82,8 @@ def find_clock(
     if not found:
         return None
     if found[0].kind == "number":
-        if stem := re.fullmatch(r"(.*)secs?", found[0].name.lower()):
-            partners = [stem[1] + ending for ending in ("nanosec", "nsec", "nsecs")]
-            if rest := [c for c in columns if c.name.lower() in partners and c.kind == "number"]:
-                return Clock([found[0], rest[0]], "s")
+        if rest := _nanoseconds_of(found[0], columns):
+            return Clock([found[0], rest], "s")
         return Clock(
             found[:1], config.time_unit or _unit(found[0], known_unit, learned_rate, warning_log)
         )
@@ -93,6 +91,13 @@ def find_clock(
     hours = [c for c in found if re.match(r"\s*\d+:", _first_moment(c))]
     parts = [dates[0], hours[0]] if dates and hours else found[:1]
     return Clock(parts, "", _spelling(parts, frames, warning_log))
+
+
+def _nanoseconds_of(column: Column, columns: list[Column]) -> Column | None:
+    """Return the other half of a stamp, if `column` holds its seconds."""
+    stem = re.fullmatch(r"(.*)secs?", column.name.lower())
+    names = [stem[1] + ending for ending in ("nanosec", "nsec", "nsecs")] if stem else []
+    return next((c for c in columns if c.name.lower() in names and c.kind == "number"), None)
 
 
 def _numbers(column: Column) -> np.ndarray:
@@ -103,6 +108,9 @@ def _numbers(column: Column) -> np.ndarray:
 def _likely_clocks(columns: list[Column]) -> list[Column]:
     def rises(column: Column) -> bool:
         steps = np.diff(_numbers(column))
+        # A fast topic's first rows may all lie within one second.
+        if not steps.any() and (rest := _nanoseconds_of(column, columns)):
+            return rises(rest)
         one_way = max((steps > 0).sum(), (steps < 0).sum()) >= 0.75 * np.count_nonzero(steps)
         if column.name == "T":  # As often a temperature.
             return bool((steps > 0).all())

@@ -1,6 +1,5 @@
 """Names for the columns of `ros2 topic echo --csv`, which writes no header."""
 
-import re
 from collections.abc import Iterator
 from itertools import product
 from typing import Any
@@ -30,12 +29,13 @@ def named_as_echoed(columns: list[Column]) -> list[Column]:
         return columns
     if any(column.cells[0] == "..." for column in columns):
         raise InputError("The arrays are cut short with '...'. Echo the topic with --full-length.")
-    row = [column.cells[0].strip() for column in columns]
-    for type_name in TYPES:
+    # The first row is filled in from later ones, and may end in a spare separator.
+    cells = [next(filter(None, map(str.strip, column.cells)), "") for column in columns]
+    for row, type_name in product([cells, cells[:-1]] if not cells[-1] else [cells], TYPES):
         for lengths in _possible_lengths(type_name, row):
             layout = list(_flattened(type_name, "", iter(lengths)))
             if len(layout) == len(row) and all(map(_can_be, row, (kind for _, kind in layout))):
-                named = {path: c for (path, _), c in zip(layout, columns, strict=True) if path}
+                named = {path: c for (path, _), c in zip(layout, columns, strict=False) if path}
                 if _is_plausible(named):
                     return [column._replace(name=path) for path, column in named.items()]
     return [c._replace(name=name) for c, name in zip(columns, STAMP, strict=False)] + columns[2:]
@@ -43,7 +43,7 @@ def named_as_echoed(columns: list[Column]) -> list[Column]:
 
 def _numbers(*columns: Column) -> np.ndarray:
     """Return the first rows in which all of these columns have numbers, as (columns, rows)."""
-    values = np.array([[read_number(cell, ".") for cell in c.cells] for c in columns], float)
+    values = np.array([[read_number(cell, c.point) for cell in c.cells] for c in columns], float)
     return values[:, (np.abs(values) < 1e100).all(axis=0)]
 
 
@@ -88,11 +88,8 @@ def _flattened(kind: Any, path: str, lengths: Iterator[int]) -> Iterator[tuple[s
 def _can_be(cell: str, kind: str) -> bool:
     if kind in ("nothing", "string"):
         return not cell or (kind == "string" and kind_of(cell) != "number")
-    return (
-        bool(re.fullmatch(r"-?\d+", cell))
-        if "int" in kind
-        else bool(cell) and kind_of(cell) != "text"
-    )
+    value = read_number(cell, ".") if cell else None
+    return value is not None and ("int" not in kind or value.is_integer())
 
 
 def _is_plausible(named: dict[str, Column]) -> bool:

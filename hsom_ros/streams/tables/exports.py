@@ -28,6 +28,8 @@ PX4_FILE = re.compile(
     r"|estimator_|battery_status|esc_status|airspeed)\w*?)_\d+"
 )
 RECEIVED = re.compile(r"_*time", re.IGNORECASE)
+# Any other column of text is a remark that was added to the export.
+TEXT_FIELD = re.compile(r"[./[]|(^|_)(names?(_\d+)?|encoding)$")
 # PlotJuggler spells a JointState by its joints' names.
 JOINT = re.compile(r"(.+)/(position|velocity|effort)")
 
@@ -64,11 +66,27 @@ def find_exports(
 
     `types` are those of a saved model's topics, which tell what a table does not.
     """
+    found = _exports_as_named(path, columns, others, types)
+    if not any(is_sensor_type(export.type) for export in found):
+        # A spreadsheet's user may have retyped the header, but no standard field has a capital.
+        folded = [
+            [c._replace(name=re.sub(r"(?<!^column) ", "_", c.name.lower())) for c in each]
+            for each in (columns, others)
+        ]
+        retyped = _exports_as_named(path, folded[0], folded[1], types)
+        found = retyped if any(is_sensor_type(export.type) for export in retyped) else found
+    return found
+
+
+def _exports_as_named(
+    path: Path, columns: list[Column], others: list[Column], types: Mapping[str, str]
+) -> list[Export]:
     uorb_name = px4_topic(path, columns)
     usable = [
         c for c in columns if c.kind not in ("other", "moment") and not RECEIVED.fullmatch(c.name)
     ]
     usable = [c for c in usable if c not in others or "stamp" in c.name]
+    usable = [c for c in usable if c.kind != "text" or TEXT_FIELD.search(c.name)]
     unnamed = [column for column in usable if column.name == f"column {column.place + 1}"]
     if any(column.kind == "number" and column.place for column in unnamed):
         return []

@@ -1,6 +1,7 @@
 """A CSV or Parquet file as a `Recording`."""
 
 import dataclasses
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -83,7 +84,7 @@ class TableRecording(Recording):
             columns = echoed
         elif not {column.name for column in columns[:2]} & {*wanted} and (not saved or saved.rate):
             columns = echoed[:2] + columns[2:]  # Only the stamp gets its name.
-        is_rostopic = columns[-1].name.startswith("field")
+        is_rostopic = any(re.match(r"(?i)field(\.|$)", column.name) for column in columns)
         unit = "us" if px4_topic(self.path, columns) is not None else "ns" * is_rostopic
         period = saved.timings[0].period if saved and saved.timings else 0
         rate = SECOND / period if period else saved.rate if saved else None
