@@ -57,7 +57,7 @@ def main(samples):
         )
     growth = np.max(figures, axis=0)[:3] / figures[0][:3]
     assert (growth < (1.1, 1.3, 1.2)).all(), "The error, the time or the memory has grown."
-    assert np.mean(figures, axis=0)[3] <= walker.model.config.false_alarms_per_hour
+    assert np.mean(figures, axis=0)[3] <= walker.model.config.budget
     assert all(check[2:] == (len(ordeals.FAULTS), True, True, True) for check in checks)
 
 

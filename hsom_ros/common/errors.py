@@ -29,7 +29,9 @@ def import_extra(module: str, extra: str, reason: str) -> Any:
     try:
         return import_module(module)
     except ImportError:
-        raise InputError(f"{reason}, which needs: pip install 'hsom_ros[{extra}]'.") from None
+        raise InputError(
+            f"{reason}. To add what it needs, run in the project's folder: pip install '.[{extra}]'"
+        ) from None
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

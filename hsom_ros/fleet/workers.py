@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
-from hsom_ros.common.errors import InputError, RunFailed, brief
+from hsom_ros.common.errors import InputError, RunFailed, brief, import_extra
 from hsom_ros.common.progress import Progress
 
 logger = logging.getLogger(__name__)
@@ -133,16 +133,11 @@ class _LocalWorkers(Workers):
 
 class _DaskWorkers(Workers):
     def __init__(self, address: str) -> None:
-        try:
-            from distributed import Client
-        except ImportError:
-            raise InputError(
-                "--cluster needs Dask. Run this in the project's folder: pip install '.[dask]'"
-            ) from None
+        dask = import_extra("distributed", "dask", "--cluster runs on Dask")
         super().__init__()
         self._address = address
         try:
-            client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+            client = dask.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError):
             raise InputError(
                 f"No Dask scheduler answers at {brief(address)}. "

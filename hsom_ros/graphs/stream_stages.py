@@ -93,7 +93,7 @@ class SharedModel:
     def _follow_settings(self) -> None:
         if not (self._model and self.adjustable):
             return
-        if self.adjustable[BUDGET] != self._model.config.false_alarms_per_hour:
+        if self.adjustable[BUDGET] != self._model.config.budget:
             self._model = with_budget(self._model, self.adjustable[BUDGET])
         wanted = np.array(
             [holds_any(name, self.adjustable["mute"]) for name in self._model.channels]
@@ -124,6 +124,8 @@ class ModelStage(Stage):
         return self.shared.adjustable
 
     def check_change(self, name: str, value: Any) -> None:
+        if value is None:
+            raise InputError(f"{name} needs a value while the graph runs.")
         if name != "mute" or not self.ready():
             return
         channels = list(self.model.channels)

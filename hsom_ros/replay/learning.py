@@ -80,7 +80,7 @@ def _summary(model: StreamModel, runs: Sequence[Run], training: Training) -> dic
         "commands": list(model.commands),
         "still": training.still,
         "glitches": training.glitches,
-        "false_alarms_per_hour": model.config.false_alarms_per_hour,
+        "false_alarms_per_hour": model.config.budget,
         "supported_false_alarms_per_hour": training.supported_false_alarms_per_hour,
         "findings": [sentence for _, sentence in describe_training(training, model.config, names)],
     }

@@ -9,7 +9,6 @@ import numpy as np
 import hsom_ros
 from hsom_ros.common.errors import InputError
 from hsom_ros.models.stream.budget import with_budget
-from hsom_ros.models.stream.config import StreamConfig
 from hsom_ros.models.stream.model import StreamModel
 from hsom_ros.models.stream.monitor import Reading
 from hsom_ros.replay.config import ReplayConfig
@@ -41,7 +40,7 @@ def load_model(path: str | os.PathLike[str], config: ReplayConfig) -> StreamMode
     if not isinstance(model, StreamModel):
         raise InputError(f"{path} holds a {type(model).__name__}, and a StreamModel is needed.")
     budget = config.model.false_alarms_per_hour
-    if budget not in (StreamConfig.false_alarms_per_hour, model.config.false_alarms_per_hour):
+    if budget and budget != model.config.budget:
         model = with_budget(model, budget)
     reading = Layout.of_model(model).config
     saved = {**model.config.to_mapping(), **reading.to_mapping(), "seed": model.seed}
@@ -50,6 +49,7 @@ def load_model(path: str | os.PathLike[str], config: ReplayConfig) -> StreamMode
         for given in (config, ReplayConfig())
     )
     fixed = (*config.model.to_mapping(), *CHANNEL_SETTINGS, "seed")
+    saved["false_alarms_per_hour"] = model.config.budget
     clashes = [name for name in fixed if asked[name] not in (default[name], saved[name])]
     if config.horizon is not None and _horizon(config, model.rate) != model.horizon:
         clashes.append("horizon")

@@ -83,8 +83,7 @@ def _pose(prefix: str, message: Inspector, config: SamplerConfig) -> list[Part]:
 
 
 def _joy(message: Inspector, config: SamplerConfig) -> list[Part]:
-    parts = numeric_parts(message, "", "", "plain")
-    return [part._replace(fields=(part.fields[0]._replace(command=True),)) for part in parts]
+    return joints.as_commands(list(numeric_parts(message, "", "", "plain")))
 
 
 def _ackermann(prefix: str) -> MessageAdapter:

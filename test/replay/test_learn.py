@@ -76,6 +76,14 @@ def test_flags_and_a_config_file_shape_the_model(days, tmp_path):
     assert (model.config.context_nodes, model.config.false_alarms_per_hour) == (4, 0.1)
 
 
+@pytest.mark.parametrize(("given", "in_force"), [(None, 0.1), (0.1, 0.1), (1, 1), (5, 5)])
+def test_a_saved_model_takes_any_budget_that_is_given(days, given, in_force):
+    hsom("learn", *days, "--false-alarms-per-hour", 0.1, "--out", "healthy")
+    flag = ["--false-alarms-per-hour", given] if given else []
+    hsom("replay", days[0], "--model", "healthy", "--frozen", *flag, "--out", "out")
+    assert hsom_ros.load("out").config.false_alarms_per_hour == in_force
+
+
 def test_a_seam_is_neither_learned_as_a_jump_nor_counted_as_a_day(tmp_path):
     def lap(count, skip_from=None):
         phase = np.arange(count) * 2 * np.pi / 200

@@ -162,6 +162,7 @@ def test_the_budget_and_the_muted_channels_change_while_it_runs(bench, tmp_path,
     bench.until(lambda: bench.says("monitor", "Normal"))
 
     assert "at most 3600" in set_on(bench, "monitor", BUDGET, 1e9).reason
+    assert "needs a value" in set_on(bench, "monitor", BUDGET, None).reason
     assert "No channel holds 'nose'" in set_on(bench, "monitor", "mute", ["nose"]).reason
     assert set_on(bench, "monitor", BUDGET, 2).successful
     # Asked by its service in a loop, it would get a thousand clients before the clock moved on.

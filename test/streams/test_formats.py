@@ -120,7 +120,7 @@ def test_protobuf_is_read_by_the_definition_in_the_file(tmp_path):
 def test_an_absent_extra_gives_its_install_command(tmp_path, monkeypatch, module, extra, write):
     monkeypatch.setitem(sys.modules, module, None)
     write(tmp_path / "input")
-    with pytest.raises(InputError, match=rf"pip install 'hsom_ros\[{extra}\]'"):
+    with pytest.raises(InputError, match=rf"pip install '\.\[{extra}\]'"):
         read(tmp_path / "input")
 
 

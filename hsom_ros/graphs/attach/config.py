@@ -6,8 +6,7 @@ from typing import Any, ClassVar
 from hsom_ros.common.settings import setting
 from hsom_ros.graphs.config import ISOLATE, checked_namespace
 from hsom_ros.graphs.stream_config import StreamGraphConfig
-
-_SHAPING = ("rate", "ignore", "circular", "command", "sectors", "thumbnail")
+from hsom_ros.streams.config import CHANNEL_SETTINGS
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ class AttachConfig(StreamGraphConfig):
 
     @property
     def defining(self) -> tuple[str, ...]:
-        return (*super().defining, *(f"sampler.{name}" for name in _SHAPING))
+        return (*super().defining, *(f"sampler.{name}" for name in ("rate", *CHANNEL_SETTINGS)))
 
     @property
     def identity(self) -> list[str]:

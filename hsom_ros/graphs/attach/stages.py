@@ -44,7 +44,7 @@ def build_stages(config: AttachConfig, start: Start | None) -> list[Stage]:
             f"The saved model is still in its warm-up of {rest.saved.spans.warm_up} ticks, so "
             "frozen it could never raise an alarm. Let it learn for longer first."
         )
-    budget = (rest.saved.config if rest.saved else config.model).false_alarms_per_hour
+    budget = (rest.saved.config if rest.saved else config.model).budget
     rest.shared.adjust({BUDGET: budget, "mute": list(filter(None, config.mute))}, 0)
     return [SensorStage(sampler, rest, frozen, config.use_sim_time), *rest.layers, rest.monitor]
 

@@ -19,7 +19,7 @@ def with_budget(model: StreamModel, false_alarms_per_hour: float) -> StreamModel
     for name, array in changed.arrays().items():
         array[...] = known[name]
     detector, order = changed.detector.state, changed.monitor.state.order
-    ratio = false_alarms_per_hour / model.config.false_alarms_per_hour
+    ratio = false_alarms_per_hour / model.config.budget
     online = 1 if model.training else ONLINE_PERIOD
     _move_margins(detector.statistics, online * detector.period, ratio)
     _move_margins(detector.map_distance, detector.period, ratio)

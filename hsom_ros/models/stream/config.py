@@ -18,8 +18,11 @@ MAX_MEMORY = 100_000
 class StreamConfig(Settings):
     """Spans are in seconds. A model that has no rate counts each sample as one second."""
 
-    false_alarms_per_hour: float = setting(
-        1.0, "How often a healthy signal may raise an alarm.", low=1e-6, high=3600
+    false_alarms_per_hour: float | None = setting(
+        None,
+        "How often a healthy signal may raise an alarm. Unset, 1, or a saved model's own.",
+        low=1e-6,
+        high=3600,
     )
     warm_up: float | None = setting(
         None,
@@ -87,6 +90,11 @@ class StreamConfig(Settings):
     alarms_kept: int = setting(1000, "How many of the latest alarms are kept.", low=1, high=10_000)
 
     @property
+    def budget(self) -> float:
+        """The false alarms an hour that a model with these settings allows."""
+        return self.false_alarms_per_hour or 1.0
+
+    @property
     def layer_count(self) -> int:
         """How many layers a model with these settings has."""
         return 2 + bool(self.sequence_nodes) + bool(self.state_nodes) + bool(self.phase)
@@ -121,5 +129,5 @@ def spans_of(config: StreamConfig, rate: float | None) -> Spans:
         state_memory=samples(config.state_memory, max(30, 0.5 * rate) if rate else 60, 10),
         warm_up=warm_up,
         short_warm_up=min(warm_up, usual_warm_up),
-        false_alarm_period=3600 * hertz / config.false_alarms_per_hour,
+        false_alarm_period=3600 * hertz / config.budget,
     )

@@ -56,7 +56,7 @@ def describe_training(
     count, seconds = len(training.seconds), sum(training.seconds)
     length = f"{seconds / 60:,.1f} minutes" if seconds >= 120 else f"{seconds:.0f} s"
     yield logging.INFO, f"Learned {length} in {count} run{'s' * (count > 1)}."
-    supported, budget = training.supported_false_alarms_per_hour, config.false_alarms_per_hour
+    supported, budget = training.supported_false_alarms_per_hour, config.budget
     rounded = float(f"{supported:.2g}")
     sentence = f"That much can vouch for {rounded:g} false alarms an hour."
     if supported > budget:

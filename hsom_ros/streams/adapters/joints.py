@@ -33,7 +33,7 @@ def trajectory_controller_state(message: Inspector, config: SamplerConfig) -> li
         message.length("feedback.positions") or not message.has("actual")
     )
     measured, wanted = ("feedback", "reference") if is_new else ("actual", "desired")
-    commands = _as_commands(_by_joint(message, names, _arrays_of(wanted), "reference."))
+    commands = as_commands(_by_joint(message, names, _arrays_of(wanted), "reference."))
     return _by_joint(message, names, _arrays_of(measured)) + commands
 
 
@@ -50,14 +50,14 @@ def trajectory(message: Inspector, config: SamplerConfig) -> list[Part]:
     """The last point, which is where the joints are sent."""
     names, points = message.names("joint_names"), message.length("points")
     last = _arrays_of(f"points[{points - 1}]") if points else {}
-    return _as_commands(_by_joint(message, names, last))
+    return as_commands(_by_joint(message, names, last))
 
 
 def _arrays_of(point: str) -> dict[str, str]:
     return {quantity: f"{point}.{array}" for quantity, array in POINT_ARRAYS.items()}
 
 
-def _as_commands(parts: list[Part]) -> list[Part]:
+def as_commands(parts: list[Part]) -> list[Part]:
     return [part._replace(fields=(part.fields[0]._replace(command=True),)) for part in parts]
 
 
