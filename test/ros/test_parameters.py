@@ -126,7 +126,14 @@ def set_on(bench, node, name, value):
 @pytest.mark.parametrize(
     ("kind", "settings"),
     [
-        (AttachConfig, {"topics": ["/a", "/b"], "model": {"phase": {}}, "mute": ["a.x"]}),
+        (
+            AttachConfig,
+            {
+                "topics": ["/a", "/b"],
+                "model": {"phase": {}, "false_alarms_per_hour": 0.5},
+                "mute": ["a.x"],
+            },
+        ),
         (TigerConfig, {"stem": 2, "thesis": {"random_steps": 7}}),
         (CrawlerConfig, {"lower": [-3.0, -2.5], "out": ""}),
         (DriveConfig, {"channels": 2, "actions": 3}),
