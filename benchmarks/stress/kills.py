@@ -8,10 +8,12 @@ other nodes are then asked to stop, as `hsom` would do; after every tenth they a
 """
 
 import argparse
+import faulthandler
 import json
 import multiprocessing
 import os
 import random
+import signal
 import sys
 import tempfile
 import time
@@ -39,6 +41,7 @@ def be_node(graph, name):
     with Path("log.txt").open("a") as log:
         os.dup2(log.fileno(), 1)
         os.dup2(log.fileno(), 2)
+    faulthandler.register(signal.SIGUSR1)
     hsom(["node", graph, name, "--config=run.yaml"])
 
 
@@ -99,8 +102,12 @@ def kill_once(graph, settings, number, rng):
         node.terminate()
     for node in nodes:
         node.join(30)
+        if node.is_alive():  # Its stack goes to the log.
+            os.kill(node.pid, signal.SIGUSR1)
+            time.sleep(1)
     if not all(node.exitcode for node in nodes):
-        raise RuntimeError(f"Statuses {[node.exitcode for node in nodes]}, and not all failures.")
+        statuses, log = [node.exitcode for node in nodes], Path("log.txt").read_text()[-4000:]
+        raise RuntimeError(f"Statuses {statuses}, and not all failures.\n{log}")
     return bool(drafts() - old_drafts), time.monotonic() - killed_at
 
 
