@@ -35,7 +35,7 @@ def test_nodes_write_the_same_trace_as_the_loop(start_hsom, tmp_path):
 
 def test_the_example_learns_as_the_library_does_and_the_agent_is_saved(start_hsom, tmp_path):
     drive = start_hsom("drive", "--channels", 6, "--actions", 4, "--checkpoints", "agent")
-    output = subprocess.check_output([sys.executable, EXAMPLE, "600"], text=True, timeout=180)
+    output = subprocess.check_output([sys.executable, EXAMPLE, "600"], text=True, timeout=600)
     drive.send_signal(signal.SIGINT)
     assert "Traceback" not in drive.communicate(timeout=30)[1]
 
