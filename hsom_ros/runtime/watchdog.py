@@ -32,6 +32,7 @@ class Watchdog:
         self._names, self._run, self._settings = list(names), run, settings
         self._timeout = timeout
         self._latest: dict[str, Heartbeat] = {}
+        self._starting = set(self._names)  # Those that have never been active in this run.
         self._alive = Silence(self._names, now)
         self.restart(now)
 
@@ -72,6 +73,7 @@ class Watchdog:
         self._alive.hear(beat.name, now)
         if beat.run and beat.condition != INACTIVE:
             self._active.hear(beat.name, now)
+            self._starting.discard(beat.name)
         return ""
 
     def gone(self, now: float) -> list[str]:
@@ -86,7 +88,7 @@ class Watchdog:
         if silent:
             self._last_silence = now
             trouble = self._describe(list(silent), gone)
-            if silent.keys() - self.members.keys():
+            if silent.keys() & self._starting:
                 timeout = max(timeout, SECONDS_TO_START)
             lasted = max(silent.values())
         elif unanswered_for >= patience:

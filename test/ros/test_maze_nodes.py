@@ -133,8 +133,8 @@ def test_a_node_that_never_starts_ends_the_run(bench):
     for name, node in add_nodes(bench, timeout=1).items():
         if name != "policy":
             node.start()
-    with pytest.raises(RunFailed, match=r"Not active: policy\. Gave up after 1 s"):
-        bench.spin(30)
+    with pytest.raises(RunFailed, match=r"Not active: policy\. Gave up after 60 s"):
+        bench.until(lambda: False, seconds=90)
 
 
 def test_a_foreign_message_is_refused_and_reported(bench):

@@ -8,7 +8,7 @@ from hsom_ros.core.flags import RESET
 from hsom_ros.graphs.crawler.config import CrawlerConfig
 from hsom_ros.graphs.graph import build_graph
 from hsom_ros.graphs.tiger.config import TigerConfig
-from hsom_ros.runtime.membership import ACTIVE, WAITING, Heartbeat
+from hsom_ros.runtime.membership import ACTIVE, INACTIVE, WAITING, Heartbeat
 from hsom_ros.runtime.packet import Packet
 from hsom_ros.runtime.shards import Shard, pack_shard, unpack_shard
 from hsom_ros.runtime.synchronizer import Synchronizer
@@ -169,6 +169,24 @@ def test_a_stage_that_is_heard_but_cannot_hear_ends_the_run_too():
     assert watch(["layer_1"], 3, deaf) == "The source's messages do not reach layer_1."
     with pytest.raises(RunFailed, match="do not reach layer_1"):
         watch(["layer_1"], 30, deaf)
+
+
+@pytest.mark.parametrize(
+    "early", [None, beat("layer_1", condition=INACTIVE), beat("layer_1", condition=WAITING, run=0)]
+)
+def test_a_node_has_a_minute_to_start_though_it_is_heard_before_it_is_active(early):
+    def start_after(seconds):
+        watchdog = Watchdog(["layer_1"], run=7, settings={}, timeout=5, now=0)
+        for now in np.arange(0.25, seconds, 0.25):
+            if early:
+                watchdog.hear(early, now)
+            watchdog.check(now)
+        watchdog.hear(beat("layer_1"), seconds)
+        return watchdog.check(seconds)
+
+    assert start_after(59) == ""
+    with pytest.raises(RunFailed, match="Gave up after 60 s"):
+        start_after(61)
 
 
 def test_a_stall_of_the_source_is_not_blamed_on_the_others():
