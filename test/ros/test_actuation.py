@@ -83,6 +83,26 @@ def test_the_joints_get_nothing_while_a_later_publisher_is_there(bench):
     arm.check_limits()
 
 
+def test_a_command_that_is_withheld_at_the_last_moment_leaves_no_jump(bench):
+    arm = Arm(bench)
+    decoder = start_nodes(bench, **ARM)["decoder"].stage
+    publish, rivals = decoder.command, []
+
+    def publish_just_after_a_rival_appears(targets):
+        rivals.append(bench.user.create_publisher(Float64MultiArray, "arm/commands", 10))
+        decoder.command = publish
+        return publish(targets)
+
+    for _ in range(6):  # The jump shows only if the next step goes the same way.
+        arm.moves()
+        decoder.command = publish_just_after_a_rival_appears
+        bench.until(lambda: rivals)
+        arm.comes_to_rest()
+        bench.user.destroy_publisher(rivals.pop())
+    arm.moves()
+    arm.check_limits()
+
+
 @pytest.mark.parametrize(
     ("clock", "delay", "reason"),
     [("wall", 5, "s in the past"), ("simulated", 5, "s in the past"), ("wall", -5, "the future")],

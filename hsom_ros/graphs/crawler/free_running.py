@@ -118,7 +118,7 @@ class DecoderStage(Stage):
         self._period, self._stale_after = 1 / config.free_rate, config.stale_after
         self.poll_period = max(1e-3, min(self._period, self._stale_after / _POLLS_A_TICK))
         self.readings = JointReadings(config)
-        self.command: Callable[[Array], None] = lambda targets: None
+        self.command: Callable[[Array], bool] = lambda targets: True  # Whether they were sent.
         self.objection: Callable[[], str] = lambda: ""  # Why the command topic is not ours to use.
         self._joints, self._codec = config.limits, JointCodec(config, config.free_rate)
         self._moving, self._held_because = False, "No pulses have come yet."
@@ -163,9 +163,10 @@ class DecoderStage(Stage):
 
     def _ease_to_rest(self) -> None:
         """The target of a joint that lags far behind comes back at its speed limit."""
-        assert self._rest is not None
-        self._send(self._codec.decoder.hold(self._rest))
-        gaps = np.abs(self._rest.clip(self._joints.lower, self._joints.upper) - self._targets)
+        rest = self._rest
+        assert rest is not None
+        self._send(self._codec.decoder.hold(rest))
+        gaps = np.abs(rest.clip(self._joints.lower, self._joints.upper) - self._targets)
         if not (gaps > 0).any():
             self._rest = None
 
@@ -186,10 +187,9 @@ class DecoderStage(Stage):
             near = np.abs(self._targets - measured) <= decoder.max_step
             decoder.start(np.where(near, self._targets, measured))
             self._moving, self._rest = True, None
-        if not self._moving:
-            return [("targets", packet.with_values(NO_VALUES))]
-        self._send(decoder.step(pulses, (now - self._commanded_at) / self._period))
-        return [("targets", packet.with_values(self._targets))]
+        if self._moving:
+            self._send(decoder.step(pulses, (now - self._commanded_at) / self._period))
+        return [("targets", packet.with_values(self._targets if self._moving else NO_VALUES))]
 
     def _cannot_start(self, now: float) -> str:
         if trouble := self.objection() or self.readings.trouble(now):
@@ -202,5 +202,8 @@ class DecoderStage(Stage):
         return f"{name} is outside its limits of {lower:g} to {upper:g}. Move it inside them."
 
     def _send(self, targets: Array) -> None:
-        self._targets, self._commanded_at = targets, time.monotonic()
-        self.command(targets)
+        now = time.monotonic()
+        if self.command(targets):
+            self._targets, self._commanded_at = targets, now
+        else:  # A step from targets that the robot never got would break its speed limit.
+            self._moving, self._rest = False, None

@@ -85,9 +85,11 @@ class DecoderNode(_JointNode):
             self.stage.let_go("The decoder was stopped.")
             await_delivery(self._commands.publisher)
 
-    def _command(self, targets: Array) -> None:
-        if not self._commands.contested:
-            self._commands.publisher.publish(Float64MultiArray(data=array("d", targets.tolist())))
+    def _command(self, targets: Array) -> bool:
+        if self._commands.contested:
+            return False
+        self._commands.publisher.publish(Float64MultiArray(data=array("d", targets.tolist())))
+        return True
 
     def _log_trouble(self) -> None:
         trouble = self.stage.trouble()
